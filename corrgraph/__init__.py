@@ -1,0 +1,1 @@
+"""Correlation mining with true p-values, for far more variables than samples."""
