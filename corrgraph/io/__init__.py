@@ -1,0 +1,6 @@
+"""Read data matrices and sample sheets from the files people have."""
+
+from corrgraph.io.readers import read_annotations, read_file, read_matrix, read_sample_sheet
+from corrgraph.io.reading import Reading
+
+__all__ = ["Reading", "read_annotations", "read_file", "read_matrix", "read_sample_sheet"]

@@ -1,0 +1,156 @@
+"""Find the table in a grid: its header, its rows of data and its columns."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph.io.grid import BLANK, NEAR_NUMBER, NUMBER, WORD, Grid
+from corrgraph.io.names import SUMMARY_LABEL, heads_labels
+from corrgraph.io.reading import some
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Positions in a grid."""
+
+    header: int | None
+    extra_headers: np.ndarray  # rows of units, groups and the like
+    rows: np.ndarray
+    columns: np.ndarray
+    names: list[str]  # one for each of `columns`, blank where the header has none
+
+
+def find_layout(grid: Grid, notes: list[str], header_is_first: bool = False) -> Layout:
+    """Find a matrix. With `header_is_first`, the first row below any title is known to be the header."""
+    rows = _without_titles(grid, notes)
+    header: int | None = rows[0]
+    extra_headers = rows[:0]
+    if not header_is_first:
+        header, extra_headers = _find_header(grid, rows)
+    rows = rows[len(extra_headers) + (header is not None) :]
+    if not len(rows):
+        raise ValueError("it has a header but no rows of data.")
+    columns, names = _name_columns(grid, header, rows)
+    if header is None:
+        notes.append("The first row was taken as data, since it does not look like a header.")
+    is_summary = np.array([bool(SUMMARY_LABEL.fullmatch(cell)) for cell in grid.cells(rows, columns[0])])
+    end = len(rows) - int(is_summary[::-1].argmin())
+    if end < len(rows):
+        notes.append(f"Left out the summary rows at the end: {some(grid.cells(rows[end:], columns[0]))}.")
+    return Layout(header, extra_headers, rows[:end], columns, names)
+
+
+def are_whole(cells: list[str]) -> bool:
+    return all(cell.isdigit() for cell in cells)
+
+
+def _are_ids(cells: list[str]) -> bool:
+    return are_whole(cells) and len(set(cells)) == len(cells)
+
+
+def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
+    """The rows between the lines of text above the table and those below it."""
+    filled = grid.kinds != BLANK
+    counts = filled.sum(axis=1)
+    span = filled[len(filled) // 2 :].any(axis=0).sum()
+    has_word = (grid.kinds == WORD).any(axis=1)
+    # In a narrow table a header may be as short as a title, but then no full row of words follows it.
+    full_header_follows = np.r_[(grid.kinds[1:] == WORD).sum(axis=1) >= span, False]
+    is_title = has_word & np.where(
+        counts < span - 1, 2 * counts <= span, (counts < span) & full_header_follows
+    )
+    is_title &= filled[:, 0] | (counts < span - 1)
+    start = int(is_title.argmin())
+
+    end = len(counts)
+    is_note = has_word & (counts <= 2) & (counts < span) & ~(grid.kinds == NUMBER).any(axis=1)
+    # A label with no values is a row of gaps, unless it stands apart from the table or lacks its separators.
+    stands_apart = (np.diff(grid.row_numbers, prepend=0) > 1) | (grid.widths < np.median(grid.widths))
+    for row in range(len(counts) - 1, start + 1, -1):
+        if not is_note[row]:
+            break
+        end = row if stands_apart[row] else end
+
+    for where, lines in (("above", range(start)), ("below", range(end, len(counts)))):
+        if lines:
+            text = [grid.cells(row, filled[row].argmax())[0] for row in lines[:4]]
+            notes.append(f"Left out the lines {where} the table ({len(lines)}): {some(text)}")
+    return np.arange(start, end)
+
+
+def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
+    """The row of names, if any, and the other rows of text before the numbers begin."""
+    below = grid.kinds[rows[1:] if len(rows) > 1 else rows]
+    numbers = ((below == NUMBER) | (below == NEAR_NUMBER)).sum(axis=0)
+    numeric = np.flatnonzero((numbers > 0) & (numbers >= (below == WORD).sum(axis=0)))
+    if not len(numeric):
+        return rows[0], rows[:0]
+    kinds = grid.kinds[np.ix_(rows, numeric)]
+    is_text = (kinds == WORD).sum(axis=1) > np.maximum((kinds == NUMBER).sum(axis=1), len(numeric) // 4)
+    if not is_text[0] and not _first_row_is_header(grid, rows, numeric):
+        return None, rows[:0]
+    leading = rows[: 1 + int(np.r_[is_text[1:], False].argmin())]
+
+    def fitness(row: int) -> tuple[bool, bool]:
+        spans_table = abs(grid.widths[row] - grid.widths[rows[-1]]) <= 1
+        return spans_table, 2 * len(set(grid.cells(row, numeric)) - {""}) > len(numeric)
+
+    header = max(leading, key=fitness)
+    # Below the header, a row with any number in it is data, and its words are errors.
+    has_number = (kinds[: len(leading)] == NUMBER).any(axis=1) & (leading > header)
+    leading = leading[~np.logical_or.accumulate(has_number)]
+    return header, leading[leading != header]
+
+
+def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> bool:
+    """Whether a first row of mostly numbers holds names: gene ids, positions, years or wavelengths."""
+    first = rows[0]
+    left = (grid.kinds[rows] != BLANK).any(axis=0).argmax()
+    corner = grid.cells(first, left)[0]
+    if heads_labels(corner) or grid.widths[first] == grid.widths[rows[-1]] - 1:
+        return True
+    if not corner and (left not in numeric or _are_ids(grid.cells(rows[1:], left))):
+        return True
+    names = grid.cells(first, numeric)
+    if (grid.kinds[first, numeric] == WORD).any():
+        # One word among measurements is a stray word in the data.
+        fractions = sum(bool(re.fullmatch(r"-?\d+[.,]\d+|-\d+", name)) for name in names)
+        if 2 * fractions <= len(names) or (grid.kinds[first, left] == WORD and left in numeric):
+            return True
+
+    def looks_like_names(row: int) -> bool:
+        steps = np.diff(grid.values[row, numeric])
+        in_order = len(steps) > 7 and ((steps > 0).all() or (steps < 0).all())
+        return in_order or _are_ids(grid.cells(row, numeric))
+
+    counts_up = are_whole(names) and len(names) > 2 and (np.diff(grid.values[first, numeric]) == 1).all()
+    return counts_up or (looks_like_names(first) and not any(map(looks_like_names, rows[1:21])))
+
+
+def _name_columns(grid: Grid, header: int | None, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The columns with a name or a value, and their names. Refuses rows that do not line up."""
+    used = (grid.kinds[rows] != BLANK).any(axis=0)
+    width = np.bincount(grid.widths[rows]).argmax()
+    names = [""] * len(used)
+    if header is not None:
+        names = grid.cells(header, np.arange(len(used)))
+        named = np.flatnonzero(grid.kinds[header] != BLANK)
+        lacks_last = len(named) and used[named[-1] + 1 :].any()
+        if lacks_last and grid.widths[header] == width - 1 and names[0]:  # R gives row names no heading
+            names = ["", *names[:-1]]
+    columns = np.flatnonzero(used | np.array([bool(name) for name in names]))
+    needed = min(width, columns[-1] + 1)
+    uneven = (grid.widths[rows] < needed) | (grid.kinds[rows, width:] != BLANK).any(axis=1)
+    if uneven.any():
+        row = rows[uneven.argmax()]
+        raise ValueError(
+            f"row {grid.row_numbers[row]} ({grid.cells(row, 0)[0]!r:.60}) has {grid.widths[row]:,} cells "
+            f"where the others have {width:,}. Is the file cut short, or a separator missing or extra?"
+        )
+    if header is not None and columns[-1] >= width:
+        raise ValueError(
+            f"the header in row {grid.row_numbers[header]} has {columns[-1] + 1:,} cells, "
+            f"but the rows below have {width:,}."
+        )
+    return columns, [names[column] for column in columns]

@@ -1,0 +1,144 @@
+"""What a file was read as, and the last steps that all formats share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reading:
+    """Everything that :func:`read_file` found in a file.
+
+    Attributes
+    ----------
+    matrix : pandas.DataFrame
+        The numbers, samples by variables.
+    sample_annotations : pandas.DataFrame
+        One row for each row of `matrix`, in its order. It may have no columns.
+    variable_annotations : pandas.DataFrame
+        One row for each column of `matrix`, in its order. It may have no columns.
+    account : str
+        A few lines on how the file was read and what was set aside.
+
+    Examples
+    --------
+    >>> from corrgraph.io import read_file
+    >>> path = getfixture("tmp_path") / "genes.csv"
+    >>> _ = path.write_text("gene,a,b,c\\nTP53,1.5,2,4\\nMYC,3,1,2\\n")
+    >>> read_file(path).matrix.shape
+    (3, 2)
+    """
+
+    matrix: pd.DataFrame
+    sample_annotations: pd.DataFrame
+    variable_annotations: pd.DataFrame
+    account: str
+
+    def __repr__(self) -> str:
+        return self.account
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's values, samples by variables, with an annotation table indexed by the names of each side."""
+
+    values: Any
+    samples: pd.DataFrame
+    variables: pd.DataFrame
+    layout: str  # where the file has its variables: "rows" or "columns"
+    reason: str = "its format says so"
+
+
+def some(names: Sequence[Any] | pd.Index, limit: int = 3) -> str:
+    """The first few names, for a message."""
+    shown = [" ".join(str(name).split()).removesuffix(" 00:00:00")[:40] for name in names[:limit]]
+    return ", ".join(shown) + (", ..." if len(names) > limit else "")
+
+
+def told_apart(names: Iterable[str]) -> list[str]:
+    """The names, with .1, .2 and so on after each repeat."""
+    result = list(names)
+    taken, repeats = set(result), Counter[str]()
+    for position, name in enumerate(result):
+        if repeats[name]:
+            while (renamed := f"{name}.{repeats[name]}") in taken:
+                repeats[name] += 1
+            taken.add(renamed)
+            result[position] = renamed
+        repeats[name] += 1
+    return result
+
+
+def assemble(
+    contents: Contents, source: str, labels: str | None, annotations: Sequence[str], notes: list[str]
+) -> Reading:
+    """Name the variables, move those in `annotations` to the samples' table, and write the account."""
+    values, samples, variables = contents.values, contents.samples, contents.variables
+    if 0 in values.shape:
+        raise ValueError("there is no data in it.")
+    if values.dtype != np.float32:
+        values = values.astype(np.float64, copy=False)
+    if labels is not None and labels != variables.index.name:
+        variables = _relabelled(variables, labels, notes)
+    names = pd.Index([str(name) for name in variables.index])
+    if names.has_duplicates:
+        repeated = names[names.duplicated()].unique()
+        notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}.")
+    variables = variables.set_axis(pd.Index(told_apart(names)))
+    if samples.index.has_duplicates:
+        notes.append(
+            f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}."
+        )
+
+    matrix = _frame(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
+    wanted = [name for name in dict.fromkeys(annotations) if name not in samples and name not in variables]
+    for name in wanted:
+        if name != samples.index.name and name not in matrix:
+            known = some([*samples.columns, *matrix.columns[:12]], 12)
+            raise ValueError(f"there is no column or annotation {name!r}. It has {known}.")
+        samples = samples.assign(**{name: np.asarray(matrix.get(name, samples.index))})
+    if moved := [name for name in wanted if name in matrix]:
+        matrix, variables = matrix.drop(columns=moved), variables.drop(index=moved)
+
+    stored = values.data if sparse.issparse(values) else values
+    for what, count in (("Missing", np.isnan(stored).sum()), ("Infinite", np.isinf(stored).sum())):
+        if count:
+            notes.append(f"{what} values: {count:,}.")
+    lines = [
+        f"Read {source} as {len(samples):,} samples by {len(variables):,} variables.",
+        f"Variables are in the file's {contents.layout}, because {contents.reason}.",
+        f"Samples: {some(samples.index)}",
+        f"Variables: {some(variables.index)}",
+    ]
+    for side, table in (("sample", samples), ("variable", variables)):
+        if len(table.columns):
+            lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {some(table.columns, 8)}")
+    matrix.attrs["reading"] = account = "\n  ".join(lines + notes)
+    return Reading(matrix, samples, variables, account)
+
+
+def _relabelled(variables: pd.DataFrame, labels: str, notes: list[str]) -> pd.DataFrame:
+    if labels not in variables:
+        known = f"Choose from {some(variables.columns, 20)}." if len(variables.columns) else "It has none."
+        raise ValueError(f"there is no variable annotation {labels!r} to take labels from. {known}")
+    text = variables[labels].convert_dtypes().astype("string").fillna("")
+    absent = text.isin(["", "---"]).to_numpy()  # Affymetrix writes --- for a probe without a gene
+    if absent.any():
+        notes.append(f"Variables that keep their own name for lack of a {labels!r}: {absent.sum():,}.")
+    own = variables.index.name or "id"
+    relabelled = variables if own in variables else variables.assign(**{own: variables.index})
+    return relabelled.set_axis(np.where(absent, variables.index, text))
+
+
+def _frame(values: Any) -> pd.DataFrame:
+    if not sparse.issparse(values):
+        return pd.DataFrame(values, copy=False)
+    # DataFrame.sparse.from_spmatrix turns the zeros into NaN in pandas 3.0.
+    columns = sparse.csc_array(values)
+    arrays = (pd.arrays.SparseArray.from_spmatrix(columns[:, k : k + 1]) for k in range(columns.shape[1]))
+    return pd.DataFrame(dict(enumerate(arrays)), copy=False)
