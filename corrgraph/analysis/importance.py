@@ -1,0 +1,121 @@
+"""Which variables matter most, in the whole graph and within their communities."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import lobpcg
+
+from corrgraph.analysis.graphs import as_igraph, weighted_adjacency
+from corrgraph.analysis.labels import UNASSIGNED, aligned, check_optional_counts, community_codes
+from corrgraph.analysis.leiden import communities
+
+
+def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
+    """Measure how central each variable is, with |r| as the weight of an edge.
+
+    Parameters
+    ----------
+    graph : fitted screen, networkx graph or igraph graph
+        All three give the same answer.
+    betweenness : bool
+        Also count the shortest paths through each variable, an edge being 1 / |r| long. The time grows
+        as variables times edges, so prune a large graph first.
+
+    Returns
+    -------
+    DataFrame
+        By variable, in the graph's order: ``degree``, ``strength`` (the sum of weights), ``eigenvector``
+        (at most 1, and near 0 outside the dominant component), ``pagerank`` (summing to 1), ``coreness`` (the
+        largest k whose k-core holds the variable) and, on request, ``betweenness``.
+
+    Examples
+    --------
+    >>> import networkx
+    >>> centrality(networkx.star_graph(4), betweenness=True).head(2).round(2)
+              degree  strength  eigenvector  pagerank  coreness  betweenness
+    variable
+    0              4       4.0          1.0      0.48         1          6.0
+    1              1       1.0          0.5      0.13         1          0.0
+    """
+    names, adjacency = weighted_adjacency(graph)
+    table = pd.DataFrame(
+        {"degree": np.diff(adjacency.indptr).astype(int), "strength": adjacency.sum(axis=1)}, index=names
+    )
+    network, weights = as_igraph(adjacency)
+    table["eigenvector"] = _leading_eigenvector(adjacency)
+    table["pagerank"] = network.pagerank(weights=weights.tolist())
+    table["coreness"] = network.coreness()
+    if betweenness:
+        table["betweenness"] = network.betweenness(weights=(1 / weights).tolist())
+    return table
+
+
+def _leading_eigenvector(adjacency: sparse.csr_array) -> np.ndarray:
+    """Start from equal values, so that nodes in symmetric places stay equal.
+
+    igraph's own routine gives up with an error on long chains, which partial correlation graphs have.
+    """
+    if adjacency.nnz == 0:
+        return np.zeros(adjacency.shape[0])
+    scaled = adjacency / adjacency.max()
+    start = (np.diff(scaled.indptr) > 0).astype(float)[:, None]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # it asks for more precision than is needed
+        value, vector = lobpcg(scaled, start, tol=1e-10, maxiter=1000)
+    if np.linalg.norm(scaled @ vector - value * vector) > 1e-6 * value[0]:
+        warnings.warn(
+            "Eigenvector centrality is approximate: the leading eigenvalues are nearly equal.", stacklevel=3
+        )
+    return np.abs(vector[:, 0]) / np.abs(vector).max()
+
+
+def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) -> pd.DataFrame:
+    """List the variables most strongly linked to the rest of their own community.
+
+    Parameters
+    ----------
+    graph : fitted screen, networkx graph or igraph graph
+        All three give the same answer.
+    labels : Series, dict or sequence, optional
+        Each variable's community, with -1 or a missing value for none. By default, `communities` finds them.
+    n_hubs : int or None
+        How many to list for each community. None lists all members.
+
+    Returns
+    -------
+    DataFrame
+        By variable, ordered by community and then strongest first: ``community``, its ``community_size``,
+        ``degree_within``, ``strength_within``, and ``share_within``, the part of the variable's whole
+        strength that stays in the community.
+
+    Examples
+    --------
+    >>> import networkx
+    >>> stars = networkx.Graph([("a", "b"), ("a", "c"), ("a", "d"), ("x", "y"), ("y", "z")])
+    >>> community_hubs(stars, n_hubs=1).index.tolist()
+    ['a', 'y']
+    """
+    check_optional_counts(n_hubs=n_hubs)
+    names, adjacency = weighted_adjacency(graph)
+    codes, found = community_codes(aligned(communities(graph) if labels is None else labels, names))
+    inside = adjacency.copy()
+    inside.data *= np.repeat(codes, np.diff(inside.indptr)) == codes[inside.indices]
+    inside.eliminate_zeros()
+    within, strength = inside.sum(axis=1), adjacency.sum(axis=1)
+
+    order = np.lexsort((-within, codes))
+    order = order[codes[order] != UNASSIGNED]
+    table = pd.DataFrame(
+        {
+            "community": found[codes[order]],
+            "community_size": np.bincount(codes[order])[codes[order]],
+            "degree_within": np.diff(inside.indptr)[order].astype(int),
+            "strength_within": within[order],
+            "share_within": (within / np.where(strength > 0, strength, 1))[order],
+        },
+        index=names[order],
+    )
+    return table if n_hubs is None else table.groupby("community", observed=True).head(n_hubs)

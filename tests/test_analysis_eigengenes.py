@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
+
+from corrgraph.analysis import Eigengenes
+from corrgraph.datasets import make_block_diagonal
+
+LABELS = np.repeat([0, 1, -1], [20, 10, 10])
+
+
+@pytest.fixture
+def table():
+    data, _ = make_block_diagonal(120, 40, block_sizes=[20, 10])
+    return pd.DataFrame(data * np.arange(1, 41) + 100).add_prefix("g")
+
+
+def test_an_eigengene_is_the_first_principal_component(table):
+    model = Eigengenes(labels=LABELS).fit(table)
+    for label in (0, 1):
+        members = scale(table.loc[:, label == LABELS])
+        pca = PCA(1).fit(members)
+        expected = scale(pca.transform(members)[:, 0])
+        expected *= np.sign(expected @ members.mean(axis=1))
+        np.testing.assert_allclose(model.transform(table)[:, label], expected, atol=1e-8)
+        assert model.explained_variance_ratio_[label] == pytest.approx(pca.explained_variance_ratio_[0])
+
+
+def test_gaps_neither_shrink_nor_inflate_the_scores(table):
+    complete = Eigengenes(labels=LABELS).fit_transform(table)
+    gappy = table.mask(np.random.default_rng(0).random(table.shape) < 0.3)
+    gappy.iloc[0, 20:30] = np.nan
+    scores = Eigengenes(labels=LABELS).fit_transform(gappy)
+    assert np.argwhere(np.isnan(scores)).tolist() == [[0, 1]]
+    assert np.corrcoef(scores[:, 0], complete[:, 0])[0, 1] > 0.98
+    assert np.polyfit(complete[:, 0], scores[:, 0], 1)[0] == pytest.approx(1, abs=0.1)
+
+
+def test_constant_and_empty_members_change_nothing(table):
+    padded = table.assign(constant=0.1, empty=np.nan)
+    np.testing.assert_allclose(
+        Eigengenes(labels=[*LABELS, 0, 1]).fit_transform(padded),
+        Eigengenes(labels=LABELS).fit_transform(table),
+    )
+
+
+def test_labels_are_matched_by_name_and_name_the_output(table):
+    colours = pd.Series(LABELS, table.columns).map({0: "red", 1: "blue"}).iloc[::-1]
+    scores = Eigengenes(labels=colours, min_size=15).set_output(transform="pandas").fit_transform(table)
+    assert scores.columns.tolist() == ["eigengene_red"]
+    np.testing.assert_allclose(scores["eigengene_red"], Eigengenes(labels=LABELS).fit_transform(table)[:, 0])
+
+
+def test_sparse_input_gives_the_same_scores(table):
+    model = Eigengenes(labels=LABELS)
+    np.testing.assert_allclose(model.fit_transform(sparse.csr_array(table)), model.fit_transform(table))
+
+
+def test_labels_of_the_wrong_length_are_refused(table):
+    with pytest.raises(ValueError, match="3 labels for 40 variables"):
+        Eigengenes(labels=[0, 0, 1]).fit(table)
