@@ -22,6 +22,7 @@ _NEAR_NUMBER = r"^[<>≤≥~(\p{Sc}\p{Pd}\x{2212}+ ]*\p{Nd}+([.,' ]\p{Nd}{3})*([
 _PLAIN_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _SPACERS = r"' \x{a0}\x{202f}\x{2009}\x{2019}"
 _MAX_PADDING = 50_000_000
+_CHUNK = 100_000  # cells held as Python strings at a time
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Grid:
         down, across = np.unravel_index(strays.argmax(), strays.shape)
         row, column = rows[down], columns[across]
         name = "" if header is None else f" ({self.cells(header, column)[0]!r:.60})"
-        others = f" (nor are {strays.sum() - 1:,} other cells)" if strays.sum() > 1 else ""
+        others = f" (the first of {strays.sum():,} such cells)" if strays.sum() > 1 else ""
         raise ValueError(
             f"{self.cells(row, column)[0]!r:.60} in row {self.row_numbers[row]}, column {column + 1}{name} "
             f"is not a number{others}. Correct it or leave it empty{advice}."
@@ -71,23 +72,29 @@ class Grid:
 
 def make_grid(rows: Iterable[tuple[int, Sequence[str]]], decimal: str | None, separator: str = "") -> Grid:
     """Build a grid from (row number, cells) pairs, leaving out the empty rows."""
-    numbers, chunks = [], []
+    numbers, lengths, chunks = [], [], []
+    pending: list[str] = []
     for number, cells in rows:
         if any(map(str.strip, cells)):
             numbers.append(number)
-            chunks.append(pa.array(cells, pa.large_string()))
-    if not chunks:
+            lengths.append(len(cells))
+            pending += cells
+        if len(pending) > _CHUNK:
+            chunks.append(pa.array(pending, pa.large_string()))
+            pending.clear()
+    if not numbers:
         raise ValueError("there is no data in it.")
-    widths = np.array([len(chunk) for chunk in chunks])
-    width = widths.max()
+    text = pa.concat_arrays([*chunks, pa.array([*pending, ""], pa.large_string())])
+    chunks.clear()
+    widths = np.array(lengths)
+    width, blank = widths.max(), len(text) - 1
     if (width - widths).sum() > _MAX_PADDING:
         raise ValueError(f"row {numbers[widths.argmax()]} has {width:,} cells, far more than the others.")
-    blanks = pa.repeat(pa.scalar("", pa.large_string()), width)
-    for row in np.flatnonzero(widths < width):
-        chunks[row] = pa.concat_arrays([chunks[row], blanks[widths[row] :]])
-    text = pa.concat_arrays(chunks)
-    chunks.clear()
-    text = pc.utf8_trim_whitespace(text)
+    if widths.min() < width:
+        positions = np.full((len(widths), width), blank)
+        positions[np.arange(width) < widths[:, None]] = np.arange(blank)
+        text = text.take(positions.ravel())
+    text = pc.utf8_trim_whitespace(text[: len(widths) * width])
     return parse_grid(text, np.array(numbers), widths, decimal, separator)
 
 

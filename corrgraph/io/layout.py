@@ -57,7 +57,7 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
     has_word = (grid.kinds == WORD).any(axis=1)
     # In a narrow table a header may be as short as a title, but then no full row of words follows it.
     full_header_follows = np.r_[(grid.kinds[1:] == WORD).sum(axis=1) >= span, False]
-    is_title = has_word & np.where(
+    is_title = (has_word | (counts == 1)) & np.where(
         counts < span - 1, 2 * counts <= span, (counts < span) & full_header_follows
     )
     is_title &= filled[:, 0] | (counts < span - 1)
@@ -90,6 +90,11 @@ def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
     is_text = (kinds == WORD).sum(axis=1) > np.maximum((kinds == NUMBER).sum(axis=1), len(numeric) // 4)
     if not is_text[0] and not _first_row_is_header(grid, rows, numeric):
         return None, rows[:0]
+    for k in np.flatnonzero(~(kinds[:4] == NUMBER).any(axis=1)):
+        # Dashes for units, or the row that pandas gives to the heading of the labels.
+        corner = grid.cells(rows[k], 0)[0]
+        has_labels = 0 not in numeric or _are_ids(grid.cells(rows[k + 1 :], 0))
+        is_text[k] |= heads_labels(corner) if corner else has_labels
     leading = rows[: 1 + int(np.r_[is_text[1:], False].argmin())]
 
     def fitness(row: int) -> tuple[bool, bool]:
@@ -119,6 +124,13 @@ def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> b
         if 2 * fractions <= len(names) or (grid.kinds[first, left] == WORD and left in numeric):
             return True
 
+    if left not in numeric and len(set(names)) == len(names) > 1 and not re.search(r"\d", corner):
+        # "Country, 1990, 2000" rises, or its first word is written unlike the labels below.
+        style = {(cell.isalpha(), cell.islower(), cell.isupper()) for cell in grid.cells(rows[1:21], left)}
+        unlike = (corner.isalpha(), corner.islower(), corner.isupper()) not in style
+        if unlike or (np.diff(grid.values[first, numeric]) > 0).all():
+            return True
+
     def looks_like_names(row: int) -> bool:
         steps = np.diff(grid.values[row, numeric])
         in_order = len(steps) > 7 and ((steps > 0).all() or (steps < 0).all())
@@ -137,7 +149,8 @@ def _name_columns(grid: Grid, header: int | None, rows: np.ndarray) -> tuple[np.
         names = grid.cells(header, np.arange(len(used)))
         named = np.flatnonzero(grid.kinds[header] != BLANK)
         lacks_last = len(named) and used[named[-1] + 1 :].any()
-        if lacks_last and grid.widths[header] == width - 1 and names[0]:  # R gives row names no heading
+        is_short = lacks_last and grid.widths[header] == width - 1 and names[0]
+        if is_short and len(set(grid.cells(rows, 0))) == len(rows):  # R gives its row names no heading
             names = ["", *names[:-1]]
     columns = np.flatnonzero(used | np.array([bool(name) for name in names]))
     needed = min(width, columns[-1] + 1)

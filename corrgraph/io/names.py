@@ -10,17 +10,19 @@ from pandas.tseries.api import guess_datetime_format
 from corrgraph.io.reading import some
 
 # Headings are matched in lower case, without spaces and punctuation.
+_PUNCTUATION = re.compile(r"[\W_]")
+_ID_ENDING = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")
 _ENDING = r"s?(id|name|symbol|no|number|barcode|accession)?s?"
 _TIME = r"date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|datum|fecha"
 _SAMPLE = r"sample|subject|patient|participant|individual|donor|mouse|mice|animal|cell|cellline|barcode"
 _VARIABLE = (
     r"idref|gene|geneid|probe|probeset|feature|variable|transcript|protein|peptide|metabolite|compound|"
-    r"otu|asv|taxon|mirna|(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
+    r"otu|asv|taxon|orf|mz|mirna|(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
 )
-TIME_HEADING = re.compile(_TIME)
+AXIS_HEADING = re.compile(rf"{_TIME}|mz")  # labels that may be fractions
 SAMPLE_HEADING = re.compile(rf"({_SAMPLE}|{_TIME}){_ENDING}")
 VARIABLE_HEADING = re.compile(rf"({_VARIABLE}){_ENDING}")
-LABEL_HEADING = re.compile(rf"({_SAMPLE}|{_TIME}|{_VARIABLE}|id|idx|index|name|row|unnamed0){_ENDING}")
+LABEL_HEADING = re.compile(rf"({_SAMPLE}|{_TIME}|{_VARIABLE}){_ENDING}|(row)?(id|names?)|idx|index|unnamed0")
 DESIGN_HEADING = re.compile(rf"(batch|group|class|label|replicate|condition){_ENDING}")
 # Numeric columns that describe a gene or a peak, and would pass for samples.
 FEATURE_HEADING = re.compile(
@@ -46,11 +48,11 @@ _VARIABLE_ID = re.compile(
 
 def heads(pattern: re.Pattern[str], name: str) -> bool:
     """Whether `name` is one of the headings of `pattern`."""
-    return bool(pattern.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+    return bool(pattern.fullmatch(_PUNCTUATION.sub("", name.lower())))
 
 
 def heads_labels(name: str) -> bool:
-    return heads(LABEL_HEADING, name) or bool(re.search(r"[\W_](?i:id)$|[a-z]I[Dd]$", name))
+    return heads(LABEL_HEADING, name) or bool(_ID_ENDING.search(name))
 
 
 def _mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:

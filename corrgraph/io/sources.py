@@ -24,11 +24,11 @@ PARQUET_SUFFIXES = {".parquet", ".pq"}
 def read_lines(path: Path, notes: list[str]) -> list[str]:
     """The lines of a text file, which may be compressed."""
     with get_handle(path, "rb", compression="infer", is_text=False) as file:
-        decoded = UnicodeDammit(file.handle.read(), user_encodings=["utf-8", "windows-1252"])
+        decoded = UnicodeDammit(file.handle.read() or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
     text = decoded.unicode_markup or ""
     if "\0" in text:
         raise ValueError(
-            "it is not a text table. The other formats are known by their suffix: "
+            "it holds NUL bytes, so it is not a text table. Other formats are known by their suffix: "
             ".xlsx, .xls, .ods, .parquet, .npy, .h5ad, .mtx, and .gz, .bz2, .xz or .zip for compressed text."
         )
     if not (decoded.original_encoding or "utf").startswith("utf"):
@@ -93,6 +93,8 @@ def excel_grid(path: Path, sheet: str | None, decimal: str | None, notes: list[s
         others = some([name for name in names if name != chosen.name])
         notes.append(f"Took sheet {chosen.name!r} and left {others}; choose with sheet= or --sheet.")
     rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
+    if any(isinstance(cell, float) and not cell.is_integer() for row in rows for cell in row):
+        decimal = "."  # the mark that _excel_text writes
     return make_grid(enumerate(([_excel_text(cell) for cell in row] for row in rows), 1), decimal)
 
 

@@ -86,13 +86,19 @@ def sample_table(grid: Grid, notes: list[str], labelled: bool = False) -> pd.Dat
     rows, columns = layout.rows, layout.columns
     names = told_apart(name or f"column {k + 1}" for name, k in zip(layout.names, columns, strict=True))
     cells = [grid.cells(rows, column) for column in columns]
-    distinct = [k for k, column in enumerate(cells) if len(set(column) - {""}) == len(rows)]
-    headed = [k for k in distinct if heads(naming.SAMPLE_HEADING, names[k]) and not _is_counter(cells[k])]
-    label = 0
-    if not labelled and (0 not in distinct or _is_counter(cells[0]) or not heads_labels(names[0] or "id")):
-        worded = [k for k in distinct if (grid.kinds[rows, columns[k]] == WORD).all()]
-        first = [0] if 0 in worded else []
-        label = [*first, *(k for k in headed if not heads(naming.TIME_HEADING, names[k])), 0][0]
+
+    def fitness(k: int) -> tuple[bool, ...]:
+        distinct, counter = len(set(cells[k])) == len(rows), _is_counter(cells[k])
+        has_words = (grid.kinds[rows, columns[k]] == WORD).any()
+        leads = k == 0 and not counter and (has_words or heads_labels(layout.names[0] or "id"))
+        return (
+            distinct and leads,
+            distinct and heads(naming.SAMPLE_HEADING, names[k]),
+            distinct and not counter,
+        )
+
+    later = [k for k, name in enumerate(names) if heads_labels(name) and not heads(naming.AXIS_HEADING, name)]
+    label = 0 if labelled else max([0, *later], key=fitness)
     index = pd.Index(cells[label])
     if index.has_duplicates:
         repeated = [name or "(blank)" for name in index[index.duplicated()].unique()]
@@ -116,6 +122,10 @@ def _is_counter(cells: list[str]) -> bool:
     return any(cells == [str(k + start) for k in range(len(cells))] for start in (0, 1))
 
 
+def _n_fractions(values: np.ndarray) -> int:
+    return int(np.count_nonzero(values[np.isfinite(values)] % 1))
+
+
 def _first_row(grid: Grid, layout: Layout) -> str:
     return some([repr(cell) for cell in grid.cells(layout.rows[0], layout.columns[:5])], 4)
 
@@ -137,26 +147,28 @@ def _label_columns(grid: Grid, layout: Layout, is_text: np.ndarray) -> tuple[int
     is_word = grid.kinds[rows, layout.columns[0]] == WORD
     whole = are_whole([cell for cell, word in zip(first, is_word, strict=True) if not word])
     n_distinct = len(set(first))
+    # A heading such as "Protein" or "Index" may also stand over measurements.
+    measured = 2 * _n_fractions(grid.values[rows, layout.columns[0]]) > len(rows)
     headed = layout.header is not None and (
-        not names[0] or heads(naming.TIME_HEADING, names[0]) or (whole and heads_labels(names[0]))
+        not names[0] or heads(naming.AXIS_HEADING, names[0]) or (heads_labels(names[0]) and not measured)
     )
     is_id = np.zeros(len(names), bool)
-    is_id[0] = is_text[0] or headed or (whole and n_distinct == len(rows) > 1)
-    counter = _is_counter(first)
-    if is_id[0] and not counter and 2 * n_distinct > len(rows) and (is_text[0] or headed):
+    is_id[0] = is_text[0] or headed or (whole and n_distinct == len(rows) > 1 and len(names) > 1)
+    is_weak = not is_id[0] or _is_counter(first) or 2 * n_distinct <= len(rows)
+    if not is_weak and (is_text[0] or headed):
         return 0, is_id
 
     # A later column names the rows better than a counter or a group does.
-    candidates = [k for k in np.flatnonzero(is_text) if k]
-    for k in sorted(candidates, key=lambda k: not heads_labels(names[k])):
-        if len(set(grid.cells(rows, layout.columns[k]))) < len(rows) and not heads_labels(names[k]):
-            continue
-        if not is_id[0] or counter or is_text[0]:
-            if is_id[0] and 2 * len(set(grid.cells(rows, layout.columns[k]))) <= len(rows):
-                continue
+    is_named = is_id[0] and heads_labels(names[0])
+    for k in sorted((np.flatnonzero(is_text[1:]) + 1).tolist(), key=lambda k: not heads_labels(names[k])):
+        share = len(set(grid.cells(rows, layout.columns[k]))) / len(rows)
+        if not heads_labels(names[k]):
+            if is_weak and share == 1 and not is_named:
+                return k, is_id
+        elif is_weak and (share > 0.5 or not is_id[0]):
             return k, is_id
-        if heads_labels(names[k]) and not is_text[1:k].all():  # labels at the far end; the first are counts
-            return k, np.zeros_like(is_id)
+        elif not is_weak and share == 1 and not is_text[1:k].all():
+            return k, np.zeros_like(is_id)  # labels at the far end, so the first column holds counts
     return (0 if is_id[0] else None), is_id
 
 
@@ -165,8 +177,7 @@ def _described_columns(grid: Grid, layout: Layout, is_data: np.ndarray) -> np.nd
     described = np.zeros_like(is_data)
     for k, name in enumerate(layout.names):
         if is_data[k] and (heads_labels(name) or heads(naming.DESIGN_HEADING, name)):
-            values = grid.values[layout.rows, layout.columns[k]]
-            described[k] = not (values[np.isfinite(values)] % 1).any()
+            described[k] = not _n_fractions(grid.values[layout.rows, layout.columns[k]])
     described[-1] |= bool(naming.SUMMARY_LABEL.fullmatch(layout.names[-1]))
     return described
 
