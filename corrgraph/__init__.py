@@ -1,1 +1,40 @@
-"""Correlation mining with true p-values, for far more variables than samples."""
+"""Correlation mining with true p-values, for far more variables than samples.
+
+Names are imported on first use, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corrgraph import analysis, datasets, theory
+    from corrgraph.io import read_annotations, read_matrix
+    from corrgraph.screens.correlation import CorrelationScreen
+
+__version__ = "0.1.0"
+__all__ = [
+    "CorrelationScreen",
+    "analysis",
+    "datasets",
+    "read_annotations",
+    "read_matrix",
+    "theory",
+]
+
+_HOMES = {
+    "CorrelationScreen": "screens.correlation",
+    "read_annotations": "io",
+    "read_matrix": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"corrgraph.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"corrgraph.{name}")
+    raise AttributeError(f"module 'corrgraph' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,34 @@
+"""Unit vectors in; pairs above a threshold, nearest neighbours and counts out.
+
+The scan is exact and never holds all pairs at once.
+"""
+
+from corrgraph.scan.blas import BlasEngine
+from corrgraph.scan.blocks import Block, Engine, Loadable, Pairs, block_size
+from corrgraph.scan.integer import fastest_engine
+from corrgraph.scan.neighbours import nearest
+from corrgraph.scan.threshold import Found, TooManyPairs, count_above, pairs_above
+from corrgraph.scan.workers import Workers, one_blas_thread
+
+__all__ = [
+    "Block",
+    "Engine",
+    "Found",
+    "Loadable",
+    "Pairs",
+    "TooManyPairs",
+    "Workers",
+    "block_size",
+    "choose_engine",
+    "count_above",
+    "nearest",
+    "one_blas_thread",
+    "pairs_above",
+]
+
+SMALL_WORK = 2e8  # multiplications; below this, loading the integer kernel costs more than it saves
+
+
+def choose_engine(n_samples: int, n_pairs: float, device: str = "cpu") -> Engine:
+    """The fastest engine for this machine and size. Every engine gives the same pairs."""
+    return BlasEngine() if n_samples * n_pairs < SMALL_WORK else fastest_engine()

@@ -1,0 +1,57 @@
+"""The portable engine: float32 matrix products."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corrgraph._base import Array, compiled
+from corrgraph.scan.blocks import Codes, Limits
+
+SIDE = 384  # a tile of products that fits the second-level cache
+
+
+@compiled
+def _select(
+    products: Array, need: Array, weight: Array, scale: Array, slack: Array, diagonal: bool, out: Array
+) -> int:
+    found = 0
+    for i in range(len(products)):
+        row, passed = products[i], False
+        for j in range(len(row)):  # a vectorised look spares most rows the loop below
+            passed |= abs(row[j]) * scale[j] + weight[i] * slack[j] >= need[i]
+        if passed:
+            for j in range(i + 1 if diagonal else 0, len(row)):
+                out[0, found], out[1, found] = i, j
+                found += abs(row[j]) * scale[j] + weight[i] * slack[j] >= need[i]
+    return found
+
+
+def float32_error(n_samples: int) -> float:
+    """A bound on the error of a float32 dot product of unit vectors, summed in any order."""
+    return float(np.expm1((n_samples + 2) * 2.0**-24))
+
+
+class BlasEngine:
+    """Filters pairs with whatever BLAS NumPy has."""
+
+    def encode(self, units: Array) -> Codes:
+        error = np.full(len(units), float32_error(units.shape[1]) / 2)
+        return Codes(np.ones(len(units)), error, (units.astype(np.float32),))
+
+    def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        need, weight, scale, slack = (
+            values.astype(np.float32) for values in (limits.need, limits.weight, limits.scale, limits.slack)
+        )
+        out = np.empty((2, SIDE * SIDE + 1), np.int32)
+        for top in range(0, len(need), SIDE):
+            rows, pieces = slice(top, top + SIDE), []
+            for first in range(top if upper else 0, len(scale), SIDE):
+                columns = slice(first, first + SIDE)
+                products = left.data[0][rows] @ right.data[0][columns].T
+                by_row, by_column = (need[rows], weight[rows]), (scale[columns], slack[columns])
+                found = _select(products, *by_row, *by_column, upper and first == top, out)
+                pieces.append(out[:, :found] + np.array([[top], [first]], np.int32))
+            i, j = np.hstack(pieces)
+            yield i, j

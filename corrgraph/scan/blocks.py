@@ -1,0 +1,146 @@
+"""What goes into the scan and what comes out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from corrgraph._base import Array
+
+RESIDENT = 8  # blocks that stay at hand while the rest pass by
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """A cheap approximation of unit vectors: `scale` times the code is within `error` of each."""
+
+    scale: Array
+    error: Array
+    data: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The test that a pair (i, j) must pass to be worth an exact look:
+
+    ``|code_i . code_j| * scale[j] + weight[i] * slack[j] >= need[i]``
+    """
+
+    need: Array
+    weight: Array
+    scale: Array
+    slack: Array
+
+
+class Engine(Protocol):
+    """A way to rule out most pairs with certainty."""
+
+    def encode(self, units: Array) -> Codes:
+        """Approximate a block's unit vectors."""
+
+    def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield, in pieces, the positions of the pairs that pass; with `upper`, only those with i < j."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Unit vectors that are scanned together, one to a row."""
+
+    nodes: Array  # int32 numbers by which the results name the rows
+    units: Array  # zero in the gaps
+    present: Array | None  # False in the gaps
+    engine: Engine
+    codes: Codes
+    notes: Any = None  # for a judge; the scan does not look inside
+    gap_bounds: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, nodes: Array, units: Array, engine: Engine, present: Array | None = None, notes: Any = None
+    ) -> "Block":
+        return cls(nodes.astype(np.int32), units, present, engine, engine.encode(units), notes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Codes suit one kind of processor, so a block that travels is encoded again where it lands.
+        return Block.of, (self.nodes, self.units, self.engine, self.present, self.notes)
+
+    @cached_property
+    def mask(self) -> Array:
+        """Which values are present, also where all are."""
+        return np.ones(self.units.shape, bool) if self.present is None else self.present
+
+    def load(self) -> "Block":
+        return self
+
+    def __sizeof__(self) -> int:
+        # Dask sends an argument to a worker just once if it knows that it is large.
+        return self.units.nbytes
+
+
+class Loadable(Protocol):
+    """A block, or the means to make one when it is needed."""
+
+    @property
+    def nodes(self) -> Array: ...
+
+    def load(self) -> Block: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Pairs of nodes with their correlations."""
+
+    source: Array
+    target: Array
+    correlation: Array
+    shared: Array | None = None  # samples in common, where there are gaps
+    evidence: Array | None = None  # a log p-value that a judge added
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def _columns(self) -> Iterable[Array | None]:
+        return (getattr(self, column.name) for column in fields(self))
+
+    def take(self, rows: Array | slice) -> "Pairs":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        taken: list[Any] = [None if column is None else column[rows] for column in self._columns()]
+        return Pairs(*taken)
+
+    @staticmethod
+    def join(pieces: Sequence["Pairs"]) -> "Pairs":
+        if not pieces:
+            return Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+        columns: Any = zip(*(piece._columns() for piece in pieces), strict=True)
+        joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in columns]
+        return Pairs(*joined)
+
+
+def block_size(n_samples: int) -> int:
+    """Rows to a block: enough work to hide a task's overhead, little enough to stop promptly."""
+    return int(np.clip(np.sqrt(2e9 / n_samples) // 384, 1, 10)) * 384
+
+
+def couples(
+    blocks: Sequence[Loadable], others: Sequence[Loadable] | None
+) -> list[tuple[Loadable, Loadable | None]]:
+    """Every couple of blocks once, with None for a block against itself.
+
+    A few blocks at a time meet all the rest, so blocks that are made on demand are seldom remade.
+    """
+    order: list[tuple[Loadable, Loadable | None]] = []
+    for start in range(0, len(blocks), RESIDENT):
+        for k, second in enumerate(blocks[start:] if others is None else others):
+            firsts = blocks[start : start + (min(RESIDENT, k + 1) if others is None else RESIDENT)]
+            order += [(first, None if others is None and first is second else second) for first in firsts]
+    return order
+
+
+def load_couple(first: Loadable, second: Loadable | None) -> tuple[Block, Block]:
+    left = first.load()
+    return left, left if second is None else second.load()

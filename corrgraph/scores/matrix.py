@@ -1,0 +1,57 @@
+"""The user's numbers, read a few variables at a time and never copied whole."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from corrgraph._base import Array
+
+PIECE = 1 << 22  # values looked at in one go
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Samples by variables: any numeric array or a CSC matrix, and optionally the rows to use."""
+
+    values: Any
+    rows: Array | None = None
+
+    @property
+    def n_samples(self) -> int:
+        return self.values.shape[0] if self.rows is None else len(self.rows)
+
+    @property
+    def n_variables(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.values)
+
+    def take(self, columns: Array) -> Array:
+        """A fresh float64 array with one row for each of these variables; NaN in the gaps."""
+        taken = self.values[:, columns].T.toarray() if self.is_sparse else self.values.T[columns]
+        return np.ascontiguousarray(taken if self.rows is None else taken[:, self.rows], dtype=float)
+
+    def count_gaps(self) -> tuple[Array, Array]:
+        """For each variable, its number of gaps and whether it holds an infinity."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            suspects = np.flatnonzero(~np.isfinite(self.values.sum(axis=0)))
+        gaps, infinite = np.zeros(self.n_variables, int), np.zeros(self.n_variables, bool)
+        step = max(PIECE // self.n_samples, 1)
+        for start in range(0, len(suspects), step):
+            columns = suspects[start : start + step]
+            values = self.take(columns)
+            gaps[columns], infinite[columns] = np.isnan(values).sum(1), np.isinf(values).any(1)
+        return gaps, infinite
+
+
+def split_gaps(values: Array) -> tuple[Array, Array | None]:
+    """Zero the gaps in place; return the values and the mask of those present."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values, None
+    values[gaps] = 0
+    return values, ~gaps

@@ -1,0 +1,69 @@
+"""Centring and scaling to unit length, plain or robust."""
+
+import numpy as np
+
+from corrgraph._base import Array, compiled_sums
+
+# Values that agree to this share of their size differ by rounding alone.
+FLAT = 2.0**-51
+
+
+@compiled_sums
+def _standardise(values: Array, varies: Array) -> None:
+    n = values.shape[1]
+    for i in range(len(values)):
+        origin, total, squares = values[i, 0], 0.0, 0.0
+        for k in range(n):  # measuring from a value of the row keeps a large offset from costing digits
+            values[i, k] -= origin
+            total += values[i, k]
+        mean = total / n
+        for k in range(n):
+            values[i, k] -= mean
+            squares += values[i, k] ** 2
+        if not 1e-280 < squares < 1e280:  # rescale rows whose squares would overflow or vanish
+            size, squares = max(np.abs(values[i]).max(), 1e-300), 0.0
+            origin /= size
+            for k in range(n):
+                values[i, k] /= size
+                squares += values[i, k] ** 2
+        varies[i] = np.sqrt(squares / n) > FLAT * abs(origin)
+        factor = 1 / np.sqrt(squares) if varies[i] else 0.0
+        for k in range(n):
+            values[i, k] *= factor
+
+
+def standardise(values: Array, present: Array | None = None) -> Array:
+    """Centre each row and scale it to length 1, in place. Return which rows vary; the rest become zero."""
+    varies = np.empty(len(values), bool)
+    if present is None:
+        _standardise(values, varies)
+        return varies
+    # A gap that holds the mean changes neither the mean nor the length.
+    origin = np.take_along_axis(values, present.argmax(1)[:, None], 1)
+    mean = ((values - origin) * present).sum(1, keepdims=True) / np.maximum(present.sum(1, keepdims=True), 1)
+    np.copyto(values, origin + mean, where=~present)
+    _standardise(values, varies)
+    values *= present
+    return varies
+
+
+def _medians(values: Array, present: Array | None) -> Array:
+    if present is None:
+        return np.median(values, axis=1, keepdims=True)
+    counts = np.maximum(present.sum(1, keepdims=True), 1)
+    ordered = np.sort(np.where(present, values, np.finfo(float).max), axis=1)
+    middle = np.take_along_axis(ordered, np.hstack([(counts - 1) // 2, counts // 2]), 1)
+    return (middle / 2).sum(1, keepdims=True)
+
+
+def biweight_units(units: Array, present: Array | None) -> Array:
+    """Unit vectors whose dot products are biweight midcorrelations.
+
+    A row with no median absolute deviation keeps its Pearson scores, as in WGCNA.
+    """
+    deviations = (units - _medians(units, present)) * (True if present is None else present)
+    reach = 9 * _medians(np.abs(deviations), present)
+    distance = np.minimum(np.abs(deviations) / np.where(reach > 0, reach, np.inf), 1)
+    weighted = np.where(reach > 0, distance * np.sign(deviations) * (1 - distance**2) ** 2, units)
+    lengths = np.linalg.norm(weighted, axis=1, keepdims=True)
+    return weighted / np.where(lengths > 0, lengths, 1)

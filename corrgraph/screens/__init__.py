@@ -1,0 +1,1 @@
+"""The estimators. They check their input, join the stages, and keep the result."""

@@ -1,0 +1,236 @@
+"""What every fitted screen offers."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from corrgraph._base import Array
+from corrgraph.graph import objects
+from corrgraph.graph.result import Graph
+from corrgraph.screens.hubs import HubTest
+from corrgraph.screens.prepare import Prepared
+from corrgraph.screens.search import Result
+from corrgraph.screens.settings import Settings, check
+from corrgraph.screens.summary import Summary, summarise
+from corrgraph.significance.multiplicity import log_rate, significance
+
+
+class Screen(BaseEstimator):
+    """The methods and attributes that all screens have after `fit`.
+
+    Attributes
+    ----------
+    variables_ : pandas.Index
+        The names of the nodes.
+    threshold_ : float
+        No edge is weaker than this. With guards or gaps, an edge must also pass its own test.
+    critical_threshold_ : float
+        The threshold below which noise floods the graph.
+    n_edges_ : int
+        The number of edges.
+    degree_ : ndarray
+        Each variable's number of edges.
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> screen = CorrelationScreen().fit(datasets.load_myoblasts())
+    >>> list(screen.hubs())
+    ['degree', 'strength', 'pvalue_adjusted', 'significance']
+    >>> screen.prune(top_k=2).n_edges_ < screen.n_edges_
+    True
+    """
+
+    # A subclass's `fit` sets these.
+    critical_threshold_: float
+    _settings: Settings
+    _prepared: Prepared
+    _result: Result
+    _hub_test: HubTest
+    _n_rows: int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_result")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _graph(self) -> Graph:
+        check_is_fitted(self)
+        return self._result.graph
+
+    @property
+    def variables_(self) -> pd.Index:
+        return self._graph.names
+
+    @property
+    def n_edges_(self) -> int:
+        return len(self._graph.pairs)
+
+    @property
+    def degree_(self) -> Array:
+        return self._graph.degree.copy()
+
+    @property
+    def threshold_(self) -> float:
+        check_is_fitted(self)
+        return self._result.threshold
+
+    def edges(self) -> pd.DataFrame:
+        """The edges, strongest first.
+
+        Returns
+        -------
+        DataFrame
+            `source`, `target`, `correlation`, `n_samples`, `pvalue`, `pvalue_adjusted`, and
+            `significance`: minus log10 of the adjusted p-value, finite even where that underflows.
+        """
+        return self._graph.named(self._graph.edge_table())
+
+    def nodes(self) -> pd.DataFrame:
+        """Every variable, in the order of the data, with the columns of `hubs`."""
+        graph, log_pvalues = self._graph, self._hub_test.log_pvalues([self._settings.min_degree])[:, 0]
+        columns = {
+            "degree": graph.degree,
+            "strength": graph.strength,
+            "pvalue_adjusted": np.exp(log_pvalues),
+            "significance": significance(log_pvalues),
+        }
+        return pd.DataFrame(columns, index=graph.names.rename("variable"))
+
+    def _ranked_hubs(self) -> Array:
+        order = np.lexsort((-self._graph.strength, -self._graph.degree))
+        return order[: (self._graph.degree >= self._settings.min_degree).sum()]
+
+    def hubs(self) -> pd.DataFrame:
+        """The variables with at least `min_degree` edges, by degree and then strength.
+
+        Returns
+        -------
+        DataFrame
+            `degree`, `strength` (the sum of the edges' sizes), `pvalue_adjusted` (that of
+            ``hub_pvalues(min_degree)``) and its `significance`.
+        """
+        return self.nodes().iloc[self._ranked_hubs()]
+
+    def hub_significance(self, degrees: Sequence[int]) -> pd.DataFrame:
+        """Minus log10 of `hub_pvalues`, always finite, for several degrees in one scan.
+
+        Parameters
+        ----------
+        degrees : sequence of int
+            The degrees, which become the columns.
+        """
+        names = self._graph.names.rename("variable")
+        for degree in degrees:
+            check(degree=degree)
+        return pd.DataFrame(significance(self._hub_test.log_pvalues(degrees)), names, list(degrees))
+
+    def hub_pvalues(self, degree: int = 1) -> pd.Series:
+        """Each variable's family-wise p-value of being a hub. It does not depend on the threshold.
+
+        Parameters
+        ----------
+        degree : int, default 1
+            The number of neighbours that makes a hub.
+        """
+        return (10 ** -self.hub_significance([degree])[degree]).rename("pvalue_adjusted")
+
+    def to_networkx(self) -> Any:
+        """A networkx graph of all variables, with the columns of `hubs` and `edges` and `weight` = |r|."""
+        return objects.to_networkx(self.nodes(), self._graph.edge_table())
+
+    def to_igraph(self) -> Any:
+        """An igraph graph with the attributes of `to_networkx`; the variables are in `name`."""
+        return objects.to_igraph(self.nodes(), self._graph.edge_table())
+
+    def to_sparse(self) -> sparse.csr_array:
+        """The signed correlations of the edges, as a symmetric array in the order of `variables_`."""
+        return self._graph.to_sparse()
+
+    def _significant_at(self, alpha: float) -> tuple[Array, float]:
+        """Which edges a stricter `alpha` keeps, and the correlation that they all reach."""
+        settings, (plain, adjusted) = self._settings, self._graph.log_pvalues()
+        if settings.control == "fdr":
+            keep = adjusted <= np.log(alpha)
+            level = np.log(alpha * max(keep.sum(), 1) / self._graph.n_tests)
+        else:
+            level = min(self._hub_test.log_level(settings.min_degree, log_rate(alpha)), np.log(alpha))
+            keep = plain <= level
+        return keep, self._hub_test.search.test.at(level).floor
+
+    def prune(
+        self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
+    ) -> Self:
+        """A fitted screen with fewer edges, without scanning again.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Keep the edges at least this strong.
+        alpha : float, optional
+            Keep the edges that are significant at this stricter error rate.
+        top_k : int, optional
+            Then keep the edges that are among the `top_k` strongest of either end.
+        """
+        graph, settings, floor = self._graph, self._settings, self.threshold_
+        given = {"threshold": threshold, "alpha": alpha, "top_k": top_k}
+        check(**{name: value for name, value in given.items() if value is not None})
+        if alpha is not None:
+            if settings.automatic and alpha > settings.alpha:
+                raise ValueError(
+                    f"prune cannot add edges: alpha must be at most the fit's {settings.alpha:g}."
+                )
+            keep, reached = self._significant_at(alpha)
+            graph, settings = graph.take(keep), replace(settings, alpha=alpha, threshold="auto")
+            floor = max(floor, reached)
+        if threshold is not None:
+            if threshold < self.threshold_:
+                raise ValueError(
+                    f"prune cannot add edges: threshold must be at least the fit's {self.threshold_:.4f}."
+                )
+            graph, floor = graph.take(np.abs(graph.pairs.correlation) >= threshold), max(floor, threshold)
+        if top_k is not None:
+            graph = graph.take(graph.among_strongest(top_k))
+        pruned = copy.copy(self)
+        pruned._settings = settings
+        pruned._result = replace(self._result, graph=graph, threshold=floor, pruned=True)
+        return pruned
+
+    def write(
+        self, path: str | PathLike[str], node_attributes: Any = None, appearance: pd.DataFrame | None = None
+    ) -> None:
+        """Write the graph. If that fails, an earlier file of the same name stays whole.
+
+        Parameters
+        ----------
+        path : path
+            Its suffix chooses the format: ``.gexf`` (Gephi), ``.graphml``, or ``.csv`` or
+            ``.parquet`` for the edges alone.
+        node_attributes : DataFrame or dict, optional
+            Further columns for the nodes, matched by variable name.
+        appearance : DataFrame, optional
+            `x`, `y`, `size` and `color` by variable name, for Gephi to draw with.
+        """
+        from corrgraph.graph.files import write_graph
+
+        write_graph(path, self.nodes(), self._graph.edge_tables(), node_attributes, appearance)
+
+    def summary(self) -> Summary:
+        """A short account: thresholds, counts, what was found in the data and what was done about it."""
+        check_is_fitted(self)
+        name = type(self).__name__
+        return summarise(
+            name, self._prepared, self._result, self._settings, self._n_rows, self.critical_threshold_
+        )

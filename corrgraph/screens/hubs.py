@@ -1,0 +1,92 @@
+"""Hub p-values: each variable's k-th most significant link, against the hub null."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph.scan import Block, Loadable, nearest
+from corrgraph.screens.prepare import Prepared
+from corrgraph.screens.search import Search
+from corrgraph.screens.settings import Settings
+from corrgraph.significance.hubs import CERTAIN, DecoyHubNull, HubNull, PublishedHubNull
+from corrgraph.significance.multiplicity import log_chance_of_any
+from corrgraph.significance.pairs import PairTest
+
+
+@dataclass(frozen=True, eq=False)
+class _GuardedView:
+    """A block with its guarded scores in the place of the reported ones."""
+
+    source: Loadable
+
+    @property
+    def nodes(self) -> Array:
+        return self.source.nodes
+
+    def load(self) -> Block:
+        block = self.source.load()
+        return Block.of(block.nodes, block.notes.units.astype(float), block.engine, block.present)
+
+
+def decoy_null(
+    prepared: Prepared, blocks: Sequence[Loadable], n_candidates: int, n_neighbours: int, seed: int
+) -> HubNull:
+    """The null for hubs whose neighbours lie in `blocks`.
+
+    An edge must pass the guarded test, so a decoy's neighbours in the guarded scores bound its degree.
+    """
+    guards, test, removed = prepared.diagnosis.guards, prepared.test, prepared.design.covariates
+    if guards is not None:
+        blocks, test = [_GuardedView(block) for block in blocks], PairTest(test.n_samples, guards.lost)
+        removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
+    return DecoyHubNull(blocks, test, removed, n_candidates, n_neighbours, prepared.workers, seed)
+
+
+@dataclass(eq=False)
+class HubTest:
+    """Keeps a fit's scores, to answer for any degree without the data."""
+
+    search: Search
+    n_nodes: int
+    n_usable: int
+    null: HubNull
+    _known: dict[int, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, prepared: Prepared, search: Search, settings: Settings) -> "HubTest":
+        """The test for hubs among one set of variables."""
+        p = prepared.n_usable
+        null: HubNull = PublishedHubNull(max(p, 2))
+        if settings.null == "auto":
+            null = decoy_null(prepared, search.blocks, p, p - 1, settings.seed)
+        return cls(search, prepared.n_variables, p, null)
+
+    def _null(self, degree: int) -> HubNull:
+        # For one edge, the published rate is a bound under any dependence.
+        return self.null if 1 < degree < self.n_usable else PublishedHubNull(max(self.n_usable, degree + 1))
+
+    def log_level(self, degree: int, log_rate: float) -> float:
+        """The level of the edge test at which false hubs of this degree have this rate."""
+        return self._null(degree).log_level(degree, log_rate)
+
+    def log_pvalues(self, degrees: Sequence[int]) -> Array:
+        """Log family-wise p-values, nodes by degrees."""
+        if new := [k for k in degrees if k not in self._known and k < self.n_usable]:
+            search = self.search
+            # Links weaker than this leave a p-value of 1, so the scan need not find them.
+            floor = search.test.at(max(self.log_level(k, CERTAIN) for k in new)).floor
+            _, closeness = nearest(
+                search.blocks,
+                max(new),
+                self.n_nodes,
+                search.workers,
+                others=search.others,
+                floor=floor,
+                closeness=search.test,
+            )
+            for k in new:
+                levels = np.minimum(-closeness[:, k - 1], 0)
+                self._known[k] = np.where(levels < 0, log_chance_of_any(self._null(k).log_rate(k, levels)), 0)
+        return np.column_stack([self._known.get(k, np.zeros(self.n_nodes)) for k in degrees])

@@ -1,0 +1,122 @@
+"""From what users pass to `fit` to a matrix with names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from corrgraph._base import MIN_SAMPLES
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A samples-by-variables array or CSC matrix, with the labels that came with it."""
+
+    values: Any
+    names: pd.Index
+    index: pd.Index | None  # the samples' labels
+
+
+def distinct(names: pd.Index) -> pd.Index:
+    """The names with repeats told apart: TP53, TP53.1, TP53.2."""
+    if isinstance(names, pd.MultiIndex):
+        names = pd.Index([" ".join(map(str, name)) for name in names])
+    if names.is_unique and not names.hasnans:
+        return names
+    labels = pd.Index([str(name) for name in names])
+    taken, last, result = set(labels), dict[str, int](), labels.tolist()
+    for position in np.flatnonzero(labels.duplicated()):
+        name = result[position]
+        while result[position] in taken:
+            last[name] = last.get(name, 0) + 1
+            result[position] = f"{name}.{last[name]}"
+        taken.add(result[position])
+    return pd.Index(result)
+
+
+def _numbers(column: pd.Series, name: Any) -> pd.Series:
+    """A column that is not of a numeric type, as numbers if that is what it holds."""
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if (
+        kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+        or column.isna().all()
+    ):
+        return column.astype(object).where(column.notna(), np.nan).astype(float)
+    values = column.dropna().astype(str)
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    example = (words if len(words) else values).iloc[0]
+    raise ValueError(
+        f"Column {name!r} holds text or labels, such as {example!r}, where numbers are needed. "
+        "Drop it, or pass it as `covariates` or `groups`."
+    )
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    kinds = set(frame.dtypes.unique())
+    if kinds and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
+        return frame.sparse.to_coo()
+    if other := {kind for kind in kinds if kind.kind not in "biuf"}:
+        frame = frame.copy(deep=False)
+        for position in np.flatnonzero([kind in other for kind in frame.dtypes]):
+            frame.isetitem(position, _numbers(frame.iloc[:, position], frame.columns[position]))
+    if len(kinds) == 1 and not other and isinstance(kinds.pop(), np.dtype):
+        return frame.to_numpy()
+    return frame.to_numpy(dtype=float, na_value=np.nan)
+
+
+def is_from(value: Any, package: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+
+
+def as_frame(table: Any) -> Any:
+    """A polars frame or series as its pandas counterpart; anything else as it is."""
+    return table.to_pandas() if is_from(table, "polars") else table
+
+
+def read_data(
+    X: Any, layer: str | None = None, *, min_samples: int = MIN_SAMPLES, min_variables: int = 2
+) -> Data:
+    """Check and unwrap an array, a pandas or polars frame, a sparse matrix or an AnnData. Nothing is copied
+    that need not be."""
+    names = index = None
+    if is_from(X, "anndata"):
+        if layer is not None and layer not in X.layers:
+            raise ValueError(f"The AnnData has no layer {layer!r}; it has {list(X.layers)}.")
+        names, index, X = X.var_names, X.obs_names, X.X if layer is None else X.layers[layer]
+        X = X.to_memory() if hasattr(X, "to_memory") else X
+    elif layer is not None:
+        raise ValueError(f"layer={layer!r} needs an AnnData, but X is a {type(X).__name__}.")
+    elif isinstance(frame := as_frame(X), pd.DataFrame):
+        names, index, X = frame.columns, frame.index if frame is X else None, _frame_values(frame)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    elif not sparse.issparse(X) and (X := np.asarray(X)).ndim == 2 and X.dtype.kind in "OSU":
+        try:
+            X = X.astype(float)
+        except ValueError:  # look again, to name the column
+            X = _frame_values(pd.DataFrame(X).apply(_numbers_where_possible))
+    values = check_array(
+        X,
+        accept_sparse=True,
+        ensure_all_finite=False,
+        ensure_min_samples=min(min_samples, 1),
+        ensure_min_features=1,
+        input_name="X",
+    )
+    n, p = values.shape
+    if n < min_samples:
+        raise ValueError(f"X has {n} sample(s) (rows); a screen needs at least {min_samples}.")
+    if p < min_variables:
+        raise ValueError(
+            f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
+        )
+    values = sparse.csc_array(values) if sparse.issparse(values) else values
+    return Data(values, pd.RangeIndex(p) if names is None else distinct(names), index)
+
+
+def _numbers_where_possible(column: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(column, errors="coerce")
+    return numbers if numbers.isna().equals(column.isna()) else column

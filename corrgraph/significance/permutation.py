@@ -1,0 +1,112 @@
+"""The tail of a correlation of guarded scores, when one variable's values are shuffled.
+
+Two approximations stand in for the shuffle; docs/statistics.md gives their measured accuracy.
+"""
+
+import math
+
+import numpy as np
+
+from corrgraph._base import Array, compiled, compiled_sums
+
+
+def smooth_log_tail(correlation: Array, n_samples: Array, misfit: Array) -> Array:
+    """The Gaussian tail, at a correlation lowered for ties and for the coarseness of ranks.
+
+    `misfit` is the geometric mean of the two variables'. Normal scores are conditional means of
+    Gaussian samples, so by Jensen's inequality a correlation of 1 is worth about 1 - misfit; small
+    correlations need no correction. The n**-1.5 term keeps the tail above 2 / n!.
+    """
+    size = np.minimum(np.abs(correlation), 1)
+    n = np.maximum(n_samples, 2.5)
+    square = (size - misfit * size * size) ** 2
+    square -= 1.5 * square * square / (n * np.sqrt(n))
+    # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
+    a = n / 2 - 1
+    slope = np.sqrt(square * np.pi * (a + 0.25 + 1 / (32 * a + 8)))
+    ratio = 2 / np.pi * slope + np.sqrt((1 - 2 / np.pi) ** 2 * slope * slope + 1 - square)
+    return np.where(n_samples > 2.5, np.minimum(a * np.log1p(-square) - np.log(ratio), 0), 0)
+
+
+@compiled_sums
+def _two_classes(x: Array, cut: float, in_x: Array, in_y: Array) -> tuple[int, int, float, float, float]:
+    """Over the shared samples: their number, how many are high, the gap between the means of the high
+    and the low values, and the variance inside each class. The whole is scaled to length 1."""
+    count = high = total = total_high = squares = squares_high = 0.0
+    for k in range(len(x)):
+        both = np.float64(in_x[k] & in_y[k])
+        above = both * (x[k] > cut)
+        count += both
+        high += above
+        total += both * x[k]
+        total_high += above * x[k]
+        squares += both * x[k] * x[k]
+        squares_high += above * x[k] * x[k]
+    mean_high, mean_low = total_high / max(high, 1), (total - total_high) / max(count - high, 1)
+    inside_high = max(squares_high / max(high, 1) - mean_high**2, 0.0)
+    inside_low = max((squares - squares_high) / max(count - high, 1) - mean_low**2, 0.0)
+    whole = max(squares - total * total / count, 1e-30)
+    return (
+        int(count),
+        int(high),
+        (mean_high - mean_low) / np.sqrt(whole),
+        inside_high / whole,
+        inside_low / whole,
+    )
+
+
+@compiled
+def _log_normal_tail(z: float) -> float:
+    return math.log(math.erfc(z / math.sqrt(2)) / 2) if z < 30 else -z * z / 2 - math.log(z * 2.5)
+
+
+@compiled
+def _overlap_log_tail(size: float, x: tuple, y: tuple, log_factorial: Array) -> float:
+    """Sum over the number k of samples that are high in both variables.
+
+    k is hypergeometric. Given k, the correlation has a known mean and variance and is near Gaussian.
+    For two-valued variables this is Fisher's exact test.
+    """
+    n, a, gap_x, high_x, low_x = x
+    _, b, gap_y, high_y, low_y = y
+    f = log_factorial
+    margins = f[a] + f[n - a] + f[b] + f[n - b] - f[n]
+    top, total = -1e300, 0.0
+    for k in range(max(0, a + b - n), min(a, b) + 1):
+        only_x, only_y, neither = a - k, b - k, n - a - b + k
+        chance = margins - f[k] - f[only_x] - f[only_y] - f[neither]
+        if chance < top - 12:
+            continue
+        variance = (
+            gap_y**2 * (k * only_x * high_x / max(a - 1, 1) + only_y * neither * low_x / max(n - a - 1, 1))
+            + gap_x**2 * (k * only_y * high_y / max(b - 1, 1) + only_x * neither * low_y / max(n - b - 1, 1))
+            + high_x * (k * high_y + only_x * low_y)
+            + low_x * (only_y * high_y + neither * low_y)
+        )
+        # Only the nearer of the two tails counts. The margin lets the observed value count in full.
+        z = (size - 1e-5 - abs(gap_x * gap_y * (k - a * b / n))) / math.sqrt(variance + 1e-14)
+        if z > 0 and chance - z * z / 2 < top - 12:
+            continue
+        term = chance + _log_normal_tail(z)
+        total = total * math.exp(top - term) + 1 if term > top else total + math.exp(term - top)
+        top = max(top, term)
+    return min(top + math.log(total), 0.0)
+
+
+@compiled
+def tied_log_tails(
+    left: tuple[Array, Array, Array],
+    right: tuple[Array, Array, Array],
+    rows: Array,
+    columns: Array,
+    correlations: Array,
+    log_factorial: Array,
+) -> Array:
+    """The tails of pairs of heavily tied variables. Each side is (units, present, cut)."""
+    out = np.empty(len(rows))
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
+        x = _two_classes(left[0][i], left[2][i], left[1][i], right[1][j])
+        y = _two_classes(right[0][j], right[2][j], left[1][i], right[1][j])
+        out[c] = _overlap_log_tail(abs(correlations[c]), x, y, log_factorial)
+    return out

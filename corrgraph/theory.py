@@ -1,0 +1,375 @@
+"""Hero and Rajaratnam's screening theory: closed forms for independent Gaussian samples.
+
+Every function broadcasts over arrays and works in logs, so it holds from four samples to
+millions and for degrees in the thousands.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, special
+
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._tail import log_tail, tail_threshold
+
+__all__ = [
+    "critical_threshold",
+    "design_table",
+    "detectable_correlation",
+    "detection_power",
+    "edge_pvalue",
+    "expected_false_hubs",
+    "false_hub_probability",
+    "required_samples",
+    "screening_threshold",
+]
+
+_ALMOST_ONE = 1 - 1e-15
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(160)
+_RULES: dict[str, tuple[Callable[[Array], Array], str]] = {
+    "correlation": (lambda x: np.abs(x) <= 1, "between -1 and 1"),
+    "threshold": (lambda x: (x >= 0) & (x <= 1), "between 0 and 1"),
+    "n_samples": (lambda x: (x >= MIN_SAMPLES) & (x < np.inf), f"at least {MIN_SAMPLES}"),
+    "n_variables": (lambda x: (x >= 2) & (x < np.inf), "at least 2"),
+    "min_degree": (lambda x: (x >= 1) & (x == np.floor(x)), "a whole number, at least 1"),
+    "alpha": (lambda x: (x > 0) & (x < 1), "above 0 and below 1"),
+    "power": (lambda x: (x > 0) & (x < 1), "above 0 and below 1"),
+}
+
+
+def _checked(**arguments: ArrayLike) -> list[Array]:
+    """The arguments as float arrays, in the order given."""
+    arrays = {name: np.asarray(value, dtype=float) for name, value in arguments.items()}
+    for name, values in arrays.items():
+        holds, wording = _RULES[name]
+        if not holds(values).all():
+            raise ValueError(f"{name} must be {wording}; got {values[~holds(values)].flat[0]:g}.")
+    if "min_degree" in arrays and (arrays["min_degree"] >= arrays["n_variables"]).any():
+        raise ValueError("min_degree must be below n_variables: a variable has only so many neighbours.")
+    return list(arrays.values())
+
+
+def log_hub_count(n_variables: ArrayLike, min_degree: ArrayLike) -> Array:
+    """Log of the number of ways to form a hub. One edge makes two hubs of degree 1, and counts once."""
+    p, degree = np.asarray(n_variables, dtype=float), np.asarray(min_degree, dtype=float)
+    return -special.betaln(degree + 1, p - degree) - np.log(2) * (degree == 1)
+
+
+def edge_pvalue(correlation: ArrayLike, n_samples: ArrayLike) -> Any:
+    """Two-sided p-value of one sample correlation.
+
+    Parameters
+    ----------
+    correlation : array_like
+        The observed correlation.
+    n_samples : array_like
+        The number of samples behind it.
+
+    Returns
+    -------
+    float or ndarray
+        ``I(1 - r**2; (n - 2) / 2, 1 / 2)``, the regularised incomplete beta function.
+
+    Examples
+    --------
+    >>> print(f"{edge_pvalue(0.5, 20):.4f}")
+    0.0248
+    """
+    return np.exp(log_tail(*_checked(correlation=correlation, n_samples=n_samples)))
+
+
+def false_hub_probability(
+    threshold: ArrayLike, n_samples: ArrayLike, n_variables: ArrayLike, min_degree: ArrayLike = 1
+) -> Any:
+    """Chance that independent variables yield at least one hub.
+
+    Parameters
+    ----------
+    threshold : array_like
+        The size of correlation that makes an edge.
+    n_samples, n_variables : array_like
+        The shape of the data.
+    min_degree : array_like, default 1
+        The degree that makes a hub.
+
+    Returns
+    -------
+    float or ndarray
+        ``1 - exp(-rate)`` with ``rate = p * C(p - 1, degree) * P0**degree``, halved for degree 1.
+
+    Examples
+    --------
+    >>> print(f"{false_hub_probability(0.8, 30, 1000):.3f}")
+    0.055
+    """
+    rho, n, p, degree = _checked(
+        threshold=threshold, n_samples=n_samples, n_variables=n_variables, min_degree=min_degree
+    )
+    log_rate = log_hub_count(p, degree) + degree * log_tail(rho, n)
+    return -np.expm1(-np.exp(np.minimum(log_rate, 50)))
+
+
+def expected_false_hubs(
+    threshold: ArrayLike, n_samples: ArrayLike, n_variables: ArrayLike, min_degree: ArrayLike = 1
+) -> Any:
+    """Expected number of hubs among independent variables, exact at every threshold.
+
+    Parameters
+    ----------
+    threshold, n_samples, n_variables, min_degree : array_like
+        As in `false_hub_probability`.
+
+    Returns
+    -------
+    float or ndarray
+        ``p * P(Binomial(p - 1, P0) >= degree)``.
+
+    Examples
+    --------
+    >>> round(expected_false_hubs(0.6, 30, 1000))
+    367
+    """
+    rho, n, p, degree = _checked(
+        threshold=threshold, n_samples=n_samples, n_variables=n_variables, min_degree=min_degree
+    )
+    return p * special.betainc(degree, p - degree, np.exp(log_tail(rho, n)))
+
+
+def _critical(n: float, p: float, degree: float) -> float:
+    log_c = -special.betaln(n / 2 - 1, 0.5)
+    if degree == 1:
+        if n == MIN_SAMPLES:
+            return 1.0
+        return float(np.sqrt(-np.expm1(-2 * max(log_c + np.log(p - 1), 0) / (n - 4))))
+
+    def log_half_slope(rho: float) -> float:
+        log_chance = float(log_tail(rho, n))
+        binomial = (degree - 1) * log_chance + special.xlogy(p - 1 - degree, -np.expm1(log_chance))
+        return binomial - special.betaln(degree, p - degree) + log_c + (n - 4) / 2 * np.log1p(-rho * rho)
+
+    # The log slope is concave, so the largest root lies to the right of its one peak.
+    peak = optimize.minimize_scalar(
+        lambda z: -log_half_slope(np.tanh(z)), bounds=(1e-12, 17), options={"xatol": 1e-12}
+    )
+    steepest = float(np.tanh(peak.x))
+    if peak.fun >= 0:
+        return steepest
+    if log_half_slope(_ALMOST_ONE) >= 0:
+        return 1.0
+    return optimize.brentq(log_half_slope, steepest, _ALMOST_ONE, xtol=1e-15)
+
+
+def critical_threshold(n_samples: ArrayLike, n_variables: ArrayLike, min_degree: ArrayLike = 1) -> Any:
+    """The threshold of the phase transition, below which noise floods the graph.
+
+    Parameters
+    ----------
+    n_samples, n_variables, min_degree : array_like
+        As in `false_hub_probability`.
+
+    Returns
+    -------
+    float or ndarray
+        The largest threshold at which the expected share of false hubs has slope -2. For degree 1
+        this is the published closed form.
+
+    Examples
+    --------
+    >>> print(f"{critical_threshold(266, 24481):.3f}")
+    0.296
+    """
+    arguments = _checked(n_samples=n_samples, n_variables=n_variables, min_degree=min_degree)
+    return np.vectorize(_critical, otypes=[float])(*arguments)[()]
+
+
+def screening_threshold(
+    n_samples: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, min_degree: ArrayLike = 1
+) -> Any:
+    """The threshold at which the chance of any false hub is `alpha`.
+
+    Parameters
+    ----------
+    n_samples, n_variables : array_like
+        The shape of the data.
+    alpha : array_like, default 0.05
+        The family-wise error rate.
+    min_degree : array_like, default 1
+        The degree that makes a hub.
+
+    Returns
+    -------
+    float or ndarray
+        The inverse of `false_hub_probability`.
+
+    Examples
+    --------
+    >>> screening_threshold([10, 20, 30], 1000).round(2)
+    array([0.99, 0.89, 0.8 ])
+    """
+    n, p, rate, degree = _checked(
+        n_samples=n_samples, n_variables=n_variables, alpha=alpha, min_degree=min_degree
+    )
+    return tail_threshold((np.log(-np.log1p(-rate)) - log_hub_count(p, degree)) / degree, n)[()]
+
+
+def _log_cosh(z: Array) -> Array:
+    return np.log1p(2 * np.sinh(z / 2) ** 2)
+
+
+def _power(correlation: float, threshold: float, n: float) -> float:
+    """P(|r| >= threshold), from Hotelling's exact density of r, integrated over Fisher's z."""
+    if abs(correlation) == 1:
+        return 1.0
+    centre, cut = np.arctanh(abs(correlation)), np.arctanh(min(threshold, _ALMOST_ONE))
+    reach = 24 / (n - 2) + 10 / np.sqrt(n)
+    ends = np.clip([-np.inf, -cut, cut, np.inf], centre - reach, centre + reach)
+    half_widths = np.diff(ends)[:, None] / 2
+    z = ends[:-1, None] + half_widths * (_NODES + 1)
+    x = (1 + abs(correlation) * np.tanh(z)) / 2
+    if n < 40:
+        series = special.hyp2f1(0.5, 0.5, n - 0.5, x)
+    else:  # SciPy overflows for large n, where a few terms are enough
+        k = np.arange(20)
+        series = 1 + np.cumprod(x[..., None] * (k + 0.5) ** 2 / ((k + n - 0.5) * (k + 1)), axis=-1).sum(-1)
+    density = np.exp(_log_cosh(z) / 2 - (n - 1.5) * _log_cosh(z - centre)) * series
+    below, between, above = (density * half_widths) @ _WEIGHTS
+    return (below + above) / (below + between + above)
+
+
+def detection_power(
+    correlation: ArrayLike, n_samples: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05
+) -> Any:
+    """Chance that a pair with this true correlation becomes an edge.
+
+    Parameters
+    ----------
+    correlation : array_like
+        The true correlation.
+    n_samples, n_variables, alpha : array_like
+        As in `screening_threshold`.
+
+    Returns
+    -------
+    float or ndarray
+        The power, from the exact density of a sample correlation.
+
+    Examples
+    --------
+    >>> print(f"{detection_power(0.85, 30, 1000):.2f}")
+    0.81
+    """
+    rho, n = _checked(correlation=correlation, n_samples=n_samples)
+    return np.vectorize(_power, otypes=[float])(rho, screening_threshold(n, n_variables, alpha), n)[()]
+
+
+def _detectable(threshold: float, n: float, power: float) -> float:
+    if _power(0, threshold, n) >= power:
+        return 0.0
+    return optimize.brentq(lambda rho: _power(rho, threshold, n) - power, 0, 1, xtol=1e-14)
+
+
+def detectable_correlation(
+    n_samples: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
+) -> Any:
+    """The weakest true correlation that a screen finds with the given power.
+
+    Parameters
+    ----------
+    n_samples, n_variables, alpha : array_like
+        As in `screening_threshold`.
+    power : array_like, default 0.8
+        The chance of finding the pair.
+
+    Returns
+    -------
+    float or ndarray
+
+    Examples
+    --------
+    >>> print(f"{detectable_correlation(20, 1000):.3f}")
+    0.924
+    """
+    n, chance = _checked(n_samples=n_samples, power=power)
+    return np.vectorize(_detectable, otypes=[float])(screening_threshold(n, n_variables, alpha), n, chance)[
+        ()
+    ]
+
+
+def _required(correlation: float, p: float, alpha: float, power: float) -> int:
+    def enough(n: int) -> bool:
+        return _power(correlation, screening_threshold(n, p, alpha), n) >= power
+
+    low, high = MIN_SAMPLES - 1, MIN_SAMPLES
+    while not enough(high):
+        low, high = high, 2 * high
+        if high > 1e11:
+            raise ValueError(f"No practical number of samples detects a correlation of {correlation:g}.")
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def required_samples(
+    correlation: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
+) -> Any:
+    """The fewest samples with which a screen finds this correlation with the given power.
+
+    Parameters
+    ----------
+    correlation : array_like
+        The true correlation.
+    n_variables, alpha, power : array_like
+        As in `detectable_correlation`.
+
+    Returns
+    -------
+    int or ndarray
+
+    Examples
+    --------
+    >>> required_samples(0.85, [1000, 1_000_000])
+    array([30, 53])
+    """
+    arguments = _checked(correlation=correlation, n_variables=n_variables, alpha=alpha, power=power)
+    return np.vectorize(_required, otypes=[np.int64])(*arguments)[()]
+
+
+def design_table(
+    n_variables: int,
+    n_samples: Sequence[int] = (10, 15, 20, 25, 30, 35),
+    alpha: Sequence[float] = (0.01, 0.025, 0.05, 0.075, 0.1),
+    power: float = 0.8,
+) -> Array:
+    """The experimental design table: what each sample size and error rate can detect.
+
+    Parameters
+    ----------
+    n_variables : int
+        The number of variables.
+    n_samples, alpha : sequence
+        The sample sizes and family-wise error rates to combine.
+    power : float, default 0.8
+        The chance of finding a pair.
+
+    Returns
+    -------
+    ndarray
+        One record for each combination, with the fields ``n_samples``, ``alpha``, ``threshold`` and
+        ``detectable_correlation``. ``pandas.DataFrame(table)`` makes a frame of it.
+
+    Examples
+    --------
+    >>> design_table(1000, n_samples=[20, 30], alpha=[0.05])["detectable_correlation"].round(3)
+    array([0.924, 0.847])
+    """
+    n, rate = (grid.ravel() for grid in np.meshgrid(n_samples, alpha, indexing="ij"))
+    columns = {
+        "n_samples": n,
+        "alpha": rate,
+        "threshold": screening_threshold(n, n_variables, rate),
+        "detectable_correlation": detectable_correlation(n, n_variables, rate, power),
+    }
+    return np.rec.fromarrays(list(columns.values()), names=list(columns))
