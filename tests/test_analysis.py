@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from corrgraph import analysis
+from corrgraph import CorrelationScreen, analysis
 from corrgraph.datasets import make_block_diagonal
 
 CLUSTERINGS = [analysis.communities, analysis.spectral_clusters]
@@ -57,6 +57,16 @@ def test_weights_decide_in_a_complete_graph(cluster):
     graph = nx.complete_graph(12)
     nx.set_edge_attributes(graph, {(a, b): -1 if a % 2 == b % 2 else 0.05 for a, b in graph.edges}, "weight")
     assert cluster(graph).tolist() == [0, 1] * 6
+
+
+@pytest.mark.parametrize("analyse", ANALYSES)
+@pytest.mark.parametrize("named", [False, True])
+def test_a_screen_and_its_graphs_agree(analyse, named):
+    data, _ = make_block_diagonal(60, 120, block_sizes=[50, 30, 20], correlation=0.6)
+    screen = CorrelationScreen().fit(pd.DataFrame(data).add_prefix("g") if named else data)
+    assert screen.n_edges_ > 500
+    for graph in (screen.to_networkx(), screen.to_igraph()):
+        assert analyse(graph).equals(analyse(screen))
 
 
 @pytest.mark.parametrize("analyse", ANALYSES)

@@ -1,10 +1,13 @@
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
+from sklearn.utils import estimator_checks
 
+from corrgraph import CorrelationScreen
 from corrgraph.analysis import Eigengenes
 from corrgraph.datasets import make_block_diagonal
 
@@ -61,3 +64,37 @@ def test_sparse_input_gives_the_same_scores(table):
 def test_labels_of_the_wrong_length_are_refused(table):
     with pytest.raises(ValueError, match="3 labels for 40 variables"):
         Eigengenes(labels=[0, 0, 1]).fit(table)
+
+
+def test_a_screen_finds_the_modules_in_any_kind_of_table(table):
+    expected = Eigengenes(labels=LABELS).fit_transform(table)
+    annotated = anndata.AnnData(table.rename(index=str))
+    for X in (table, table.to_numpy(), table.set_axis(["same"] * 40, axis=1), annotated):
+        np.testing.assert_allclose(Eigengenes().fit_transform(X), expected)
+
+
+def test_the_screen_is_cloned_and_gets_the_covariates(table):
+    batch = np.random.default_rng(1).standard_normal(120)
+    confounded = table + 3 * np.outer(batch, np.arange(1, 41))
+    screen = CorrelationScreen()
+    assert Eigengenes(screen).fit(confounded, covariates=batch).labels_.tolist() == LABELS.tolist()
+    assert not hasattr(screen, "n_edges_")
+
+
+def test_scikit_learn_accepts_it():
+    # A low threshold, so that the checks' noise has communities to transform.
+    model = Eigengenes(CorrelationScreen(threshold=0.05))
+    estimator_checks.check_estimator(model)
+    estimator_checks.check_estimator(Eigengenes())
+    for check in (
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_dataframe_column_names_consistency,
+    ):
+        check("Eigengenes", model)
+
+
+def test_infinity_is_refused_by_name(table):
+    table.loc[3, "g7"] = -np.inf
+    with pytest.raises(ValueError, match="'g7' holds infinity"):
+        Eigengenes(labels=LABELS).fit(table)

@@ -12,6 +12,8 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes
 from corrgraph.analysis.leiden import communities
+from corrgraph.screens.correlation import CorrelationScreen
+from corrgraph.screens.inputs import Data, read_data
 
 
 class Component(NamedTuple):
@@ -82,14 +84,14 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         check_optional_counts(min_size=self.min_size)
         if self.labels is not None and (self.screen is not None or screen_params):
             raise ValueError("Give labels, or a screen and its fit parameters, but not both.")
-        values = self._validated(X, reset=True)
+        data = self._read(X, reset=True)
         self.labels_ = (
-            self._find_labels(X, y, screen_params) if self.labels is None else self._given_labels(X)
+            self._find_labels(X, y, screen_params) if self.labels is None else self._given_labels(data.names)
         )
         codes, found = community_codes(self.labels_)
         kept = np.flatnonzero(np.bincount(codes[codes >= 0]) >= self.min_size)
         self.communities_ = found[kept]
-        self._components = [_first_component(values, np.flatnonzero(codes == code)) for code in kept]
+        self._components = [_first_component(data.values, np.flatnonzero(codes == code)) for code in kept]
         self.explained_variance_ratio_ = np.array(
             [part.variance / max(1, np.isfinite(part.deviation).sum()) for part in self._components]
         )
@@ -98,7 +100,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """Return the eigengenes, samples by communities."""
         check_is_fitted(self)
-        values = self._validated(X, reset=False)
+        values = self._read(X, reset=False).values
         scores = np.empty((values.shape[0], len(self._components)))
         for index, component in enumerate(self._components):
             scores[:, index] = _score(values, component)
@@ -116,31 +118,33 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _validated(self, X: Any, reset: bool) -> Any:
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            accept_sparse="csc",
-            ensure_all_finite="allow-nan",
-            ensure_min_samples=2 if reset else 1,
-        )
+    def _read(self, X: Any, reset: bool) -> Data:
+        data = read_data(X, min_samples=1, min_variables=1)
+        if reset and data.values.shape[0] == 1:
+            raise ValueError("X has 1 sample; a principal component needs at least 2.")
+        header = pd.DataFrame(np.empty((0, len(data.names))), columns=data.names)
+        validate_data(self, header, reset=reset, skip_check_array=True)
+        infinite = (abs(data.values) == np.inf).sum(axis=0)
+        if infinite.any():
+            raise ValueError(f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity.")
+        return data
 
     def _find_labels(self, X: Any, y: Any, screen_params: dict[str, Any]) -> pd.Series:
-        from corrgraph import CorrelationScreen
-
         screen = CorrelationScreen() if self.screen is None else clone(self.screen)
         labels = communities(
             screen.fit(X, y, **screen_params), resolution=self.resolution, random_state=self.random_state
         )
         return labels.iloc[: self.n_features_in_]  # a two-set screen lists its responses last
 
-    def _given_labels(self, X: Any) -> pd.Series:
-        if hasattr(X, "columns"):
-            return aligned(self.labels, pd.Index(X.columns))
-        positions = pd.RangeIndex(self.n_features_in_)
-        named = isinstance(self.labels, pd.Series) and self.labels.index.inferred_type != "integer"
-        return aligned(self.labels.to_numpy() if named else self.labels, positions)
+    def _given_labels(self, names: pd.Index) -> pd.Series:
+        labels = self.labels
+        if (
+            isinstance(names, pd.RangeIndex)
+            and isinstance(labels, pd.Series)
+            and labels.index.inferred_type == "string"
+        ):
+            labels = labels.to_numpy()  # an earlier step of a pipeline has dropped the names
+        return aligned(labels, names)
 
 
 def _dense_columns(values: Any, columns: np.ndarray) -> np.ndarray:
