@@ -88,7 +88,8 @@ def test_h5ad(tmp_path):
         var=pd.DataFrame({"symbol": pd.Categorical(["A", "A", None])}, index=["E1", "E2", "E3"]),
         layers={"log": np.log1p(COUNTS)},
     )
-    data.write_h5ad(path := tmp_path / "cells.h5ad")
+    with anndata.settings.override(allow_write_nullable_strings=True):  # the strings of pandas 3
+        data.write_h5ad(path := tmp_path / "cells.h5ad")
     reading = read_file(path, labels="symbol")
     assert_sparse(reading.matrix, COUNTS)
     assert list(reading.matrix) == ["A", "A.1", "E3"] and list(reading.sample_annotations.donor) == list(

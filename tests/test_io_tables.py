@@ -149,6 +149,8 @@ def test_a_table_is_never_read_sideways_by_a_guess(save):
     np.testing.assert_array_equal(read_matrix(path, "columns"), table)
     with pytest.raises(ValueError, match="--variables"):
         read_matrix(save(labelled("gene", ["GSM1", "GSM2"], list("uvwxyz")).to_csv()))
+    with pytest.raises(ValueError, match="--variables"):
+        read_matrix(save(CLEAN), labels="sample")
 
 
 @pytest.mark.parametrize(

@@ -147,9 +147,9 @@ def _decimal_mark(text: pa.Array, plain: np.ndarray, row_numbers: np.ndarray, se
     if separator != ";" and not _matches(text.filter(~plain), r"\d,\d|\d\.\d{3}\.\d{3}").any():
         return "."
     point, comma = (_matches(text, _number_pattern(mark)) for mark in ".,")
-    votes = np.count_nonzero(comma & ~point) - np.count_nonzero(point & ~comma)
-    if votes:
-        return "," if votes > 0 else "."
+    votes = (comma.astype(np.int8) - point).reshape(len(row_numbers), -1)
+    if lead := votes[1:, 1:].sum() or votes.sum():  # names in the first row and column only break a tie
+        return "," if lead > 0 else "."
     marked = _matches(text, "[.,]")
     doubtful = (point & marked).reshape(len(row_numbers), -1)
     if separator == "," or not doubtful.any():

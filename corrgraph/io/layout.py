@@ -61,6 +61,7 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
         counts < span - 1, 2 * counts <= span, (counts < span) & full_header_follows
     )
     is_title &= filled[:, 0] | (counts < span - 1)
+    is_title[:-1] |= (counts[:-1] == 1) & filled[:-1, 0] & (counts[1:] > 2)
     start = int(is_title.argmin())
 
     end = len(counts)

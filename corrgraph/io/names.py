@@ -78,7 +78,9 @@ def sample_index(names: list[str], notes: list[str]) -> pd.Index:
     return readings[0]
 
 
-def find_orientation(corner: str, rows: list[str] | None, columns: list[str]) -> tuple[str, str]:
+def find_orientation(
+    corner: str, rows: list[str] | None, columns: list[str], label_column: str | None
+) -> tuple[str, str]:
     """Where the variables are, "rows" or "columns", and why. `rows` is None without row labels."""
     clues = {}
     for names, side, other in ((rows or [], "rows", "columns"), (columns, "columns", "rows")):
@@ -92,6 +94,8 @@ def find_orientation(corner: str, rows: list[str] | None, columns: list[str]) ->
         clues["rows"] = f"the row labels are headed {corner!r}"
     elif heads(SAMPLE_HEADING, corner) and not doubtful:
         clues["columns"] = f"the row labels are headed {corner!r}"
+    if label_column:
+        clues["rows"] = f"their labels are in column {label_column!r}"
     if len(clues) == 1:
         return clues.popitem()
     if rows is None:

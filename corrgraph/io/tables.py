@@ -46,10 +46,9 @@ def table_contents(
         if not is_text[label]:
             notes.append(f"The numbers in {names[label]!r} were taken as row labels, not as data.")
     reason = "you said so"
-    if variables == "auto" and labels in layout.names:
-        variables, reason = "rows", f"their labels are in column {labels!r}"
-    elif variables == "auto":
-        variables, reason = naming.find_orientation(corner, row_names, list(names[is_data]))
+    if variables == "auto":
+        label_column = labels if labels in layout.names else None
+        variables, reason = naming.find_orientation(corner, row_names, list(names[is_data]), label_column)
     if variables == "rows":
         is_data &= [not heads(naming.FEATURE_HEADING, name) for name in names]
 
