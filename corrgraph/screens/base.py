@@ -12,9 +12,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from corrgraph import theory
 from corrgraph._base import Array
 from corrgraph.graph import objects
 from corrgraph.graph.result import Graph
+from corrgraph.scan import nearest
 from corrgraph.screens.hubs import HubTest
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result
@@ -38,6 +40,10 @@ class Screen(BaseEstimator):
         The number of edges.
     degree_ : ndarray
         Each variable's number of edges.
+    n_effective_samples_ : float
+        The samples' worth of a complete pair, after covariates and before any guard.
+    n_tests_ : float
+        The number of pairs that were tested.
 
     Examples
     --------
@@ -86,6 +92,15 @@ class Screen(BaseEstimator):
     def threshold_(self) -> float:
         check_is_fitted(self)
         return self._result.threshold
+
+    @property
+    def n_effective_samples_(self) -> float:
+        check_is_fitted(self)
+        return self._prepared.test.n_samples - self._prepared.test.lost
+
+    @property
+    def n_tests_(self) -> float:
+        return self._graph.n_tests
 
     def edges(self) -> pd.DataFrame:
         """The edges, strongest first.
@@ -146,6 +161,41 @@ class Screen(BaseEstimator):
             The number of neighbours that makes a hub.
         """
         return (10 ** -self.hub_significance([degree])[degree]).rename("pvalue_adjusted")
+
+    def hub_counts(self, thresholds: Sequence[float] | Array, degree: int = 1) -> pd.DataFrame:
+        """The number of hubs that each threshold would give, however low, by the size of correlation alone.
+
+        Parameters
+        ----------
+        thresholds : sequence of float
+            They become the index.
+        degree : int, default 1
+            The number of neighbours that makes a hub.
+
+        Returns
+        -------
+        DataFrame
+            `observed` in the data, and `expected` among independent Gaussian variables.
+        """
+        check(degree=degree)
+        n, search, cuts = self.n_effective_samples_, self._hub_test.search, np.asarray(thresholds, float)
+        p, q = (sum(len(block.nodes) for block in side or []) for side in (search.blocks, search.others))
+        expected = np.zeros(len(cuts))
+        for count, neighbours in [(p, q), (q, p)] if q else [(p, p - 1)]:
+            if neighbours >= degree:
+                expected += (
+                    theory.expected_false_hubs(cuts, n, neighbours + 1, degree) * count / (neighbours + 1)
+                )
+        _, sizes = nearest(
+            search.blocks,
+            degree,
+            len(self.variables_),
+            search.workers,
+            others=search.others,
+            floor=cuts.min(),
+        )
+        observed = len(sizes) - np.searchsorted(np.sort(sizes[:, -1]), cuts)
+        return pd.DataFrame({"observed": observed, "expected": expected}, pd.Index(cuts, name="threshold"))
 
     def to_networkx(self) -> Any:
         """A networkx graph of all variables, with the columns of `hubs` and `edges` and `weight` = |r|."""
