@@ -372,4 +372,4 @@ def design_table(
         "threshold": screening_threshold(n, n_variables, rate),
         "detectable_correlation": detectable_correlation(n, n_variables, rate, power),
     }
-    return np.rec.fromarrays(list(columns.values()), names=list(columns))
+    return np.rec.fromarrays(list(columns.values()), dtype=[(name, a.dtype) for name, a in columns.items()])

@@ -113,8 +113,7 @@ def _emit_sums(
     return [[b.load(cell) for cell in row_cells] for row_cells in cells]
 
 
-@intrinsic
-def screen_tile(_: Any, left: Any, right: Any, offset: Any, limits: Any, i: Any, j: Any, masks: Any) -> Any:
+def _screen_tile(_: Any, left: Any, right: Any, offset: Any, limits: Any, i: Any, j: Any, masks: Any) -> Any:
     """Test the tile whose first pair is (i, j); return whether `masks` was written.
 
     Bit c of `masks[r]` is set where the pair (i + r, j + c) may reach its bar; see `Limits`.
@@ -155,3 +154,6 @@ def screen_tile(_: Any, left: Any, right: Any, offset: Any, limits: Any, i: Any,
         return any_possible
 
     return types.boolean(left, right, offset, limits, types.int64, types.int64, masks), emit
+
+
+screen_tile: Any = intrinsic(_screen_tile)

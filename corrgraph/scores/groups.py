@@ -5,17 +5,17 @@ independent variables in bands of d dimensions, their correlation has variance s
 That gives each pair its own effective number of samples.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import fft, sparse
 
 from corrgraph._base import Array
 
-
-def _codes(*labels: Array) -> Array:
-    return np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()
+FREQUENCY_BANDS = 16
+STEADYING = 1  # samples' worth of a row's overall variance that each group's own is mixed with
 
 
 def indicator(labels: Array) -> Any:
@@ -23,46 +23,69 @@ def indicator(labels: Array) -> Any:
     return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
 
-def _halvings(position: Array, count: Array | int) -> list[Array]:
-    """Labels that cut a sequence into 2, 4, 8 ... runs, stopping short of single steps."""
-    return [position * 2**level // count for level in range(1, int(np.ceil(np.log2(np.max(count)))))]
+def group_means(units: Array, labels: Array) -> Array:
+    """Each row's mean for each label."""
+    return np.ascontiguousarray((indicator(labels) @ units.T).T / np.bincount(labels))
+
+
+def mean_weights(units: Array, groups: Array) -> Array:
+    """Factors for the groups' means under which a large group weighs no more than its information."""
+    n, counts = len(groups), np.bincount(groups)
+    within = ((units - group_means(units, groups)[:, groups]) ** 2).sum(1).mean()
+    alike = np.clip(1 - within * (n - 1) / (n - len(counts)), 0, 1)  # the intraclass correlation
+    variances = 1 + (counts - 1) * alike
+    return np.sqrt(variances.min() / variances)
+
+
+def level_groups(units: Array, groups: Array, weights: Array) -> Array:
+    """Scale each group's mean by its weight, and keep a few restless groups from dominating a row."""
+    means, freedom = group_means(units, groups), np.bincount(groups) - 1
+    within = units - means[:, groups]
+    energy = group_means(within**2, groups) * (freedom + 1)
+    variance = energy.sum(1, keepdims=True) / freedom.sum() + 1e-300
+    scale = np.sqrt((freedom + STEADYING) / (energy / variance + STEADYING))
+    return (means * weights)[:, groups] + within * scale[:, groups]
+
+
+def visits(groups: Array) -> Array:
+    """Each sample's position in its group, for samples that are sorted by group."""
+    counts = np.bincount(groups)
+    return np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+
+
+def common_course(groups: Array) -> Array:
+    """Indicators (samples x visits) of the time course that many short groups may share."""
+    visit = visits(groups)
+    shared = np.flatnonzero(np.bincount(visit) >= 5)
+    return np.equal.outer(visit, shared if len(shared) <= 64 else shared[:0])
 
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Partitions of the samples, from coarse to fine. A band is what one explains beyond those before."""
+    """The bands between and within groups, each split by frequency where it forms a series."""
 
-    partitions: list[Array]
-    kinds: Array  # samples of groups of like size are of one kind, and each band is split by kind
-    dimensions: Array  # partitions x kinds
+    groups: Array  # numbers from 0
+    serial_between: bool
+    serial_within: bool
 
-    @classmethod
-    def of(cls, groups: Array, serial_between: bool, serial_within: bool) -> "Bands":
-        """Bands for samples that are sorted by `groups`, which count from 0."""
-        n, counts = len(groups), np.bincount(groups)
-        visit = np.arange(n) - (np.cumsum(counts) - counts)[groups]
-        partitions = [*(_halvings(groups, len(counts)) if serial_between else []), groups]
-        between = len(partitions)
-        if serial_within:
-            partitions += [_codes(groups, run) for run in _halvings(visit, counts[groups])]
-        partitions = [_codes(labels) for labels in (*partitions, np.arange(n))]
-        leverage = [np.full(n, 1 / n), *(1 / np.bincount(labels)[labels] for labels in partitions)]
-        shares = np.diff(leverage, axis=0)
-        if serial_within and len(counts) > 2:  # the time course that the groups have in common
-            common = 1 / np.bincount(visit)[visit]
-            shares = np.insert(shares, between, shares[between:].sum(0) * common, axis=0)
-            shares[between + 1 :] *= 1 - common
-            partitions.insert(between, visit)
-        kinds = _codes(np.round(np.log2(counts[groups])))
-        return cls(partitions, kinds, shares @ indicator(kinds).T)
+    def _between(self, means: Array) -> Iterator[tuple[Array, Array]]:
+        count = means.shape[1]
+        octaves = np.log2(np.arange(1, count)).astype(int) * self.serial_between
+        power = fft.dct(means * np.sqrt(np.bincount(self.groups)), norm="ortho") ** 2
+        power[:, 1] += power[:, 0]  # zero already, unless the groups differ in size
+        yield FREQUENCY_BANDS + octaves, power[:, 1:]
+
+    def _within(self, rest: Array) -> Iterator[tuple[Array, Array]]:
+        sizes, order = np.bincount(self.groups)[self.groups], np.argsort(self.groups, kind="stable")
+        for size in np.unique(sizes[sizes > 1]):
+            series = rest[:, order[sizes[order] == size]].reshape(len(rest), -1, size)
+            bands = np.arange(1, size) * FREQUENCY_BANDS // size * self.serial_within
+            power = fft.dct(series, norm="ortho")[:, :, 1:] ** 2
+            yield np.tile(bands, series.shape[1]), power.reshape(len(rest), -1)
 
     def profile(self, units: Array) -> Array:
         """Vectors whose dot product is how much the groups inflate the variance of a correlation."""
-        rest, by_kind, energies = units.T.copy(), indicator(self.kinds), []
-        for labels in self.partitions:
-            means = (indicator(labels) @ rest / np.bincount(labels)[:, None])[labels]
-            energies.append(by_kind @ means**2)
-            rest -= means
-        used = self.dimensions.ravel() > 1e-9
-        weights = np.sqrt((units.shape[1] - 1) / self.dimensions.ravel()[used])
-        return np.vstack(energies)[used].T * weights
+        means = group_means(units, self.groups)
+        labels, powers = zip(*self._between(means), *self._within(units - means[:, self.groups]), strict=True)
+        bands = np.unique(np.concatenate(labels), return_inverse=True)[1]
+        return group_means(np.hstack(powers), bands) * np.sqrt((units.shape[1] - 1) * np.bincount(bands))

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrgraph._base import Array
 from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.groups import Bands
+from corrgraph.scores.groups import Bands, common_course, level_groups
 from corrgraph.scores.ranks import normal_quantiles, normal_scores
 from corrgraph.scores.serial import flatten_peaks, whiten
 from corrgraph.scores.spread import even_out
@@ -34,10 +34,16 @@ class Guards:
     """The steps that make the guarded scores. All arrays follow the samples in the order of `rows`."""
 
     covariates: Array  # an orthonormal basis, samples x rank
+    groups: Array  # numbers from 0; all 0 where there are no groups
     rows: Array | None = None
-    serial_cut: float | None = None  # variables with at least this autocorrelation are whitened
-    cycle_gains: Array | None = None
+    ranked: bool = True  # whether values give way to normal scores
+    filters: tuple[Array, ...] = ()  # common autoregressions: of the values, then of their ranks
+    within_groups: bool = (
+        False  # whether the filters start afresh in each group, by which rows are then sorted
+    )
+    ends: tuple[Array, Array] | None = None  # see `end_correction`
     row_scales: tuple[Array, ...] = ()
+    mean_weights: Array | None = None
     variance_basis: Array | None = None
     bands: Bands | None = None
 
@@ -46,56 +52,58 @@ class Guards:
         """The samples' worth that the guards use up."""
         return self.removed.shape[1]
 
+    @property
+    def runs(self) -> Array:
+        return self.groups * self.within_groups
+
+    @cached_property
+    def trend(self) -> Array:
+        """The covariates, a straight line, and any time course that the groups share."""
+        line = np.arange(len(self.groups))
+        return orthonormal_basis(np.column_stack([line, self.covariates, common_course(self.runs)]))
+
     @cached_property
     def removed(self) -> Array:
         """What is projected out. Whitening mixes in the covariates' recent past, so that goes too."""
         n, rank = self.covariates.shape
-        if self.serial_cut is None:
+        if not self.filters:
             return self.covariates
-        lags = range(1 + min(2, n // (4 * rank + 1)))
+        lags = range(1, 1 + min(2, n // (4 * rank + 1)))
         past = [self.covariates[np.maximum(np.arange(n) - lag, 0)] for lag in lags]
-        return orthonormal_basis(np.column_stack([np.arange(n), *past]))
+        level_and_trend = np.vstack([np.ones(n), np.arange(n) - n / 2])
+        filtered = whiten(level_and_trend, None, self.runs, self.filters[0], own=False).T
+        return orthonormal_basis(
+            np.column_stack([filtered, self.covariates, *past, common_course(self.runs)])
+        )
 
     def transform(self, values: Array, present: Array | None) -> tuple[Array, Array]:
         """Guarded unit vectors of rows that are already in the order of `rows`, and their first misfit."""
         units, misfit = normal_scores(values, present)
-        smooth, removed = misfit < TIED, self.removed
-
-        def renormalised(scores: Array) -> Array:
-            scores[smooth] = normal_scores(scores[smooth], None if present is None else present[smooth])[0]
-            return scores
-
-        if removed.shape[1]:
-            lagged = autocorrelation(units)
+        smooth = misfit < TIED
+        part = None if present is None else present[smooth]
+        if self.lost or not self.ranked:
             # Covariates and autoregressions act on the values themselves, not on their ranks.
             units[smooth] = values[smooth]
             standardise(units, present)
-            residualise(units, present, self.covariates)
-            if self.serial_cut is not None:
-                chosen = lagged >= self.serial_cut
-                part = None if present is None else present[chosen]
-                units[chosen] = self._whitened(units[chosen], part, smooth[chosen])
+            residualise(units, present, self.trend if self.filters else self.covariates)
+            if self.filters:
+                units = flatten_peaks(whiten(units, present, self.runs, self.filters[0]), present)
                 standardise(units, present)
-                residualise(units, present, removed)
-            units = renormalised(units)
+                residualise(units, present, self.removed)
+            if self.ranked:
+                units[smooth] = normal_scores(units[smooth], part)[0]
+        if len(self.filters) > 1:  # spikes dominate the first fit, and can hide the memory of the rest
+            units = whiten(units, present, self.runs, self.filters[1])
+        if self.ends is not None:
+            units[:, self.ends[0]] = units[:, self.ends[0]] @ self.ends[1]
         for pattern in self.row_scales:
-            units[smooth] = even_out(units[smooth], None if present is None else present[smooth], pattern)
-        if self.row_scales:
-            units = renormalised(units)
-        if removed.shape[1]:
-            residualise(units, present, removed)
+            units[smooth] = even_out(units[smooth], part, pattern)
+        if self.mean_weights is not None:
+            units = level_groups(units, self.groups, self.mean_weights)
+        if self.lost or self.row_scales or self.mean_weights is not None:
+            standardise(units, present)
+            residualise(units, present, self.removed)
         return units, misfit
-
-    def _whitened(self, units: Array, present: Array | None, smooth: Array) -> Array:
-        n = units.shape[1]
-        residualise(units, present, orthonormal_basis(np.arange(n)[:, None]))
-        whiten(units, present, least_order=2)
-        # Spikes dominate the first fit and hide cycles. Rank them away, then look again.
-        units[smooth] = normal_scores(units[smooth], None if present is None else present[smooth])[0]
-        units = flatten_peaks(units, present, np.ones(n) if self.cycle_gains is None else self.cycle_gains)
-        standardise(units, present)
-        whiten(units, present, least_order=1)
-        return units
 
     def scores(self, values: Array, present: Array | None) -> GuardedScores:
         """The guarded scores of these variables."""
@@ -105,7 +113,7 @@ class Guards:
         units, misfit = self.transform(values, present)
         tied, cut = misfit >= TIED, np.zeros(len(units))
         shape, cut[tied] = _shape_and_cut(units[tied])
-        if self.serial_cut is not None:  # whitening turns a slow switch into a few spikes
+        if self.filters:  # whitening turns a slow switch into a few spikes
             misfit[tied] = np.maximum(misfit[tied], shape)
         nothing = np.empty((len(units), 0))
         bands = nothing if self.bands is None else self.bands.profile(units)
@@ -115,11 +123,6 @@ class Guards:
         return GuardedScores(
             *(np.ascontiguousarray(a, np.float32) for a in (units, misfit, cut, bands, spread))
         )
-
-
-def autocorrelation(units: Array) -> Array:
-    """The larger in size of each row's first two autocorrelations."""
-    return np.abs([np.einsum("ij,ij->i", units[:, lag:], units[:, :-lag]) for lag in (1, 2)]).max(0)
 
 
 def _shape_and_cut(units: Array) -> tuple[Array, Array]:

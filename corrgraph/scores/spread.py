@@ -8,6 +8,21 @@ from corrgraph._base import Array
 SLOPES = np.sinh(np.linspace(-3, 3, 31)) / 4
 
 
+def log_noise(units: Array) -> Array:
+    """The log variance of what the other samples cannot predict of each sample, by ridge regression.
+
+    A sample that is merely far out on a common factor is predictable, so it keeps its weight and the
+    factor keeps its edges.
+    """
+    wide = units.shape[1] > len(units)
+    gram = (units @ units.T if wide else units.T @ units).astype(float)
+    ridge = np.trace(gram) / len(gram)
+    inverse = np.linalg.inv(gram + ridge * np.eye(len(gram)))
+    leverage = ((inverse @ units) * units).sum(0) if wide else 1 - ridge * np.diag(inverse)
+    variance = leverage / (1 - leverage)
+    return np.log(variance + 0.02 * variance.mean())
+
+
 def even_out(units: Array, present: Array | None, pattern: Array) -> Array:
     """Divide each row by its own fitted spread, whose log is proportional to `pattern`.
 

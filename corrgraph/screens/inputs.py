@@ -92,7 +92,7 @@ def read_data(
     elif isinstance(frame := as_frame(X), pd.DataFrame):
         names, index, X = frame.columns, frame.index if frame is X else None, _frame_values(frame)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     elif not sparse.issparse(X) and (X := np.asarray(X)).ndim == 2 and X.dtype.kind in "OSU":
         try:
             X = X.astype(float)

@@ -150,12 +150,14 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
         with one_blas_thread():
             diagnosis = diagnose(
                 *split_gaps(matrix.take(sample)),
-                marks=Marks(*map(sum, zip(*(marks for _, marks in scored), strict=True))),
+                marks=Marks(
+                    *(np.sum(counts, axis=0) for counts in zip(*(m for _, m in scored), strict=True))
+                ),
                 n_variables=len(usable),
                 covariates=design.covariates,
                 groups=design.groups,
                 ordered=settings.ordered,
-                always=settings.method != "pearson",
+                ranks=settings.method != "pearson",
                 seed=settings.seed,
             )
     guards = diagnosis.guards

@@ -1,20 +1,21 @@
 """Finding out which assumptions of the Gaussian theory the data breaks, and choosing the guards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from corrgraph._base import Array
 from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.groups import Bands, indicator
+from corrgraph.scores.groups import Bands, group_means, mean_weights
 from corrgraph.scores.guarded import TIED, Guards
 from corrgraph.scores.ranks import normal_scores
-from corrgraph.scores.serial import cosine_power, cosines
-from corrgraph.scores.spread import even_out
+from corrgraph.scores.serial import common_filter, cosines, end_correction
+from corrgraph.scores.spread import even_out, log_noise
 from corrgraph.scores.units import standardise
+from corrgraph.significance import statistics
 from corrgraph.significance.marks import Marks, too_many
 from corrgraph.significance.repeats import find_repeats
 from corrgraph.significance.surrogates import departs, rotated, shuffled
@@ -28,86 +29,30 @@ class Diagnosis(NamedTuple):
 
     guards: Guards | None
     findings: list[str]
-    groups: Array | None  # as declared, or as found
+    groups: Array | None  # as declared or as found, in the order of the data
 
 
 def sample_size(n_samples: int) -> int:
     """How many variables the diagnostics want to see."""
-    return int(np.clip(300_000 // n_samples, 32, 4000))
+    return int(np.clip(200_000 // n_samples, 64, 3000))
 
 
-def _shape_statistics(units: Array) -> Array:
-    n, squares = units.shape[1], units * units
-    skew, kurtosis = (
-        np.einsum("ij,ij->i", squares, units),
-        np.log(np.einsum("ij,ij->i", squares, squares) + 1e-30),
-    )
-    return np.array([n * np.mean(skew**2), kurtosis.mean(), -kurtosis.mean(), kurtosis.std()])
-
-
-def _lagged(units: Array, lag: int) -> Array:
-    return np.einsum("ij,ij->i", units[:, lag:], units[:, :-lag])
-
-
-def _serial_statistics(units: Array) -> Array:
-    """Autocorrelation that the variables share, at short lags and at any, and that of either sign."""
-    n = units.shape[1]
-    first, second = (_lagged(units, lag) + 1 / n for lag in (1, 2))
-    spectrum = fft.rfft(units, fft.next_fast_len(2 * n, real=True))
-    pooled = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0))[1 : n // 2]
-    any_lag = ((pooled + (1 - np.arange(1, n // 2) / n) / (n - 1)) ** 2).sum()
-    return np.sqrt(n * np.array([first.mean() ** 2, any_lag, np.mean(first**2 + second**2)]))
-
-
-def _square_scores(units: Array) -> Array:
-    squares = np.ascontiguousarray(units * units, float)
-    standardise(squares)
-    return squares
-
-
-def _shared_spread(units: Array) -> Array:
-    """The mean correlation between the squares of two variables."""
-    squares = _square_scores(units)
-    return np.array([((squares.sum(0) ** 2).sum() - (squares**2).sum()) / len(squares) ** 2])
-
-
-def _leading_pattern(squares: Array) -> Array:
-    pattern = squares[np.abs(squares @ squares[:8].T).sum(1).argmax()]
-    for _ in range(8):
-        pattern = (squares @ pattern) @ squares
-        pattern /= np.linalg.norm(pattern) or 1
-    return pattern
-
-
-def _partial_spread(units: Array) -> Array:
-    """The strength of the one pattern that the squares follow most, with either sign."""
-    squares = _square_scores(units)
-    return np.array([np.mean((squares @ _leading_pattern(squares)) ** 2)])
-
-
-def _row_scale(units: Array, weights: Array) -> Array:
-    """The log spread of each sample over the weighted variables, standardised."""
-    spread = weights @ units**2
-    pattern = np.log(spread + 0.02 * spread.mean())
-    return (pattern - pattern.mean()) / (pattern.std() or 1)
-
-
-def _cycle_gains(units: Array) -> Array:
-    """Gains that level the frequencies at which most variables still have a peak."""
-    power = np.log(cosine_power(units).mean(0) + 1e-300)
-    level = np.median(power)
-    peaks = power > level + 4 * 1.48 * np.median(np.abs(power - level))
-    return np.exp(np.where(peaks, level - power, 0) / 2)
-
-
-@dataclass
 class _Examination:
-    """A sample of the variables, and the guards chosen so far."""
+    """A sample of the variables, the guards chosen so far, and what they make of the sample."""
 
-    values: Array
-    present: Array | None
-    guards: Guards
-    rng: np.random.Generator
+    def __init__(self, values: Array, present: Array | None, covariates: Array, seed: int) -> None:
+        self.values, self.present, self.rng = values, present, np.random.default_rng(seed)
+        self.n, self.found = values.shape[1], list[str]()
+        self.guards = Guards(covariates, np.zeros(self.n, int))
+
+    def choose(self, **steps: Any) -> None:
+        self.guards = replace(self.guards, **steps)
+
+    def reorder(self, rows: Array) -> None:
+        self.values = self.values.take(rows, axis=1)
+        self.present = None if self.present is None else self.present.take(rows, axis=1)
+        whole = rows if self.guards.rows is None else self.guards.rows[rows]
+        self.choose(covariates=self.guards.covariates[rows], rows=whole)
 
     def filled(self, units: Array) -> Array:
         """Unit vectors with noise in their gaps, so that the statistics need not know about gaps."""
@@ -117,13 +62,10 @@ class _Examination:
             residualise(units, None, self.guards.removed)
         return units
 
-    def guarded(self) -> tuple[Array, Array]:
-        units, misfit = self.guards.transform(self.values, self.present)
-        return self.filled(units), misfit
+    def guarded(self, **steps: Any) -> Array:
+        return replace(self.guards, **steps).transform(self.values, self.present)[0]
 
-    def departs(
-        self, statistics: Callable[[Array], Array], units: Array, groups: Array | None = None
-    ) -> bool:
+    def departs(self, statistic: Callable[[Array], Array], units: Array, groups: Array | None = None) -> bool:
         """Test against rotations of the samples or, given `groups`, against shuffles within them."""
         removed = self.guards.removed.astype(np.float32)
 
@@ -135,39 +77,81 @@ class _Examination:
             return copy
 
         tested = units[: max(TESTED_VALUES // units.shape[1], 16)].astype(np.float32)
-        return bool(departs(statistics, tested, surrogate).any())
+        return bool(departs(statistic, tested, surrogate).any())
 
-    def reorder(self, rows: Array) -> None:
-        self.values = self.values.take(rows, axis=1)
-        self.present = None if self.present is None else self.present.take(rows, axis=1)
-        whole = rows if self.guards.rows is None else self.guards.rows[rows]
-        self.guards = replace(self.guards, covariates=self.guards.covariates[rows], rows=whole)
+    def set_groups(self, groups: Array, units: Array, declared: bool) -> Array:
+        """Number the groups as they first appear. Return `units` in the order that the rows now have."""
+        _, first, labels, sizes = np.unique(
+            groups, return_index=True, return_inverse=True, return_counts=True
+        )
+        labels = np.argsort(np.argsort(first))[labels]
+        # Real groups are each a series of their own. Scattered repeats leave the rows one series.
+        orderly = declared or (sizes == 1).sum() < 0.1 * self.n or (np.diff(labels) >= 0).all()
+        own_series = bool(len(sizes) < 0.7 * self.n and orderly)
+        rows = np.argsort(labels, kind="stable") if own_series else np.arange(self.n)
+        self.reorder(rows)
+        self.choose(groups=labels[rows], within_groups=own_series)
+        return units.take(rows, axis=1)
 
-    def is_misshapen(self) -> bool:
-        units = self.values.copy()
-        standardise(units, self.present)
-        residualise(units, self.present, self.guards.covariates)
-        return self.departs(_shape_statistics, self.filled(units))
+    def examine_order(self, units: Array, marked: bool, declared: bool) -> bool:
+        """Choose the first serial filter, if one is needed. Return whether the groups form a series."""
+        groups, between = self.guards.groups, False
+        if self.guards.within_groups and groups[-1] >= SHORTEST_SERIES:
+            means = group_means(units, groups)
+            standardise(means)
+            between = self.departs(statistics.serial_statistics, means, np.zeros(means.shape[1]))
+        if declared or self.departs(statistics.serial_statistics, units, self.guards.runs):
+            self.found.append("serial")
+        elif marked and not self.guards.within_groups:
+            self.found.append("partly serial")
+        else:
+            return between
+        plain = self.guarded(ranked=False)
+        residualise(plain, self.present, self.guards.trend)
+        self.choose(filters=(common_filter(plain, self.present, self.guards.runs),))
+        return between
 
-    def even_rows(self, units: Array, smooth: Array) -> tuple[Array, list[Array]]:
-        """Find the patterns by which samples differ in spread; return the evened scores and those."""
-        patterns: list[Array] = []
-        for statistic in (_shared_spread, _partial_spread, _partial_spread):
-            if len(units) < 2 or (patterns and smooth.sum() < 2):
+    def even_out(self, units: Array, smooth: Array, evidence: Array) -> bool:
+        """Even `units` out in place by the pattern of noise in `evidence`, unless that was done already."""
+        pattern = log_noise(evidence)
+        pattern = (pattern - pattern.mean()) / (pattern.std() or 1)
+        if any(abs(pattern @ known) > 0.6 * self.n for known in self.guards.row_scales):
+            return False
+        self.choose(row_scales=(*self.guards.row_scales, pattern), ranked=True)
+        evened = even_out(units[smooth], None, pattern)
+        standardise(evened)
+        units[smooth] = evened
+        return True
+
+    def examine_row_scales(self, units: Array, smooth: Array) -> None:
+        """Find the patterns by which samples differ in spread: one for all variables, then two for some."""
+        if self.departs(statistics.shared_spread, units) or (
+            self.guards.ranked and smooth.sum() > 1 and self.departs(statistics.uneven_noise, units[smooth])
+        ):
+            self.even_out(units, smooth, units)
+        for _ in range(2):
+            if smooth.sum() < 2 or not self.departs(statistics.partial_spread, units[smooth]):
                 break
-            if not self.departs(statistic, units[smooth] if patterns else units):
-                if statistic is _partial_spread:
-                    break
-                continue
-            weights = np.ones(len(units))
-            if statistic is _partial_spread:
-                squares = _square_scores(units)
-                loadings = squares @ _leading_pattern(squares)
-                weights = np.maximum(loadings * np.sign((loadings**3).sum()), 0) ** 2
-            patterns.append(_row_scale(units, weights))
-            units = units.copy()
-            units[smooth] = normal_scores(even_out(units[smooth], None, patterns[-1]), None)[0]
-        return units, patterns
+            squares = statistics.square_scores(units[smooth])
+            loadings = squares @ statistics.leading_pattern(squares)
+            weights = np.maximum(loadings * np.sign((loadings**3).sum()), 0)
+            if not self.even_out(units, smooth, units[smooth] * weights[:, None]):
+                break
+        if self.guards.row_scales:
+            self.found.append("row scale")
+
+    def examine_variances(self, units: Array, tied: bool, sequence: bool) -> None:
+        """Collect the patterns of variance that each pair must allow for."""
+        patterns = [scale[:, None] for scale in self.guards.row_scales] if tied else []
+        suspects: dict[str, tuple[Array, Array | None]] = {"uneven variance": (self.guards.covariates, None)}
+        if sequence and self.n >= 32:
+            suspects["volatility"] = (cosines(self.n, min(self.n // 12, 64)), self.guards.runs)
+        for name, (basis, groups) in suspects.items():
+            if basis.shape[1] and self.departs(partial(statistics.spread_along, basis), units, groups):
+                patterns.append(basis)
+                self.found.append(name)
+        if patterns:
+            self.choose(variance_basis=orthonormal_basis(np.hstack(patterns)))
 
 
 def diagnose(
@@ -179,76 +163,49 @@ def diagnose(
     covariates: Array,
     groups: Array | None,
     ordered: bool | str,
-    always: bool,
+    ranks: bool,
     seed: int,
 ) -> Diagnosis:
     """Examine a sample of the variables (in random order), and the `marks` of all of them.
 
-    With `always`, guards apply even where nothing is found: ranks have their own null.
+    With `ranks`, normal scores guard the pairs even where nothing is found: the reported correlation
+    is then not Pearson's, and has no exact Gaussian null.
     """
-    n, rng, found = values.shape[1], np.random.default_rng(seed), []
-    exam = _Examination(values, present, Guards(covariates), rng)
+    exam = _Examination(values, present, covariates, seed)
     if ordered is False:  # an order that the values alone decide, so that the given one has no effect
-        exam.reorder(np.argsort(rng.random(len(values)) @ normal_scores(values, present)[0], kind="stable"))
+        key = exam.rng.random(len(values)) @ normal_scores(values, present)[0]
+        exam.reorder(np.argsort(key.round(12), kind="stable"))
         groups = None if groups is None else groups[exam.guards.rows]
-    units, misfit = exam.guarded()
-    smooth = misfit < TIED
-    if (~smooth).sum() > 1 or marks.tied > 1:
-        found.append("ties")
-    if too_many(marks.outlying, n_variables) or exam.is_misshapen():
-        found.append("shape")
+    units, misfit = exam.guards.transform(exam.values, exam.present)
+    units, smooth = exam.filled(units), misfit < TIED
 
     if groups is not None:
-        found.append("groups")
-    elif (groups := find_repeats(units, rng)) is not None:
-        found.append("repeats")
-    labels = np.zeros(n, int)
+        exam.found.append("groups")
+    elif (groups := find_repeats(units, exam.rng)) is not None:
+        exam.found.append("repeats")
     if groups is not None:
-        _, first, labels = np.unique(groups, return_index=True, return_inverse=True)
-        labels = np.argsort(np.argsort(first))[labels]  # numbered as they first appear
-        rows = np.argsort(labels, kind="stable")
-        exam.reorder(rows)
-        units, labels = units.take(rows, axis=1), labels[rows]
+        units = exam.set_groups(groups, units, "groups" in exam.found)
+    sequence = ordered is not False and exam.n - covariates.shape[1] >= SHORTEST_SERIES
+    between = sequence and exam.examine_order(units, too_many(marks.serial, n_variables), ordered is True)
 
-    sequence = ordered is not False and n >= SHORTEST_SERIES
-    if sequence:
-        # A few repeats are no reason to overlook a time series, nor do they make one.
-        if (ordered is True and groups is None) or exam.departs(_serial_statistics, units, labels):
-            exam.guards = replace(exam.guards, serial_cut=0.0)
-            found.append("serial")
-        elif groups is None and too_many(marks.serial, n_variables):
-            exam.guards = replace(exam.guards, serial_cut=1.5 / np.sqrt(n))
-            found.append("partly serial")
-    if groups is not None:
-        means = np.ascontiguousarray(units @ indicator(labels).T / np.bincount(labels))
-        standardise(means)
-        between = sequence and means.shape[1] >= SHORTEST_SERIES
-        between = between and exam.departs(_serial_statistics, means, np.zeros(means.shape[1]))
-        if between and means.shape[1] > 0.8 * n and "serial" not in found:
-            exam.guards = replace(exam.guards, serial_cut=0.0)
-            found.append("serial")
-        exam.guards = replace(exam.guards, bands=Bands.of(labels, between, "serial" in found))
-    if exam.guards.serial_cut is not None:
-        exam.guards = replace(exam.guards, cycle_gains=_cycle_gains(exam.guarded()[0]))
-        units = exam.guarded()[0]
+    tied = (~smooth).sum() > 1 or marks.tied > 1
+    misshapen = too_many(marks.outlying, n_variables) or exam.departs(
+        statistics.shape_statistics, exam.filled(exam.guarded(ranked=False))
+    )
+    exam.found += ["ties"] * bool(tied) + ["shape"] * misshapen
+    exam.choose(ranked=bool(ranks or tied or misshapen))
+    if exam.guards.filters:
+        if exam.guards.ranked:
+            exam.choose(
+                filters=(*exam.guards.filters, common_filter(exam.guarded(), exam.present, exam.guards.runs))
+            )
+        exam.choose(ends=end_correction(exam.guarded(), exam.guards.filters[0]))
+        units = exam.filled(exam.guarded())
 
-    units, patterns = exam.even_rows(units, smooth)
-    uneven = [pattern[:, None] for pattern in patterns] if (~smooth).sum() > 1 else []
-    if patterns:
-        found.append("row scale")
-    if covariates.shape[1]:
-        basis = exam.guards.covariates
-        if exam.departs(lambda u: np.array([np.mean((_square_scores(u) @ basis) ** 2)]), units):
-            uneven.append(basis)
-            found.append("uneven variance")
-    if sequence and n >= 32:
-        slow = cosines(n, min(n // 12, 64))
-        if exam.departs(lambda u: np.array([np.mean((_square_scores(u) @ slow) ** 2)]), units, labels):
-            uneven.append(slow)
-            found.append("volatility")
-
-    variance_basis = orthonormal_basis(np.hstack(uneven)) if uneven else None
-    guards = replace(exam.guards, row_scales=tuple(patterns), variance_basis=variance_basis)
-    if groups is not None and guards.rows is not None:
-        groups = labels[np.argsort(guards.rows)]
-    return Diagnosis(guards if found or always else None, found, groups)
+    exam.examine_row_scales(units, smooth)
+    exam.examine_variances(units, bool(tied), sequence)
+    if groups is not None and exam.guards.rows is not None:
+        labels, within = exam.guards.groups, exam.guards.within_groups and bool(exam.guards.filters)
+        exam.choose(mean_weights=mean_weights(units, labels), bands=Bands(labels, between, within))
+        groups = labels[np.argsort(exam.guards.rows)]
+    return Diagnosis(exam.guards if exam.found or ranks else None, exam.found, groups)

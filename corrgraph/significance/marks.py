@@ -7,7 +7,6 @@ from scipy import special
 
 from corrgraph._base import Array, compiled_sums
 from corrgraph._tail import tail_threshold
-from corrgraph.scores.guarded import autocorrelation
 from corrgraph.scores.ranks import normal_scores
 
 # Chances with which a Gaussian, independent variable is marked.
@@ -56,7 +55,7 @@ def mark(units: Array, present: Array | None, lost: int) -> Marks:
     # Two neighbouring spikes look like autocorrelation, so ranks have the last word.
     suspects = np.flatnonzero(lagged >= bars[0])
     scores, misfit = normal_scores(units[suspects], None if present is None else present[suspects])
-    serial = (autocorrelation(scores) * (1 - misfit) ** 2)[:, None] >= bars
+    serial = (_measure(scores)[1] * (1 - misfit) ** 2)[:, None] >= bars
     return Marks(outlying.sum(0), serial.sum(0), np.array((ties >= max(n / 4, 3)).sum()))
 
 

@@ -9,7 +9,7 @@ from corrgraph.significance.surrogates import rotated
 
 FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
 ALIKE = 0.35  # the least similarity of samples that can count as repeats
-ISOLATION = 0.8  # repeats are at most this share as far apart as they are from any other sample
+ISOLATION = 0.7  # repeats are at most this share as far apart as they are from any other sample
 STEP = 1024
 
 
@@ -40,10 +40,12 @@ def find_repeats(units: Array, rng: np.random.Generator) -> Array | None:
     if len(units) < FEWEST_VARIABLES:
         return None
     probes = np.arange(0, n, -(-n // STEP))
-    if _nearest(samples, probes).max() < ALIKE:
+    if (nearest := _nearest(samples, probes)).max() < ALIKE:
         return None
-    by_chance = max(_nearest(_directions(rotated(units, rng)), probes).max() for _ in range(3))
-    bar, links = max(ALIKE, 1 - 0.9 * (1 - by_chance)), []
+    by_chance = np.concatenate([_nearest(_directions(rotated(units, rng)), probes) for _ in range(3)])
+    # One repeat must beat the luckiest pair. Where most samples have one, the usual pair is the yardstick.
+    bar, usual = 1 - 0.85 * (1 - by_chance.max()), 1 - 0.7 * (1 - np.median(by_chance))
+    bar, links = max(ALIKE, min(bar, usual) if np.median(nearest) > usual else bar), []
     for rows in np.array_split(np.arange(n), -(-n // STEP)):
         similarity = _similarities(samples, rows)
         # Link each sample to those before the widest jump in its distances.

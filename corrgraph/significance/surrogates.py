@@ -29,7 +29,7 @@ def shuffled(units: Array, groups: Array, rng: np.random.Generator) -> Array:
 
 def departs(statistics: Callable[[Array], Array], units: Array, surrogate: Callable[[Array], Array]) -> Array:
     """Which of the statistics are far larger on `units` than on its surrogates."""
-    observed, draws = statistics(units), []
+    observed, draws = statistics(units), list[Array]()
     undecided, verdict = np.ones(len(observed), bool), np.zeros(len(observed), bool)
     for count, low, high in STAGES:
         while len(draws) < count:

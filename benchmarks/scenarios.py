@@ -1,0 +1,173 @@
+"""Kinds of ordinary data with a known truth.
+
+Each kind turns Gaussian columns into data of that kind, and may add arguments for `fit`. Columns
+that were independent stay so (or uncorrelated, where they share a scale); planted pairs stay linked.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage, signal, special, stats
+
+
+def planted_pairs(n, p, pairs, correlation, rng):
+    """Gaussian noise in which column 2k + 1 follows column 2k, for each k below `pairs`."""
+    Z = rng.standard_normal((n, p))
+    leaders, followers = Z[:, 0 : 2 * pairs : 2], Z[:, 1 : 2 * pairs : 2]
+    followers[:] = correlation * leaders + np.sqrt(1 - correlation**2) * followers
+    return Z
+
+
+def _per_pair(values):
+    """Give the two columns of a pair the same parameters."""
+    return values[..., np.arange(values.shape[-1]) // 2 * 2]
+
+
+def _filtered(Z, *coefficients):
+    return signal.lfilter([1], [1, *np.negative(coefficients)], Z, axis=0)
+
+
+def _time(Z):
+    return np.arange(len(Z))[:, None]
+
+
+def _in_some(every, kind):
+    return lambda Z, rng: np.where(np.arange(Z.shape[1]) // 2 % every == 0, kind(Z, rng), Z)
+
+
+def _counts(Z, rng, log_means=(-2, 3)):
+    means = _per_pair(np.exp(rng.uniform(*log_means, Z.shape[1])))
+    return np.floor(special.log_ndtr(-Z) / np.log(means / (1 + means)))
+
+
+def _genotypes(Z, rng):
+    frequency, u = _per_pair(rng.uniform(0.02, 0.5, Z.shape[1])), special.ndtr(Z)
+    return (u > (1 - frequency) ** 2) * 1.0 + (u > 1 - frequency**2)
+
+
+def _row_scale(Z, rng):
+    return Z / np.sqrt(rng.chisquare(5, (len(Z), 1)) / 5)
+
+
+def _two_scales(Z, rng):
+    noisy_rows, noisy_columns = rng.random((len(Z), 1)) < 0.3, np.arange(Z.shape[1]) % 4 < 2
+    return Z * np.where(noisy_rows == noisy_columns, 4, 1)
+
+
+def _cycles(Z, rng):
+    return Z + 2 * np.sin(2 * np.pi * (_time(Z) / 9.3 + rng.random(Z.shape[1])))
+
+
+def _seasons(Z, rng):
+    return Z + rng.standard_normal((12, Z.shape[1]))[np.arange(len(Z)) % 12]
+
+
+def _level_shifts(Z, rng):
+    return Z + 2 * rng.standard_normal(Z.shape[1]) * (_time(Z) > rng.integers(len(Z), size=Z.shape[1]))
+
+
+def _volatility(Z, rng):
+    return Z * np.exp(0.25 * _per_pair(_filtered(rng.standard_normal(Z.shape), 0.95)))
+
+
+def _band_passed(Z, rng):
+    return signal.sosfiltfilt(signal.butter(2, [0.04, 0.4], "bandpass", output="sos"), Z, axis=0, padlen=9)
+
+
+def _gaps(X, rng, share=0.25):
+    return np.where(rng.random(X.shape) < share, np.nan, X)
+
+
+def _subjects(Z, rng, visits=3):
+    """Subjects keep the planted pairs; their visits add noise of their own."""
+    subject = np.arange(len(Z)) // visits
+    return Z[subject] + 0.3 * rng.standard_normal(Z.shape), subject
+
+
+def _declared_replicates(Z, rng):
+    X, subject = _subjects(Z, rng)
+    return X, {"groups": subject}
+
+
+def _hidden_replicates(Z, rng):
+    return rng.permutation(_subjects(Z, rng)[0])
+
+
+def _time_courses(Z, rng):
+    subject = np.arange(len(Z)) // 10
+    X = np.vstack([Z[subject == s].cumsum(0) for s in np.unique(subject)])
+    return X + 2 * rng.standard_normal(Z.shape)[subject], {"groups": subject}
+
+
+def _batches(Z, rng):
+    """Each batch has its own mean and its own spread for every variable."""
+    batch, shape = rng.permutation(len(Z)) % 3, (3, Z.shape[1])
+    X = Z * np.exp(0.7 * _per_pair(rng.standard_normal(shape)))[batch] + 2 * rng.standard_normal(shape)[batch]
+    return X, {"covariates": pd.Categorical(batch)}
+
+
+def _counts_with_covariates(Z, rng):
+    batch, age = rng.permutation(len(Z)) % 3, rng.normal(size=len(Z))
+    X = _counts(Z + 0.7 * rng.standard_normal((3, Z.shape[1]))[batch], rng, (-3, 2))
+    return X, {"covariates": pd.DataFrame({"batch": pd.Categorical(batch), "age": age})}
+
+
+def _prices_given_market(Z, rng):
+    market = rng.standard_normal(len(Z)).cumsum()
+    return Z.cumsum(0) + np.outer(market, rng.normal(1, 0.3, Z.shape[1])), {"covariates": market}
+
+
+KINDS = {
+    "Gaussian": lambda Z, rng: Z,
+    "heavy tails": lambda Z, rng: stats.t.ppf(special.ndtr(Z), 3),
+    "lognormal": lambda Z, rng: np.exp(Z),
+    "uniform": lambda Z, rng: special.ndtr(Z),
+    "scattered outliers": lambda Z, rng: Z + 10 * (rng.random(Z.shape) < 0.01),
+    "a fiftieth lognormal": _in_some(50, lambda Z, rng: np.exp(1.5 * Z)),
+    "counts": _counts,
+    "sparse counts": lambda Z, rng: _counts(Z, rng, (-4, -1)),
+    "zero-inflated": lambda Z, rng: np.exp(Z) * (_per_pair(rng.uniform(-1, 2, Z.shape[1])) < Z),
+    "binary": lambda Z, rng: (Z > 0.8) * 1.0,
+    "genotypes": _genotypes,
+    "five-point ratings": lambda Z, rng: np.clip(np.round(1.3 * Z + 0.5), -2, 2),
+    "shared row scale": _row_scale,
+    "one wild sample": lambda Z, rng: Z * np.where(_time(Z) == 5, 10, 1),
+    "row scale in a tenth": _in_some(10, _row_scale),
+    "two row scales": _two_scales,
+    "rounded, with row scale": lambda Z, rng: np.round(_row_scale(Z, rng)),
+    "weakly autoregressive": lambda Z, rng: _filtered(Z, 0.2),
+    "autoregressive": lambda Z, rng: _filtered(Z, 0.7),
+    "random walks": lambda Z, rng: Z.cumsum(0),
+    "a fiftieth random walks": _in_some(50, lambda Z, rng: Z.cumsum(0)),
+    "own trends": lambda Z, rng: Z + 4 * _time(Z) / len(Z) * rng.standard_normal(Z.shape[1]),
+    "level shifts": _level_shifts,
+    "cycles": _cycles,
+    "seasons": _seasons,
+    "moving averages": lambda Z, rng: ndimage.uniform_filter1d(Z, 5, axis=0),
+    "band-passed": _band_passed,
+    "volatility clusters": _volatility,
+    "lognormal series": lambda Z, rng: np.exp(0.6 * _filtered(Z, 0.8)),
+    "on-off series": lambda Z, rng: (_filtered(Z, 0.9) > 1) * 1.0,
+    "count series": lambda Z, rng: _counts(0.7 * _filtered(Z, 0.7), rng),
+    "Gaussian with gaps": _gaps,
+    "counts with gaps": lambda Z, rng: _gaps(_counts(Z, rng), rng),
+    "random walks with gaps": lambda Z, rng: _gaps(Z.cumsum(0), rng, 0.1),
+    "declared replicates": _declared_replicates,
+    "hidden replicates": _hidden_replicates,
+    "time courses": _time_courses,
+    "uneven batches": _batches,
+    "counts with covariates": _counts_with_covariates,
+    "prices given the market": _prices_given_market,
+}
+
+
+def draw(kind, n, p, pairs, correlation, rng):
+    """Data of this kind, and the further arguments for `fit`."""
+    made = KINDS[kind](planted_pairs(n, p, pairs, correlation, rng), rng)
+    return made if isinstance(made, tuple) else (made, {})
+
+
+def score(edges, pairs):
+    """The numbers of planted and of false edges."""
+    low, high = np.sort(edges[["source", "target"]].to_numpy(int), axis=1).T
+    true = int(((high == low + 1) & (low % 2 == 0) & (low < 2 * pairs)).sum())
+    return true, len(edges) - true
