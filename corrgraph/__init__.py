@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from corrgraph import analysis, datasets, theory
+    from corrgraph import analysis, datasets, plot, report, theory
     from corrgraph.io import read_annotations, read_matrix
     from corrgraph.screens.correlation import CorrelationScreen
 
@@ -16,8 +16,10 @@ __all__ = [
     "CorrelationScreen",
     "analysis",
     "datasets",
+    "plot",
     "read_annotations",
     "read_matrix",
+    "report",
     "theory",
 ]
 

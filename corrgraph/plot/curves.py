@@ -1,0 +1,211 @@
+"""Plots of the evidence: hub p-values, the phase transition, degrees and power."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corrgraph import theory
+from corrgraph._base import MIN_SAMPLES
+from corrgraph._tail import tail_threshold
+from corrgraph.plot import style
+from corrgraph.screens.settings import check
+from corrgraph.screens.summary import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DEGREES = (1, 2, 5, 10, 20)
+NEAR_COPIES = 300  # a significance past this would flatten the rest of a linear axis
+DASHES = ("-", (0, (5, 1.2)), (0, (3, 1, 1, 1)), (0, (1, 1)), (0, (7, 1, 1, 1, 1, 1)))
+
+
+def _like_variables(screen: Any) -> float:
+    """The number of variables that have as many pairs as the screen tested."""
+    return (1 + np.sqrt(1 + 8 * screen.n_tests_)) / 2
+
+
+def waterfall(
+    screen: Any, degrees: Sequence[int] | None = None, *, n_labels: int = 8, ax: "Axes | None" = None
+) -> "Axes":
+    """Plot each variable's significance as a hub, in falling order, with one curve for each degree.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    degrees : sequence of int, optional
+        By default 1, 2, 5, 10, 20 and the screen's `min_degree`. They take one more scan.
+    n_labels : int, default 8
+        How many significant hubs to name, taken in turn from the top of each curve.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> ax = waterfall(CorrelationScreen().fit(datasets.load_sachs()[0]), degrees=[1, 3])
+    """
+    summary = screen.summary()
+    if degrees is None:
+        degrees = sorted(k for k in {*DEGREES, summary["min_degree"]} if k < len(screen.variables_))
+    table, bar = screen.hub_significance(list(dict.fromkeys(degrees))), -np.log10(summary["alpha"])
+    ax, tops = style.axes(ax), []
+    for (degree, column), color, dashes in zip(table.items(), cycle(style.PALETTE), cycle(DASHES)):
+        curve = column.sort_values(ascending=False, kind="stable")
+        label = f"{degree} ({(curve >= bar).sum():,})"
+        ax.plot(np.arange(1, len(curve) + 1), curve.to_numpy(), color=color, linestyle=dashes, label=label)
+        best = curve[curve >= bar].iloc[:n_labels].items()
+        tops += [(rank, -degree, name, value, color) for rank, (name, value) in enumerate(best, 1)]
+    ax.axhline(bar, color=style.GREY, linewidth=0.8, label=f"p = {summary['alpha']:g}")
+    ax.set(xscale="log", xlabel="Rank of the variable", ylabel=r"$-\log_{10}$ family-wise p-value")
+    highest = max(table.to_numpy().max(), 2 * bar)
+    if highest > NEAR_COPIES:
+        ax.set_yscale("symlog", linthresh=10, linscale=0.7)
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.set_yticks([0, 5, *(step * 10**power for power in range(1, 8) for step in (1, 3))])
+    ax.set(
+        xlim=(0.85, 1.1 * len(table)),
+        ylim=(-0.02 * min(highest, 20), highest * (1.6 if highest > NEAR_COPIES else 1.15)),
+    )
+    style.whole_number_ticks(ax.xaxis)
+    ax.legend(title="Degree (significant)", frameon=False, fontsize=style.SMALL, title_fontsize=style.SMALL)
+
+    named: dict[Any, tuple[int, float, str]] = {}
+    for rank, _, name, value, color in sorted(tops, key=lambda top: top[:2]):
+        if len(named) < n_labels:
+            named.setdefault(name, (rank, value, color))
+    if named:
+        ranks, values, colors = zip(*named.values(), strict=True)
+        ax.scatter(ranks, values, 14, list(colors), zorder=3)
+        style.name_points(ax, named, np.column_stack([ranks, values]), gap=9)
+    return ax
+
+
+def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot the number of hubs against the threshold, over the number that noise alone would give.
+
+    The observed count goes by the size of correlation alone, before any guard. It takes one more scan.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    degree : int, optional
+        The number of edges that makes a hub; by default the screen's `min_degree`.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> ax = phase_transition(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    """
+    own_degree = screen.summary()["min_degree"]
+    degree = own_degree if degree is None else degree
+    check(degree=degree)
+    chosen, critical = screen.threshold_, screen.critical_threshold_
+    marks = [mark for mark in (chosen, critical) if np.isfinite(mark)]
+    # Start where noise has made every variable a hub: scanning lower is slow and shows nothing more.
+    flooded = np.log(min((2 * degree + 8) / _like_variables(screen), 0.5))
+    low = max(min(float(tail_threshold(flooded, screen.n_effective_samples_)), 0.9 * min(marks)), 1e-4)
+    counts = screen.hub_counts(np.geomspace(low, 1, 1500), degree)
+    high = max(counts.index[counts["observed"] > 0].to_numpy().max(initial=0), 1.25 * max(marks))
+
+    ax, floor = style.axes(ax), 0.01
+    observed, expected = (np.maximum(counts[name].to_numpy(), floor / 100) for name in counts)
+    ax.fill_between(counts.index, floor / 100, expected, color=style.ORANGE, alpha=0.15, linewidth=0)
+    ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label="Observed")
+    ax.plot(counts.index, expected, color=style.ORANGE, linestyle="--", label="Expected from noise")
+    if degree == own_degree:
+        ax.axvline(critical, color=style.GREY, linestyle=":", label=f"Critical threshold, {critical:.3g}")
+    ax.axvline(chosen, color=style.INK, linewidth=1, label=f"Chosen threshold, {chosen:.3g}")
+    ax.set(xlim=(low, min(1.03 * high, 1.005)), xlabel="Threshold on |r|")
+    ax.set(yscale="log", ylim=(floor, 2 * max(observed.max(), expected.max(), 1)))
+    ax.set_ylabel(f"Variables with at least {counted(degree, 'edge')}")
+    style.whole_number_ticks(ax.yaxis)
+    ax.legend(frameon=False, fontsize=style.SMALL, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def degree_distribution(screen: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Plot how many variables have at least each number of edges, on logarithmic axes.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> ax = degree_distribution(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    """
+    ax, degree = style.axes(ax), screen.degree_
+    if not degree.any():
+        return style.say_empty(ax, "No edges")
+    values, counts = np.unique(degree[degree > 0], return_counts=True)
+    at_least = counts[::-1].cumsum()[::-1]
+    marker = "o" if len(values) < 60 else None
+    ax.loglog(values, at_least, color=style.BLUE, marker=marker, markersize=4)
+    ax.set(xlabel="Degree", xlim=(0.9, max(1.3 * values[-1], 2.2)))
+    ax.set(ylabel="Variables with at least this degree", ylim=(0.8, 1.5 * at_least[0]))
+    style.whole_number_ticks(ax.xaxis, ax.yaxis)
+    ax.set_title(f"{at_least[0]:,} of {len(degree):,} variables have an edge", loc="left", size=style.SMALL)
+    return ax
+
+
+def power_curve(
+    screen: Any = None,
+    *,
+    n_samples: float | Sequence[float] | None = None,
+    n_variables: float | None = None,
+    alpha: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Plot the chance of finding a pair against its true correlation.
+
+    This is the Gaussian theory with family-wise control. Guards and gaps lower the power, and
+    ``control="fdr"`` raises it.
+
+    Parameters
+    ----------
+    screen : fitted screen, optional
+        Supplies whichever of the next three is not given.
+    n_samples : float or sequence of float, optional
+        One curve for each. By default the screen's, with half and twice as many.
+    n_variables : float, optional
+    alpha : float, optional
+        The screen's, or 0.05.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> ax = power_curve(n_samples=[20, 50, 200], n_variables=20_000)
+    """
+    own = None
+    if screen is not None:
+        own, alpha = screen.n_effective_samples_, screen.summary()["alpha"] if alpha is None else alpha
+        if n_samples is None:
+            n_samples = [n for n in (own // 2, own, 2 * own) if n >= MIN_SAMPLES]
+        if n_variables is None:
+            n_variables = _like_variables(screen)
+    if n_samples is None or n_variables is None:
+        raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
+    alpha = 0.05 if alpha is None else alpha
+    check(alpha=alpha)
+    ax, reach = style.axes(ax), 0.0
+    for n, color, dashes in zip(np.atleast_1d(n_samples), cycle(style.PALETTE), cycle(DASHES)):
+        # Most points go where the curve rises, which is a narrow range for many samples.
+        middle = np.arctanh(min(theory.screening_threshold(n, n_variables, alpha), 1 - 1e-9))
+        sizes = np.r_[0, np.tanh(np.maximum(middle + np.linspace(-4.5, 4.5, 60) / np.sqrt(n - 3), 0)), 1]
+        detectable = theory.detectable_correlation(n, n_variables, alpha)
+        label = f"{n:,.0f} samples{' (this screen)' if n == own else ''}: {detectable:#.2g}"
+        power = theory.detection_power(sizes, n, n_variables, alpha)
+        ax.plot(sizes, power, color=color, linestyle=dashes, linewidth=2.5 if n == own else 1.5, label=label)
+        reach = max(reach, sizes[-2])
+    ax.axhline(0.8, color=style.GREY, linewidth=0.8, zorder=1)
+    ax.set(xlim=(0, min(1.2 * reach, 1)), xlabel="True correlation", ylabel="Chance of finding the edge")
+    ax.legend(
+        title="Found four times in five", frameon=False, fontsize=style.SMALL, title_fontsize=style.SMALL
+    )
+    pairs = counted(round(n_variables * (n_variables - 1) / 2), "pair")
+    ax.set_title(f"{pairs}, family-wise error rate {alpha:g}", loc="left", size=style.SMALL)
+    return ax

@@ -1,0 +1,204 @@
+"""One choice of backbone, layout, colours and sizes for the network plot, Gephi and the report."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corrgraph import analysis
+from corrgraph._base import Array
+from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes, integer_seed
+from corrgraph.plot import style
+from corrgraph.plot.layout import positions
+from corrgraph.screens.summary import counted
+
+FEW_VARIABLES = 60  # up to this many are all drawn and named, with edges or without
+LAYOUT_NEIGHBOURS = 5
+UNIT = 12  # Gephi's units to one of the layout's
+EDGE_COLORS = {"positive": style.GREY, "negative": style.INK}  # colour is left to the communities
+STATUS_COLORS = {"persistent": style.GREY, "gained": style.RED, "lost": style.BLUE, "changed": style.GREEN}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drawing:
+    """A screen's graph, ready to draw. `arrange` makes it.
+
+    Attributes
+    ----------
+    communities : Series
+        The community of every variable, drawn or not.
+    nodes : DataFrame
+        The variables that are drawn: the whole graph's `nodes()`, with `community`.
+    appearance : DataFrame
+        Their `x`, `y`, `size` and `color`.
+    edges : DataFrame
+        The edges that are drawn, with `source` and `target` as positions in `nodes`.
+    top_k : int or None
+        Unless None, an edge is drawn only if it is among this many strongest of either end.
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> arrange(CorrelationScreen().fit(datasets.load_myoblasts()), top_k=3)
+    Drawing: Shows ... edges: the 3 strongest of each variable. ...
+    """
+
+    communities: pd.Series
+    nodes: pd.DataFrame
+    appearance: pd.DataFrame
+    edges: pd.DataFrame
+    top_k: int | None
+    _backbone: Any
+    _degree: Array
+
+    def __repr__(self) -> str:
+        return f"Drawing: {self.note}"
+
+    @property
+    def note(self) -> str:
+        """What is shown and what is left out, in plain words."""
+        n_edges, n_linked = int(self._degree.sum()) // 2, int(np.count_nonzero(self._degree))
+        if not n_edges:
+            return "The graph has no edges."
+        shown_linked = int(np.count_nonzero(self.nodes["degree"]))
+        strongest = "strongest" if self.top_k == 1 else f"{self.top_k} strongest"
+        limits = [] if self.top_k is None else [f"the {strongest} of each variable"]
+        if shown_linked < n_linked:
+            limits.append(f"those among the {shown_linked:,} best connected of {n_linked:,} linked variables")
+        text = f"Shows all {n_edges:,} edges." if n_edges > 1 else "Shows the only edge."
+        if len(self.edges) < n_edges:
+            text = f"Shows {len(self.edges):,} of {n_edges:,} edges: {', '.join(limits)}."
+        if isolated := len(self._degree) - n_linked - (len(self.nodes) - shown_linked):
+            text += f" Leaves out {counted(isolated, 'variable')} without an edge."
+        return text
+
+    def thinned(self, max_nodes: int, max_edges: int) -> "Drawing":
+        """The same picture with at most this many of the best connected nodes and strongest edges."""
+        check_optional_counts(max_nodes=max_nodes, max_edges=max_edges)
+        kept = _best_connected(self.nodes, min(max_nodes, max_edges))
+        nodes, backbone, top_k = self.nodes.iloc[kept], self._backbone, self.top_k
+        if len(self.edges) > max_edges:
+            top_k = min(_top_k_that_fits(nodes["degree"].to_numpy(), max_edges), top_k or max_edges)
+            backbone = backbone.prune(top_k=top_k)
+        edges, appearance = _edges_among(backbone, nodes.index), self.appearance.iloc[kept]
+        return replace(self, nodes=nodes, appearance=appearance, edges=edges, top_k=top_k, _backbone=backbone)
+
+    def edge_kinds(self) -> list[tuple[str, str, Array]]:
+        """The name, colour and rows of each kind of edge: by `status` where there is one, else by sign."""
+        kinds, colors = np.where(self.edges["correlation"] < 0, "negative", "positive"), EDGE_COLORS
+        if "status" in self.edges:
+            kinds, colors = self.edges["status"].to_numpy(str), STATUS_COLORS
+        found = pd.Series(kinds).value_counts().index  # the rarer kinds are drawn on top
+        return [(kind, colors.get(kind, style.PALE), np.flatnonzero(kinds == kind)) for kind in found]
+
+    def leaders(self, count: int) -> Array:
+        """The nodes to name: all of a few, else the top hub of each large community, then the next."""
+        order = _by_degree(self.nodes)
+        if len(order) <= FEW_VARIABLES:
+            return order
+        groups = pd.Series(community_codes(self.nodes["community"])[0][order])
+        place, size = groups.groupby(groups).cumcount(), groups.groupby(groups).transform("size")
+        return order[np.argsort(((place + 1) ** 2 / size).to_numpy(), kind="stable")[:count]]
+
+
+def _by_degree(nodes: pd.DataFrame) -> Array:
+    return np.lexsort((-nodes["strength"], -nodes["degree"]))
+
+
+def _best_connected(nodes: pd.DataFrame, count: int) -> Array:
+    return np.sort(_by_degree(nodes)[:count])
+
+
+def _top_k_that_fits(degree: Array, max_edges: int) -> int:
+    """The largest k for which the nodes' k strongest edges are sure to number at most `max_edges`."""
+    at_least = np.bincount(degree)[:0:-1].cumsum()[::-1]
+    return max(int(np.searchsorted(at_least.cumsum(), max_edges, side="right")), 1)
+
+
+def _edges_among(screen: Any, names: pd.Index) -> pd.DataFrame:
+    edges = screen.edges()
+    edges = edges.assign(**{end: names.get_indexer(edges[end]) for end in ("source", "target")})
+    return edges[(edges["source"] >= 0) & (edges["target"] >= 0)].reset_index(drop=True)
+
+
+def labels_of(screen: Any, communities: Any = None, random_state: Seed = 0) -> pd.Series:
+    """The caller's communities matched to the variables, or else those that Leiden finds."""
+    if communities is None:
+        return analysis.communities(screen, random_state=random_state)
+    return aligned(communities, screen.variables_)
+
+
+def community_colors(labels: pd.Series) -> Array:
+    """Each variable's colour: one of its own for each of the largest communities, then grey."""
+    codes, found = community_codes(labels)
+    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
+    colors = np.array([style.GREY] * len(found) + [style.PALE])
+    colors[largest[: len(style.PALETTE)]] = style.PALETTE[: len(largest)]
+    return colors[codes]
+
+
+def arrange(
+    screen: Any,
+    communities: Any = None,
+    *,
+    top_k: int | None = None,
+    max_nodes: int = 50_000,
+    max_edges: int = 100_000,
+    random_state: Seed = 0,
+) -> Drawing:
+    """Choose what to draw of a graph, and give each node a place, a colour and a size.
+
+    Pass the result as ``drawing=`` to `network`, `write_gephi` and the report to do this work once.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    communities : Series, dict or sequence, optional
+        Each variable's group, by number or name, with -1 or a missing value for none.
+        By default `analysis.communities` finds them.
+    top_k : int, optional
+        Keep the edges that are among this many strongest of either end.
+    max_nodes, max_edges : int
+        A larger graph is cut to its best connected variables, and to the largest `top_k` that is sure to fit.
+    random_state : int, Generator or None
+        Seeds the communities and the layout.
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> list(arrange(CorrelationScreen().fit(datasets.load_sachs()[0])).appearance)
+    ['x', 'y', 'size', 'color']
+    """
+    check_optional_counts(top_k=top_k, max_nodes=max_nodes, max_edges=max_edges)
+    labels, nodes = labels_of(screen, communities, random_state), screen.nodes()
+    nodes["community"] = labels.array
+    n_drawn = len(nodes) if len(nodes) <= FEW_VARIABLES else int(np.count_nonzero(nodes["degree"]))
+    drawn = _best_connected(nodes, min(n_drawn, max_nodes, max_edges))
+    nodes = nodes.iloc[drawn]
+    degree = nodes["degree"].to_numpy()
+    if screen.n_edges_ > max_edges:
+        top_k = min(_top_k_that_fits(degree, max_edges), top_k or max_edges)
+    backbone = screen if top_k is None else screen.prune(top_k=top_k)
+
+    _, springs = analysis.weighted_adjacency(backbone.prune(top_k=LAYOUT_NEIGHBOURS))
+    codes = community_codes(labels)[0][drawn]
+    points = UNIT * positions(springs[drawn][:, drawn], codes, integer_seed(random_state))
+    sizes = UNIT * (0.5 + 0.45 * np.sqrt(degree / degree.max(initial=1)))
+    looks = {"x": points.real, "y": points.imag, "size": sizes, "color": community_colors(labels)[drawn]}
+    edges = _edges_among(backbone, nodes.index)
+    return Drawing(labels, nodes, pd.DataFrame(looks, nodes.index), edges, top_k, backbone, screen.degree_)
+
+
+def drawing_of(screen: Any, communities: Any, drawing: Drawing | None) -> Drawing:
+    """The caller's drawing, if it is of this screen, or a new one."""
+    if drawing is None:
+        return arrange(screen, communities)
+    if communities is not None:
+        raise ValueError("Give communities or a drawing, not both: a drawing has its own communities.")
+    if not (
+        drawing.communities.index.equals(screen.variables_)
+        and np.array_equal(drawing._degree, screen.degree_)
+    ):
+        raise ValueError("The drawing is of another graph. Make one with plot.arrange(screen).")
+    return drawing

@@ -1,0 +1,55 @@
+"""A file that is readable as soon as Gephi opens it."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from corrgraph.graph.annotations import matched
+from corrgraph.graph.files import GRAPH_WRITERS, write_graph
+from corrgraph.plot.drawing import Drawing, drawing_of
+
+
+def write_gephi(
+    screen: Any,
+    path: str | PathLike[str],
+    node_attributes: Any = None,
+    *,
+    communities: Any = None,
+    drawing: Drawing | None = None,
+) -> Drawing:
+    """Write the network with communities, colours, sizes and a layout.
+
+    A graph of over 100,000 edges is cut to each variable's strongest edges, and variables without an
+    edge are left out unless there are at most 60 variables. ``screen.write`` writes everything.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    path : path
+        Ends in ``.gexf`` or ``.graphml``. If the write fails, an earlier file stays whole.
+    node_attributes : DataFrame, Series or dict, optional
+        Your own columns, matched by variable name.
+    communities : Series, dict or sequence, optional
+        The groups to colour and place together; by default Leiden's.
+    drawing : Drawing, optional
+        From `arrange`, to set the limits or to reuse its work.
+
+    Returns
+    -------
+    Drawing
+        What was written. Its `note`, which is also the file's description, says what was left out.
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> screen = CorrelationScreen().fit(datasets.load_sachs()[0])
+    >>> write_gephi(screen, getfixture("tmp_path") / "proteins.gexf").note
+    'Shows all ... edges.'
+    """
+    if Path(path).suffix.lower() not in GRAPH_WRITERS:
+        raise ValueError(f"Cannot write {path} for Gephi: its name must end in .gexf or .graphml.")
+    own = matched(node_attributes, screen.variables_)
+    drawing = drawing_of(screen, communities, drawing)
+    own = own.reindex(drawing.nodes.index)
+    write_graph(path, drawing.nodes, [drawing.edges], own, drawing.appearance, drawing.note)
+    return drawing

@@ -1,0 +1,99 @@
+"""Positions for the nodes: each group fills a disc, and linked discs lie side by side.
+
+One force layout of 20,000 nodes takes minutes and gives a hairball. Here points are complex numbers,
+and neighbouring nodes are about 2 apart.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from corrgraph._base import Array
+from corrgraph.analysis.graphs import as_igraph, seeded_igraph
+
+WHOLE = 100  # a component of up to this many nodes is laid out in one piece
+PACKED = 200  # discs that are fitted one by one; the smaller ones go in rings around them
+SPACING = 1.15
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+
+def _spread_evenly(points: Array) -> Array:
+    """Move the points to a sunflower pattern, keeping their order outwards and around."""
+    places = np.arange(len(points))
+    seeds = np.sqrt((places + 0.5) / len(points)) * np.exp(1j * GOLDEN_ANGLE * places)
+    rings, outwards = np.sqrt(places / 6).astype(int), np.argsort(np.abs(points))
+    spread = np.empty_like(points)
+    order = outwards[np.lexsort((np.angle(points[outwards]), rings))]
+    spread[order] = seeds[np.lexsort((np.angle(seeds), rings))]
+    return spread
+
+
+def _in_unit_disc(adjacency: sparse.csr_array) -> Array:
+    count = adjacency.shape[0]
+    graph, _ = as_igraph(adjacency)
+    steps = 500 if count <= WHOLE else 100
+    points = np.array(graph.layout_fruchterman_reingold(niter=steps).coords) @ [1, 1j]
+    points -= points.mean()
+    return points / np.abs(points).max() if count <= WHOLE else _spread_evenly(points)
+
+
+def _fitted(radii: Array, links: Array) -> Array:
+    """Centres for discs in turn, each touching an earlier one, as near as it can be to those it links to."""
+    centres, around = np.zeros(len(radii), complex), np.exp(2j * np.pi * np.arange(24) / 24)
+    for k in range(1, len(radii)):
+        reach = radii[:k] + radii[k]
+        places = (centres[:k, None] + reach[:, None] * around).ravel()
+        distances = np.abs(places[:, None] - centres[:k])
+        middle = np.average(centres[:k], weights=radii[:k] ** 2)
+        cost = 2 * np.abs(places - middle) + distances @ links[k, :k] / max(links[k, :k].sum(), 1e-9)
+        centres[k] = places[np.where((distances > reach - 1e-6).all(axis=1), cost, np.inf).argmin()]
+    return centres - np.average(centres, weights=radii**2)
+
+
+def _in_rings(radii: Array, inner: float) -> list[complex]:
+    """Centres for discs of falling size, in rings outside the radius `inner`."""
+    centres: list[complex] = []
+    while len(centres) < len(radii):
+        size = radii[len(centres)]
+        room = int(np.pi / np.arcsin(size / (inner + size)))
+        count = min(room, len(radii) - len(centres))
+        centres.extend((inner + size) * np.exp(2j * np.pi * np.arange(count) / count))
+        inner += 2 * size
+    return centres
+
+
+def _groups(adjacency: sparse.csr_array, communities: Array) -> Array:
+    """Small components whole, and the others by community, numbered from the largest."""
+    _, components = connected_components(adjacency, directed=False)
+    small = np.bincount(components)[components] <= WHOLE
+    # Thinning can cut a few members off a large community. They stay in its disc.
+    small &= np.bincount(communities + 1)[communities + 1] * (communities >= 0) <= WHOLE
+    _, groups, sizes = np.unique(np.where(small, -2 - components, communities), False, True, True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[groups]
+
+
+def positions(adjacency: sparse.csr_array, communities: Array, seed: int) -> Array:
+    """A point for each node. `communities` are whole numbers, -1 for none."""
+    if not len(communities):
+        return np.zeros(0, complex)
+    groups = _groups(adjacency, communities)
+    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    # A natural layout needs more room than an even one.
+    radii = SPACING * np.sqrt(sizes - 1) * np.where((sizes > 3) & (sizes <= WHOLE), 1.3, 1)
+    padded = 1.04 * radii + 1.5
+
+    members = sparse.eye_array(len(sizes), format="csr")[groups][:, :PACKED]
+    centres = _fitted(padded[:PACKED], (members.T @ adjacency @ members).toarray())
+    centres = np.r_[centres, _in_rings(padded[PACKED:], (np.abs(centres) + padded[:PACKED]).max())]
+
+    points, ordered = centres[groups], adjacency[order][:, order]
+    with seeded_igraph(seed):
+        for radius, (start, stop) in zip(radii, pairwise(np.r_[0, sizes.cumsum()]), strict=True):
+            if stop - start <= 3:
+                inside = np.exp(1j * (start + 2 * np.pi * np.arange(stop - start) / (stop - start)))
+            else:
+                inside = _in_unit_disc(ordered[start:stop, start:stop])
+            points[order[start:stop]] += radius * inside
+    return points

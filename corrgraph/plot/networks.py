@@ -1,0 +1,112 @@
+"""The network as a figure."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corrgraph.plot import style
+from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_NODES, MAX_EDGES = 30_000, 30_000
+
+
+def legible(drawing: Drawing, max_nodes: int = MAX_NODES) -> Drawing:
+    """The drawing with no more edges than the eye can follow."""
+    n_nodes = min(len(drawing.nodes), max_nodes)
+    return drawing.thinned(max_nodes, int(np.clip(5 * n_nodes, 500, MAX_EDGES)))
+
+
+def edge_opacity(n_edges: int) -> float:
+    return float(np.clip(14 / np.sqrt(n_edges + 1), 0.1, 0.8))
+
+
+def half_width(drawing: Drawing) -> float:
+    """Half the side of a square about the origin that holds the drawing and its labels."""
+    return 1.04 * np.abs(drawing.appearance[["x", "y"]].to_numpy()).max(initial=0) + 2 * UNIT
+
+
+def community_key(drawing: Drawing) -> list[tuple[str, str]]:
+    """The wording and colour of each community that has a colour of its own, and of the rest."""
+    sizes = drawing.communities.value_counts()
+    labels = drawing.nodes["community"].groupby(drawing.appearance["color"].to_numpy()).first()
+    key = [
+        (f"{style.shortened(labels[c], 20)} ({sizes[labels[c]]:,})", c) for c in style.PALETTE if c in labels
+    ]
+    return key + [(text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in labels]
+
+
+def network(
+    screen: Any,
+    communities: Any = None,
+    *,
+    drawing: Drawing | None = None,
+    n_labels: int = 16,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the graph with a colour for each community, nodes sized by degree, and the top hubs named.
+
+    A large graph is cut to each variable's strongest edges, and the figure says so.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    communities : Series, dict or sequence, optional
+        The groups to colour and place together; by default Leiden's.
+    drawing : Drawing, optional
+        From `arrange`, to set the limits or to reuse its work.
+    n_labels : int, default 16
+        How many hubs to name. Unless it is 0, up to 60 nodes are all named.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> ax = network(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    """
+    from matplotlib.collections import LineCollection
+    from matplotlib.lines import Line2D
+
+    drawing = legible(drawing_of(screen, communities, drawing))
+    ax, looks, edges = style.axes(ax, (7.4, 6.2)), drawing.appearance, drawing.edges
+    if not len(looks):
+        return style.say_empty(ax, "No edges")
+    points, half, large = looks[["x", "y"]].to_numpy(), half_width(drawing), len(looks) > 2000
+    ax.set(xlim=(-half, half), ylim=(-half, half), aspect="equal", xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    ax.apply_aspect()
+    scale = ax.bbox.width * 72 / ax.figure.dpi / (2 * half)  # points to a unit of the layout
+
+    handles = [
+        Line2D([], [], linestyle="", marker="o", color=color, label=style.plain(text, 40))
+        for text, color in community_key(drawing)
+    ]
+    ends = edges[["source", "target"]].to_numpy()
+    widths = np.clip(0.2 * UNIT * scale, 0.3, 2) * (0.3 + np.abs(edges["correlation"].to_numpy()))
+    for kind, color, rows in drawing.edge_kinds():
+        lines = LineCollection(list(points[ends[rows]]), colors=color, linewidths=widths[rows], zorder=1)
+        lines.set(alpha=edge_opacity(len(edges)), rasterized=large)
+        ax.add_collection(lines)
+        handles.append(Line2D([], [], color=color, label=f"{kind} edge"))
+    areas, colors = (2 * looks["size"] * np.clip(scale, 0.11, 0.5)) ** 2, looks["color"].tolist()
+    ax.scatter(looks["x"], looks["y"], areas, colors, linewidths=0, zorder=2, rasterized=large)
+    ax.legend(
+        handles=handles,
+        title="Community (size)",
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        fontsize=style.SMALL,
+        title_fontsize=style.SMALL,
+    )
+    ax.set_xlabel(textwrap.fill(drawing.note, max(int(2 * half * scale / 4.4), 30)), size=style.SMALL)
+    if n_labels:
+        named = drawing.leaders(n_labels)
+        if len(looks) > FEW_VARIABLES:
+            x, y = points[named].T
+            ax.scatter(x, y, 12, "none", edgecolors=style.INK, linewidths=0.7, zorder=3)
+        style.name_points(ax, looks.index[named], points[named], gap=6)
+    return ax

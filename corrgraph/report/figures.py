@@ -1,0 +1,68 @@
+"""The report's plots, as images with captions."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from corrgraph import plot
+
+WATERFALL = (
+    "Each curve ranks the variables by the evidence that they have that many neighbours. "
+    "Those above the grey line are significant, whatever the threshold."
+)
+TRANSITION = (
+    "Below the critical threshold, noise alone links nearly every variable. Whatever the observed count has "
+    "over the expected one is more than independent Gaussian noise. It is counted before any guard."
+)
+DEGREES = "How many variables have at least each number of edges."
+POWER = (
+    "The chance that a pair with this true correlation becomes an edge, for Gaussian samples and "
+    "family-wise control. Guards and gaps lower it."
+)
+HEATMAP = "The edges within and between communities."
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    svg: str  # in base 64
+
+
+def _svg(draw: Callable[..., Any], size: tuple[float, float]) -> str:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    file = io.BytesIO()
+    # Text stays text, so the browser supplies the letters that matplotlib's font lacks.
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "corrgraph"}
+    with style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(size, layout="constrained")
+        draw(ax=figure.add_subplot())
+        figure.savefig(file, format="svg", metadata={"Date": None})
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def pictures(screen: Any, communities: pd.Series) -> list[Picture]:
+    """The plots that have something to show for this screen."""
+    plots: list[tuple[str, str, Callable[..., Any]]] = [
+        ("Hub p-values", WATERFALL, plot.waterfall),
+        ("Phase transition", TRANSITION, plot.phase_transition),
+        ("Power", POWER, plot.power_curve),
+    ]
+    if screen.n_edges_:
+        plots.append(("Degrees", DEGREES, plot.degree_distribution))
+        plots.append(("Heat map", HEATMAP, partial(plot.heatmap, communities=communities)))
+    found = []
+    for title, caption, draw in plots:
+        try:
+            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption == HEATMAP else 4.0))
+        except NotImplementedError:  # how a screen says that a plot has no meaning for it
+            continue
+        found.append(Picture(title, caption, svg))
+    return found
