@@ -99,19 +99,26 @@ def whiten(units: Array, present: Array | None, runs: Array, common: Array, *, o
     return innovations
 
 
-def end_correction(innovations: Array, common: Array) -> tuple[Array, Array] | None:
-    """For very smooth series, the first and last samples and a matrix that decorrelates them.
+def end_correction(innovations: Array, common: Array, runs: Array) -> tuple[Array, Array] | None:
+    """Stretches of samples that a stationary filter leaves correlated, and a matrix that decorrelates them.
 
-    Smoothing leaves transients at the ends. They have one shape in all variables, and a strong filter
-    blows them up.
+    These are the start of every run where there are many, and both ends of a very smooth series:
+    smoothing leaves transients of one shape in all variables, and a strong filter blows them up.
     """
-    count, n = innovations.shape
-    length = min(len(common), max(n // 5, 7), n // 2, count // 8)
-    if not length or np.prod(1 - common[1:] ** 2) > SMOOTH:
+    (count, n), sizes = innovations.shape, np.bincount(runs)
+    if len(sizes) >= 5:
+        length = min(int(np.median(sizes)), count * len(sizes) // 16, 32)
+        stretches = (np.cumsum(sizes) - sizes)[sizes >= length, None] + np.arange(length)
+    elif np.prod(1 - common[1:] ** 2) < SMOOTH:
+        length = min(len(common), max(n // 5, 7), n // 2, count // 8)
+        stretches = np.r_[:length, n - length : n][None]
+    else:
         return None
-    ends = np.r_[:length, n - length : n]
-    sizes, axes = np.linalg.eigh(innovations[:, ends].T @ innovations[:, ends] * n / count)
-    return ends, axes / np.sqrt(np.maximum(sizes, 0.1)) @ axes.T
+    if not length:
+        return None
+    seen = innovations[:, stretches].reshape(-1, stretches.shape[1])
+    variances, axes = np.linalg.eigh(seen.T @ seen * n / len(seen))
+    return stretches, axes / np.sqrt(np.maximum(variances, 0.1)) @ axes.T
 
 
 def flatten_peaks(units: Array, present: Array | None) -> Array:

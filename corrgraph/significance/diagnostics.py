@@ -199,7 +199,7 @@ def diagnose(
             exam.choose(
                 filters=(*exam.guards.filters, common_filter(exam.guarded(), exam.present, exam.guards.runs))
             )
-        exam.choose(ends=end_correction(exam.guarded(), exam.guards.filters[0]))
+        exam.choose(ends=end_correction(exam.guarded(), exam.guards.filters[0], exam.guards.runs))
         units = exam.filled(exam.guarded())
 
     exam.examine_row_scales(units, smooth)
