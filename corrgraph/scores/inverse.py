@@ -1,0 +1,65 @@
+"""Scores whose dot products are the normalised (pseudo-)inverse of the correlation matrix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._base import Array
+
+# An eigenvalue below this share of the largest is the rounding of an exact linear relation.
+NEGLIGIBLE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse:
+    """The pseudo-inverse of the variables' scatter among the samples, kept as its eigenvectors."""
+
+    axes: Array  # orthonormal, samples x rank
+    eigenvalues: Array  # the non-zero ones of the correlation matrix
+    n_variables: int
+
+    @classmethod
+    def of(cls, blocks: Iterable[Array], n_variables: int, n_samples: int) -> "Inverse":
+        """Read all variables' unit vectors once, a block at a time. Only the shorter side is squared."""
+        tall = n_variables < n_samples
+        if tall:
+            units = np.vstack(list(blocks), dtype=float)
+            gram = units @ units.T
+        else:
+            gram = np.zeros((n_samples, n_samples))
+            for block in blocks:
+                units = np.asarray(block, float)
+                gram += units.T @ units
+        eigenvalues, axes = np.linalg.eigh(gram)
+        keep = eigenvalues > NEGLIGIBLE * eigenvalues[-1]
+        eigenvalues, axes = eigenvalues[keep], axes[:, keep]
+        return cls(units.T @ (axes / np.sqrt(eigenvalues)) if tall else axes, eigenvalues, n_variables)
+
+    @property
+    def rank(self) -> int:
+        return len(self.eigenvalues)
+
+    @property
+    def kappa(self) -> float:
+        """The dimensions that the scores of independent variables effectively fill, where p >= n.
+
+        Their dot products are then distributed as correlations of ``kappa + 1`` samples.
+        """
+        reciprocals = 1 / self.eigenvalues
+        filled = reciprocals.sum() ** 2 / (reciprocals**2).sum()
+        return float(1 / max(1 / filled - 1 / self.n_variables, 1 / max(self.axes.shape[0] - 1, 1)))
+
+    def scores(self, units: Array) -> Array:
+        """The normalised columns of (UU')^+ U for some of the variables, one to a row.
+
+        At full rank, each is what is left of a variable given all the others, and the dot product of
+        two is *minus* their partial correlation.
+        """
+        scores = (units @ self.axes / self.eigenvalues) @ self.axes.T
+        lengths = np.linalg.norm(scores, axis=1, keepdims=True)
+        return scores / np.where(lengths > 0, lengths, 1)
+
+    def leverage(self, units: Array) -> Array:
+        """For each variable, 1 unless it is a linear combination of the others."""
+        return (units @ self.axes) ** 2 @ (1 / self.eigenvalues)
