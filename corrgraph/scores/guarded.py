@@ -110,7 +110,13 @@ class Guards:
         if self.rows is not None:
             values = values.take(self.rows, axis=1)
             present = None if present is None else present.take(self.rows, axis=1)
-        units, misfit = self.transform(values, present)
+        return self._described(*self.transform(values, present))
+
+    def derived(self, units: Array, misfit: Array) -> GuardedScores:
+        """The scores of unit vectors made from guarded ones of this misfit, such as their residuals."""
+        return self._described(units if self.rows is None else units.take(self.rows, axis=1), misfit.copy())
+
+    def _described(self, units: Array, misfit: Array) -> GuardedScores:
         tied, cut = misfit >= TIED, np.zeros(len(units))
         shape, cut[tied] = _shape_and_cut(units[tied])
         if self.filters:  # whitening turns a slow switch into a few spikes

@@ -2,11 +2,14 @@
 
 from typing import Any, Self
 
+import pandas as pd
+
 from corrgraph import theory
+from corrgraph._base import MIN_SAMPLES
 from corrgraph.screens.design import read_design
 from corrgraph.screens.hubs import HubTest
 from corrgraph.screens.inputs import read_data
-from corrgraph.screens.prepare import prepare
+from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.search import Search
 from corrgraph.screens.selector import SelectingScreen
 from corrgraph.screens.settings import Settings
@@ -116,12 +119,16 @@ class CorrelationScreen(SelectingScreen):
                 f"min_degree={settings.min_degree} must be below the {len(data.names)} variables."
             )
         prepared = prepare(data, read_design(data, covariates, groups), settings)
-        search = Search(prepared.blocks, prepared.test, prepared.workers)
+        prepared, search = self._plan(prepared, data.names, settings)
         hub_test = HubTest.of(prepared, search, settings)
         self._result = search.run(data.names, settings, hub_test.log_level)
         self._settings, self._prepared, self._hub_test = settings, prepared, hub_test
         self._n_rows = data.values.shape[0]
         self._remember_columns(data)
-        n, p = prepared.test.n_samples - prepared.test.lost, max(prepared.n_usable, settings.min_degree + 1)
+        n, p = max(self.n_effective_samples_, MIN_SAMPLES), max(prepared.n_usable, settings.min_degree + 1)
         self.critical_threshold_ = float(theory.critical_threshold(n, p, settings.min_degree))
         return self
+
+    def _plan(self, prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Prepared, Search]:
+        """The scores to scan and the search among them."""
+        return prepared, Search(prepared.blocks, prepared.test, prepared.workers)

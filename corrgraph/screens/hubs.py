@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corrgraph._base import Array
-from corrgraph.scan import Block, Loadable, nearest
+from corrgraph.scan import Block, Loadable
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Search
 from corrgraph.screens.settings import Settings
@@ -16,7 +16,7 @@ from corrgraph.significance.pairs import PairTest
 
 
 @dataclass(frozen=True, eq=False)
-class _GuardedView:
+class GuardedView:
     """A block with its guarded scores in the place of the reported ones."""
 
     source: Loadable
@@ -38,8 +38,8 @@ def decoy_null(
     An edge must pass the guarded test, so a decoy's neighbours in the guarded scores bound its degree.
     """
     guards, test, removed = prepared.diagnosis.guards, prepared.test, prepared.design.covariates
-    if guards is not None:
-        blocks, test = [_GuardedView(block) for block in blocks], PairTest(test.n_samples, guards.lost)
+    if guards is not None and test.guard_lost is not None:
+        blocks, test = [GuardedView(block) for block in blocks], PairTest(test.n_samples, test.guard_lost)
         removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
     return DecoyHubNull(blocks, test, removed, n_candidates, n_neighbours, prepared.workers, seed)
 
@@ -74,18 +74,9 @@ class HubTest:
     def log_pvalues(self, degrees: Sequence[int]) -> Array:
         """Log family-wise p-values, nodes by degrees."""
         if new := [k for k in degrees if k not in self._known and k < self.n_usable]:
-            search = self.search
             # Links weaker than this leave a p-value of 1, so the scan need not find them.
-            floor = search.test.at(max(self.log_level(k, CERTAIN) for k in new)).floor
-            _, closeness = nearest(
-                search.blocks,
-                max(new),
-                self.n_nodes,
-                search.workers,
-                others=search.others,
-                floor=floor,
-                closeness=search.test,
-            )
+            level = max(self.log_level(k, CERTAIN) for k in new)
+            closeness = self.search.best_links(max(new), self.n_nodes, level)
             for k in new:
                 levels = np.minimum(-closeness[:, k - 1], 0)
                 self._known[k] = np.where(levels < 0, log_chance_of_any(self._null(k).log_rate(k, levels)), 0)

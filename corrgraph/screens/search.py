@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from corrgraph._base import Array
 from corrgraph.graph.result import Graph
-from corrgraph.scan import Block, Loadable, TooManyPairs, Workers, count_above, pairs_above
+from corrgraph.scan import Block, Loadable, TooManyPairs, Workers, count_above, nearest, pairs_above
 from corrgraph.screens.settings import Settings
 from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level, log_rate
 from corrgraph.significance.pairs import PairTest
@@ -22,7 +23,7 @@ class Result:
     graph: Graph
     threshold: float
     capped: bool = False  # max_edges raised the threshold
-    rejected: int = 0  # pairs that passed the Gaussian test and failed the guarded one
+    rejected: int | None = 0  # pairs that passed the Gaussian test and failed the guarded one, if counted
     pruned: bool = False
 
 
@@ -73,6 +74,13 @@ class Search:
         graph = Graph(names, found.pairs, self.test, self.n_tests)
         result = Result(graph, found.threshold, found.threshold > threshold, found.rejected)
         return self._with_fdr(result, settings) if settings.control == "fdr" else result
+
+    def best_links(self, k: int, n_nodes: int, log_level: float) -> Array:
+        """Minus the log p-values of each node's `k` best links. Those above the level may be missed."""
+        floor = self.test.at(log_level).floor
+        return nearest(
+            self.blocks, k, n_nodes, self.workers, others=self.others, floor=floor, closeness=self.test
+        )[1]
 
     def _with_fdr(self, result: Result, settings: Settings) -> Result:
         log_pvalues = self.test.log_pvalues(result.graph.pairs)

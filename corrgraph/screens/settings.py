@@ -39,6 +39,7 @@ RULES: dict[str, Rule] = {
     "control": one_of("fwer", "fdr"),
     "method": one_of("pearson", "spearman", "bicor"),
     "null": one_of("auto", "gaussian"),
+    "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
     "n_features_to_select": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
     "max_edges": (lambda x: _is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
@@ -74,6 +75,7 @@ class Settings:
     control: str = "fwer"
     method: str = "pearson"
     null: str = "auto"
+    conditioning: str = "auto"
     ordered: bool | str = "auto"
     n_features_to_select: int | None = None
     max_edges: int = 50_000_000

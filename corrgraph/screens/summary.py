@@ -191,7 +191,7 @@ def summarise(
     n = prepared.test.n_samples
     graph_lines, graph_facts = describe_graph(result, settings, n - prepared.test.lost, critical)
     data_lines, data_facts = describe_data(prepared, n_rows, settings)
-    if prepared.diagnosis.guards is not None and settings.automatic:
+    if prepared.diagnosis.guards is not None and settings.automatic and result.rejected is not None:
         cost = counted(result.rejected, "edge")
         data_lines.append(f"These guards cost {cost} that the Gaussian theory alone would have kept.")
     title = f"{name} of {n:,} samples x {prepared.n_variables:,} variables ({settings.method})"
