@@ -76,10 +76,6 @@ class Block:
     def load(self) -> "Block":
         return self
 
-    def __sizeof__(self) -> int:
-        # Dask sends an argument to a worker just once if it knows that it is large.
-        return self.units.nbytes
-
 
 class Loadable(Protocol):
     """A block, or the means to make one when it is needed."""
@@ -121,26 +117,9 @@ class Pairs:
         return Pairs(*joined)
 
 
-def block_size(n_samples: int) -> int:
-    """Rows to a block: enough work to hide a task's overhead, little enough to stop promptly."""
-    return int(np.clip(np.sqrt(2e9 / n_samples) // 384, 1, 10)) * 384
+def block_size(n_samples: int, n_variables: int = 0) -> int:
+    """Rows to a block: enough work to hide a task's overhead, little enough to stop promptly.
 
-
-def couples(
-    blocks: Sequence[Loadable], others: Sequence[Loadable] | None
-) -> list[tuple[Loadable, Loadable | None]]:
-    """Every couple of blocks once, with None for a block against itself.
-
-    A few blocks at a time meet all the rest, so blocks that are made on demand are seldom remade.
+    Past a few hundred blocks they grow instead, which keeps the number of tasks in bounds.
     """
-    order: list[tuple[Loadable, Loadable | None]] = []
-    for start in range(0, len(blocks), RESIDENT):
-        for k, second in enumerate(blocks[start:] if others is None else others):
-            firsts = blocks[start : start + (min(RESIDENT, k + 1) if others is None else RESIDENT)]
-            order += [(first, None if others is None and first is second else second) for first in firsts]
-    return order
-
-
-def load_couple(first: Loadable, second: Loadable | None) -> tuple[Block, Block]:
-    left = first.load()
-    return left, left if second is None else second.load()
+    return max(int(np.clip(np.sqrt(2e9 / n_samples) // 384, 1, 10)) * 384, n_variables // 200)

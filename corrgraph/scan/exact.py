@@ -104,15 +104,17 @@ def _limits(left: Block, right: Block, bars: Array) -> Limits:
     return Limits((bars - error) / left.codes.scale, 1 / left.codes.scale, scale, slack)
 
 
-def scan_blocks(left: Block, right: Block, bars: Array, upper: bool = False) -> Iterator[Pairs]:
+def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
     """Yield the pairs whose correlation is at least as large as the left row's bar.
 
-    Pairs are named by their positions in the blocks. With `upper`, the two blocks are the same one
-    and each pair comes once.
+    Pairs are named by their positions in the blocks. Within one block, each pair comes once.
+    The caller may raise `bars` in place as it goes.
     """
     gaps = left.present is not None or right.present is not None
     sides = [(block.units, block.mask) for block in (left, right)] if gaps else []
-    for rows, columns in left.engine.candidates(left.codes, right.codes, _limits(left, right, bars), upper):
+    for rows, columns in left.engine.candidates(
+        left.codes, right.codes, _limits(left, right, bars), left is right
+    ):
         if not len(rows):
             continue
         values = np.empty(len(rows))

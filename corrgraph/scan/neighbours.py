@@ -1,13 +1,12 @@
 """Each node's nearest neighbours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from corrgraph._base import Array, compiled
-from corrgraph.scan.blocks import Block, Loadable, Pairs, couples, load_couple
+from corrgraph.scan.blocks import Block, Loadable, Pairs
 from corrgraph.scan.exact import scan_blocks
 from corrgraph.scan.workers import Workers
 
@@ -55,13 +54,11 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
 
 
 def _block_nearest(
-    first: Loadable, second: Loadable | None, bars: "_Bars", size: int, closeness: Closeness
+    left: Block, right: Block, left_bars: Array, right_bars: Array, size: int, closeness: Closeness
 ) -> list[tuple[Array, Array, Array]]:
     """The best offers (node, closeness, neighbour) that two blocks have for each other's nodes."""
-    left, right = load_couple(first, second)
-    left_bars, right_bars = bars.values[left.nodes], bars.values[right.nodes]
     heaps = [_empty_heaps(len(a.nodes), min(size, len(b.nodes))) for a, b in ((left, right), (right, left))]
-    for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min()), upper=second is None):
+    for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min())):
         needed = np.minimum(left_bars.take(pairs.source), right_bars.take(pairs.target))
         pairs = pairs.take(np.abs(pairs.correlation) >= needed)
         keys = closeness.measure(left, right, pairs)
@@ -71,13 +68,6 @@ def _block_nearest(
         (block.nodes[np.nonzero(nodes >= 0)[0]], keys[nodes >= 0], nodes[nodes >= 0])
         for block, (keys, nodes) in zip((left, right), heaps, strict=True)
     ]
-
-
-@dataclass
-class _Bars:
-    """What a pair must reach to matter to each node; they rise while tasks wait their turn."""
-
-    values: Array
 
 
 def nearest(
@@ -96,12 +86,16 @@ def nearest(
     ignored; where too few are left, the neighbour is -1 and its closeness minus infinity.
     """
     closeness = closeness or _BySize()
-    (keys, nodes), bars = _empty_heaps(n_nodes, k), _Bars(np.full(n_nodes, floor, float))
-    tasks = [(*couple, bars, k, closeness) for couple in couples(blocks, others)]
-    for sides in workers.map(_block_nearest, tasks, "Finding neighbours"):
+    keys, nodes = _empty_heaps(n_nodes, k)
+    bars = np.full(n_nodes, floor, float)  # what a pair must reach to matter to each node
+
+    def arguments(first: Loadable, second: Loadable) -> tuple[object, ...]:
+        return bars[first.nodes], bars[second.nodes], k, closeness
+
+    for *_, sides in workers.map_couples(_block_nearest, blocks, others, arguments, "Finding neighbours"):
         for offers in sides:
             _push(keys, nodes, *offers)
             changed = np.unique(offers[0])
-            bars.values[changed] = np.maximum(closeness.least_size(keys[changed, 0]), floor)
+            bars[changed] = np.maximum(closeness.least_size(keys[changed, 0]), floor)
     order = np.lexsort((nodes, -keys))
     return np.take_along_axis(nodes, order, 1), np.take_along_axis(keys, order, 1)

@@ -1,13 +1,13 @@
 """The pairs above a threshold: all of them, or only how many."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from corrgraph._base import Array
-from corrgraph.scan.blocks import Block, Loadable, Pairs, couples, load_couple
+from corrgraph.scan.blocks import Block, Loadable, Pairs
 from corrgraph.scan.exact import scan_blocks
 from corrgraph.scan.workers import Workers
 
@@ -28,34 +28,59 @@ class Found(NamedTuple):
 
 
 @dataclass
-class _Bar:
-    """A threshold that rises while tasks wait their turn."""
+class _Strongest:
+    """A collection of pairs whose threshold rises so that at most `most` of them remain."""
 
-    value: float
+    threshold: float
+    most: float
+    refuse: bool
+    pieces: list[Pairs] = field(default_factory=list)
+    count: int = 0
+    rejected: int = 0
+
+    def add(self, pairs: Pairs) -> None:
+        self.pieces.append(pairs)
+        self.count += len(pairs)
+        if self.count > self.most * (1 if self.refuse else 1.25):
+            self.fit()
+
+    def merge(self, other: "_Strongest") -> None:
+        self.rejected += other.rejected
+        if other.threshold > self.threshold:
+            self._raise_to(other.threshold)
+        for piece in other.pieces:
+            self.add(piece if other.threshold == self.threshold else self._passing(piece))
+
+    def _passing(self, pairs: Pairs) -> Pairs:
+        return pairs.take(np.abs(pairs.correlation) >= self.threshold)
+
+    def _raise_to(self, threshold: float) -> None:
+        self.threshold = max(threshold, self.threshold)
+        for k, piece in enumerate(self.pieces):
+            self.pieces[k] = self._passing(piece)
+        self.count = sum(map(len, self.pieces))
+
+    def fit(self) -> None:
+        if self.count <= self.most:
+            return
+        if self.refuse:
+            raise TooManyPairs
+        sizes, first_out = np.concatenate([piece.correlation for piece in self.pieces]), -int(self.most) - 1
+        np.abs(sizes, out=sizes).partition(first_out)
+        self._raise_to(float(np.nextafter(sizes[first_out], 2)))
 
 
-def _block_pairs(
-    first: Loadable, second: Loadable | None, bar: _Bar, judge: Judge | None
-) -> tuple[list[Pairs], int]:
-    left, right = load_couple(first, second)
-    pieces, rejected = [], 0
-    for pairs in scan_blocks(left, right, np.full(len(left.nodes), bar.value), upper=second is None):
+def _block_pairs(left: Block, right: Block, found: _Strongest, judge: Judge | None) -> _Strongest:
+    bars = np.full(len(left.nodes), found.threshold)
+    for pairs in scan_blocks(left, right, bars):
         if judge is not None:
             pairs, count = judge(left, right, pairs)
-            rejected += count
+            found.rejected += count
         source, target = left.nodes.take(pairs.source), right.nodes.take(pairs.target)
-        pieces.append(replace(pairs, source=np.minimum(source, target), target=np.maximum(source, target)))
-    return pieces, rejected
-
-
-def _cut_down(pieces: list[Pairs], most: int) -> float:
-    """Keep the strongest pairs, at most `most` of them, and return the threshold that does so."""
-    sizes = np.concatenate([piece.correlation for piece in pieces])
-    np.abs(sizes, out=sizes).partition(len(sizes) - most - 1)
-    threshold = float(np.nextafter(sizes[len(sizes) - most - 1], 2))
-    for k, piece in enumerate(pieces):
-        pieces[k] = piece.take(np.abs(piece.correlation) >= threshold)
-    return threshold
+        found.add(replace(pairs, source=np.minimum(source, target), target=np.maximum(source, target)))
+        if found.threshold > bars[0]:
+            bars[:] = found.threshold
+    return found
 
 
 def pairs_above(
@@ -72,31 +97,20 @@ def pairs_above(
 
     Past `most` pairs the threshold rises until they fit or, with `refuse`, `TooManyPairs` is raised.
     """
-    bar = _Bar(threshold)
-    tasks = [(*couple, bar, judge) for couple in couples(blocks, others)]
-    pieces: list[Pairs] = []
-    count = rejected = 0
-    for new, dropped in workers.map(_block_pairs, tasks, "Scanning"):
-        if bar.value > threshold:
-            new = [piece.take(np.abs(piece.correlation) >= bar.value) for piece in new]
-        pieces += new
-        count, rejected = count + sum(map(len, new)), rejected + dropped
-        if most is not None and count > most and refuse:
-            raise TooManyPairs
-        if most is not None and count > 1.25 * most:
-            bar.value = _cut_down(pieces, most)
-            count = sum(map(len, pieces))
-    if most is not None and count > most:
-        bar.value = _cut_down(pieces, most)
-    return Found(Pairs.join(pieces), bar.value, rejected)
+    found = _Strongest(threshold, np.inf if most is None else most, refuse)
+
+    def arguments(*_: Loadable) -> tuple[_Strongest, Judge | None]:
+        return _Strongest(found.threshold, found.most, refuse), judge
+
+    for *_, part in workers.map_couples(_block_pairs, blocks, others, arguments, "Scanning"):
+        found.merge(part)
+    found.fit()
+    return Found(Pairs.join(found.pieces), found.threshold, found.rejected)
 
 
-def _block_counts(
-    first: Loadable, second: Loadable | None, threshold: float, judge: Judge | None
-) -> list[Array]:
-    left, right = load_couple(first, second)
+def _block_counts(left: Block, right: Block, threshold: float, judge: Judge | None) -> list[Array]:
     counts = [np.zeros(len(block.nodes), np.int64) for block in (left, right)]
-    for pairs in scan_blocks(left, right, np.full(len(left.nodes), threshold), upper=second is None):
+    for pairs in scan_blocks(left, right, np.full(len(left.nodes), threshold)):
         kept = pairs if judge is None else judge(left, right, pairs)[0]
         for count, ends in zip(counts, (kept.source, kept.target), strict=True):
             count += np.bincount(ends, minlength=len(count))
@@ -113,9 +127,9 @@ def count_above(
     judge: Judge | None = None,
 ) -> Array:
     """Each node's number of the pairs that `pairs_above` would find, without storing them."""
-    order, totals = couples(blocks, others), np.zeros(n_nodes, np.int64)
-    results = workers.map(_block_counts, [(*couple, threshold, judge) for couple in order], "Counting")
-    for (first, second), counts in zip(order, results, strict=True):
+    totals = np.zeros(n_nodes, np.int64)
+    results = workers.map_couples(_block_counts, blocks, others, lambda *_: (threshold, judge), "Counting")
+    for first, second, counts in results:
         totals[first.nodes] += counts[0]
-        totals[(second or first).nodes] += counts[1]
+        totals[second.nodes] += counts[1]
     return totals

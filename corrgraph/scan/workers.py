@@ -12,6 +12,9 @@ from typing import Any
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from corrgraph.scan.blocks import RESIDENT, Loadable
+from corrgraph.scan.cluster import shared_with_cluster
+
 QUIET_SECONDS = 1.0  # work shorter than this shows no progress bar
 
 
@@ -40,6 +43,26 @@ def _with_progress(results: Iterable[Any], total: int, label: str) -> Iterator[A
             yield result
 
 
+def couples(blocks: Sequence[Loadable], others: Sequence[Loadable] | None) -> list[tuple[Loadable, Loadable]]:
+    """Every couple of blocks once.
+
+    A few blocks at a time meet all the rest, so blocks that are made on demand are seldom remade.
+    """
+    order: list[tuple[Loadable, Loadable]] = []
+    for start in range(0, len(blocks), RESIDENT):
+        for k, second in enumerate(blocks[start:] if others is None else others):
+            firsts = blocks[start : start + (min(RESIDENT, k + 1) if others is None else RESIDENT)]
+            order += [(first, second) for first in firsts]
+    return order
+
+
+def _on_loaded(
+    function: Callable[..., Any], first: Loadable, second: Loadable | None, *arguments: Any
+) -> Any:
+    left = first.load()
+    return function(left, left if second is None else second.load(), *arguments)
+
+
 @dataclass(frozen=True)
 class Workers:
     """How many tasks run at once, and whether progress shows ("auto": on a terminal)."""
@@ -56,15 +79,45 @@ class Workers:
         local: bool = False,
     ) -> Iterator[Any]:
         """Yield `function(*task)` for each task, in order. `local` tasks stay in this process."""
+        return self._run(function, tasks, len(tasks), label, local)
+
+    def map_couples(
+        self,
+        function: Callable[..., Any],
+        blocks: Sequence[Loadable],
+        others: Sequence[Loadable] | None,
+        arguments: Callable[[Loadable, Loadable], tuple[Any, ...]],
+        label: str,
+    ) -> Iterator[tuple[Loadable, Loadable, Any]]:
+        """For each couple of blocks, yield (first, second, `function(left, right, *arguments(...))`).
+
+        The couples are those within `blocks` (`left is right` for a block with itself), or between them
+        and `others`. `arguments` is called as a task is handed out, so it can reflect earlier results.
+        """
+        order = couples(blocks, others)
+        tasks = ((function, a, None if a is b else b, *arguments(a, b)) for a, b in order)
+        with shared_with_cluster([*blocks, *(others or [])] if self.n_jobs != 1 and len(order) > 1 else []):
+            for k, result in enumerate(self._run(_on_loaded, tasks, len(order), label, local=False)):
+                yield *order[k], result
+
+    def _run(
+        self,
+        function: Callable[..., Any],
+        tasks: Iterable[tuple[Any, ...]],
+        count: int,
+        label: str,
+        local: bool,
+    ) -> Iterator[Any]:
         with one_blas_thread():
             results = (function(*task) for task in tasks)
-            if len(tasks) > 1:
+            if count > 1 and self.n_jobs != 1:
                 where = {"require": "sharedmem"} if local else {"prefer": "threads"}
                 parallel = joblib.Parallel(self.n_jobs, return_as="generator", batch_size=1, **where)
                 results = parallel(joblib.delayed(function)(*task) for task in tasks)
-            show = sys.stderr is not None and sys.stderr.isatty() if self.verbose == "auto" else self.verbose
+            terminal = sys.stderr is not None and sys.stderr.isatty()
+            shown = terminal if self.verbose == "auto" else self.verbose
             try:
-                for result in _with_progress(results, len(tasks), label) if show else results:  # noqa: UP028
+                for result in _with_progress(results, count, label) if shown else results:  # noqa: UP028
                     yield result
             except GeneratorExit:
                 with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that this cancels

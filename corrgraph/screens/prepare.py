@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Engine, Loadable, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph.scan.blocks import RESIDENT
 from corrgraph.scores.guarded import Guards
@@ -21,6 +22,7 @@ from corrgraph.significance.marks import Marks, mark
 from corrgraph.significance.pairs import PairTest
 
 LARGE_SPARSE = 20_000_000  # values; the scores of a larger sparse matrix are made as they are needed
+BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
 TINY_WORK = 2e8  # multiplications; below this, starting threads costs more than it saves
 
 
@@ -116,14 +118,17 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
     """
     matrix = Matrix(data.values, design.rows)
     n, p = matrix.n_samples, matrix.n_variables
+    on_demand = matrix.is_sparse and n * p > LARGE_SPARSE
+    require_memory(
+        n * p * BYTES_PER_VALUE / (5 if on_demand else 1), f"Screening {n:,} samples x {p:,} variables"
+    )
     gaps, infinite = matrix.count_gaps()
     if infinite.any():
         raise ValueError(
             f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity (the log of zero, perhaps). "
             "Replace it, or mark it as missing with NaN."
         )
-    on_demand = matrix.is_sparse and n * p > LARGE_SPARSE
-    size = min(block_size(n), max(1_500_000 // n, p // 100, 16)) if on_demand else block_size(n)
+    size = min(block_size(n), max(1_500_000 // n, p // 100, 16)) if on_demand else block_size(n, p)
     workers = Workers(1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose)
     recipe = _Recipe(settings.method, design.covariates, choose_engine(n, p * p / 2, settings.device))
     examine, lost = settings.null == "auto", design.covariates.shape[1]

@@ -1,0 +1,72 @@
+"""The PyTorch engine: 8-bit codes multiplied on a GPU.
+
+Integer products are exact on any device and under any of PyTorch's precision settings, so the only
+error is the rounding of the codes, which is measured for each vector.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph.scan.blocks import Codes, Engine, Limits
+from corrgraph.scan.integer import LONGEST_CODE, PIECE, fastest_engine
+
+ALIGNMENT = 32  # CUDA multiplies int8 matrices only if their sides are round numbers
+PRODUCTS = 1 << 24  # held on the device at a time, by each thread
+
+
+class TorchEngine:
+    """Filters pairs on a PyTorch device."""
+
+    def __init__(self, device: str) -> None:
+        try:
+            import torch
+        except ImportError:
+            raise ValueError(
+                f"device={device!r} needs PyTorch: install corrgraph with its [gpu] extra."
+            ) from None
+        self.device = torch.device(device)
+        if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
+            raise ValueError(f"PyTorch finds no GPU for device={device!r}; use device='cpu'.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _engine_on_arrival, (str(self.device),)
+
+    def encode(self, units: Array) -> Codes:
+        import torch
+
+        scale = np.maximum(np.abs(units).max(1) / 127, 1 / LONGEST_CODE)
+        codes = np.rint(units / scale[:, None])
+        error = np.linalg.norm(units - codes * scale[:, None], axis=1)
+        padded = np.pad(codes.astype(np.int8), [(0, -side % ALIGNMENT) for side in codes.shape])
+        return Codes(scale, error, (torch.from_numpy(padded).to(self.device),))
+
+    def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        import torch
+
+        need, weight, scale, slack = (
+            torch.from_numpy(values).to(self.device, torch.float32)
+            for values in (limits.need, limits.weight, limits.scale, limits.slack)
+        )
+        step = max(PRODUCTS // len(scale) // ALIGNMENT, 1) * ALIGNMENT
+        for top in range(0, len(need), step):
+            rows = slice(top, min(top + step, len(need)))
+            products = torch._int_mm(left.data[0][top : top + step], right.data[0].T)
+            sizes = products[: rows.stop - top, : len(scale)].abs_() * scale
+            passed = sizes.addr_(weight[rows], slack) >= need[rows, None]
+            found = (passed.triu_(top + 1) if upper else passed).nonzero().to(torch.int32).cpu().numpy()
+            for start in range(0, len(found), PIECE):
+                i, j = found[start : start + PIECE].T.copy()
+                yield i + top, j
+
+
+def _engine_on_arrival(device: str) -> Engine:
+    """A screen that was fitted on a GPU still opens on a machine without one."""
+    try:
+        return TorchEngine(device)
+    except ValueError:
+        return fastest_engine()
