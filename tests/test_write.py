@@ -74,6 +74,18 @@ def test_annotations_match_by_name_and_collide_with_nothing(tmp_path, suffix, no
     assert isinstance(node["degree_"], int) and "degree_" not in graph.nodes["β-actin"]
 
 
+def test_annotations_of_any_kind(tmp_path, nodes, edges):
+    own = {
+        "pathways": [["p53"], None, [], [], []],
+        "coding": {"β-actin": True},
+        "day": pd.date_range("2020", periods=5),
+    }
+    write_graph(tmp_path / "g.gexf", nodes, [edges], own)
+    first, second, *_ = (values for _, values in nx.read_gexf(tmp_path / "g.gexf").nodes(data=True))
+    assert first["pathways"] == "['p53']" and first["day"].startswith("2020-01-01") and "coding" not in first
+    assert second["coding"] is True and "pathways" not in second
+
+
 def test_appearance(tmp_path, nodes, edges):
     look = pd.DataFrame({"x": [1.5], "y": [-2], "size": [9], "color": ["#ff800040"]}, ["007"])
     for suffix in READERS:

@@ -25,6 +25,8 @@ def as_arrow(values: pd.Series | pd.Index, to_text: Callable[[str], str] = str) 
     """Numbers and truth values as they are, all else as text through `to_text`, and gaps as nulls."""
     if values.dtype.kind in "biuf":
         return pa.array(values.array, from_pandas=True)
+    if values.dtype == object:  # it may hold lists, such as a gene's pathways
+        values = values.map(str, na_action="ignore")
     codes, distinct = pd.factorize(values)
     texts = pa.array([to_text(str(value)) for value in distinct], pa.string())
     return texts.take(pa.array(codes, mask=codes < 0))

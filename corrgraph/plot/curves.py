@@ -26,6 +26,31 @@ def _like_variables(screen: Any) -> float:
     return (1 + np.sqrt(1 + 8 * screen.n_tests_)) / 2
 
 
+def _name_in_margin(ax: "Axes", named: dict[Any, tuple[int, float, str]]) -> None:
+    """Widen the axes to the left of rank 1 and list the names there, where they cover no curve."""
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    longest = max(len(style.plain(name, 18)) for name in named)
+    margin, right = min((style.LETTER * longest + 16) / width, 0.45), ax.get_xlim()[1]
+    ax.set_xticks([tick for tick in ax.get_xticks() if 1 <= tick <= right])
+    ax.set_xticks([], minor=True)
+    ax.set_xlim(right ** (-margin / (1 - margin)), right)
+    step, level = 1.3 * style.SMALL / height, 1.0
+    for place, (name, (rank, value, color)) in enumerate(sorted(named.items(), key=lambda top: -top[1][1])):
+        _, own = (ax.transData - ax.transAxes).transform((rank, value))
+        level = max(min(own, level - step), (len(named) - place) * step)
+        ax.scatter(rank, value, 14, color, zorder=3)
+        ax.annotate(
+            style.plain(name, 18),
+            (rank, value),
+            (margin - 12 / width, level),
+            textcoords="axes fraction",
+            ha="right",
+            va="center",
+            fontsize=style.SMALL,
+            arrowprops=style.LEADER | {"relpos": (1, 0.5), "color": color, "patchA": None},
+        )
+
+
 def waterfall(
     screen: Any, degrees: Sequence[int] | None = None, *, n_labels: int = 8, ax: "Axes | None" = None
 ) -> "Axes":
@@ -43,7 +68,7 @@ def waterfall(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> ax = waterfall(CorrelationScreen().fit(datasets.load_sachs()[0]), degrees=[1, 3])
+    >>> ax = waterfall(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]), degrees=[1, 3])
     """
     summary = screen.summary()
     if degrees is None:
@@ -75,9 +100,7 @@ def waterfall(
         if len(named) < n_labels:
             named.setdefault(name, (rank, value, color))
     if named:
-        ranks, values, colors = zip(*named.values(), strict=True)
-        ax.scatter(ranks, values, 14, list(colors), zorder=3)
-        style.name_points(ax, named, np.column_stack([ranks, values]), gap=9)
+        _name_in_margin(ax, named)
     return ax
 
 
@@ -96,7 +119,7 @@ def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> ax = phase_transition(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    >>> ax = phase_transition(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]))
     """
     own_degree = screen.summary()["min_degree"]
     degree = own_degree if degree is None else degree
@@ -136,7 +159,7 @@ def degree_distribution(screen: Any, *, ax: "Axes | None" = None) -> "Axes":
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> ax = degree_distribution(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    >>> ax = degree_distribution(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]))
     """
     ax, degree = style.axes(ax), screen.degree_
     if not degree.any():

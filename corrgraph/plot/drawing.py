@@ -167,7 +167,7 @@ def arrange(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> list(arrange(CorrelationScreen().fit(datasets.load_sachs()[0])).appearance)
+    >>> list(arrange(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200])).appearance)
     ['x', 'y', 'size', 'color']
     """
     check_optional_counts(top_k=top_k, max_nodes=max_nodes, max_edges=max_edges)

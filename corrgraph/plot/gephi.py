@@ -42,9 +42,9 @@ def write_gephi(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> screen = CorrelationScreen().fit(datasets.load_sachs()[0])
-    >>> write_gephi(screen, getfixture("tmp_path") / "proteins.gexf").note
-    'Shows all ... edges.'
+    >>> screen = CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200])
+    >>> write_gephi(screen, getfixture("tmp_path") / "genes.gexf").note
+    'Shows all ... edges. Leaves out ... variables without an edge.'
     """
     if Path(path).suffix.lower() not in GRAPH_WRITERS:
         raise ValueError(f"Cannot write {path} for Gephi: its name must end in .gexf or .graphml.")

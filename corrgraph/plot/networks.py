@@ -11,7 +11,7 @@ from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_NODES, MAX_EDGES = 30_000, 30_000
+MAX_NODES, MAX_EDGES = 30_000, 50_000
 
 
 def legible(drawing: Drawing, max_nodes: int = MAX_NODES) -> Drawing:
@@ -65,7 +65,7 @@ def network(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> ax = network(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    >>> ax = network(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]))
     """
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
@@ -108,5 +108,5 @@ def network(
         if len(looks) > FEW_VARIABLES:
             x, y = points[named].T
             ax.scatter(x, y, 12, "none", edgecolors=style.INK, linewidths=0.7, zorder=3)
-        style.name_points(ax, looks.index[named], points[named], gap=6)
+        style.name_points(ax, looks.index[named], points[named])
     return ax

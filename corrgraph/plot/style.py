@@ -16,6 +16,8 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#332288", "#999933", "#882255", "#ddcc77")
 INK, GREY, PALE = "#222222", "#8c8c8c", "#cfcfcf"
 SMALL = 8  # points
+LETTER = 0.66 * SMALL  # about the width of a capital or a digit
+LEADER = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "shrinkA": 1, "shrinkB": 1}
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (6.0, 4.0)) -> "Axes":
@@ -57,7 +59,7 @@ def whole_number_ticks(*log_axes: Any) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def name_points(ax: "Axes", names: Iterable[Any], points: Array, gap: float) -> None:
+def name_points(ax: "Axes", names: Iterable[Any], points: Array) -> None:
     """Put each name at the nearest free place to its point. One with no room is left out."""
     from matplotlib.transforms import Bbox
 
@@ -71,14 +73,13 @@ def name_points(ax: "Axes", names: Iterable[Any], points: Array, gap: float) -> 
     turns = np.exp(1j * np.radians([45, 0, 90, -45, 135, -90, 180, -135]))
     for name, point, centre in zip(names, points, centres, strict=True):
         text = plain(name)
-        half = np.array([0.33 * SMALL * len(text) + 1, 0.65 * SMALL])
-        for distance, turn in product(gap + np.array([0, 10, 22, 36]), turns):
+        half = np.array([LETTER * len(text) / 2 + 1, 0.65 * SMALL])
+        for distance, turn in product((6, 16, 28, 42), turns):
             direction = np.array([turn.real, turn.imag]).round(2)
             offset = distance * direction + half * np.sign(direction)
             box = Bbox([centre + offset - half, centre + offset + half])
             if frame.contains(*box.min) and frame.contains(*box.max) and not box.count_overlaps(taken):
                 taken.append(box)
-                leader = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
                 ax.annotate(
                     text,
                     point,
@@ -88,7 +89,7 @@ def name_points(ax: "Axes", names: Iterable[Any], points: Array, gap: float) -> 
                     va="center",
                     fontsize=SMALL,
                     color=INK,
-                    arrowprops=leader if distance > 8 else None,
+                    arrowprops=LEADER if distance > 8 else None,
                     bbox={"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
                     zorder=5,
                 )

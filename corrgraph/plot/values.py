@@ -59,7 +59,7 @@ def heatmap(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> ax = heatmap(CorrelationScreen().fit(datasets.load_sachs()[0]))
+    >>> ax = heatmap(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]))
     """
     from matplotlib import colormaps
 
@@ -135,7 +135,7 @@ def edge_scatter(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> X = datasets.load_sachs()[0]
+    >>> X = datasets.load_myoblasts().iloc[:, :200]
     >>> ax = edge_scatter(CorrelationScreen().fit(X), X)
     """
     source, target, finding = _edge(screen, source, target)

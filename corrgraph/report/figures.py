@@ -16,8 +16,8 @@ WATERFALL = (
     "Those above the grey line are significant, whatever the threshold."
 )
 TRANSITION = (
-    "Below the critical threshold, noise alone links nearly every variable. Whatever the observed count has "
-    "over the expected one is more than independent Gaussian noise. It is counted before any guard."
+    "Below the critical threshold, noise starts to flood the graph. The observed count goes by |r| alone, "
+    "before any guard; the expected one is for independent Gaussian variables."
 )
 DEGREES = "How many variables have at least each number of edges."
 POWER = (

@@ -99,8 +99,8 @@ def write_report(
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
-    >>> screen = CorrelationScreen().fit(datasets.load_sachs()[0])
-    >>> write_report(screen, getfixture("tmp_path") / "report.html", title="Signalling proteins")
+    >>> screen = CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200])
+    >>> write_report(screen, getfixture("tmp_path") / "report.html", title="Myoblasts")
     """
     import jinja2
 
