@@ -1,7 +1,7 @@
 """What goes into the scan and what comes out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -93,7 +93,7 @@ class Pairs:
     source: Array
     target: Array
     correlation: Array
-    shared: Array | None = None  # samples in common, where there are gaps
+    unshared: Array | None = None  # samples lost to gaps; None where no pair has lost any
     evidence: Array | None = None  # a log p-value that a judge added
 
     def __len__(self) -> int:
@@ -112,6 +112,11 @@ class Pairs:
     def join(pieces: Sequence["Pairs"]) -> "Pairs":
         if not pieces:
             return Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+        if any(piece.unshared is not None for piece in pieces):
+            pieces = [
+                replace(piece, unshared=np.zeros(len(piece), np.int32)) if piece.unshared is None else piece
+                for piece in pieces
+            ]
         columns: Any = zip(*(piece._columns() for piece in pieces), strict=True)
         joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in columns]
         return Pairs(*joined)

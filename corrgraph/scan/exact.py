@@ -57,7 +57,7 @@ def _refine_with_gaps(
     columns: Array,
     bars: Array,
     values: Array,
-    shared: Array,
+    unshared: Array,
 ) -> int:
     kept = 0
     for c in range(len(rows)):
@@ -65,7 +65,7 @@ def _refine_with_gaps(
         value, count = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
         if abs(value) > 1 - 1e-14:
             value = np.sign(value)
-        rows[kept], columns[kept], values[kept], shared[kept] = i, j, value, count
+        rows[kept], columns[kept], values[kept], unshared[kept] = i, j, value, left[0].shape[1] - count
         kept += abs(value) >= bars[i]
     return kept
 
@@ -119,9 +119,9 @@ def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
             continue
         values = np.empty(len(rows))
         if gaps:
-            shared = np.empty(len(rows), np.int32)
-            kept = _refine_with_gaps(*sides, rows, columns, bars, values, shared)
+            unshared = np.empty(len(rows), np.int32)
+            kept = _refine_with_gaps(*sides, rows, columns, bars, values, unshared)
         else:
             kept = _refine(left.units, right.units, rows, columns, bars, values)
         if kept:
-            yield Pairs(rows[:kept], columns[:kept], values[:kept], shared[:kept] if gaps else None)
+            yield Pairs(rows[:kept], columns[:kept], values[:kept], unshared[:kept] if gaps else None)

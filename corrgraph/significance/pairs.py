@@ -82,7 +82,9 @@ class PairTest:
 
     def shared(self, pairs: Pairs) -> Array:
         """The number of samples behind each pair."""
-        return np.full(len(pairs), self.n_samples, np.int32) if pairs.shared is None else pairs.shared
+        if pairs.unshared is None:
+            return np.full(len(pairs), self.n_samples, np.int32)
+        return self.n_samples - pairs.unshared
 
     def log_pvalues(self, pairs: Pairs) -> Array:
         """The log p-values of pairs that this test has judged."""
@@ -104,12 +106,13 @@ class PairTest:
 
     def __call__(self, left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
         """Return the pairs that pass, and the number that only the guards rejected."""
-        if self.log_level is not None and pairs.shared is not None:
-            counts = np.flatnonzero(np.bincount(pairs.shared))
+        if self.log_level is not None and pairs.unshared is not None:
+            shared = self.shared(pairs)
+            counts = np.flatnonzero(np.bincount(shared))
             needed = np.empty(counts[-1] + 1)
             needed[counts] = tail_threshold(self.log_level, counts - self.lost)
             needed[counts[log_tail(ALMOST_ONE, counts - self.lost) > self.log_level]] = np.inf
-            pairs = pairs.take(np.abs(pairs.correlation) >= needed[pairs.shared])
+            pairs = pairs.take(np.abs(pairs.correlation) >= needed[shared])
         if self.guard_lost is None:
             return pairs, 0
         evidence = self._guarded(left, right, pairs, self.guard_lost)
@@ -119,7 +122,7 @@ class PairTest:
 
     def _guarded(self, left: Block, right: Block, pairs: Pairs, lost: float) -> Array:
         x, y, rows, columns = left.notes, right.notes, pairs.source, pairs.target
-        if pairs.shared is None:
+        if pairs.unshared is None:
             correlations = _dots(x.units, y.units, rows, columns)
         else:
             correlations = _shared_correlations((x.units, left.mask), (y.units, right.mask), rows, columns)
@@ -129,7 +132,7 @@ class PairTest:
         tails = smooth_log_tail(correlations, effective, np.sqrt(misfit_x * misfit_y))
 
         lumpy = np.minimum(misfit_x, misfit_y) >= TIED
-        if pairs.shared is None:  # with gaps, the shared samples may be more tied than either variable
+        if pairs.unshared is None:  # with gaps, the shared samples may be more tied than either variable
             lumpy &= np.maximum(misfit_x, misfit_y) >= SPARSE
         chosen = np.flatnonzero(lumpy if self.log_level is None else lumpy & (tails <= self.log_level))
         if len(chosen):

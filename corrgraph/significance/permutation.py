@@ -20,7 +20,7 @@ def smooth_log_tail(correlation: Array, n_samples: Array, misfit: Array) -> Arra
     size = np.minimum(np.abs(correlation), 1)
     n = np.maximum(n_samples, 2.5)
     square = (size - misfit * size * size) ** 2
-    square -= 1.5 * square * square / (n * np.sqrt(n))
+    square = square - 1.5 * square * square / (n * np.sqrt(n))
     # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
     a = n / 2 - 1
     slope = np.sqrt(square * np.pi * (a + 0.25 + 1 / (32 * a + 8)))

@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+import tracemalloc
+from importlib.util import find_spec
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, get_task_stream
+from scenarios import planted_pairs
+from scipy import sparse
+
+from corrgraph import CorrelationScreen, datasets
+from corrgraph.scan import Workers, pairs_above
+from corrgraph.scan.gpu import TorchEngine
+from corrgraph.screens import prepare
+
+
+def peak_memory(function):
+    tracemalloc.start()
+    try:
+        return function(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_large_sparse_matrix_gives_the_dense_result(monkeypatch):
+    monkeypatch.setattr(prepare, "LARGE_SPARSE", 0)
+    monkeypatch.setattr(prepare, "ON_DEMAND_VALUES", 10_000)
+    X = np.floor(np.exp(planted_pairs(200, 700, 30, 0.9, np.random.default_rng(0)) - 1))
+    X[:, 100], X[3, 0] = 0, np.nan
+    dense, lazy = (CorrelationScreen(min_degree=1).fit(Z) for Z in (X, sparse.csr_array(X)))
+    assert dense.n_edges_ > 20 and dense.edges().equals(lazy.edges()) and dense.hubs().equals(lazy.hubs())
+
+
+def test_a_large_sparse_matrix_is_never_dense_at_once(monkeypatch):
+    monkeypatch.setattr(prepare, "LARGE_SPARSE", 0)
+    monkeypatch.setattr(prepare, "ON_DEMAND_VALUES", 100_000)
+    X = sparse.random_array((1000, 6000), density=0.01, format="csc", rng=np.random.default_rng(0))
+    screen = CorrelationScreen(null="gaussian", threshold=0.8, n_jobs=1)
+    screen.fit(X[:, :1000])  # compile first
+    assert peak_memory(lambda: screen.fit(X))[1] < 0.6 * 8 * 1000 * 6000
+
+
+def test_float32_memory_maps_are_not_copied_whole(tmp_path):
+    np.save(
+        tmp_path / "X.npy", planted_pairs(200, 20_000, 5, 0.9, np.random.default_rng(0)).astype(np.float32)
+    )
+    X, screen = (
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        CorrelationScreen(0.001, null="gaussian", n_jobs=1),
+    )
+    screen.fit(X[:, :4000])
+    _, peak = peak_memory(lambda: screen.fit(X))
+    assert screen.n_edges_ == 5 and peak < 13.5 * X.size  # scores and codes take 10 to 12 bytes a value
+
+
+def test_a_job_that_cannot_fit_is_refused():
+    with pytest.raises(MemoryError, match=r"needs about 14,000\.0 GB"):
+        CorrelationScreen().fit(np.broadcast_to(1.0, (10**6, 10**6)))
+
+
+def test_it_imports_where_no_cache_can_be_written(tmp_path):
+    script = "from corrgraph import theory; assert 0.02 < theory.edge_pvalue(0.5, 20) < 0.03"
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | nowhere, cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(find_spec("torch") is None, reason="PyTorch is not installed")
+def test_the_torch_engine_changes_no_result(monkeypatch):
+    genes = datasets.load_myoblasts().iloc[:, :1500]
+    expected = CorrelationScreen().fit(genes)
+    monkeypatch.setattr("corrgraph.scan.TorchEngine", lambda device: TorchEngine("cpu"))
+    screen = CorrelationScreen(device="cuda").fit(genes)
+    assert screen.edges().equals(expected.edges()) and screen.hubs().equals(expected.hubs())
+
+
+def test_a_missing_gpu_is_named():
+    with pytest.raises(ValueError, match="device='cuda:99'"):
+        CorrelationScreen(device="cuda:99").fit(np.eye(5))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_cluster_gets_each_block_once_and_survives_a_lost_worker(tmp_path):
+    X = np.exp(planted_pairs(30, 18_000, 500, 0.97, np.random.default_rng(0)))
+    local = CorrelationScreen().fit(X)
+    blocks = local._prepared.blocks
+
+    def die_once(left, right, pairs):
+        if left.nodes[0] > 0 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return pairs, 0
+
+    with (
+        Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None),
+        joblib.parallel_config(backend="dask"),
+    ):
+        with get_task_stream() as stream:
+            assert CorrelationScreen().fit(X).edges().equals(local.edges())
+        survived = pairs_above(blocks, 0.9, Workers(), judge=die_once).pairs
+    assert sum(task["key"].startswith("loads") for task in stream.data) == len(blocks) > 2
+    assert (tmp_path / "died").exists()
+    assert np.array_equal(survived.correlation, pairs_above(blocks, 0.9, Workers(1)).pairs.correlation)

@@ -1,0 +1,151 @@
+import os
+import pickle
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from llvmlite import binding
+
+from corrgraph.scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
+from corrgraph.scan.blas import BlasEngine
+from corrgraph.scan.gpu import TorchEngine
+from corrgraph.scan.integer import fastest_engine
+from corrgraph.scan.tile import TILES
+from corrgraph.scores.matrix import split_gaps
+from corrgraph.scores.units import standardise
+
+ENGINES = {"blas": BlasEngine, "fastest": fastest_engine, "torch": lambda: TorchEngine("cpu")}
+SHAPES = {
+    "gaussian": lambda Z: Z,
+    "two-valued": lambda Z: np.sign(Z) + Z / 100,  # fills the codes' range, where narrow sums saturate
+    "spiky": lambda Z: Z**5,
+}
+
+
+@pytest.fixture(params=ENGINES, scope="module")
+def engine(request):
+    if request.param == "torch" and find_spec("torch") is None:
+        pytest.skip("PyTorch is not installed")
+    return ENGINES[request.param]()
+
+
+def variables(n, p, shape="gaussian", gaps=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    values = SHAPES[shape](rng.standard_normal((p, n)) + rng.normal(size=(p, 1)) * rng.standard_normal(n))
+    return np.where(rng.random((p, n)) < gaps * rng.random((p, 1)), np.nan, values)
+
+
+def blocks_of(values, size, engine, first=0):
+    blocks = []
+    for start in range(0, len(values), size):
+        units, present = split_gaps(values[start : start + size].copy())
+        standardise(units, present)
+        blocks.append(Block.of(first + start + np.arange(len(units)), units, engine, present))
+    return blocks
+
+
+def dense(values):
+    correlations = pd.DataFrame(values.T).corr(min_periods=4).fillna(0).to_numpy(copy=True)
+    np.fill_diagonal(correlations, 0)
+    return correlations
+
+
+def assert_exact(values, size, threshold, engine, n_jobs=1):
+    pairs = pairs_above(blocks_of(values, size, engine), threshold, Workers(n_jobs)).pairs
+    truth, found = dense(values), np.zeros((len(values),) * 2, int)
+    np.add.at(found, (pairs.source, pairs.target), 1)
+    clear = np.abs(np.abs(truth) - threshold) > 1e-9
+    assert np.array_equal(found[clear], np.triu(np.abs(truth) >= threshold, 1)[clear])
+    np.testing.assert_allclose(pairs.correlation, truth[pairs.source, pairs.target], atol=1e-7)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    n=st.integers(4, 70),
+    p=st.integers(2, 450),
+    size=st.sampled_from([29, 64, 385, 500]),
+    threshold=st.floats(0.01, 0.99),
+    shape=st.sampled_from(list(SHAPES)),
+    gaps=st.sampled_from([0, 0, 0.03, 0.7]),
+    seed=st.integers(0, 1000),
+)
+def test_pairs_are_those_of_a_dense_computation(engine, n, p, size, threshold, shape, gaps, seed):
+    assert_exact(variables(n, p, shape, gaps, seed), size, threshold, engine)
+
+
+def test_dense_graphs_come_in_pieces_on_threads(engine):
+    assert_exact(variables(20, 1700), 900, 0.2, engine, n_jobs=2)
+
+
+def test_sums_do_not_overflow(engine):
+    rng = np.random.default_rng(0)
+    signs = np.sign(rng.standard_normal(280_000) + 0.05 * rng.standard_normal((4, 280_000)))
+    assert_exact(signs * [[1], [1], [-1], [1]], 4, 0.9, engine)
+
+
+def test_pairs_between_two_sets(engine):
+    values = variables(25, 230, gaps=0.05)
+    left, right = blocks_of(values[:200], 90, engine), blocks_of(values[200:], 90, engine, first=200)
+    pairs = pairs_above(left, 0.5, Workers(1), others=right).pairs
+    expected = np.argwhere(np.abs(dense(values))[:200, 200:] >= 0.5) + np.array([0, 200])
+    assert sorted(np.column_stack([pairs.source, pairs.target]).tolist()) == expected.tolist()
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_counts_and_nearest_neighbours(engine, gaps):
+    values = variables(30, 300, gaps=gaps)
+    blocks, sizes = blocks_of(values, 25, engine), np.abs(dense(values))
+    assert np.array_equal(count_above(blocks, 0.4, 300, Workers(2)), (sizes >= 0.4).sum(1))
+    neighbours, closeness = nearest(blocks, 40, 300, Workers(2))
+    assert np.array_equal(neighbours, np.argsort(-sizes, axis=1)[:, :40])
+    np.testing.assert_allclose(closeness, np.take_along_axis(sizes, neighbours, 1), atol=1e-9)
+
+
+def test_neighbours_under_the_floor_are_missing():
+    values = variables(30, 100)
+    neighbours, _ = nearest(blocks_of(values, 40, BlasEngine()), 3, 100, Workers(1), floor=0.6)
+    assert np.array_equal((neighbours >= 0).sum(1), np.minimum((np.abs(dense(values)) >= 0.6).sum(1), 3))
+
+
+@pytest.mark.parametrize("size", [20, 400])
+def test_a_budget_keeps_the_strongest_pairs(size):
+    values = variables(30, 400)
+    blocks = blocks_of(values, size, fastest_engine())
+    found = pairs_above(blocks, 0.1, Workers(2), most=500)
+    strongest = np.sort(np.abs(np.triu(dense(values))), axis=None)[-501:]
+    np.testing.assert_allclose(np.sort(np.abs(found.pairs.correlation)), strongest[1:])
+    assert found.threshold == pytest.approx(strongest[0])
+    with pytest.raises(TooManyPairs):
+        pairs_above(blocks, 0.1, Workers(2), most=500, refuse=True)
+
+
+def test_a_pickled_block_carries_no_codes():
+    block = blocks_of(variables(200, 300), 300, fastest_engine())[0]
+    packed = pickle.dumps(block)
+    assert len(packed) < 1.01 * block.units.nbytes
+    assert np.array_equal(pickle.loads(packed).codes.error, block.codes.error)
+
+
+@pytest.mark.parametrize("tile", [*TILES, None], ids=lambda tile: tile.name if tile else "no tile")
+def test_every_kernel_that_this_processor_has(tile):
+    needs = sorted(tile.needs) if tile else []
+    if not all(binding.get_host_cpu_features().get(feature[1:]) for feature in needs):
+        pytest.skip(f"this processor lacks {tile.name}")
+    script = f"""
+from test_scan import *
+from corrgraph.scan.tile import TILE
+assert (TILE and TILE.name) == {tile and tile.name!r}
+for shape in SHAPES:
+    assert_exact(variables(203, 500, shape), 401, 0.3, fastest_engine())
+assert_exact(np.sign(variables(280_000, 4)), 4, 0.05, fastest_engine())
+"""
+    target = {"NUMBA_CPU_NAME": "haswell" if tile else "generic", "NUMBA_CPU_FEATURES": ",".join(needs)}
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(__file__).parent, env=os.environ | target, check=True
+    )

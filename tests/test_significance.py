@@ -1,0 +1,138 @@
+from itertools import permutations
+from math import factorial
+
+import numpy as np
+import pytest
+from scenarios import KINDS, draw, planted_pairs, score
+from scipy import stats
+
+from corrgraph import CorrelationScreen, theory
+from corrgraph._tail import log_tail
+from corrgraph.scores.ranks import normal_quantiles
+from corrgraph.significance.multiplicity import benjamini_hochberg
+from corrgraph.significance.permutation import smooth_log_tail
+
+# docs/statistics.md lists this among the cases that still fail for short series.
+KNOWN_LEAKS = {"band-passed", "cycles"}
+
+
+def findings(X, **arguments):
+    return CorrelationScreen().fit(X, **arguments).summary()["findings"]
+
+
+def pvalue(x, y):
+    return CorrelationScreen(threshold=0, ordered=False).fit(np.column_stack([x, y])).edges()["pvalue"].item()
+
+
+def modules_beside_noise(n, p, rng):
+    X = rng.standard_normal((n, p))
+    X[:, : p // 2] += 2 * rng.standard_normal((n, 2))[:, np.arange(p // 2) % 2]
+    return X
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_false_edges_are_as_rare_as_promised(kind):
+    """At a loose alpha each run expects three false edges, which measures the rate in few runs."""
+    rng, true, false = np.random.default_rng(0), 0, 0
+    for _ in range(5):
+        X, arguments = draw(kind, 200 if kind in KNOWN_LEAKS else 90, 400, 20, 0.95, rng)
+        counts = score(CorrelationScreen(1 - np.exp(-3)).fit(X, **arguments).edges(), 20)
+        true, false = true + counts[0], false + counts[1]
+    assert false <= stats.poisson.ppf(0.9999, 15)
+    assert true >= 20
+
+
+def test_the_published_theory_alone_fails_these_tests():
+    X, _ = draw("random walks", 90, 400, 0, 0, np.random.default_rng(0))
+    assert CorrelationScreen(null="gaussian").fit(X).n_edges_ > 1000
+
+
+def test_gaussian_data_loses_nothing():
+    rng = np.random.default_rng(1)
+    for n in (10, 40, 150):
+        X = planted_pairs(n, 500, 50, 0.95, rng)
+        assert CorrelationScreen().fit(X).edges().equals(CorrelationScreen(null="gaussian").fit(X).edges())
+
+
+@pytest.mark.parametrize(
+    ("kind", "finding"),
+    [
+        ("lognormal", "shape"),
+        ("binary", "ties"),
+        ("shared row scale", "row scale"),
+        ("weakly autoregressive", "serial"),
+        ("hidden replicates", "repeats"),
+        ("volatility clusters", "volatility"),
+    ],
+)
+def test_the_summary_names_what_was_found(kind, finding):
+    assert finding in findings(draw(kind, 120, 500, 0, 0, np.random.default_rng(2))[0])
+
+
+def test_a_handful_of_series_among_many_variables_is_noticed():
+    X = np.random.default_rng(3).standard_normal((150, 15_000))
+    X[:, -12:] = X[:, -12:].cumsum(0)
+    assert CorrelationScreen(null="gaussian").fit(X).n_edges_ > 10
+    assert CorrelationScreen(alpha=0.01).fit(X).n_edges_ == 0
+
+
+def test_row_order_has_no_effect_when_told_so():
+    rng = np.random.default_rng(4)
+    X = np.exp(modules_beside_noise(60, 200, rng)) / rng.chisquare(8, (60, 1))
+    first, second = (CorrelationScreen(ordered=False).fit(Z).to_sparse() for Z in (X, rng.permutation(X)))
+    assert first.nnz > 1000 and abs(first - second).max() < 1e-12
+
+
+def test_two_valued_pairs_get_fishers_exact_test():
+    x, y = np.zeros((2, 300))
+    x[:12], y[5:14] = 1, 1
+    assert pvalue(x, y) == pytest.approx(stats.hypergeom.sf(6, 300, 12, 9), rel=1e-3)
+
+
+def test_the_rank_tail_follows_a_full_enumeration():
+    scores = normal_quantiles(8)
+    sizes = np.sort(np.abs(scores[np.array(list(permutations(range(8))))] @ scores))[::-1]
+    for rank in (1, 20, 200, 2000):
+        exact = np.mean(sizes >= sizes[rank] - 1e-12)
+        assert 0.6 < np.exp(smooth_log_tail(sizes[rank], 8, 0)) / exact < 2.5
+
+
+@pytest.mark.parametrize("n", [4, 6, 10, 15])
+def test_perfect_ranks_are_never_rarer_than_one_shuffle(n):
+    X = np.column_stack([np.arange(n), np.arange(n) ** 2])
+    edges = CorrelationScreen(method="spearman", threshold=0, ordered=False).fit(X).edges()
+    assert edges["pvalue"].item() >= 2 / factorial(n)
+
+
+def test_the_closed_form_tail_is_within_two_percent():
+    r, n = np.linspace(0, 0.2, 50), np.array([[300], [3000]])
+    assert np.abs(smooth_log_tail(r, n, 0) - log_tail(r, n)).max() < 0.02
+
+
+def test_benjamini_hochberg_is_scipys():
+    X = planted_pairs(40, 80, 25, 0.6, np.random.default_rng(5))
+    upper = np.triu_indices(80, 1)
+    pvalues = theory.edge_pvalue(np.corrcoef(X.T)[upper], 40)
+    expected = stats.false_discovery_control(pvalues)
+    np.testing.assert_allclose(np.exp(benjamini_hochberg(np.log(pvalues), len(pvalues))), expected)
+    edges = CorrelationScreen(0.1, control="fdr", null="gaussian").fit(X).edges()
+    np.testing.assert_allclose(edges["pvalue_adjusted"], np.sort(expected[expected <= 0.1]))
+
+
+def test_noise_beside_modules_is_no_hub():
+    rng = np.random.default_rng(6)
+    draws = [modules_beside_noise(50, 400, rng) for _ in range(12)]
+    published, guarded = (
+        sum((CorrelationScreen(min_degree=8, null=null).fit(X).hubs().index >= 200).any() for X in draws)
+        for null in ("gaussian", "auto")
+    )
+    assert published >= 9 and guarded <= 2
+
+
+def test_a_hub_of_weak_edges_is_found_and_agrees_with_its_pvalue():
+    X = np.random.default_rng(7).standard_normal((80, 600))
+    X[:, 1:13] += 0.55 * X[:, :1]
+    screen = CorrelationScreen(min_degree=6).fit(X)
+    assert screen.hubs().index[0] == 0
+    assert screen.threshold_ < theory.screening_threshold(80, 600) - 0.05
+    assert set(screen.hubs().index) == set(np.flatnonzero(screen.hub_pvalues(6) <= 0.05))
