@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
     from corrgraph.io import read_annotations, read_matrix
     from corrgraph.screens.correlation import CorrelationScreen
+    from corrgraph.screens.partial import PartialCorrelationScreen
 
 __version__ = "0.1.0"
 __all__ = [
     "CorrelationScreen",
+    "PartialCorrelationScreen",
     "analysis",
     "datasets",
     "plot",
@@ -25,6 +27,7 @@ __all__ = [
 
 _HOMES = {
     "CorrelationScreen": "screens.correlation",
+    "PartialCorrelationScreen": "screens.partial",
     "read_annotations": "io",
     "read_matrix": "io",
 }

@@ -5,10 +5,10 @@ from typing import Any, Self
 import pandas as pd
 
 from corrgraph import theory
-from corrgraph._base import MIN_SAMPLES
-from corrgraph.screens.design import read_design
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph.screens.design import Design, read_design
 from corrgraph.screens.hubs import HubTest
-from corrgraph.screens.inputs import read_data
+from corrgraph.screens.inputs import Data, read_data
 from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.search import Search
 from corrgraph.screens.selector import SelectingScreen
@@ -114,18 +114,21 @@ class CorrelationScreen(SelectingScreen):
         """
         settings = Settings.of(self.get_params())
         data = read_data(X, settings.layer)
+        return self._fit(data, read_design(data, covariates, groups), settings)
+
+    def _fit(self, data: Data, design: Design, settings: Settings, sides: Array | None = None) -> Self:
         if settings.min_degree >= len(data.names):
             raise ValueError(
                 f"min_degree={settings.min_degree} must be below the {len(data.names)} variables."
             )
-        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared = prepare(data, design, settings, sides)
         prepared, search = self._plan(prepared, data.names, settings)
         hub_test = HubTest.of(prepared, search, settings)
         self._result = search.run(data.names, settings, hub_test.log_level)
         self._settings, self._prepared, self._hub_test = settings, prepared, hub_test
         self._n_rows = data.values.shape[0]
         self._remember_columns(data)
-        n, p = max(self.n_effective_samples_, MIN_SAMPLES), max(prepared.n_usable, settings.min_degree + 1)
+        n, p = max(self.n_effective_samples_, MIN_SAMPLES), max(hub_test.n_usable, settings.min_degree + 1)
         self.critical_threshold_ = float(theory.critical_threshold(n, p, settings.min_degree))
         return self
 

@@ -19,6 +19,17 @@ class Design:
     covariates: Array
     groups: Array | None
 
+    def among(self, chosen: Array) -> "Design":
+        """The design of those rows in use that are `chosen`, a mask over all rows of X."""
+        rows = np.arange(len(chosen)) if self.rows is None else self.rows
+        kept = chosen[rows]
+        basis = self.covariates[kept]
+        basis, sizes, _ = np.linalg.svd(basis - basis.sum(0) / max(len(basis), 1), full_matrices=False)
+        labels = None if self.groups is None else pd.factorize(self.groups[kept])[0]
+        if labels is not None and labels.max(initial=0) in (0, len(labels) - 1):
+            labels = None
+        return Design(rows[kept], basis[:, sizes > 1e-7], labels)
+
 
 def _is_counter(index: pd.Index) -> bool:
     return index.equals(pd.RangeIndex(len(index)))

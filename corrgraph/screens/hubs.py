@@ -13,6 +13,7 @@ from corrgraph.screens.settings import Settings
 from corrgraph.significance.hubs import CERTAIN, DecoyHubNull, HubNull, PublishedHubNull
 from corrgraph.significance.multiplicity import log_chance_of_any
 from corrgraph.significance.pairs import PairTest
+from corrgraph.significance.sides import IndependentSide, SummedHubNull
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,9 @@ class HubTest:
 
     @classmethod
     def of(cls, prepared: Prepared, search: Search, settings: Settings) -> "HubTest":
-        """The test for hubs among one set of variables."""
+        """The test for hubs among one set of variables, or between two."""
+        if search.others is not None:
+            return _HubsBetweenSets.between(prepared, search, settings)
         p = prepared.n_usable
         null: HubNull = PublishedHubNull(max(p, 2))
         if settings.null == "auto":
@@ -81,3 +84,24 @@ class HubTest:
                 levels = np.minimum(-closeness[:, k - 1], 0)
                 self._known[k] = np.where(levels < 0, log_chance_of_any(self._null(k).log_rate(k, levels)), 0)
         return np.column_stack([self._known.get(k, np.zeros(self.n_nodes)) for k in degrees])
+
+
+@dataclass(eq=False)
+class _HubsBetweenSets(HubTest):
+    """Hubs of either set, whose neighbours all lie in the other. `n_usable` is one more than the larger."""
+
+    @classmethod
+    def between(cls, prepared: Prepared, search: Search, settings: Settings) -> HubTest:
+        sets = [search.blocks, search.others or []]
+        p, q = (sum(len(block.nodes) for block in blocks) for blocks in sets)
+        sides: list[tuple[int, HubNull]] = [
+            (neighbours, decoy_null(prepared, blocks, count, neighbours, settings.seed))
+            if settings.null == "auto"
+            else (neighbours, IndependentSide(count, neighbours))
+            for blocks, count, neighbours in [(sets[0], q, p), (sets[1], p, q)]
+            if count
+        ]
+        return cls(search, prepared.n_variables, max(p, q) + 1, SummedHubNull(sides, search.n_tests))
+
+    def _null(self, degree: int) -> HubNull:
+        return self.null

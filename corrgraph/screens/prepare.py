@@ -22,6 +22,7 @@ from corrgraph.significance.marks import Marks, mark
 from corrgraph.significance.pairs import PairTest
 
 LARGE_SPARSE = 20_000_000  # values; the scores of a larger sparse matrix are made as they are needed
+ON_DEMAND_VALUES = 1_500_000  # in one such block, unless that would make over a hundred blocks
 BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
 TINY_WORK = 2e8  # multiplications; below this, starting threads costs more than it saves
 
@@ -111,6 +112,15 @@ def _partition(gaps: Array, sides: Array, n_samples: int, size: int) -> list[Arr
     return [piece for columns in alike for piece in np.array_split(columns, -(-len(columns) // size))]
 
 
+def _sample(usable: Array, sides: Array, count: int, seed: int) -> Array:
+    """At most `count` variables in random order, taken from each side in turn."""
+    rng = np.random.default_rng(seed)
+    members = (usable[sides == side] for side in np.unique(sides))
+    drawn = [rng.choice(nodes, min(count, len(nodes)), replace=False) for nodes in members]
+    turns = np.concatenate([np.arange(len(nodes)) for nodes in drawn])
+    return np.concatenate(drawn)[np.argsort(turns, kind="stable")[:count]]
+
+
 def prepare(data: Data, design: Design, settings: Settings, sides: Array | None = None) -> Prepared:
     """Score every variable, examine the data, and add guarded scores if it needs them.
 
@@ -128,7 +138,7 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
             f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity (the log of zero, perhaps). "
             "Replace it, or mark it as missing with NaN."
         )
-    size = min(block_size(n), max(1_500_000 // n, p // 100, 16)) if on_demand else block_size(n, p)
+    size = min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16)) if on_demand else block_size(n, p)
     workers = Workers(1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose)
     recipe = _Recipe(settings.method, design.covariates, choose_engine(n, p * p / 2, settings.device))
     examine, lost = settings.null == "auto", design.covariates.shape[1]
@@ -139,7 +149,8 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
         marks = mark(block.units, block.present, lost) if examine else None
         return block.nodes if on_demand else block, marks
 
-    parts = _partition(gaps, np.zeros(p, int) if sides is None else sides, n, size)
+    sides = np.zeros(p, int) if sides is None else sides
+    parts = _partition(gaps, sides, n, size)
     scored = [
         pair
         for pair in workers.map(score, [(c,) for c in parts], "Scoring", local=True)
@@ -148,17 +159,16 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
     blocks = [block for block, _ in scored]
     diagnosis = Diagnosis(None, [], design.groups)
     if examine and blocks:
-        usable = np.sort(np.concatenate(blocks if on_demand else [block.nodes for block in blocks]))
-        sample = np.random.default_rng(settings.seed).choice(
-            usable, min(sample_size(n), len(usable)), replace=False
-        )
+        nodes = blocks if on_demand else [block.nodes for block in blocks]
+        usable = np.sort(np.concatenate(nodes))
+        sample = _sample(usable, sides[usable], sample_size(n), settings.seed)
+        # Each side is judged by itself, so that a few variables are not lost among many.
+        member = np.unique(sides[usable])[:, None] == [sides[columns[0]] for columns in nodes]
         with one_blas_thread():
             diagnosis = diagnose(
                 *split_gaps(matrix.take(sample)),
-                marks=Marks(
-                    *(np.sum(counts, axis=0) for counts in zip(*(m for _, m in scored), strict=True))
-                ),
-                n_variables=len(usable),
+                marks=Marks(*(member @ np.array(c) for c in zip(*(m for _, m in scored), strict=True))),
+                n_variables=member @ np.array([[len(columns)] for columns in nodes]),
                 covariates=design.covariates,
                 groups=design.groups,
                 ordered=settings.ordered,

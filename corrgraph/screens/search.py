@@ -67,10 +67,7 @@ class Search:
                 refuse=not settings.automatic,
             )
         except TooManyPairs:
-            raise ValueError(
-                f"threshold={threshold:g} gives more than max_edges={settings.max_edges:,} edges. "
-                f"Use threshold={self._threshold_that_fits(threshold, settings)}, or raise max_edges."
-            ) from None
+            raise self._refusal(threshold, settings) from None
         graph = Graph(names, found.pairs, self.test, self.n_tests)
         result = Result(graph, found.threshold, found.threshold > threshold, found.rejected)
         return self._with_fdr(result, settings) if settings.control == "fdr" else result
@@ -98,6 +95,12 @@ class Search:
             )
             rejected = int(counts.sum()) // 2 - len(graph.pairs)
         return Result(graph, threshold, result.capped, rejected)
+
+    def _refusal(self, threshold: float, settings: Settings) -> ValueError:
+        return ValueError(
+            f"threshold={threshold:g} gives more than max_edges={settings.max_edges:,} edges. "
+            f"Use threshold={self._threshold_that_fits(threshold, settings)}, or raise max_edges."
+        )
 
     def _threshold_that_fits(self, threshold: float, settings: Settings) -> float:
         """Estimate from a sample of the variables, with room to spare, so that a refusal is quick."""

@@ -159,14 +159,14 @@ def diagnose(
     present: Array | None,
     *,
     marks: Marks,
-    n_variables: int,
+    n_variables: Array | int,
     covariates: Array,
     groups: Array | None,
     ordered: bool | str,
     ranks: bool,
     seed: int,
 ) -> Diagnosis:
-    """Examine a sample of the variables (in random order), and the `marks` of all of them.
+    """Examine a sample of the variables (in random order), and the `marks` of all, a row for each set.
 
     With `ranks`, normal scores guard the pairs even where nothing is found: the reported correlation
     is then not Pearson's, and has no exact Gaussian null.
@@ -188,7 +188,7 @@ def diagnose(
     sequence = ordered is not False and exam.n - covariates.shape[1] >= SHORTEST_SERIES
     between = sequence and exam.examine_order(units, too_many(marks.serial, n_variables), ordered is True)
 
-    tied = (~smooth).sum() > 1 or marks.tied > 1
+    tied = (~smooth).sum() > 1 or marks.tied.sum() > 1
     misshapen = too_many(marks.outlying, n_variables) or exam.departs(
         statistics.shape_statistics, exam.filled(exam.guarded(ranked=False))
     )

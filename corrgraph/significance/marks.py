@@ -59,7 +59,7 @@ def mark(units: Array, present: Array | None, lost: int) -> Marks:
     return Marks(outlying.sum(0), serial.sum(0), np.array((ties >= max(n / 4, 3)).sum()))
 
 
-def too_many(counts: Array, n_variables: int) -> bool:
+def too_many(counts: Array, n_variables: Array | int) -> bool:
     """Whether more variables are marked than chance explains.
 
     Correlated variables are marked together, so chance is given three times its due.

@@ -1,0 +1,126 @@
+"""The search among scores whose dot products are the normalised (pseudo-)inverse."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._memory import require_memory
+from corrgraph.scan import Block, Loadable, one_blas_thread
+from corrgraph.scores.covariates import residualise
+from corrgraph.scores.inverse import Inverse
+from corrgraph.scores.units import standardise
+from corrgraph.screens.prepare import Prepared
+from corrgraph.screens.search import Result, Search
+from corrgraph.screens.settings import Settings
+from corrgraph.significance.conditional import Scores
+from corrgraph.significance.pairs import PairTest
+
+PIECE = 2_000_000  # values gathered in one go
+
+
+class NoInverse(ValueError):
+    """The variables are few enough for an exact inverse, but have none."""
+
+
+@dataclass(frozen=True, eq=False)
+class InverseSearch(Search):
+    """Scans inverted scores, and gives the edges their signs."""
+
+    marginal: Sequence[Loadable] | None = None  # where the inverse is not exact, these give the signs
+
+    def run(self, names: pd.Index, settings: Settings, hub_level: Callable[[int, float], float]) -> Result:
+        result = super().run(names, settings, hub_level)
+        pairs = result.graph.pairs
+        signed = -pairs.correlation
+        if self.marginal is not None and len(pairs):
+            units = Scores.gather(self.marginal, np.ones(len(names), bool), self.test.n_samples).units
+            step = max(PIECE // self.test.n_samples, 1)
+            for part in (slice(start, start + step) for start in range(0, len(pairs), step)):
+                marginal = np.einsum("ij,ij->i", units[pairs.source[part]], units[pairs.target[part]])
+                signed[part] = np.copysign(signed[part], marginal)
+        return replace(result, graph=replace(result.graph, pairs=replace(pairs, correlation=signed)))
+
+
+def complete_samples(prepared: Prepared) -> Array:
+    """Which samples have a value for every usable variable."""
+    complete = np.ones(prepared.test.n_samples, bool)
+    for block in prepared.blocks if prepared.n_missing else []:
+        complete &= block.load().mask.all(0)
+    return complete
+
+
+def _inverted(
+    parts: list[Array], masks: list[Array | None], removed: Array, n_samples: int
+) -> tuple[list[Array], float, Array]:
+    """One set of scores inverted, the samples' worth that is lost by then, and which rows are collinear.
+
+    `n_samples` counts the samples in use, and `removed` is what was projected out of the scores.
+    """
+    count, freedom = sum(map(len, parts)), n_samples - 1 - removed.shape[1]
+    inverse = Inverse.of(parts, count, len(removed))
+    worth = freedom - inverse.rank + 3 if count < freedom else max(inverse.kappa + 1, 3)
+    inverted = [inverse.scores(units) for units in parts]
+    for units, mask in zip(inverted, masks, strict=True):
+        if mask is not None:
+            units *= mask
+            standardise(units, mask)
+    collinear = np.concatenate([inverse.leverage(units) for units in parts]) < 1 - 1e-4
+    return inverted, n_samples - worth, collinear & (inverse.rank < count)
+
+
+def _on_rows(units: Array, mask: Array, removed: Array) -> Array:
+    units = np.asarray(units, float) * mask
+    standardise(units, mask)
+    residualise(units, mask, removed)
+    return units
+
+
+def _listed(names: pd.Index) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(map(repr, names[:8].tolist())) + more
+
+
+def invert(prepared: Prepared, names: pd.Index) -> tuple[Prepared, InverseSearch]:
+    """Replace both sets of scores by their inverted ones, and the test by the one that suits those.
+
+    An exact inverse uses the complete samples alone. A pseudo-inverse takes gaps for the variable's mean,
+    and judges each pair on the samples that it shares.
+    """
+    n, p, guards = prepared.test.n_samples, prepared.n_usable, prepared.diagnosis.guards
+    require_memory(32 * n * p + 32 * min(n, p) ** 2, f"Inverting {n:,} samples x {p:,} variables")
+    blocks, covariates = [block.load() for block in prepared.blocks], prepared.design.covariates
+    exact, complete = p < n - 1 - prepared.test.lost, complete_samples(prepared)
+    listwise, used = exact and not complete.all(), int(complete.sum()) if exact else n
+    if listwise and used - prepared.test.lost - p + 2 < MIN_SAMPLES:
+        raise NoInverse(
+            f"Only {used:,} samples have no gaps, too few to condition on all {p:,} variables. "
+            "Drop the variables with most gaps, or use conditioning='neighbors'."
+        )
+    masks = [np.tile(complete, (len(b.nodes), 1)) if listwise else b.present for b in blocks]
+
+    def inverted(parts: list[Array], removed: Array) -> tuple[list[Array], float, Array]:
+        if listwise:
+            parts = [_on_rows(units, np.tile(complete, (len(units), 1)), removed) for units in parts]
+        with one_blas_thread():
+            return _inverted(parts, masks, removed, used)
+
+    units, lost, collinear = inverted([block.units for block in blocks], covariates)
+    if exact and collinear.any():
+        nodes = np.sort(np.concatenate([block.nodes for block in blocks])[collinear])
+        raise NoInverse(
+            f"Columns {_listed(names[nodes])} are copies or linear combinations of each other, so nothing is "
+            "left of one given the rest. Drop one of each such set, or use conditioning='neighbors'."
+        )
+    scanned = [Block.of(b.nodes, u, b.engine, mask) for b, u, mask in zip(blocks, units, masks, strict=True)]
+    test = PairTest(n, lost)
+    if guards is not None:
+        removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
+        units, guard_lost, _ = inverted([block.notes.units for block in blocks], removed)
+        notes = (guards.derived(u, block.notes.misfit) for u, block in zip(units, blocks, strict=True))
+        scanned = [replace(block, notes=note) for block, note in zip(scanned, notes, strict=True)]
+        test = replace(test, guard_lost=guard_lost)
+    search = InverseSearch(scanned, test, prepared.workers, marginal=None if exact else prepared.blocks)
+    return replace(prepared, blocks=list(scanned), test=test), search
