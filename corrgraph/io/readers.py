@@ -12,7 +12,7 @@ import pandas as pd
 
 from corrgraph.io import formats, sources
 from corrgraph.io.layout import find_layout
-from corrgraph.io.reading import Contents, Reading, assemble, some
+from corrgraph.io.reading import Contents, Reading, UnknownColumn, assemble, some
 from corrgraph.io.tables import sample_table, table_contents
 
 logger = logging.getLogger("corrgraph.io")
@@ -233,6 +233,8 @@ def _opening(
         yield file
     except (MemoryError, PermissionError):
         raise
+    except UnknownColumn as error:
+        raise UnknownColumn(f"Cannot read {file.name}: {error}") from None
     except Exception as error:  # each library has its own classes of error for a damaged file
         cause = error if type(error) is ValueError else f"it may be damaged or of another format ({error})."
         raise ValueError(f"Cannot read {file.name}: {cause}") from error

@@ -10,6 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 
+class UnknownColumn(ValueError):
+    """A column that was asked for by name is not in the file."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Reading:
     """Everything that :func:`read_file` found in a file.
@@ -95,12 +99,12 @@ def assemble(
             f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}."
         )
 
-    matrix = _frame(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
+    matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
     wanted = [name for name in dict.fromkeys(annotations) if name not in samples and name not in variables]
     for name in wanted:
         if name != samples.index.name and name not in matrix:
             known = some([*samples.columns, *matrix.columns[:12]], 12)
-            raise ValueError(f"there is no column or annotation {name!r}. It has {known}.")
+            raise UnknownColumn(f"there is no column or annotation {name!r}. It has {known}.")
         samples = samples.assign(**{name: np.asarray(matrix.get(name, samples.index))})
     if moved := [name for name in wanted if name in matrix]:
         matrix, variables = matrix.drop(columns=moved), variables.drop(index=moved)
@@ -135,7 +139,8 @@ def _relabelled(variables: pd.DataFrame, labels: str, notes: list[str]) -> pd.Da
     return relabelled.set_axis(np.where(absent, variables.index, text))
 
 
-def _frame(values: Any) -> pd.DataFrame:
+def as_columns(values: Any) -> pd.DataFrame:
+    """An array as a frame, and a sparse matrix as a frame of sparse columns."""
     if not sparse.issparse(values):
         return pd.DataFrame(values, copy=False)
     # DataFrame.sparse.from_spmatrix turns the zeros into NaN in pandas 3.0.

@@ -1,0 +1,69 @@
+"""Columns about the samples in their roles: covariates, a condition, responses."""
+
+import numpy as np
+import pandas as pd
+
+from corrgraph.io import names as naming
+from corrgraph.io.reading import some
+
+FEW_CODES = 12
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def _holds_codes(column: pd.Series) -> bool:
+    """Whether whole numbers may stand for batches or sites. A straight line would leave their effects in."""
+    if (column.dropna().astype(float) % 1).any():
+        return False
+    is_few = column.nunique() <= min(FEW_CODES, len(column) / 4)
+    return is_few or naming.heads(naming.DESIGN_HEADING, str(column.name))
+
+
+def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) -> pd.DataFrame:
+    """The columns as numbers or as categories, with a note of which."""
+    table, kinds = table.copy(), []
+    for name, column in table.items():
+        if name in categories or not _is_numeric(column) or _holds_codes(column):
+            table[name] = column.astype("category")
+            kinds.append(f"{name} ({column.nunique():,} categories)")
+        else:
+            kinds.append(f"{name} (a number)")
+    notes.append(f"Covariates: {', '.join(kinds)}")
+    return table
+
+
+def as_condition(column: pd.Series, compare: list[str], notes: list[str]) -> pd.Series:
+    """The column as the ordered categories before and after, with gaps for all other samples."""
+    text = column.astype(object).convert_dtypes().astype("string")  # so that 1.0 is 1
+    found = text.dropna().unique().tolist()
+    if absent := [value for value in compare if value not in found]:
+        raise ValueError(f"--compare: no sample has {column.name!r} {absent[0]!r}. It has {some(found, 12)}.")
+    if not compare and len(found) != 2:
+        advice = " Choose two with --compare BEFORE,AFTER." if len(found) > 2 else ""
+        raise ValueError(
+            f"--condition needs two values, but {column.name!r} has {len(found):,}: {some(found, 8)}.{advice}"
+        )
+    levels = compare or found
+    condition = text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))
+    if others := condition.isna().sum():
+        notes.append(
+            f"Left out the samples whose {column.name} is neither {' nor '.join(levels)}: {others:,}."
+        )
+    return condition
+
+
+def as_responses(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as they are, and text as indicators: one for two categories, else one for each."""
+    columns = {}
+    for name, column in table.items():
+        if _is_numeric(column):
+            columns[name] = column.to_numpy(float, na_value=np.nan)
+            continue
+        codes, levels = pd.factorize(column)
+        if len(levels) > max(len(column) / 2, 2) or not len(levels):
+            raise ValueError(f"--responses {name!r} holds neither numbers nor categories: {some(levels)}")
+        for code in range(len(levels) == 2, len(levels)):
+            columns[f"{name}={levels[code]}"] = np.where(codes < 0, np.nan, codes == code)
+    return pd.DataFrame(columns, table.index)

@@ -1,0 +1,31 @@
+"""Choose the estimator and fit it."""
+
+from typing import Any
+
+import corrgraph
+from corrgraph._base import MIN_SAMPLES
+from corrgraph.cli.job import Job
+from corrgraph.cli.study import Study
+from corrgraph.screens.settings import RULES, WHOLE, check
+from corrgraph.screens.summary import counted
+
+
+def estimator(job: Job) -> Any:
+    """The job's screen, unfitted but with its parameters checked."""
+    screen = getattr(corrgraph, job.screen)()
+    if foreign := [name for name in job.parameters if name not in screen.get_params()]:
+        raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to a {job.screen}.")
+    check(RULES | {"window": WHOLE, "step": WHOLE}, **job.parameters)
+    return screen.set_params(**job.parameters)
+
+
+def fit(screen: Any, study: Study) -> None:
+    n, p = study.matrix.shape
+    least = 2 if study.responses is None else 1
+    if n < MIN_SAMPLES or p < least:
+        raise ValueError(
+            f"A screen needs at least {MIN_SAMPLES} samples and {counted(least, 'variable')}, "
+            f"but there are {counted(n, 'sample')} of {counted(p, 'variable')}."
+        )
+    second = study.condition if study.responses is None else study.responses
+    screen.fit(study.matrix, second, covariates=study.covariates, groups=study.groups)

@@ -1,0 +1,105 @@
+"""Read the files of a job into one study."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._base import Array
+from corrgraph.cli.columns import as_condition, as_covariates, as_responses
+from corrgraph.cli.job import Job
+from corrgraph.cli.matching import rows_by_name
+from corrgraph.cli.study import Study
+from corrgraph.datasets import example_path
+from corrgraph.io import Reading, read_file, read_sample_sheet
+from corrgraph.io.reading import UnknownColumn, some
+
+
+def with_example(job: Job) -> Job:
+    """The job with the bundled files in the place of the user's."""
+    bundled = example_path("myoblasts_samples.csv") if job.sample_columns else None
+    return replace(job, example=False, file=example_path(), samples=job.samples or bundled)
+
+
+def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
+    own = [name for name in job.sample_columns if name not in sheet]
+    options = {"sheet": job.sheet, "layer": job.layer, "decimal": job.decimal}
+    try:
+        return read_file(
+            job.sources["file"],
+            job.variables or "auto",
+            job.labels,
+            annotations=job.annotations + own,
+            **options,
+        )
+    except UnknownColumn as error:
+        elsewhere = "A sample sheet is given with --samples."
+        if job.samples:
+            elsewhere = f"{job.samples.name} has {some(sheet.columns, 12)}."
+        raise ValueError(f"{error}\n{elsewhere}") from None
+
+
+def _read_responses(path: Path, job: Job, samples: pd.Index, notes: list[str]) -> tuple[Reading, Array]:
+    """Read a second matrix whichever way round has the samples' names."""
+    failures = []
+    for variables in ("auto", "columns", "rows"):
+        try:
+            reading = read_file(path, variables, annotations=job.responses, decimal=job.decimal)
+            rows = rows_by_name(samples, reading.sample_annotations, path.name, notes)
+        except ValueError as error:
+            failures.append(error)
+        else:
+            account = reading.account.replace("you said so", "its samples then match those of the data")
+            return replace(reading, account=account), rows
+    raise failures[1]
+
+
+def _columns(reading: Reading, names: list[str]) -> pd.DataFrame:
+    for name in names:
+        if name not in reading.sample_annotations:
+            raise ValueError(f"{name!r} describes the variables, not the samples. Is --variables right?")
+    return reading.sample_annotations[names]
+
+
+def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
+    """Read and line up the files. `tell` gets the account of each, and `notes` what was done with them."""
+    sheet = read_sample_sheet(job.samples, decimal=job.decimal) if job.samples else pd.DataFrame()
+    if sheet.index.name in job.sample_columns:
+        sheet[sheet.index.name] = sheet.index
+    reading = _read_matrix(job, sheet)
+    tell(reading.account)
+    matrix, listed = reading.matrix, [name for name in job.sample_columns if name in sheet]
+    table = _columns(reading, [name for name in job.sample_columns if name not in sheet]).copy()
+    kept, responses, annotations = np.ones(len(matrix), bool), None, reading.variable_annotations
+    if job.samples:
+        tell(sheet.attrs["reading"])
+        rows = rows_by_name(matrix.index, sheet, job.samples.name, notes)
+        table[listed] = sheet[listed].iloc[rows].set_axis(matrix.index)
+        kept &= rows >= 0
+        if twice := [name for name in listed if name in matrix]:
+            notes.append(f"Taken from the sample sheet, and so left out of the variables: {some(twice)}")
+            matrix = matrix.drop(columns=twice)
+    if job.responses_file:
+        second, rows = _read_responses(job.responses_file, job, matrix.index, notes)
+        tell(second.account)
+        responses = as_responses(_columns(second, job.responses)) if job.responses else second.matrix
+        responses = responses.iloc[rows].set_axis(matrix.index)
+        kept &= rows >= 0
+    elif job.responses:
+        responses = as_responses(table[job.responses])
+
+    study = Study(matrix, annotations, responses=responses, groups=table.get(job.groups))
+    if job.condition is not None:
+        condition = as_condition(table[job.condition][kept], job.compare, notes)
+        study = replace(
+            study, condition=pd.Series(index=matrix.index, dtype=condition.dtype, name=job.condition)
+        )
+        study.condition[kept] = condition.array
+        kept &= study.condition.notna().to_numpy()
+    if not kept.all():
+        study, table = study.take(np.flatnonzero(kept)), table[kept]
+    if covariates := list(dict.fromkeys(job.covariates + job.categories)):
+        study = replace(study, covariates=as_covariates(table[covariates], job.categories, notes))
+    return study

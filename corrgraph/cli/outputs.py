@@ -1,0 +1,54 @@
+"""The tables, the graph and the report of a fitted screen."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from corrgraph import plot, report
+from corrgraph._memory import require_memory
+from corrgraph.cli.terminal import progress
+from corrgraph.graph.annotations import annotated
+from corrgraph.graph.tables import write_csv
+
+MEMORY_PER_EDGE = 100  # bytes, beyond the fitted screen's own
+DISK_PER_EDGE = 85  # bytes of edges.csv, without the two names
+
+
+def require_room(screen: Any, folder: Path) -> None:
+    """Refuse results that would not fit in memory or on the disk, before any is written."""
+    job, advice = f"Writing {screen.n_edges_:,} edges", "Keep the strongest with --max-edges."
+    try:
+        require_memory(MEMORY_PER_EDGE * screen.n_edges_, job)
+    except MemoryError as error:
+        raise MemoryError(f"{error}\n{advice}") from None
+    needed = DISK_PER_EDGE * screen.n_edges_ + screen.degree_ @ screen.variables_.str.len().to_numpy()
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"{job} needs about {needed / 1e6:,.0f} MB of disk, and {free / 1e6:,.0f} MB is free. {advice}"
+        )
+
+
+def write_graph(
+    screen: Any, folder: Path, annotations: pd.DataFrame, title: str, statements: list[str]
+) -> tuple[pd.DataFrame, str]:
+    """Write the edges, hubs, Gephi file and report. Returns the hubs, and what the Gephi file shows."""
+    progress("Writing the edges")
+    screen.write(folder / "edges.csv")
+    progress("Finding communities and laying out the graph")
+    drawing = plot.arrange(screen, random_state=screen.random_state)
+    plot.write_gephi(screen, folder / "graph.gexf", annotations, drawing=drawing)
+    nodes = screen.nodes().assign(community=drawing.communities.array)
+    hubs = annotated(nodes, annotations).reindex(screen.hubs().index)
+    write_csv(hubs, folder / "hubs.csv")
+    progress("Writing the report")
+    report.write_report(
+        screen, folder / "report.html", annotations, statements=statements, title=title, drawing=drawing
+    )
+    return hubs[nodes.columns], drawing.note
+
+
+def write_windows(screen: Any, folder: Path) -> None:
+    """Write what only a rolling screen has."""
+    raise NotImplementedError

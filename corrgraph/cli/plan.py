@@ -1,0 +1,63 @@
+"""`corrgraph plan`: how many samples a screen needs."""
+
+from typing import Annotated
+
+import typer
+
+from corrgraph.cli.terminal import say, table
+
+EXAMPLES = """Examples:
+
+corrgraph plan --variables 20000 --correlation 0.7
+
+corrgraph plan --variables 20000 --samples 60
+
+corrgraph plan --variables 1000"""
+
+SAMPLE_SIZES = (10, 15, 20, 30, 50, 100, 200, 500, 1000)
+CORRELATIONS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2)
+ALPHAS = (0.01, 0.05, 0.1)
+
+
+def plan(
+    variables: Annotated[int, typer.Option("--variables", "-p", metavar="N", help="How many you measure.")],
+    correlation: Annotated[
+        float | None, typer.Option("--correlation", "-r", metavar="R", help="The true correlation to find.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option("--samples", "-n", metavar="N", help="How many you can afford.")
+    ] = None,
+    alpha: Annotated[float, typer.Option(metavar="RATE", help="The chance of any false edge.")] = 0.05,
+    power: Annotated[float, typer.Option(metavar="CHANCE", help="The chance of finding a pair.")] = 0.8,
+) -> None:
+    """Say how many samples a correlation needs, or what a number of samples can detect."""
+    from corrgraph import theory
+
+    lines = []
+    if correlation is not None:
+        needed = theory.required_samples(correlation, variables, alpha, power)
+        lines.append(f"A true correlation of {correlation:g} needs {needed:,} samples.")
+    if samples is not None:
+        weakest = theory.detectable_correlation(samples, variables, alpha, power)
+        threshold = theory.screening_threshold(samples, variables, alpha)
+        lines.append(f"{samples:,} samples detect a true correlation of {weakest:.3f}.")
+        lines.append(f"An edge then needs an observed |r| of {threshold:.3f}.")
+        if correlation is not None:
+            chance = theory.detection_power(correlation, samples, variables, alpha)
+            lines.append(f"They find a true correlation of {correlation:g} with a chance of {chance:.1%}.")
+    if not lines:
+        counts = theory.required_samples(CORRELATIONS, variables, alpha, power)
+        rows = [["correlation", *map(str, CORRELATIONS)], ["samples", *(f"{n:,}" for n in counts)]]
+        lines += ["The samples that a true correlation needs", table(rows)]
+
+    sizes, alphas = sorted({*SAMPLE_SIZES, samples or SAMPLE_SIZES[0]}), sorted({*ALPHAS, alpha})
+    design = theory.design_table(variables, sizes, alphas, power).reshape(len(sizes), len(alphas))
+    rows = [
+        [f"{n:,}", *(f"{cell['detectable_correlation']:.3f} ({cell['threshold']:.3f})" for cell in row)]
+        for n, row in zip(sizes, design, strict=True)
+    ]
+    say(f"{variables:,} variables, alpha {alpha:g}, power {power:g}\n")
+    say("\n".join(lines))
+    say("\nDesign table: the detectable true correlation (and the threshold on the observed one)")
+    say(table([["samples", *(f"alpha {rate:g}" for rate in alphas)], *rows]))
+    say("\nThis is for independent Gaussian samples. Outliers, gaps and replicates call for more.")

@@ -1,0 +1,155 @@
+"""The options of `corrgraph screen`."""
+
+import csv
+from dataclasses import fields
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from corrgraph.cli.job import Job
+
+EXAMPLES = """Examples:
+
+corrgraph screen --example --out results
+
+corrgraph screen genes.csv --variables rows --labels symbol --out results
+
+corrgraph screen counts.tsv --log1p --samples sheet.csv --covariates age,batch --groups donor --out results
+
+corrgraph screen genes.csv --samples sheet.csv --condition diagnosis --out results
+
+corrgraph screen prices.csv --log --difference --window 60 --out results"""
+
+FILE, SAMPLES, TRANSFORMS = "Reading the file", "Samples", "Transforms"
+KINDS, TESTS, RUNNING = "Other screens", "Significance", "Running"
+# The estimators' parameters, by the options that set them.
+PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
+    name: name
+    for name in (
+        *("alpha", "threshold", "min_degree", "control", "method", "null", "ordered", "max_edges"),
+        *("conditioning", "window", "step", "device"),
+    )
+}
+
+Orientation = StrEnum("Orientation", "rows columns auto")
+Conditioning = StrEnum("Conditioning", "auto all neighbors")
+Control = StrEnum("Control", "fwer fdr")
+Method = StrEnum("Method", "pearson spearman bicor")
+Null = StrEnum("Null", "auto gaussian")
+
+
+def _option(panel: str | None, value: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=value, help=text, rich_help_panel=panel, show_default=False)
+
+
+def _names(lists: list[str] | None) -> list[str]:
+    """The names in a repeated option. Commas part them, except within double quotes."""
+    return [name for names in csv.reader(lists or [], skipinitialspace=True) for name in names if name]
+
+
+def screen(
+    out: Annotated[Path, _option(None, "FOLDER", "Where the results go.", "--out", "-o")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="FILE",
+            help="A table as text, Excel or Parquet; GCT, a GEO series matrix, .npy, .h5ad or a 10x folder.",
+            show_default=False,
+        ),
+    ] = None,
+    example: Annotated[
+        bool, _option(None, None, "Screen the bundled 4,000 genes of 271 muscle cells.", "--example")
+    ] = False,
+    variables: Annotated[
+        Orientation | None, _option(FILE, "WHERE", "rows or columns; asked for if the file leaves it open.")
+    ] = None,
+    labels: Annotated[
+        str | None, _option(FILE, "COLUMN", "Name the variables by this, such as gene symbols.")
+    ] = None,
+    annotations: Annotated[
+        list[str] | None, _option(FILE, "COLUMNS", "Set aside numbers that are no measurements.")
+    ] = None,
+    sheet: Annotated[str | None, _option(FILE, "NAME", "The sheet of an Excel workbook.")] = None,
+    layer: Annotated[str | None, _option(FILE, "NAME", "The layer of an .h5ad file.")] = None,
+    decimal: Annotated[str | None, _option(FILE, "MARK", "The decimal mark: . or ,")] = None,
+    samples: Annotated[
+        Path | None, _option(SAMPLES, "FILE", "A sample sheet, matched by name. Else columns are FILE's own.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None, _option(SAMPLES, "COLUMNS", "Remove their effects first, as in age,sex.")
+    ] = None,
+    categories: Annotated[
+        list[str] | None, _option(SAMPLES, "COLUMNS", "Covariates whose numbers are only codes.")
+    ] = None,
+    groups: Annotated[
+        str | None, _option(SAMPLES, "COLUMN", "Marks replicates, or one subject's visits.")
+    ] = None,
+    log: Annotated[bool, _option(TRANSFORMS, None, "Take log2(x).", "--log")] = False,
+    log1p: Annotated[bool, _option(TRANSFORMS, None, "Take log2(1 + x), for counts.", "--log1p")] = False,
+    difference: Annotated[
+        bool, _option(TRANSFORMS, None, "Then take each sample's change from the one before.", "--difference")
+    ] = False,
+    partial: Annotated[
+        bool, _option(KINDS, None, "Keep direct links: partial correlations.", "--partial")
+    ] = False,
+    conditioning: Annotated[
+        Conditioning | None, _option(KINDS, "ON", "For --partial: auto (default), all or neighbors.")
+    ] = None,
+    responses: Annotated[
+        list[str] | None, _option(KINDS, "COLUMNS", "Link the variables to these, not to each other.")
+    ] = None,
+    responses_file: Annotated[
+        Path | None, _option(KINDS, "FILE", "Take the responses from a second matrix.")
+    ] = None,
+    predictive: Annotated[
+        bool, _option(KINDS, None, "Link responses by regression coefficients.", "--predictive")
+    ] = False,
+    condition: Annotated[
+        str | None, _option(KINDS, "COLUMN", "Find the links that differ between its two values.")
+    ] = None,
+    compare: Annotated[
+        list[str] | None, _option(KINDS, "A,B", "The values of --condition: before, after.")
+    ] = None,
+    window: Annotated[int | None, _option(KINDS, "N", "Watch for change in windows of N samples.")] = None,
+    step: Annotated[int | None, _option(KINDS, "N", "From window to window; half of one by default.")] = None,
+    alpha: Annotated[float | None, _option(TESTS, "RATE", "The error rate; 0.05 by default.")] = None,
+    control: Annotated[
+        Control | None, _option(TESTS, "WHAT", "fwer (default): any false edge. fdr: their share.")
+    ] = None,
+    threshold: Annotated[
+        float | None, _option(TESTS, "R", "Keep every pair with |r| >= R, significant or not.")
+    ] = None,
+    min_degree: Annotated[int | None, _option(TESTS, "N", "The edges that make a hub; 1 by default.")] = None,
+    method: Annotated[Method | None, _option(TESTS, "NAME", "pearson (default), spearman or bicor.")] = None,
+    null: Annotated[
+        Null | None, _option(TESTS, "NAME", "auto (default), or gaussian for the theory without guards.")
+    ] = None,
+    ordered: Annotated[
+        bool | None,
+        _option(TESTS, None, "Whether samples are a sequence; tested by default.", "--ordered/--unordered"),
+    ] = None,
+    max_edges: Annotated[
+        int | None, _option(RUNNING, "N", "Raise the threshold past N edges; 50 million by default.")
+    ] = None,
+    jobs: Annotated[int | None, _option(RUNNING, "N", "Threads; all cores by default.")] = None,
+    seed: Annotated[
+        int | None, _option(RUNNING, "N", "Seeds the tests and the layout; 0 by default.")
+    ] = None,
+    device: Annotated[str | None, _option(RUNNING, "NAME", "cpu (default) or cuda.")] = None,
+    overwrite: Annotated[
+        bool, _option(RUNNING, None, "Replace results even if they were edited.", "--overwrite")
+    ] = False,
+) -> None:
+    """Screen a file, and write the edges, the hubs, a graph for Gephi and a report."""
+    given = {name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()}
+    for name in ("annotations", "covariates", "categories", "responses", "compare"):
+        given[name] = _names(given[name])
+    parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
+    own = {field.name: given[field.name] for field in fields(Job) if field.name in given}
+    job = Job(**own, parameters=parameters)
+
+    from corrgraph.cli.run import run
+
+    run(job, given)

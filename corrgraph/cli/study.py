@@ -1,0 +1,39 @@
+"""The data of one run, with everything lined up by sample."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pandas as pd
+from scipy import sparse
+
+from corrgraph._base import Array
+from corrgraph.io.reading import as_columns
+
+
+def values_of(frame: pd.DataFrame) -> Any:
+    """The frame's numbers, as a sparse matrix if its columns are sparse."""
+    if isinstance(frame.dtypes.iloc[0], pd.SparseDtype):
+        return sparse.csr_array(frame.sparse.to_coo())
+    return frame.to_numpy()
+
+
+def frame_of(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    return as_columns(values).set_axis(index).set_axis(columns, axis="columns")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Tables with the same rows in the same order, and the annotations of the variables."""
+
+    matrix: pd.DataFrame
+    annotations: pd.DataFrame
+    covariates: pd.DataFrame | None = None
+    groups: pd.Series | None = None
+    condition: pd.Series | None = None
+    responses: pd.DataFrame | None = None
+
+    def take(self, rows: Array) -> Self:
+        """The study of the samples at these positions."""
+        names = ("matrix", "covariates", "groups", "condition", "responses")
+        parts = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: part.iloc[rows] for name, part in parts.items() if part is not None})
