@@ -8,6 +8,7 @@ from corrgraph._base import Array, compiled_sums
 from corrgraph.scores.units import standardise
 
 NOTHING_LEFT = 1e-8  # a share of variance that is the rounding of an exact linear relation
+LITTLE_LEFT = 1e-4  # the same in float32
 BATCH = 400_000  # values gathered in one go
 RIDGE, SETTLED, MOST_ROUNDS = 1e-5, 1e-3, 25  # for filling gaps
 
@@ -148,46 +149,42 @@ def residuals(units: Array, present: Array | None, first: Array, second: Array, 
 
 
 @compiled_sums
-def _rows(units: Array, rows: Array) -> Array:
-    out = np.empty((len(rows), units.shape[1]), np.float32)
-    for c in range(len(rows)):
-        row = units[rows[c]]
-        for k in range(len(row)):
-            out[c, k] = row[k]
-    return out
+def _sweep(gram: Array, pivot: int) -> None:
+    """One step of Gauss-Jordan elimination, which regresses every vector on the one at `pivot`."""
+    row, inverse = gram[pivot].copy(), 1 / gram[pivot, pivot]
+    for a in range(len(row)):
+        line, factor = gram[a], row[a] * inverse
+        for b in range(len(row)):
+            line[b] -= factor * row[b]
+    for a in range(len(row)):
+        gram[a, pivot] = gram[pivot, a] = row[a] * inverse
+    gram[pivot, pivot] = -inverse
 
 
 @compiled_sums
-def rough_partials(units: Array, members: Array, partners: Array) -> Array:
-    """The sizes of the partial correlations of row ``members[0]`` with its partners, given the other members.
+def rough_partials(units: Array, owners: Array, lists: Array, n_given: Array) -> Array:
+    """The size of each owner's partial correlation with each row in its list, given the first `n_given`.
 
-    One factorisation serves all the partners. It works in float32, takes gaps for zeros, and answers 1
-    where too little of a partner is left to tell.
+    One elimination serves a whole list. It starts from float32, takes gaps for zeros, and answers 1 where
+    too little is left to tell.
     """
-    values = _rows(units, members).astype(np.float64)
-    gram = np.dot(values, values.T)
-    overlaps, weights = _orthonormalise(gram, np.int64(1))
-    kept, size = weights.shape
-    # The last axis is the residual of the first member.
-    axes, doubt, left = np.zeros((kept + 1, size)), np.zeros(size), gram[0, 0]
-    axes[kept, 0] = 1
-    for q in range(kept):
-        left -= overlaps[q, 0] ** 2
-        for t in range(size):
-            axes[q, t] = weights[q, t]
-            axes[kept, t] -= overlaps[q, 0] * weights[q, t]
-            doubt[t] += weights[q, t] ** 2
-    basis, sizes = np.dot(axes, values).astype(np.float32), np.ones(len(partners), np.float32)
-    for start in range(0, len(partners), 256):
-        along = np.dot(_rows(units, partners[start : start + 256]), basis.T)
-        for c in range(len(along)):
-            rest = np.float32(1)
-            for q in range(kept):
-                rest -= along[c, q] * along[c, q]
-            if rest > 1e-4:
-                sizes[start + c] = abs(along[c, kept]) / np.sqrt(rest * left)
-                continue
-            for t in range(1, size):  # a partner among the members is given the others only
-                if members[t] == partners[start + c] and 0 < doubt[t] < 1e4:
-                    sizes[start + c] = abs(axes[kept, t]) / np.sqrt(axes[kept, t] ** 2 + left * doubt[t])
+    sizes = np.ones(lists.shape, np.float32)
+    for k in range(len(owners)):
+        places = np.flatnonzero(lists[k] >= 0)
+        last = len(places)
+        values = np.empty((last + 1, units.shape[1]), np.float32)
+        for s in range(last + 1):
+            row = units[owners[k] if s == last else lists[k, places[s]]]
+            for t in range(len(row)):
+                values[s, t] = row[t]
+        gram = np.dot(values, values.T).astype(np.float64)
+        for s in range(n_given[k]):
+            if gram[s, s] > LITTLE_LEFT and gram[last, last] - gram[s, last] ** 2 / gram[s, s] > LITTLE_LEFT:
+                _sweep(gram, s)
+        for s in range(last):
+            link, own, left = gram[s, last], gram[s, s], gram[last, last]
+            if own < -0.5:  # eliminated: this is minus its variance inflation, and `link` its coefficient
+                sizes[k, places[s]] = abs(link) / np.sqrt(link**2 - own * left)
+            elif own > LITTLE_LEFT:
+                sizes[k, places[s]] = abs(link) / np.sqrt(own * left)
     return sizes

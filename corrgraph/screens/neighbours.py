@@ -1,7 +1,7 @@
 """The search for pairs that stay dependent given their neighbours."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,28 +9,33 @@ import pandas as pd
 
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
+from corrgraph._tail import log_tail
 from corrgraph.graph.result import Graph
-from corrgraph.scan import Block, Pairs, TooManyPairs, nearest, pairs_above
+from corrgraph.scan import Block, Pairs, nearest
 from corrgraph.scores.guarded import Guards
 from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
 from corrgraph.significance.conditional import ConditionalTest, Judged, Neighbours, Scores
-from corrgraph.significance.multiplicity import benjamini_hochberg
-from corrgraph.significance.pairs import PairTest
+from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level
+from corrgraph.significance.pairs import ALMOST_ONE, PairTest
 
 MOST_NEIGHBOURS = 64
-# The chance that a variable has a false neighbour. One too many costs a sample; one too few, a false edge.
-FALSE_NEIGHBOUR = 0.2
-MOST_CANDIDATES = 50_000_000  # marginal pairs held at once
+# These two are fixed, so that a pair's p-value does not depend on `alpha`.
+SIGNIFICANT = 0.05  # the chance that any variable has a false significant neighbour
+PLAUSIBLE = 0.2  # the number of false plausible neighbours that each variable has, on average
 
 
 @dataclass(frozen=True, eq=False)
 class NeighbourSearch(Search):
-    """Screens marginally, then tests the survivors given their neighbours. `test` is the marginal one."""
+    """Tests each variable's nearest neighbours given each other. `test` is the marginal one.
+
+    A pair that is among the nearest of neither end is no edge: the lists are then too short to separate it.
+    """
 
     guards: Guards | None = None
     n_nodes: int = 0
+    _known: dict[float, Neighbours] = field(default_factory=dict)
 
     @cached_property
     def most_neighbours(self) -> int:
@@ -39,103 +44,93 @@ class NeighbourSearch(Search):
         worth = block.mask.sum(1).mean() - max(self.test.lost, self.test.guard_lost or 0)
         if block.notes is not None:
             worth /= max((block.notes.bands.mean(0) ** 2).sum(), 1)
-        return int(np.clip(worth // 4, 1, MOST_NEIGHBOURS))
+        return int(np.clip(worth // 4, 2, MOST_NEIGHBOURS))
 
-    def neighbours(self) -> Neighbours:
-        """The same at every level. The guarded scores choose them, as the reported ones may mislead."""
-        blocks, test, count = self.blocks, self.test, sum(len(block.nodes) for block in self.blocks)
-        gaps = any(block.load().present is not None for block in blocks)
-        if test.guard_lost is not None:
-            test = PairTest(test.n_samples, test.guard_lost)
-            blocks = [GuardedView(b).load() if isinstance(b, Block) else GuardedView(b) for b in blocks]
-        level = np.log(FALSE_NEIGHBOUR / count)
-        lists, closeness = nearest(
-            blocks,
-            min(self.most_neighbours, count - 1),
-            self.n_nodes,
-            self.workers,
-            floor=test.at(level).floor,
-            closeness=test if gaps else None,
-        )
-        return Neighbours.of(np.where(closeness >= (-level if gaps else 0), lists, -1), closeness)
+    @property
+    def _ranking(self) -> PairTest:
+        """The test that ranks neighbours. It takes the guarded scores, as the reported ones may mislead."""
+        lost = self.test.guard_lost
+        return PairTest(self.test.n_samples, self.test.lost if lost is None else lost)
 
-    def _survivors(self, judge: PairTest, candidates: Pairs, threshold: float) -> Iterator[Pairs]:
-        """Yield, in pieces, the marginal pairs that hold, with their partial correlations."""
-        if not len(candidates):
-            return
-        neighbours, wanted = self.neighbours(), np.zeros(self.n_nodes + 1, bool)
-        wanted[candidates.source] = wanted[candidates.target] = True
-        wanted[neighbours.lists[wanted[:-1]]] = True
-        require_memory(13 * judge.n_samples * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
-        scores = Scores.gather(self.blocks, wanted[:-1], judge.n_samples)
-        test = ConditionalTest(scores, neighbours, judge, self.guards, self.workers)
+    def neighbours(self, log_level: float) -> Neighbours:
+        """Lists that reach down to this level at least."""
+        blocks, test, count = self.blocks, self._ranking, sum(len(block.nodes) for block in self.blocks)
+        significant, plausible = familywise_level(SIGNIFICANT, self.n_tests), np.log(PLAUSIBLE / count)
+        level = max(log_level, plausible)
+        if level not in self._known:
+            gaps = any(block.load().present is not None for block in blocks)
+            if self.guards is not None:
+                blocks = [GuardedView(b).load() if isinstance(b, Block) else GuardedView(b) for b in blocks]
+            k, floor = min(self.most_neighbours, count - 1), test.at(level).floor
+            lists, closeness = nearest(
+                blocks, k, self.n_nodes, self.workers, floor=floor, closeness=test if gaps else None
+            )
+            if not gaps:  # sizes rank these as their p-values do, and faster
+                sizes = np.minimum(closeness[lists >= 0], ALMOST_ONE)
+                closeness[lists >= 0] = -log_tail(sizes, test.n_samples - test.lost)
+            self._known.clear()
+            self._known[level] = Neighbours(lists, closeness, -significant, -plausible)
+        return self._known[level]
+
+    def _links(self, log_level: float | None, threshold: float = 0) -> Pairs:
+        """The pairs that reach the level or, with none, the threshold, with their partial correlations."""
+        if not sum(len(block.nodes) for block in self.blocks) > 1:
+            return Pairs.join([])
+        n, ranking = self.test.n_samples, self._ranking
+        reach = float(log_tail(threshold, n - ranking.lost)) if log_level is None else log_level
+        neighbours = self.neighbours(reach)
+        if not (places := neighbours.candidates(0 if log_level is None else log_level)).any():
+            return Pairs.join([])
+        wanted = np.append(places.any(1), False)
+        wanted[neighbours.lists[places]] = True
+        wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
+        require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
+        scores = Scores.gather(self.blocks, wanted[:-1], n)
+        test = ConditionalTest(scores, neighbours, self.test.at(log_level), self.guards, self.workers)
 
         def settle(pairs: Pairs) -> Pairs:
-            if judge.log_level is None:
-                kept = np.abs(reported := test.report(pairs).correlation) >= threshold
-                return replace(test.judge(pairs.take(kept)), correlation=reported[kept])
-            return test.report(test.judge(pairs))
+            if threshold:
+                alone = np.empty((len(pairs), 0), np.int32)
+                pairs = pairs.take(np.abs(test.correlations(pairs, alone)) >= threshold)
+            pairs = test.judge(pairs)
+            values, ends = test.correlations(pairs, neighbours.of_both(pairs)), (pairs.source, pairs.target)
+            pairs = replace(pairs, source=np.minimum(*ends), target=np.maximum(*ends), correlation=values)
+            return pairs.take(np.abs(values) >= threshold)
 
-        yield from self.workers.map(
-            settle, test.pieces(test.sieve(candidates, threshold)), "Testing", local=True
-        )
+        pieces = test.pieces(neighbours.pairs(test.sieve(places, threshold)))
+        return Pairs.join(list(self.workers.map(settle, pieces, "Testing", local=True)))
 
-    def _at_level(self, names: pd.Index, log_level: float) -> Result:
-        judge = self.test.at(log_level)
-        found = pairs_above(self.blocks, judge.floor, self.workers, judge=judge, most=MOST_CANDIDATES)
-        pairs = Pairs.join(list(self._survivors(judge, found.pairs, found.threshold)))
-        graph = Graph(names, pairs, Judged(judge.n_samples), self.n_tests)
-        return Result(graph, found.threshold, capped=found.threshold > judge.floor, rejected=None)
-
-    def _above(self, names: pd.Index, settings: Settings) -> Result:
-        threshold, most = float(settings.threshold), max(settings.max_edges, MOST_CANDIDATES)
-        pieces, count = [], 0
-        try:
-            found = pairs_above(self.blocks, threshold, self.workers, judge=self.test, most=most, refuse=True)
-            for piece in self._survivors(self.test, found.pairs, threshold):
-                pieces.append(piece)
-                if (count := count + len(piece)) > settings.max_edges:
-                    raise TooManyPairs
-        except TooManyPairs:
-            raise self._refusal(threshold, settings) from None
-        graph = Graph(names, Pairs.join(pieces), Judged(self.test.n_samples), self.n_tests)
-        return Result(graph, threshold, rejected=None)
-
-    def _adjusted(self, graph: Graph) -> Graph:
-        return replace(graph, log_adjusted=benjamini_hochberg(graph.log_pvalues()[0], self.n_tests))
-
-    def _at_fdr(self, names: pd.Index, alpha: float) -> Result:
-        """Direct links are few, so look for a few to a variable, and for more only if the room runs short."""
-        room = 2.0 * self.n_nodes
-        while True:
-            result = self._at_level(names, np.log(alpha * min(room / self.n_tests, 1)))
-            graph = self._adjusted(result.graph)
-            if room >= self.n_tests or result.capped or len(graph.pairs) < 0.8 * room:
-                return replace(result, graph=graph.take(graph.log_pvalues()[1] <= np.log(alpha)))
-            room = 2 * max(room, len(graph.pairs))
+    def log_level(self, settings: Settings, hub_level: Callable[[int, float], float]) -> float:
+        if settings.control == "fdr" and self.blocks:  # no more pairs can pass than the lists hold
+            settings = replace(settings, max_edges=self.n_nodes * self.most_neighbours)
+        return super().log_level(settings, hub_level)
 
     def run(self, names: pd.Index, settings: Settings, hub_level: Callable[[int, float], float]) -> Result:
-        if not settings.automatic:
-            result = self._above(names, settings)
-            return (
-                replace(result, graph=self._adjusted(result.graph)) if settings.control == "fdr" else result
-            )
+        level = self.log_level(settings, hub_level) if settings.automatic else None
+        threshold = 0 if settings.automatic else float(settings.threshold)
+        graph = Graph(names, self._links(level, threshold), Judged(self.test.n_samples), self.n_tests)
         if settings.control == "fdr":
-            result = self._at_fdr(names, settings.alpha)
-        else:
-            result = self._at_level(names, self.log_level(settings, hub_level))
-        graph, sizes = result.graph, np.abs(result.graph.pairs.correlation)
+            adjusted = benjamini_hochberg(graph.log_pvalues()[0], self.n_tests)
+            graph = replace(graph, log_adjusted=adjusted)
+            graph = graph.take(adjusted <= np.log(settings.alpha)) if settings.automatic else graph
+        sizes = np.abs(graph.pairs.correlation)
         if len(sizes) > settings.max_edges:
             bar = float(np.nextafter(np.sort(sizes)[-settings.max_edges - 1], 2))
-            return replace(result, graph=graph.take(sizes >= bar), threshold=bar, capped=True)
-        # What is reported is given more neighbours than what is tested, so it can lie under the floor.
-        return replace(result, threshold=float(sizes.min(initial=result.threshold)))
+            if not settings.automatic:
+                raise ValueError(
+                    f"threshold={threshold:g} gives more than max_edges={settings.max_edges:,} edges. "
+                    f"Use threshold={min(np.ceil(bar * 1000) / 1000, 1)}, or raise max_edges."
+                )
+            return Result(graph.take(sizes >= bar), bar, capped=True, rejected=None)
+        if settings.automatic:
+            # What is reported is given more neighbours than what is tested, so it can lie under the floor.
+            if settings.control == "fdr":
+                level = np.log(settings.alpha * max(len(sizes), 1) / self.n_tests)
+            threshold = float(sizes.min(initial=self.test.at(level).floor))
+        return Result(graph, threshold, rejected=None)
 
     def best_links(self, k: int, n_nodes: int, log_level: float) -> Array:
-        pairs, closeness = (
-            self._at_level(pd.RangeIndex(n_nodes), log_level).graph.pairs,
-            np.zeros((n_nodes, k)),
-        )
+        pairs, closeness = self._links(log_level), np.zeros((n_nodes, k))
         if pairs.evidence is not None:
             ends, evidence = np.r_[pairs.source, pairs.target], np.tile(pairs.evidence, 2)
             order = np.lexsort((evidence, ends))

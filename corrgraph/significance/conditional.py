@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array
 from corrgraph._tail import log_tail, tail_threshold
 from corrgraph.scan import Block, Loadable, Pairs, Workers
 from corrgraph.scan.blas import BlasEngine
@@ -17,13 +18,16 @@ OWNERS = 512  # variables to a task of the sieve
 PIECE = 500_000  # residual values to a task of the test
 # The share of the needed size that a rough partial correlation must reach, without gaps and with them.
 MARGIN, MARGIN_WITH_GAPS = 0.95, 0.7
+# A go-between is more strongly correlated with the owner than the pair is, but chance can put it just
+# short of significance. So a neighbour also counts if its log p-value is within this of the pair's.
+NEARLY_AS_STRONG = 8.0
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     """Both sets of scores of some variables, by row rather than by block."""
 
-    row: Array  # of each node; its last entry, -1, keeps the padding of a list of neighbours
+    row: Array  # of each node, or -1; a last entry of -1 keeps the padding of a list of neighbours
     units: Array
     present: Array | None
     guarded: Array | None
@@ -32,7 +36,8 @@ class Scores:
     @classmethod
     def gather(cls, blocks: Sequence[Loadable], wanted: Array, n_samples: int) -> "Scores":
         """The scores of the nodes that are True in `wanted`."""
-        row, shape = np.append(np.cumsum(wanted) - 1, -1).astype(np.int32), (int(wanted.sum()), n_samples)
+        row = np.append(np.where(wanted, np.cumsum(wanted) - 1, -1), -1).astype(np.int32)
+        shape = (int(wanted.sum()), n_samples)
         units, misfit, present, guarded = np.empty(shape), np.zeros(shape[0], np.float32), None, None
         for source in blocks:
             if not (chosen := wanted[source.nodes]).any():
@@ -48,63 +53,55 @@ class Scores:
         return cls(row, units, present, guarded, misfit)
 
 
-@compiled
-def _by_owner(source: Array, target: Array, rank: Array) -> tuple[Array, Array]:
-    """Sort pairs by their end of lower rank. Return the order, and where each node's pairs start in it."""
-    starts, order = np.zeros(len(rank) + 2, np.int64), np.empty(len(source), np.uint32)
-    for c in range(len(source)):
-        starts[2 + (source[c] if rank[source[c]] < rank[target[c]] else target[c])] += 1
-    for node in range(len(rank)):
-        starts[node + 2] += starts[node + 1]
-    for c in range(len(source)):
-        owner = source[c] if rank[source[c]] < rank[target[c]] else target[c]
-        order[starts[owner + 1]] = c
-        starts[owner + 1] += 1
-    return order, starts[:-1]
-
-
-@compiled
-def _sift(units: Array, members: Array, counts: Array, bars: Array, starts: Array, partners: Array) -> Array:
-    passed = np.empty(len(partners), np.bool_)
-    for k in range(len(members)):
-        if starts[k] < starts[k + 1]:
-            sizes = rough_partials(units, members[k, : counts[k]], partners[starts[k] : starts[k + 1]])
-            for c in range(len(sizes)):
-                passed[starts[k] + c] = not sizes[c] < bars[k]
-    return passed
-
-
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Each node's significant neighbours, strongest first and padded with -1."""
+    """Each node's nearest neighbours, strongest first. A pair's *owner* is its end with fewer significant ones."""
 
-    lists: Array
-    rank: Array  # lower for nodes with fewer neighbours; a pair's *owner* is its end of lower rank
+    lists: Array  # padded with -1
+    closeness: Array  # minus the log p-values of the marginal correlations
+    significant: float  # the closeness from which a neighbour is always conditioned on
+    plausible: float  # the closeness below which it never is
 
-    @classmethod
-    def of(cls, lists: Array, closeness: Array) -> "Neighbours":
+    @cached_property
+    def n_significant(self) -> Array:
+        return (self.closeness >= self.significant).sum(1)
+
+    @cached_property
+    def _rank(self) -> Array:
         # Of two full lists, the one that ends on a weaker neighbour is likely to be the shorter.
-        return cls(lists, np.argsort(np.lexsort((closeness[:, -1], (lists >= 0).sum(1)))))
+        return np.argsort(np.lexsort((np.maximum(self.closeness[:, -1], self.plausible), self.n_significant)))
 
-    def ends(self, pairs: Pairs) -> tuple[Array, Array]:
-        """Each pair's owner and its other end."""
-        first = self.rank[pairs.source] < self.rank[pairs.target]
-        return np.where(first, pairs.source, pairs.target), np.where(first, pairs.target, pairs.source)
+    def candidates(self, log_level: float) -> Array:
+        """Which places in the lists hold a pair of the list's own node that reaches this level."""
+        owned = (self.lists >= 0) & (self._rank[:, None] < self._rank[self.lists])
+        return owned & (self.closeness >= -log_level)
+
+    def pairs(self, places: Array) -> Pairs:
+        """The pairs at these places, from owner to other end, with their marginal evidence alone."""
+        owner = np.nonzero(places)[0].astype(np.int32)
+        return Pairs(owner, self.lists[places], np.zeros(len(owner)), evidence=-self.closeness[places])
+
+    def reaching(self, nodes: Array, closeness: Array | float) -> Array:
+        """The lists of these nodes, cut where they fall below `closeness` or stop being plausible."""
+        bars = np.reshape(np.maximum(closeness, self.plausible), (-1, 1))
+        return np.where(self.closeness[nodes] >= bars, self.lists[nodes], -1)
 
     def of_both(self, pairs: Pairs) -> Array:
         """The neighbours of both ends of each pair, taken in turn, and no more than one list holds."""
-        both = np.stack([self.lists[end] for end in self.ends(pairs)], axis=2).reshape(len(pairs), -1)
+        width = self.lists.shape[1]
+        sides = [self.reaching(end, self.plausible) for end in (pairs.source, pairs.target)]
+        both = np.stack(sides, axis=2).reshape(len(pairs), 2 * width)
         order = np.argsort(both, axis=1, kind="stable")
         repeated = np.diff(np.take_along_axis(both, order, 1), axis=1, prepend=-1) == 0
         np.put_along_axis(repeated, order, repeated.copy(), 1)
         both[repeated | (both == pairs.source[:, None]) | (both == pairs.target[:, None])] = -1
-        both[np.cumsum(both >= 0, axis=1) > self.lists.shape[1]] = -1
+        both[np.cumsum(both >= 0, axis=1) > width] = -1
         return both
 
 
 @dataclass(frozen=True, eq=False)
 class ConditionalTest:
-    """Tests pairs given their owner's neighbours, as `test` would test the two residuals."""
+    """Tests pairs, whose sources are their owners, as `test` would test the two residuals."""
 
     scores: Scores
     neighbours: Neighbours
@@ -112,32 +109,25 @@ class ConditionalTest:
     guards: Guards | None
     workers: Workers
 
-    def sieve(self, pairs: Pairs, threshold: float) -> Pairs:
-        """Quickly drop the pairs that are clearly short of the test's level or, if it has none, `threshold`."""
+    def sieve(self, places: Array, threshold: float) -> Array:
+        """Quickly drop the candidates that are clearly short of the test's level, or of `threshold`."""
         scores, test, lists = self.scores, self.test, self.neighbours.lists
-        units, lost, counts = scores.units, test.lost, (lists >= 0).sum(1)
+        units, lost, counts = scores.units, test.lost, self.neighbours.n_significant
         bars = np.full(len(lists), threshold / 2)
         if test.log_level is not None:
             if scores.guarded is not None and test.guard_lost is not None:
                 units, lost = scores.guarded, test.guard_lost
             needed = tail_threshold(test.log_level, test.n_samples - lost - np.arange(-1, lists.shape[1]))
             bars = needed[counts] * (MARGIN if scores.present is None else MARGIN_WITH_GAPS)
-        units = units.astype(np.float32, copy=False)
-        order, starts = _by_owner(pairs.source, pairs.target, self.neighbours.rank)
 
         def sift(owners: Array) -> Array:
-            bounds = starts[owners[0] : owners[-1] + 2]
-            chosen = order[bounds[0] : bounds[-1]]
-            partners = pairs.source[chosen] + pairs.target[chosen] - np.repeat(owners, np.diff(bounds))
-            members = scores.row[np.column_stack([owners, lists[owners]])]
-            return chosen[
-                _sift(
-                    units, members, counts[owners] + 1, bars[owners], bounds - bounds[0], scores.row[partners]
-                )
-            ]
+            sizes = rough_partials(units, scores.row[owners], scores.row[lists[owners]], counts[owners])
+            return sizes >= bars[owners, None]
 
-        tasks = [(owners,) for owners in np.array_split(np.arange(len(lists)), -(-len(lists) // OWNERS))]
-        return pairs.take(np.concatenate(list(self.workers.map(sift, tasks, "Conditioning", local=True))))
+        owners, places = np.flatnonzero(places.any(1)), places.copy()
+        tasks = [(owners[start : start + OWNERS],) for start in range(0, len(owners), OWNERS)]
+        places[owners] &= np.vstack(list(self.workers.map(sift, tasks, "Conditioning", local=True)))
+        return places
 
     def pieces(self, pairs: Pairs) -> list[tuple[Pairs]]:
         """The pairs as tasks."""
@@ -145,19 +135,37 @@ class ConditionalTest:
         return [(pairs.take(slice(start, start + step)),) for start in range(0, len(pairs), step)]
 
     def judge(self, pairs: Pairs) -> Pairs:
-        """Those of these marginally judged pairs that pass, with their largest log p-value as evidence."""
-        scores, test, (owner, other) = self.scores, self.test, self.neighbours.ends(pairs)
-        members = scores.row[other], scores.row[owner], scores.row[self.neighbours.lists[owner]]
-        level = 0 if test.log_level is None else test.log_level
+        """The pairs that pass, with the largest of their log p-values as evidence.
+
+        Each is tested alone, given its owner's significant neighbours, and given those nearly as strong too.
+        """
+        neighbours, present, row = self.neighbours, self.scores.present, self.scores.row
+        if present is not None:
+            unshared = ~(present[row[pairs.source]] & present[row[pairs.target]])
+            pairs = replace(pairs, unshared=unshared.sum(1, dtype=np.int32))
+        assert pairs.evidence is not None
+        level, evidence = self.test.log_level or 0, pairs.evidence.copy()
+        nearly = np.minimum(-evidence - NEARLY_AS_STRONG, neighbours.significant)
+        tested = np.full(len(pairs), -1)
+        for closeness in (np.inf, neighbours.significant, nearly):
+            given = neighbours.reaching(pairs.source, closeness)
+            count = ((given >= 0) & (given != pairs.target[:, None])).sum(1)
+            if len(due := np.flatnonzero((count > tested) & (evidence <= level))):
+                evidence[due] = np.maximum(evidence[due], self._given(pairs.take(due), given[due], level))
+            tested = count
+        return replace(pairs, evidence=evidence).take(evidence <= level)
+
+    def _given(self, pairs: Pairs, given: Array, level: float) -> Array:
+        """Log p-values given these nodes. Those above `level` are lower bounds."""
+        scores, test = self.scores, self.test
+        members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]
         left = residuals(scores.units, scores.present, *members)
         sizes = np.minimum(np.abs(left.correlation), ALMOST_ONE)
-        evidence = np.maximum(
-            log_tail(sizes, test.shared(pairs) - test.lost - left.n_given), test.log_pvalues(pairs)
-        )
+        evidence = log_tail(sizes, test.shared(pairs) - test.lost - left.n_given)
         if self.guards is not None and len(alive := np.flatnonzero(evidence <= level)):
             guarded = self._guarded(pairs.take(alive), *(rows[alive] for rows in members))
             evidence[alive] = np.maximum(evidence[alive], guarded)
-        return replace(pairs, evidence=evidence).take(evidence <= level)
+        return evidence
 
     def _guarded(self, pairs: Pairs, first: Array, second: Array, given: Array) -> Array:
         scores, guards, lost = self.scores, self.guards, self.test.guard_lost
@@ -180,11 +188,11 @@ class ConditionalTest:
             evidence[alike] = test(blocks[0], blocks[1], side_by_side.take(alike))[0].evidence
         return evidence
 
-    def report(self, pairs: Pairs) -> Pairs:
-        """The pairs with their partial correlations given the nearest neighbours of both ends."""
-        scores, (owner, other) = self.scores, self.neighbours.ends(pairs)
-        members = scores.row[other], scores.row[owner], scores.row[self.neighbours.of_both(pairs)]
-        return replace(pairs, correlation=residuals(scores.units, scores.present, *members).correlation)
+    def correlations(self, pairs: Pairs, given: Array) -> Array:
+        """The pairs' partial correlations given these nodes, on the reported scores."""
+        scores = self.scores
+        members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]
+        return residuals(scores.units, scores.present, *members).correlation
 
 
 @dataclass(frozen=True)
