@@ -92,9 +92,10 @@ def test_two_valued_pairs_get_fishers_exact_test():
 def test_the_rank_tail_follows_a_full_enumeration():
     scores = normal_quantiles(8)
     sizes = np.sort(np.abs(scores[np.array(list(permutations(range(8))))] @ scores))[::-1]
-    for rank in (1, 20, 200, 2000):
-        exact = np.mean(sizes >= sizes[rank] - 1e-12)
-        assert 0.6 < np.exp(smooth_log_tail(sizes[rank], 8, 0)) / exact < 2.5
+    chosen = sizes[[1, 20, 200, 2000]]
+    exact = np.mean(sizes[:, None] >= chosen - 1e-12, axis=0)
+    ratios = np.exp(smooth_log_tail(chosen, np.full(4, 8.0), np.zeros(4))) / exact
+    assert ratios.min() > 0.6 and ratios.max() < 2.5
 
 
 @pytest.mark.parametrize("n", [4, 6, 10, 15])
@@ -105,8 +106,8 @@ def test_perfect_ranks_are_never_rarer_than_one_shuffle(n):
 
 
 def test_the_closed_form_tail_is_within_two_percent():
-    r, n = np.linspace(0, 0.2, 50), np.array([[300], [3000]])
-    assert np.abs(smooth_log_tail(r, n, 0) - log_tail(r, n)).max() < 0.02
+    r, n = np.linspace(0, 0.2, 50), np.tile([300.0, 3000.0], 25)
+    assert np.abs(smooth_log_tail(r, n, np.zeros(50)) - log_tail(r, n)).max() < 0.02
 
 
 def test_benjamini_hochberg_is_scipys():

@@ -7,25 +7,25 @@ That gives each pair its own effective number of samples.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import fft
 
-from corrgraph._base import Array
+from corrgraph._base import Array, compiled_sums
 
 FREQUENCY_BANDS = 16
 STEADYING = 1  # samples' worth of a row's overall variance that each group's own is mixed with
 
 
-def indicator(labels: Array) -> Any:
-    """A sparse matrix, labels by samples, that sums over each label."""
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
-
-
+@compiled_sums
 def group_means(units: Array, labels: Array) -> Array:
     """Each row's mean for each label."""
-    return np.ascontiguousarray((indicator(labels) @ units.T).T / np.bincount(labels))
+    shares = 1 / np.bincount(labels)
+    means = np.zeros((len(units), len(shares)))
+    for i in range(len(units)):
+        for k in range(len(labels)):
+            means[i, labels[k]] += units[i, k] * shares[labels[k]]
+    return means
 
 
 def mean_weights(units: Array, groups: Array) -> Array:
@@ -37,14 +37,21 @@ def mean_weights(units: Array, groups: Array) -> Array:
     return np.sqrt(variances.min() / variances)
 
 
-def level_groups(units: Array, groups: Array, weights: Array) -> Array:
+@compiled_sums
+def level_groups(units: Array, groups: Array, weights: Array) -> None:
     """Scale each group's mean by its weight, and keep a few restless groups from dominating a row."""
     means, freedom = group_means(units, groups), np.bincount(groups) - 1
-    within = units - means[:, groups]
-    energy = group_means(within**2, groups) * (freedom + 1)
-    variance = energy.sum(1, keepdims=True) / freedom.sum() + 1e-300
-    scale = np.sqrt((freedom + STEADYING) / (energy / variance + STEADYING))
-    return (means * weights)[:, groups] + within * scale[:, groups]
+    energy, scale, total_freedom = np.empty(len(freedom)), np.empty(len(freedom)), freedom.sum()
+    for i in range(len(units)):
+        energy[:] = 0
+        for k in range(len(groups)):
+            energy[groups[k]] += (units[i, k] - means[i, groups[k]]) ** 2
+        precision = 1 / (energy.sum() / total_freedom + 1e-300)
+        for group in range(len(freedom)):
+            scale[group] = np.sqrt((freedom[group] + STEADYING) / (energy[group] * precision + STEADYING))
+        for k in range(len(groups)):
+            mean = means[i, groups[k]]
+            units[i, k] = mean * weights[groups[k]] + (units[i, k] - mean) * scale[groups[k]]
 
 
 def visits(groups: Array) -> Array:
@@ -69,23 +76,23 @@ class Bands:
     serial_within: bool
 
     def _between(self, means: Array) -> Iterator[tuple[Array, Array]]:
-        count = means.shape[1]
-        octaves = np.log2(np.arange(1, count)).astype(int) * self.serial_between
-        power = fft.dct(means * np.sqrt(np.bincount(self.groups)), norm="ortho") ** 2
-        power[:, 1] += power[:, 0]  # zero already, unless the groups differ in size
+        octaves = np.log2(np.arange(1, means.shape[1])).astype(int) * self.serial_between
+        weighted = means * np.sqrt(np.bincount(self.groups))
+        power = (fft.dct(weighted, norm="ortho") if self.serial_between else weighted) ** 2
+        power[:, 1] += power[:, 0]  # the overall mean has taken one dimension
         yield FREQUENCY_BANDS + octaves, power[:, 1:]
 
-    def _within(self, rest: Array) -> Iterator[tuple[Array, Array]]:
+    def _within(self, units: Array) -> Iterator[tuple[Array, Array]]:
         sizes, order = np.bincount(self.groups)[self.groups], np.argsort(self.groups, kind="stable")
         for size in np.unique(sizes[sizes > 1]):
-            series = rest[:, order[sizes[order] == size]].reshape(len(rest), -1, size)
+            series = units[:, order[sizes[order] == size]].reshape(len(units), -1, size)
             bands = np.arange(1, size) * FREQUENCY_BANDS // size * self.serial_within
             power = fft.dct(series, norm="ortho")[:, :, 1:] ** 2
-            yield np.tile(bands, series.shape[1]), power.reshape(len(rest), -1)
+            yield np.tile(bands, series.shape[1]), power.reshape(len(units), -1)
 
     def profile(self, units: Array) -> Array:
         """Vectors whose dot product is how much the groups inflate the variance of a correlation."""
         means = group_means(units, self.groups)
-        labels, powers = zip(*self._between(means), *self._within(units - means[:, self.groups]), strict=True)
+        labels, powers = zip(*self._between(means), *self._within(units), strict=True)
         bands = np.unique(np.concatenate(labels), return_inverse=True)[1]
         return group_means(np.hstack(powers), bands) * np.sqrt((units.shape[1] - 1) * np.bincount(bands))

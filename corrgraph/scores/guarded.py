@@ -99,7 +99,7 @@ class Guards:
         for pattern in self.row_scales:
             units[smooth] = even_out(units[smooth], part, pattern)
         if self.mean_weights is not None:
-            units = level_groups(units, self.groups, self.mean_weights)
+            level_groups(units, self.groups, self.mean_weights)
         if self.lost or self.row_scales or self.mean_weights is not None:
             standardise(units, present)
             residualise(units, present, self.removed)

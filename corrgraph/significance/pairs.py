@@ -19,26 +19,28 @@ ALMOST_ONE = 1 - 2.0**-53
 
 
 @compiled_sums
-def _dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
-    out = np.empty(len(rows), np.float32)
+def _moments(x: GuardedScores, y: GuardedScores, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
+    """For each pair: the dot product, how much more it varies under the null than one of independent,
+    equal samples, and the geometric mean of the two misfits."""
+    dots, inflation, misfit = np.empty((3, len(rows)), np.float32)
+    u, v, zero, one = x.units, y.units, np.float32(0), np.float32(1)
+    n, patterns = np.float32(u.shape[1]), np.float32(x.spread.shape[1])
     for c in range(len(rows)):
-        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(0)
-        for k in range(left.shape[1]):
-            total += left[i, k] * right[j, k]
-        out[c] = total
-    return out
-
-
-@compiled_sums
-def _dots_of_squares(left: Array, right: Array, rows: Array, columns: Array) -> Array:
-    out = np.empty(len(rows), np.float32)
-    for c in range(len(rows)):
-        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(0)
-        for k in range(left.shape[1]):
-            product = left[i, k] * right[j, k]
-            total += product * product
-        out[c] = total
-    return out
+        i, j = np.uint32(rows[c]), np.uint32(columns[c])
+        total = squares = bands = spread = zero
+        for k in range(u.shape[1]):
+            product = u[i, k] * v[j, k]
+            total += product
+            squares += product * product
+        for k in range(x.bands.shape[1]):
+            bands += x.bands[i, k] * y.bands[j, k]
+        for k in range(x.spread.shape[1]):
+            spread += x.spread[i, k] * y.spread[j, k]
+        # Correlated variables are large in the same samples. Leave that out: it is the signal.
+        excess = max(n * spread - patterns * (squares - one / n), zero)
+        dots[c], inflation[c] = total, max(bands, one) * (one + excess * (n / (n - patterns)))
+        misfit[c] = np.sqrt(x.misfit[i] * y.misfit[j])
+    return dots, inflation, misfit
 
 
 @compiled_sums
@@ -54,21 +56,6 @@ def _shared_correlations(left: tuple, right: tuple, rows: Array, columns: Array)
 @lru_cache(maxsize=4)
 def _log_factorials(n: int) -> Array:
     return special.gammaln(np.arange(n + 1) + 1)
-
-
-def variance_inflation(x: GuardedScores, y: GuardedScores, rows: Array, columns: Array) -> Array:
-    """How much more a null correlation of each pair varies than one of independent, equal samples."""
-    inflation = np.ones(len(rows), np.float32)
-    if x.bands.shape[1]:
-        inflation *= np.maximum(_dots(x.bands, y.bands, rows, columns), 1)
-    if patterns := x.spread.shape[1]:
-        n = x.units.shape[1]
-        # Correlated variables are large in the same samples. Leave that out: it is the signal.
-        same_sample = patterns * (_dots_of_squares(x.units, y.units, rows, columns) - 1 / n)
-        inflation *= 1 + np.maximum(n * _dots(x.spread, y.spread, rows, columns) - same_sample, 0) / (
-            1 - patterns / n
-        )
-    return inflation
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,19 +109,18 @@ class PairTest:
 
     def _guarded(self, left: Block, right: Block, pairs: Pairs, lost: float) -> Array:
         x, y, rows, columns = left.notes, right.notes, pairs.source, pairs.target
-        if pairs.unshared is None:
-            correlations = _dots(x.units, y.units, rows, columns)
-        else:
+        correlations, inflation, misfit = _moments(x, y, rows, columns)
+        if pairs.unshared is not None:
             correlations = _shared_correlations((x.units, left.mask), (y.units, right.mask), rows, columns)
-        inflation = variance_inflation(x, y, rows, columns)
         effective = 1 + (self.shared(pairs).astype(np.float32) - np.float32(1 + lost)) / inflation
-        misfit_x, misfit_y = x.misfit.take(rows), y.misfit.take(columns)
-        tails = smooth_log_tail(correlations, effective, np.sqrt(misfit_x * misfit_y))
+        tails = smooth_log_tail(correlations, effective, misfit)
 
+        chosen = np.flatnonzero(misfit >= TIED / 2)  # a cheap first look
+        misfit_x, misfit_y = x.misfit.take(rows[chosen]), y.misfit.take(columns[chosen])
         lumpy = np.minimum(misfit_x, misfit_y) >= TIED
         if pairs.unshared is None:  # with gaps, the shared samples may be more tied than either variable
             lumpy &= np.maximum(misfit_x, misfit_y) >= SPARSE
-        chosen = np.flatnonzero(lumpy if self.log_level is None else lumpy & (tails <= self.log_level))
+        chosen = chosen[lumpy if self.log_level is None else lumpy & (tails[chosen] <= self.log_level)]
         if len(chosen):
             sides = (x.units, left.mask, x.cut), (y.units, right.mask, y.cut)
             factorials = _log_factorials(self.n_samples)

@@ -10,6 +10,24 @@ import numpy as np
 from corrgraph._base import Array, compiled, compiled_sums
 
 
+@compiled_sums
+def _tail_terms(correlation: Array, n_samples: Array, misfit: Array) -> Array:
+    """The terms (a, b, c) of ``a * log1p(b) - log(c)``; NumPy's logarithms are faster than ours."""
+    real, terms = correlation.dtype.type, np.empty((3, len(correlation)), correlation.dtype)
+    one, power, base, ratio = real(1), terms[0], terms[1], terms[2]
+    for k in range(len(correlation)):
+        size, n = min(abs(correlation[k]), one), max(n_samples[k], real(2.5))
+        size = size - misfit[k] * size * size if n_samples[k] > real(2.5) else real(0)
+        square = size * size
+        square -= real(1.5) * square * square / (n * np.sqrt(n))
+        # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
+        a = n * real(0.5) - one
+        slope = square * real(np.pi) * (a + real(0.25) + one / (real(32) * a + real(8)))
+        root = np.sqrt(real((1 - 2 / np.pi) ** 2) * slope + one - square)
+        power[k], base[k], ratio[k] = a, -square, real(2 / np.pi) * np.sqrt(slope) + root
+    return terms
+
+
 def smooth_log_tail(correlation: Array, n_samples: Array, misfit: Array) -> Array:
     """The Gaussian tail, at a correlation lowered for ties and for the coarseness of ranks.
 
@@ -17,15 +35,10 @@ def smooth_log_tail(correlation: Array, n_samples: Array, misfit: Array) -> Arra
     Gaussian samples, so by Jensen's inequality a correlation of 1 is worth about 1 - misfit; small
     correlations need no correction. The n**-1.5 term keeps the tail above 2 / n!.
     """
-    size = np.minimum(np.abs(correlation), 1)
-    n = np.maximum(n_samples, 2.5)
-    square = (size - misfit * size * size) ** 2
-    square = square - 1.5 * square * square / (n * np.sqrt(n))
-    # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
-    a = n / 2 - 1
-    slope = np.sqrt(square * np.pi * (a + 0.25 + 1 / (32 * a + 8)))
-    ratio = 2 / np.pi * slope + np.sqrt((1 - 2 / np.pi) ** 2 * slope * slope + 1 - square)
-    return np.where(n_samples > 2.5, np.minimum(a * np.log1p(-square) - np.log(ratio), 0), 0)
+    power, base, ratio = _tail_terms(correlation, n_samples, misfit)
+    power *= np.log1p(base, out=base)
+    power -= np.log(ratio, out=ratio)
+    return np.minimum(power, 0, out=power)
 
 
 @compiled_sums
