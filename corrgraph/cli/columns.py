@@ -13,6 +13,16 @@ def _is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
+def _refuse_stray_words(column: pd.Series) -> None:
+    """Ages with one "unknown" must not turn into categories."""
+    values = pd.Series(column.dropna().unique(), dtype=object)
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    if 0 < 4 * len(words) < len(values) - len(words):
+        raise ValueError(
+            f"{column.name!r} holds numbers, and also {words.iloc[0]!r}. Correct that or leave it empty."
+        )
+
+
 def _holds_codes(column: pd.Series) -> bool:
     """Whether whole numbers may stand for batches or sites. A straight line would leave their effects in."""
     if (column.dropna().astype(float) % 1).any():
@@ -25,6 +35,8 @@ def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) 
     """The columns as numbers or as categories, with a note of which."""
     table, kinds = table.copy(), []
     for name, column in table.items():
+        if name not in categories:
+            _refuse_stray_words(column)
         if name in categories or not _is_numeric(column) or _holds_codes(column):
             table[name] = column.astype("category")
             kinds.append(f"{name} ({column.nunique():,} categories)")
@@ -34,7 +46,7 @@ def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) 
     return table
 
 
-def as_condition(column: pd.Series, compare: list[str], notes: list[str]) -> pd.Series:
+def as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
     """The column as the ordered categories before and after, with gaps for all other samples."""
     text = column.astype(object).convert_dtypes().astype("string")  # so that 1.0 is 1
     found = text.dropna().unique().tolist()
@@ -46,12 +58,7 @@ def as_condition(column: pd.Series, compare: list[str], notes: list[str]) -> pd.
             f"--condition needs two values, but {column.name!r} has {len(found):,}: {some(found, 8)}.{advice}"
         )
     levels = compare or found
-    condition = text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))
-    if others := condition.isna().sum():
-        notes.append(
-            f"Left out the samples whose {column.name} is neither {' nor '.join(levels)}: {others:,}."
-        )
-    return condition
+    return text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))
 
 
 def as_responses(table: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +68,7 @@ def as_responses(table: pd.DataFrame) -> pd.DataFrame:
         if _is_numeric(column):
             columns[name] = column.to_numpy(float, na_value=np.nan)
             continue
+        _refuse_stray_words(column)
         codes, levels = pd.factorize(column)
         if len(levels) > max(len(column) / 2, 2) or not len(levels):
             raise ValueError(f"--responses {name!r} holds neither numbers nor categories: {some(levels)}")

@@ -92,12 +92,14 @@ def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
 
     study = Study(matrix, annotations, responses=responses, groups=table.get(job.groups))
     if job.condition is not None:
-        condition = as_condition(table[job.condition][kept], job.compare, notes)
-        study = replace(
-            study, condition=pd.Series(index=matrix.index, dtype=condition.dtype, name=job.condition)
-        )
-        study.condition[kept] = condition.array
-        kept &= study.condition.notna().to_numpy()
+        condition = as_condition(table[job.condition].where(kept), job.compare)
+        study, is_other = replace(study, condition=condition), kept & condition.isna().to_numpy()
+        if is_other.any():
+            values = " nor ".join(condition.cat.categories)
+            notes.append(
+                f"Left out the samples whose {job.condition} is neither {values}: {is_other.sum():,}."
+            )
+        kept &= ~is_other
     if not kept.all():
         study, table = study.take(np.flatnonzero(kept)), table[kept]
     if covariates := list(dict.fromkeys(job.covariates + job.categories)):

@@ -41,7 +41,7 @@ Null = StrEnum("Null", "auto gaussian")
 
 
 def _option(panel: str | None, value: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=value, help=text, rich_help_panel=panel, show_default=False)
+    return typer.Option(*names, metavar=value or "", help=text, rich_help_panel=panel, show_default=False)
 
 
 def _names(lists: list[str] | None) -> list[str]:

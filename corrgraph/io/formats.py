@@ -10,6 +10,7 @@ from scipy import sparse
 
 from corrgraph.io.grid import BLANK, Grid, make_grid
 from corrgraph.io.reading import Contents, some, told_apart
+from corrgraph.io.sizes import PER_SPARSE_ENTRY, require_room, require_room_for_h5ad
 from corrgraph.io.sources import read_lines, split_lines, text_grid
 
 _GEO_BEGIN, _GEO_END = "!series_matrix_table_begin", "!series_matrix_table_end"
@@ -92,7 +93,7 @@ def _genes_in_rows(grid: Grid, n_variable_fields: int, n_sample_fields: int) -> 
 
 def tenx_contents(path: Path, notes: list[str]) -> Contents:
     """Read a Cell Ranger folder, given the folder or its matrix file."""
-    from scipy.io import mmread
+    from scipy.io import mminfo, mmread
 
     matrices = sorted(path.glob("*matrix.mtx*")) if path.is_dir() else [path]
     if len({matrix.name.removesuffix(".gz") for matrix in matrices}) != 1:
@@ -112,6 +113,7 @@ def tenx_contents(path: Path, notes: list[str]) -> Contents:
     barcodes = [cells[0] for cells in companion("barcodes")]
     features = pd.DataFrame(companion("features", "genes")).iloc[:, :3]
     features.columns = ["gene_id", "symbol", "feature_type"][: features.shape[1]]
+    require_room(matrix, PER_SPARSE_ENTRY * mminfo(matrix)[2])
     values = sparse.csc_array(mmread(matrix).T)
     if values.shape != (len(barcodes), len(features)):
         raise ValueError(
@@ -130,6 +132,7 @@ def h5ad_contents(path: Path, layer: str | None, notes: list[str]) -> Contents:
     except ImportError:
         raise ValueError('reading .h5ad files needs anndata: pip install "corrgraph[all]".') from None
 
+    require_room_for_h5ad(path)
     data = anndata.read_h5ad(path)
     layers = [name for name in data.layers if name is not None]
     values = data.X if layer is None else data.layers.get(layer)
@@ -144,6 +147,7 @@ def h5ad_contents(path: Path, layer: str | None, notes: list[str]) -> Contents:
 
 
 def npy_contents(path: Path, variables: str) -> Contents:
+    require_room(path, 1.25 * path.stat().st_size)
     values = np.load(path, allow_pickle=False)
     if values.ndim != 2 or values.dtype.kind not in "fiub":
         raise ValueError(

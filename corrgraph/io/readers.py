@@ -59,6 +59,8 @@ def read_file(
         If the file is damaged or ambiguous. The message names the cause.
     OSError
         If it does not exist or may not be opened.
+    MemoryError
+        At once, if it is too large for the memory that is free.
 
     Examples
     --------

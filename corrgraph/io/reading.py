@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrgraph._memory import require_memory
+
 
 class UnknownColumn(ValueError):
     """A column that was asked for by name is not in the file."""
@@ -85,8 +87,9 @@ def assemble(
     values, samples, variables = contents.values, contents.samples, contents.variables
     if 0 in values.shape:
         raise ValueError("there is no data in it.")
-    if values.dtype != np.float32:
-        values = values.astype(np.float64, copy=False)
+    if values.dtype not in (np.float32, np.float64):
+        require_memory(9 * values.size, f"Reading {source}")
+        values = values.astype(np.float64)
     if labels is not None and labels != variables.index.name:
         variables = _relabelled(variables, labels, notes)
     names = pd.Index([str(name) for name in variables.index])

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from bs4.dammit import UnicodeDammit
 from pandas.io.common import get_handle
 
+from corrgraph.io import sizes
 from corrgraph.io.grid import Grid, make_grid, parse_grid
 from corrgraph.io.reading import some
 
@@ -23,6 +24,7 @@ PARQUET_SUFFIXES = {".parquet", ".pq"}
 
 def read_lines(path: Path, notes: list[str]) -> list[str]:
     """The lines of a text file, which may be compressed."""
+    sizes.require_room_for_text(path)
     with get_handle(path, "rb", compression="infer", is_text=False) as file:
         decoded = UnicodeDammit(file.handle.read() or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
     text = decoded.unicode_markup or ""
@@ -76,6 +78,7 @@ def text_grid(lines: list[str], decimal: str | None, start: int = 0) -> Grid:
 def excel_grid(path: Path, sheet: str | None, decimal: str | None, notes: list[str]) -> Grid:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    sizes.require_room_for_workbook(path)
     with CalamineWorkbook.from_path(path) as book:
         names = [
             entry.name
@@ -87,8 +90,8 @@ def excel_grid(path: Path, sheet: str | None, decimal: str | None, notes: list[s
         names = names if sheet is None else [sheet]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     # A sheet of notes often comes first. It is small, or one column wide.
-    sizes = [entry.height * (entry.width - 1) for entry in sheets]
-    chosen = next(entry for entry, size in zip(sheets, sizes, strict=True) if 10 * size >= max(sizes))
+    areas = [entry.height * (entry.width - 1) for entry in sheets]
+    chosen = next(entry for entry, area in zip(sheets, areas, strict=True) if 10 * area >= max(areas))
     if len(sheets) > 1:
         others = some([name for name in names if name != chosen.name])
         notes.append(f"Took sheet {chosen.name!r} and left {others}; choose with sheet= or --sheet.")
@@ -110,6 +113,7 @@ def parquet_grid(path: Path) -> tuple[Grid, bool, list[str]]:
 
     limit = 2**31 - 1  # the defaults refuse very wide tables
     with pq.ParquetFile(path, thrift_string_size_limit=limit, thrift_container_size_limit=limit) as file:
+        sizes.require_room(path, sizes.PER_PARQUET_CELL * file.metadata.num_rows * file.metadata.num_columns)
         table = file.read()
     index = json.loads((table.schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
     columns = sorted(zip(table.column_names, table.columns, strict=True), key=lambda c: c[0] not in index)

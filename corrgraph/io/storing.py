@@ -1,0 +1,68 @@
+"""Keep a screen's results in an AnnData."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrgraph.io.reading import some, told_apart
+
+
+def _positions(screen: Any, var_names: pd.Index) -> np.ndarray:
+    """Each of the screen's variables among `var_names`, or -1."""
+    own, theirs = screen.variables_.map(str), pd.Index(told_apart(var_names.map(str)))
+    if var_names.has_duplicates and not own[: len(theirs)].equals(theirs):
+        repeated = some(var_names[var_names.duplicated()].unique())
+        raise ValueError(
+            f"The AnnData repeats the names {repeated}, so they cannot be matched. "
+            "Call its var_names_make_unique() before the fit."
+        )
+    positions = theirs.get_indexer(own)
+    if (positions < 0).all():
+        raise ValueError(
+            f"The screen's variables ({some(own)}) are not the AnnData's ({some(theirs)}). "
+            "Fit the screen on the AnnData, or on a frame with its var_names."
+        )
+    return positions
+
+
+def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
+    """Store a fitted screen's edges in ``adata.varp`` and its nodes in ``adata.var``.
+
+    Variables are matched by name, so the screen may cover only some of them, or others besides.
+    P-values are stored as significance, minus their log10, because a sparse matrix has no room for a zero.
+
+    Parameters
+    ----------
+    screen : fitted screen
+    adata : AnnData
+        It is changed in place. ``varp`` gains the symmetric matrices ``{key}_correlation`` and
+        ``{key}_significance``. ``var`` gains ``{key}_degree``, ``{key}_strength``, ``{key}_significance``
+        and any other column of the screen's ``nodes()``, missing for variables that were not screened.
+    key : str, default "corrgraph"
+        Use different keys to keep several screens.
+
+    Examples
+    --------
+    >>> import anndata
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> adata = anndata.AnnData(datasets.load_myoblasts().iloc[:, :200])
+    >>> store_in_anndata(CorrelationScreen().fit(adata), adata)
+    >>> list(adata.varp), list(adata.var)
+    (['corrgraph_correlation', 'corrgraph_significance'], ['corrgraph_degree', ..., 'corrgraph_significance'])
+    """
+    positions, edges, nodes = _positions(screen, adata.var_names), screen.edges(), screen.nodes()
+    source, target = (positions[screen.variables_.get_indexer(edges[end])] for end in ("source", "target"))
+    inside = (source >= 0) & (target >= 0)
+    ends = np.r_[source[inside], target[inside]], np.r_[target[inside], source[inside]]
+    for name in ("correlation", "significance"):
+        values = np.tile(edges[name].to_numpy()[inside], 2)
+        adata.varp[f"{key}_{name}"] = sparse.csr_matrix((values, ends), (adata.n_vars, adata.n_vars))
+    nodes = nodes.set_axis(positions)[positions >= 0].reindex(range(adata.n_vars))
+    for name, column in nodes.items():
+        if not str(name).startswith("pvalue"):
+            # Text with gaps can be saved only as categories.
+            adata.var[f"{key}_{name}"] = (
+                column.array if column.dtype.kind in "biuf" else pd.Categorical(column)
+            )
