@@ -50,7 +50,9 @@ class Guards:
     @property
     def lost(self) -> int:
         """The samples' worth that the guards use up."""
-        return self.removed.shape[1]
+        # In simulations, the ends of a very smooth series are worth three quarters of their length.
+        smooth_ends = self.ends[0].size if self.ends is not None and not self.within_groups else 0
+        return self.removed.shape[1] + -(-smooth_ends // 4)
 
     @property
     def runs(self) -> Array:
