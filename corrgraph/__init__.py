@@ -9,13 +9,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
     from corrgraph.io import read_annotations, read_matrix
+    from corrgraph.screens.bipartite import BipartiteCorrelationScreen, PredictiveCorrelationScreen
     from corrgraph.screens.correlation import CorrelationScreen
+    from corrgraph.screens.differential import DifferentialCorrelationScreen
     from corrgraph.screens.partial import PartialCorrelationScreen
+    from corrgraph.screens.rolling import RollingCorrelationScreen
 
 __version__ = "0.1.0"
 __all__ = [
+    "BipartiteCorrelationScreen",
     "CorrelationScreen",
+    "DifferentialCorrelationScreen",
     "PartialCorrelationScreen",
+    "PredictiveCorrelationScreen",
+    "RollingCorrelationScreen",
     "analysis",
     "datasets",
     "plot",
@@ -28,6 +35,10 @@ __all__ = [
 _HOMES = {
     "CorrelationScreen": "screens.correlation",
     "PartialCorrelationScreen": "screens.partial",
+    "BipartiteCorrelationScreen": "screens.bipartite",
+    "PredictiveCorrelationScreen": "screens.bipartite",
+    "DifferentialCorrelationScreen": "screens.differential",
+    "RollingCorrelationScreen": "screens.rolling",
     "read_annotations": "io",
     "read_matrix": "io",
 }

@@ -1,7 +1,6 @@
 """Graph files, read back by networkx, igraph, pandas and the standard library."""
 
 import csv
-import io
 import os
 import stat
 from xml.etree import ElementTree
@@ -15,7 +14,6 @@ import pytest
 from corrgraph import CorrelationScreen
 from corrgraph.graph import markup
 from corrgraph.graph.files import write_csv, write_graph
-from corrgraph.graph.gexf import write_gexf
 
 NAMES = ['a "b" <&>', "β-actin", "007", "two\nlines", "=1+1"]
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}
@@ -96,14 +94,6 @@ def test_appearance(tmp_path, nodes, edges):
     assert ElementTree.parse(tmp_path / "g.gexf").findtext(".//{*}description") == "A B"
     node = nx.read_graphml(tmp_path / "g.graphml").nodes["007"]
     assert [node[k] for k in ("x", "y", "size", "r", "g", "b")] == [1.5, -2, 9, 255, 128, 0]
-
-
-def test_edges_can_carry_time_spells(nodes, edges):
-    file, settings = io.BytesIO(), {"mode": "dynamic", "timeformat": "double"}
-    edges["spells"] = '<spells><spell start="1" end="2"/></spells>'
-    write_gexf(file, nodes, [edges], nodes[[]], settings=settings, markup_column="spells")
-    graph = nx.read_gexf(io.BytesIO(file.getvalue()))
-    assert [spells for *_, spells in graph.edges(data="spells")] == [[(1, 2)]] * 3
 
 
 def test_csv_holds_no_formula(tmp_path, nodes, edges):

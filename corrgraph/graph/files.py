@@ -11,6 +11,7 @@ from corrgraph.graph.annotations import annotated, matched
 from corrgraph.graph.atomic import replacing
 from corrgraph.graph.gexf import write_gexf
 from corrgraph.graph.graphml import write_graphml
+from corrgraph.graph.spells import Spells
 from corrgraph.graph.tables import write_csv, write_edges_csv, write_edges_parquet
 
 __all__ = ["replacing", "write_csv", "write_graph"]
@@ -26,6 +27,7 @@ def write_graph(
     node_attributes: Any = None,
     appearance: pd.DataFrame | None = None,
     description: str = "",
+    spells: Spells | None = None,
 ) -> None:
     """Write a graph piece by piece. If that fails, an earlier file of the same name stays whole.
 
@@ -44,6 +46,8 @@ def write_graph(
         Any of `x` with `y`, `size` and `color`, by name.
     description : str, optional
         A plain sentence about the graph.
+    spells : Spells, optional
+        When each edge exists. Only GEXF can say that.
 
     Examples
     --------
@@ -56,8 +60,9 @@ def write_graph(
     suffix = Path(path).suffix.lower()
     if suffix in GRAPH_WRITERS:
         nodes, appearance = annotated(nodes, node_attributes), matched(appearance, nodes.index)
+        timing = {"spells": spells} if suffix == ".gexf" else {}
         with replacing(path) as file:
-            GRAPH_WRITERS[suffix](file, nodes, edge_tables, appearance, description)
+            GRAPH_WRITERS[suffix](file, nodes, edge_tables, appearance, description, **timing)
     elif suffix not in EDGE_WRITERS:
         raise ValueError(f"Cannot write {path}: its name must end in .gexf, .graphml, .csv or .parquet.")
     elif node_attributes is not None or appearance is not None:

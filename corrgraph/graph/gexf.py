@@ -1,7 +1,7 @@
 """A streaming writer of GEXF, Gephi's own format."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import pandas as pd
@@ -9,20 +9,20 @@ import pyarrow as pa
 
 from corrgraph.graph import markup
 from corrgraph.graph.markup import Attribute, texts, whole
-from corrgraph.graph.tables import as_arrow
+from corrgraph.graph.spells import ATTRIBUTE, Spells
 
 # Version 1.2 is the one that most programs read.
 _OPENING = """<?xml version="1.0" encoding="UTF-8"?>
 <gexf xmlns="http://www.gexf.net/1.2draft" xmlns:viz="http://www.gexf.net/1.2draft/viz" version="1.2">
 <meta><creator>corrgraph</creator><description>{description}</description></meta>
-<graph defaultedgetype="undirected"{settings}>
+<graph defaultedgetype="undirected" {mode}>
 """
 _NOT_PLAIN = re.compile(r"[&<>\"\s]+")  # an entity makes Gephi lose part of the description
 
 
-def _declared(kind: str, attributes: list[Attribute]) -> str:
+def _declared(kind: str, attributes: list[Attribute], mode: str = "static") -> str:
     lines = "".join(f'<attribute id="{a.id}" title="{a.title}" type="{a.type}"/>\n' for a in attributes)
-    return f'<attributes class="{kind}" mode="static">\n{lines}</attributes>\n'
+    return f'<attributes class="{kind}" mode="{mode}">\n{lines}</attributes>\n'
 
 
 def _values(table: pd.DataFrame, attributes: list[Attribute]) -> list[str | pa.Array]:
@@ -45,25 +45,24 @@ def write_gexf(
     edge_tables: Iterable[pd.DataFrame],
     appearance: pd.DataFrame,
     description: str = "",
-    *,
-    settings: Mapping[str, str] | None = None,
-    markup_column: str | None = None,
+    spells: Spells | None = None,
 ) -> None:
     """Write the graph. `appearance` has the rows of `nodes`, and may have no columns.
 
-    A dynamic graph gives `settings`, the attributes of the ``graph`` element (``mode``, ``timeformat``,
-    ``timerepresentation``), and `markup_column`: an edge column of ready XML, such as ``<spells>``,
-    that goes inside each edge as it is.
+    With `spells` the graph is dynamic: each edge exists in its own windows, with their correlations.
     """
     columns, all_edges = markup.first_and_all(edge_tables)
-    columns = columns.drop(columns=[markup_column] if markup_column else [])
     of_nodes = markup.attributes(nodes, "n", markup.GEPHI_COLUMNS)
     of_edges = markup.attributes(columns, "e", markup.GEPHI_COLUMNS)
     opening = _OPENING.format(
         description=markup.xml_text(_NOT_PLAIN.sub(" ", description)),
-        settings="".join(f' {name}="{value}"' for name, value in (settings or {"mode": "static"}).items()),
+        mode='mode="static"' if spells is None else f'mode="dynamic" timeformat="{spells.timeformat}"',
     )
-    file.write(f"{opening}{_declared('node', of_nodes)}{_declared('edge', of_edges)}<nodes>\n".encode())
+    declared = _declared("node", of_nodes) + _declared("edge", of_edges)
+    if spells is not None:
+        declared += _declared("edge", [Attribute(ATTRIBUTE, ATTRIBUTE, ATTRIBUTE, "double")], "dynamic")
+        places = spells.names.get_indexer(nodes.index)
+    file.write(f"{opening}{declared}<nodes>\n".encode())
 
     ids = markup.node_ids(nodes.index)
     for piece in markup.pieces(nodes):
@@ -78,8 +77,9 @@ def write_gexf(
         numbers = texts(pd.RangeIndex(written, written + len(edges)))
         start = ['<edge id="', numbers, '" source="', source, '" target="', target]
         inside = _values(edges, of_edges)
-        if markup_column:
-            inside.append(as_arrow(edges[markup_column]).fill_null(""))
+        if spells is not None:
+            dated, when = spells.markup(places[edges["source"]], places[edges["target"]])
+            inside = [*inside[:-1], dated, inside[-1], when]
         markup.write_rows(file, *start, '" weight="', markup.weights(edges), '">', *inside, "</edge>\n")
         written += len(edges)
     file.write(b"</edges>\n</graph>\n</gexf>\n")

@@ -53,6 +53,10 @@ class Graph:
     def degree(self) -> Array:
         return self._over_ends(None)
 
+    def degree_among(self, edges: Array) -> Array:
+        """Each node's number of the edges in this mask."""
+        return self._over_ends(edges).astype(int)
+
     @cached_property
     def strength(self) -> Array:
         # On this grid the sums are exact, so they do not depend on the order of the edges.

@@ -8,6 +8,7 @@ from corrgraph.plot.drawing import Drawing, arrange
 from corrgraph.plot.gephi import write_gephi
 from corrgraph.plot.networks import network
 from corrgraph.plot.values import edge_scatter, heatmap
+from corrgraph.plot.windows import timeline
 
 __all__ = [
     "Drawing",
@@ -18,6 +19,7 @@ __all__ = [
     "network",
     "phase_transition",
     "power_curve",
+    "timeline",
     "waterfall",
     "write_gephi",
 ]

@@ -21,6 +21,7 @@ def write_gephi(
 
     A graph of over 100,000 edges is cut to each variable's strongest edges, and variables without an
     edge are left out unless there are at most 60 variables. ``screen.write`` writes everything.
+    The GEXF file of a rolling screen plays on the timeline.
 
     Parameters
     ----------
@@ -51,5 +52,5 @@ def write_gephi(
     own = matched(node_attributes, screen.variables_)
     drawing = drawing_of(screen, communities, drawing)
     own = own.reindex(drawing.nodes.index)
-    write_graph(path, drawing.nodes, [drawing.edges], own, drawing.appearance, drawing.note)
+    write_graph(path, drawing.nodes, [drawing.edges], own, drawing.appearance, drawing.note, screen._spells())
     return drawing

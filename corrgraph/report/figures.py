@@ -25,6 +25,10 @@ POWER = (
     "family-wise control. Guards and gaps lower it."
 )
 HEATMAP = "The edges within and between communities."
+TIMELINE = (
+    "Each window is tested against the rows before it, and drawn at its last row. "
+    "The rows of a window with an alarm are shaded."
+)
 
 
 class Picture(NamedTuple):
@@ -55,13 +59,15 @@ def pictures(screen: Any, communities: pd.Series) -> list[Picture]:
         ("Phase transition", TRANSITION, plot.phase_transition),
         ("Power", POWER, plot.power_curve),
     ]
+    if hasattr(screen, "windows"):
+        plots.insert(0, ("Timeline", TIMELINE, plot.timeline))
     if screen.n_edges_:
         plots.append(("Degrees", DEGREES, plot.degree_distribution))
         plots.append(("Heat map", HEATMAP, partial(plot.heatmap, communities=communities)))
     found = []
     for title, caption, draw in plots:
         try:
-            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption == HEATMAP else 4.0))
+            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption in (HEATMAP, TIMELINE) else 4.0))
         except NotImplementedError:  # how a screen says that a plot has no meaning for it
             continue
         found.append(Picture(title, caption, svg))

@@ -18,6 +18,7 @@ from corrgraph.graph import objects
 from corrgraph.graph.result import Graph
 from corrgraph.scan import nearest
 from corrgraph.screens.hubs import HubTest
+from corrgraph.screens.inputs import Data
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, check
@@ -71,6 +72,13 @@ class Screen(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    def _remember_columns(self, data: Data) -> None:
+        self.n_features_in_ = len(data.names)
+        if data.names.inferred_type == "string":
+            self.feature_names_in_ = data.names.to_numpy(dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
     @property
     def _graph(self) -> Graph:
         check_is_fitted(self)
@@ -113,9 +121,12 @@ class Screen(BaseEstimator):
         """
         return self._graph.named(self._graph.edge_table())
 
+    def _hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
+        return self._hub_test.log_pvalues(degrees)
+
     def nodes(self) -> pd.DataFrame:
         """Every variable, in the order of the data, with the columns of `hubs`."""
-        graph, log_pvalues = self._graph, self._hub_test.log_pvalues([self._settings.min_degree])[:, 0]
+        graph, log_pvalues = self._graph, self._hub_log_pvalues([self._settings.min_degree])[:, 0]
         columns = {
             "degree": graph.degree,
             "strength": graph.strength,
@@ -150,7 +161,7 @@ class Screen(BaseEstimator):
         names = self._graph.names.rename("variable")
         for degree in degrees:
             check(degree=degree)
-        return pd.DataFrame(significance(self._hub_test.log_pvalues(degrees)), names, list(degrees))
+        return pd.DataFrame(significance(self._hub_log_pvalues(degrees)), names, list(degrees))
 
     def hub_pvalues(self, degree: int = 1) -> pd.Series:
         """Each variable's family-wise p-value of being a hub. It does not depend on the threshold.
@@ -209,6 +220,10 @@ class Screen(BaseEstimator):
         """The signed correlations of the edges, as a symmetric array in the order of `variables_`."""
         return self._graph.to_sparse()
 
+    def _log_level(self, alpha: float) -> float:
+        """The log p-value that an edge must reach under family-wise control."""
+        return min(self._hub_test.log_level(self._settings.min_degree, log_rate(alpha)), np.log(alpha))
+
     def _significant_at(self, alpha: float) -> tuple[Array, float]:
         """Which edges a stricter `alpha` keeps, and the correlation that they all reach."""
         settings, (plain, adjusted) = self._settings, self._graph.log_pvalues()
@@ -216,7 +231,7 @@ class Screen(BaseEstimator):
             keep = adjusted <= np.log(alpha)
             level = np.log(alpha * max(keep.sum(), 1) / self._graph.n_tests)
         else:
-            level = min(self._hub_test.log_level(settings.min_degree, log_rate(alpha)), np.log(alpha))
+            level = self._log_level(alpha)
             keep = plain <= level
         return keep, self._hub_test.search.test.at(level).floor
 
@@ -258,6 +273,10 @@ class Screen(BaseEstimator):
         pruned._result = replace(self._result, graph=graph, threshold=floor, pruned=True)
         return pruned
 
+    def _spells(self) -> Any:
+        """When each edge exists, for a graph that changes over time."""
+        return None
+
     def write(
         self, path: str | PathLike[str], node_attributes: Any = None, appearance: pd.DataFrame | None = None
     ) -> None:
@@ -275,7 +294,8 @@ class Screen(BaseEstimator):
         """
         from corrgraph.graph.files import write_graph
 
-        write_graph(path, self.nodes(), self._graph.edge_tables(), node_attributes, appearance)
+        tables = self._graph.edge_tables()
+        write_graph(path, self.nodes(), tables, node_attributes, appearance, spells=self._spells())
 
     def summary(self) -> Summary:
         """A short account: thresholds, counts, what was found in the data and what was done about it."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 import pandas as pd
 
 from corrgraph import theory
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES
 from corrgraph.screens.design import Design, read_design
 from corrgraph.screens.hubs import HubTest
 from corrgraph.screens.inputs import Data, read_data
@@ -116,21 +116,23 @@ class CorrelationScreen(SelectingScreen):
         data = read_data(X, settings.layer)
         return self._fit(data, read_design(data, covariates, groups), settings)
 
-    def _fit(self, data: Data, design: Design, settings: Settings, sides: Array | None = None) -> Self:
+    def _fit(self, data: Data, design: Design, settings: Settings) -> Self:
         if settings.min_degree >= len(data.names):
             raise ValueError(
                 f"min_degree={settings.min_degree} must be below the {len(data.names)} variables."
             )
-        prepared = prepare(data, design, settings, sides)
-        prepared, search = self._plan(prepared, data.names, settings)
-        hub_test = HubTest.of(prepared, search, settings)
-        self._result = search.run(data.names, settings, hub_test.log_level)
-        self._settings, self._prepared, self._hub_test = settings, prepared, hub_test
+        prepared, search = self._plan(prepare(data, design, settings), data.names, settings)
+        self._search(prepared, search, data.names, settings)
         self._n_rows = data.values.shape[0]
         self._remember_columns(data)
+        return self
+
+    def _search(self, prepared: Prepared, search: Search, names: pd.Index, settings: Settings) -> None:
+        hub_test = HubTest.of(prepared, search, settings)
+        self._result = search.run(names, settings, hub_test.log_level)
+        self._settings, self._prepared, self._hub_test = settings, prepared, hub_test
         n, p = max(self.n_effective_samples_, MIN_SAMPLES), max(hub_test.n_usable, settings.min_degree + 1)
         self.critical_threshold_ = float(theory.critical_threshold(n, p, settings.min_degree))
-        return self
 
     def _plan(self, prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Prepared, Search]:
         """The scores to scan and the search among them."""

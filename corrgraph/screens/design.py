@@ -19,12 +19,18 @@ class Design:
     covariates: Array
     groups: Array | None
 
-    def among(self, chosen: Array) -> "Design":
-        """The design of those rows in use that are `chosen`, a mask over all rows of X."""
+    def among(self, chosen: Array, which: str = "chosen") -> "Design":
+        """The design of those rows in use that are `chosen`, a mask over all rows of X.
+
+        `which` describes them in the error that too few raise.
+        """
         rows = np.arange(len(chosen)) if self.rows is None else self.rows
         kept = chosen[rows]
         basis = self.covariates[kept]
         basis, sizes, _ = np.linalg.svd(basis - basis.sum(0) / max(len(basis), 1), full_matrices=False)
+        if len(basis) - (rank := int((sizes > 1e-7).sum())) < MIN_SAMPLES:
+            cost = f", and the covariates use up {rank} of them" if rank else ""
+            raise ValueError(f"There are {len(basis)} samples {which}{cost}; {MIN_SAMPLES} must be left.")
         labels = None if self.groups is None else pd.factorize(self.groups[kept])[0]
         if labels is not None and labels.max(initial=0) in (0, len(labels) - 1):
             labels = None

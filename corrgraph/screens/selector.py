@@ -8,18 +8,11 @@ from sklearn.feature_selection import SelectorMixin
 
 from corrgraph._base import Array
 from corrgraph.screens.base import Screen
-from corrgraph.screens.inputs import Data, distinct, is_from, read_data
+from corrgraph.screens.inputs import distinct, is_from, read_data
 
 
 class SelectingScreen(SelectorMixin, Screen):
     """A screen whose `transform` keeps the columns of X that are hubs."""
-
-    def _remember_columns(self, data: Data) -> None:
-        self.n_features_in_ = len(data.names)
-        if data.names.inferred_type == "string":
-            self.feature_names_in_ = data.names.to_numpy(dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
 
     def _ranked_features(self) -> Array:
         """The columns of X that may be selected, best first."""

@@ -18,7 +18,9 @@ class IndependentSide:
     n_neighbours: int
 
     def _log_count(self, degree: int) -> float:
-        log_choices = -np.log(self.n_neighbours + 1) - special.betaln(self.n_neighbours - degree + 1, degree + 1)
+        log_choices = -np.log(self.n_neighbours + 1) - special.betaln(
+            self.n_neighbours - degree + 1, degree + 1
+        )
         return float(np.log(self.n_candidates) + log_choices)
 
     def log_rate(self, degree: int, log_levels: Array) -> Array:

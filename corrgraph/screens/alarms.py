@@ -1,0 +1,106 @@
+"""Testing each window of a series against the rows before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph.scan import Workers, one_blas_thread
+from corrgraph.screens.comparison import FISHER, Comparison, is_series
+from corrgraph.screens.inputs import Data
+from corrgraph.screens.parts import change_scores, share_of
+from corrgraph.screens.prepare import TINY_WORK, Prepared
+from corrgraph.screens.settings import Settings
+from corrgraph.significance.change import FEWEST_DRAWS, ChangeTest, Samples
+from corrgraph.significance.relabelling import ChangeNull, FisherNull, stretches
+
+UNREMARKABLE = 4  # draws that outdo the observed change, after which more would be wasted
+MOST_CHANGES = 100_000  # pairs kept for one alarm
+
+
+class Verdict(NamedTuple):
+    """One window against the rows before it. The p-values allow for all pairs, but not for all windows."""
+
+    log_pvalue: float
+    changes: dict[str, Array]
+    too_few_ways: bool = False
+
+
+def _changes(source: Array, target: Array, correlations: Array, log_pvalues: Array) -> dict[str, Array]:
+    ends = {"source": source, "target": target, "log_pvalue": log_pvalues}
+    return ends | {"correlation_before": correlations[0], "correlation_after": correlations[1]}
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """The whole series' scores. One filter serves all windows, so that it cannot make them differ."""
+
+    scores: Samples
+    rows: Array  # the positions in X of the rows in use
+    groups: Array | None
+    window: int
+    n_compared: int
+    settings: Settings
+    workers: Workers
+
+    @classmethod
+    def of(cls, data: Data, whole: Prepared, starts: Array, window: int, settings: Settings) -> "Watch":
+        guarded = settings.null == "auto"
+        scores = change_scores(data, whole, guarded, whiten=guarded)
+        rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
+        groups = whole.diagnosis.groups if guarded else None
+        if whole.design.groups is None and is_series(whole):  # the few rows that happen to be alike
+            groups = None
+        tiny = window * len(data.names) ** 2 < TINY_WORK
+        workers = replace(whole.workers, verbose=False, n_jobs=1 if tiny else whole.workers.n_jobs)
+        return cls(scores, rows, groups, window, int((2 * starts >= window).sum()), settings, workers)
+
+    def _null(self, test: ChangeTest, units: Array, largest: float, level: float) -> ChangeNull:
+        """Draw more only while the largest change stays remarkable."""
+        count, most = FEWEST_DRAWS, test.affordable_draws(level)
+        while True:
+            null = test.null(units, count, self.settings.seed, self.workers)
+            if count == most or (null.maxima >= largest).sum() >= UNREMARKABLE:
+                return null
+            count = min(5 * count + 4, most)
+
+    def at(self, start: int) -> Verdict:
+        """Test the window that starts at this row, if at least half a window comes before it."""
+        none = np.zeros(0, int)
+        nothing = _changes(none, none, np.zeros((2, 0)), np.zeros(0))
+        first, middle, last = np.searchsorted(self.rows, [start - self.window, start, start + self.window])
+        if 2 * start < self.window or min(middle - first, last - middle) < MIN_SAMPLES:
+            return Verdict(np.nan, nothing)
+        groups, guarded = (
+            None if self.groups is None else self.groups[first:last],
+            self.settings.null == "auto",
+        )
+        sides = self.scores.among(slice(first, middle)), self.scores.among(slice(middle, last))
+        test, level = ChangeTest.of(*sides, groups, guarded), share_of(self.settings.alpha, self.n_compared)
+        with one_blas_thread():
+            largest = test.observed.largest()
+        null: ChangeNull = FisherNull(test.n_pairs)
+        if guarded:
+            null = self._null(test, stretches(test.after) if groups is None else groups, largest, level)
+        log_pvalue, least = null.log_pvalues(np.array([largest, 1e4]))
+        if log_pvalue > np.log(level):
+            return Verdict(log_pvalue, nothing, bool(least > np.log(level)))
+        p, own = len(self.scores.values), replace(self.settings, alpha=level, threshold="auto")
+        comparison = Comparison(test, null, self.workers, [])
+        keys, log_pvalues, _ = comparison.of_pairs(none, p, replace(own, max_edges=MOST_CHANGES))
+        source, target = np.divmod(keys, p)
+        return Verdict(log_pvalue, _changes(source, target, test.correlations(source, target), log_pvalues))
+
+    def account(self, verdicts: Sequence[Verdict]) -> list[str]:
+        """What to tell the user about the method."""
+        if self.settings.null == "gaussian":
+            return [FISHER]
+        moved = "stretches of rows" if self.groups is None else "whole groups"
+        lines = [
+            f"Each window was compared with the rows before it, on normal scores, by relabelling {moved}."
+        ]
+        if blind := sum(verdict.too_few_ways for verdict in verdicts):
+            lines.append(f"Windows with too few {moved} to raise any alarm: {blind:,}. Use a longer window.")
+        return lines

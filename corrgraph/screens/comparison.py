@@ -1,0 +1,115 @@
+"""From two prepared conditions to the p-values of their differences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph.scan import Workers
+from corrgraph.screens.design import Design
+from corrgraph.screens.inputs import Data
+from corrgraph.screens.parts import change_scores, pair_keys
+from corrgraph.screens.prepare import Prepared, prepare
+from corrgraph.screens.settings import Settings
+from corrgraph.significance.change import ChangeTest
+from corrgraph.significance.relabelling import ChangeNull, FisherNull, least_size, stretches
+
+ALMOST_CERTAIN = np.log(0.999)
+FISHER = "null='gaussian': changes were judged by Fisher's z, which needs independent Gaussian samples."
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The test of two conditions, its null, and what to tell the user about them."""
+
+    test: ChangeTest
+    null: ChangeNull
+    workers: Workers
+    account: list[str]
+
+    def of_pairs(self, keys: Array, n_nodes: int, settings: Settings) -> tuple[Array, Array, bool]:
+        """The log p-values of change for the pairs with these sorted keys, and for all that are significant.
+
+        Returns the keys of both kinds, their p-values, and whether `max_edges` left any out.
+        """
+        sizes, further, their_sizes = np.zeros(len(keys)), [keys[:0]], [np.zeros(0)]
+        level, count, capped = np.log(settings.alpha) if settings.automatic else -np.inf, 0, False
+        for first, second, size in self.test.changes(least_size(self.null, ALMOST_CERTAIN), self.workers):
+            found = pair_keys(first, second, n_nodes)
+            places = np.searchsorted(keys, found)
+            known = places < len(keys)
+            known[known] = keys[places[known]] == found[known]
+            sizes[places[known]] = size[known]
+            new = ~known & (self.null.log_pvalues(size) <= level)
+            further.append(found[new])
+            their_sizes.append(size[new])
+            if (count := count + new.sum()) > 2 * settings.max_edges:
+                further, their_sizes = _largest(further, their_sizes, settings.max_edges)
+                count, capped = settings.max_edges, True
+        further, their_sizes = _largest(further, their_sizes, settings.max_edges)
+        log_pvalues = self.null.log_pvalues(np.concatenate([sizes, *their_sizes]))
+        return np.concatenate([keys, *further]), log_pvalues, bool(capped or count > settings.max_edges)
+
+
+def _largest(keys: list[Array], sizes: list[Array], most: int) -> tuple[list[Array], list[Array]]:
+    joined = np.concatenate(sizes)
+    kept = np.argsort(-joined, kind="stable")[:most]
+    return [np.concatenate(keys)[kept]], [joined[kept]]
+
+
+def _groups(design: Design, conditions: Sequence[Prepared]) -> Array | None:
+    """Labels for the rows of both conditions: the declared groups, or else the repeats found in each."""
+    if design.groups is not None:
+        rows = np.concatenate([np.asarray(prepared.design.rows) for prepared in conditions])
+        return design.groups[rows if design.rows is None else np.searchsorted(design.rows, rows)]
+    if all(prepared.diagnosis.groups is None for prepared in conditions):
+        return None
+    labels = (
+        np.arange(p.test.n_samples) if p.diagnosis.groups is None else p.diagnosis.groups for p in conditions
+    )
+    return np.concatenate([2 * own + side for side, own in enumerate(labels)])
+
+
+def is_series(prepared: Prepared) -> bool:
+    """Whether the rows were found to be one series, and not a series within each of their groups."""
+    guards = prepared.diagnosis.guards
+    if guards is None or not guards.filters:
+        return False
+    return not guards.within_groups or (guards.bands is not None and guards.bands.serial_between)
+
+
+def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings: Settings) -> Comparison:
+    """Score both conditions alike, and sample the null of no change."""
+    guarded, workers = settings.null == "auto", conditions[0].workers
+    groups = _groups(design, conditions) if guarded else None
+    # Whole groups are relabelled, so their rows may depend on each other in any way.
+    series = any(map(is_series, conditions))
+    if series:  # a filter can change a correlation, so both conditions need one
+        conditions = [
+            prepared
+            if is_series(prepared)
+            else prepare(data, prepared.design, replace(settings, ordered=True))
+            for prepared in conditions
+        ]
+    before, after = (change_scores(data, prepared, guarded, series) for prepared in conditions)
+    test = ChangeTest.of(before, after, groups, guarded)
+    if not guarded:
+        return Comparison(test, FisherNull(test.n_pairs), workers, [FISHER])
+
+    units, moved = np.arange(len(test.after)), "the samples"
+    if groups is not None and not (series and design.groups is None):
+        units, moved = groups, "whole groups"
+    elif series or any("volatility" in prepared.diagnosis.findings for prepared in conditions):
+        units, moved = stretches(test.after), "stretches of rows"
+    null = test.null(units, test.affordable_draws(settings.alpha), settings.seed, workers)
+    account = [
+        f"Changes were judged on normal scores{' with trend, cycles and memory removed' * series}, "
+        f"against the largest change in each of {len(null.maxima):,} relabellings of {moved}."
+    ]
+    if null.n_ways * settings.alpha < 1:
+        account.append(
+            f"No change can be significant: the number of ways to divide {moved} between the conditions "
+            f"is only {null.n_ways}."
+        )
+    return Comparison(test, null, workers, account)

@@ -1,0 +1,140 @@
+"""The test that some pair's correlation differs between two sets of samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph.scan import Workers
+from corrgraph.scores.groups import Bands
+from corrgraph.scores.guarded import TIED
+from corrgraph.scores.ranks import normal_scores
+from corrgraph.scores.units import standardise
+from corrgraph.significance.contrast import Changes, Contrast, Side, pair_correlations
+from corrgraph.significance.relabelling import RelabelledNull, Relabelling
+
+FEWEST_DRAWS = 19  # the fewest that give an exact test at 5%
+BUDGET = 3e10  # multiplications for all draws together, unless the fewest take more
+SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
+
+
+class Samples(NamedTuple):
+    """The variables on one condition's samples, with covariates and memory removed."""
+
+    values: Array  # zero in the gaps
+    present: Array
+    misfit: Array  # see `normal_scores`
+    lost: float = 0
+
+    def among(self, rows: slice | Array) -> "Samples":
+        return Samples(self.values[:, rows], self.present[:, rows], self.misfit)
+
+
+def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]:
+    """Unit vectors, of normal scores for the rows that are `ranked`; and the misfit of those."""
+    mask, misfit = None if present.all() else present, np.zeros(len(values))
+    if ranked.all():
+        return normal_scores(np.ascontiguousarray(values, float), mask)
+    units = np.array(values, float, order="C")
+    units[ranked], misfit[ranked] = normal_scores(units[ranked], None if mask is None else mask[ranked])
+    standardise(units, mask)
+    return units, misfit
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeTest:
+    """Both conditions' scores side by side. Each was scored by itself, so means and variances are gone."""
+
+    nodes: Array  # the variables that vary in both conditions
+    values: Array
+    present: Array
+    misfit: Array
+    after: Array
+    lost: tuple[float, float]
+    cells: Array | None  # rows of one group in one condition
+    guarded: bool
+
+    @classmethod
+    def of(cls, before: Samples, after: Samples, groups: Array | None, guarded: bool = True) -> "ChangeTest":
+        """`groups` labels the rows of `before` and then those of `after`."""
+        misfit, parts, usable = np.maximum(before.misfit, after.misfit), [], np.ones(len(before.values), bool)
+        for side in (before, after):
+            units, own = _scores(side.values, side.present, (misfit < TIED) & guarded)
+            parts.append((units * np.sqrt(side.present.sum(1, keepdims=True))).astype(np.float32))
+            misfit, usable = np.maximum(misfit, own), usable & units.any(1)
+        present = np.hstack([before.present, after.present])
+        nodes = np.flatnonzero(usable)
+        nodes = nodes[np.argsort(~present.all(1)[nodes], kind="stable")]  # gaps then slow few tiles down
+        second = np.repeat([False, True], [part.shape[1] for part in parts])
+        cells = None if groups is None else 2 * groups + second
+        values, lost = np.hstack(parts)[nodes], (before.lost, after.lost)
+        return cls(nodes, values, present[nodes], misfit[nodes], second, lost, cells, guarded)
+
+    @property
+    def n_pairs(self) -> float:
+        return max(len(self.nodes) * (len(self.nodes) - 1) / 2, 1)
+
+    def _side(self, rows: Array, lost: float, damping: Array) -> Side:
+        values, present = self.values[:, rows], self.present[:, rows]
+        smooth = (self.misfit < TIED) & self.guarded
+        units, _ = _scores(values, present, smooth)
+        bands = None
+        if self.cells is not None:
+            cells = np.unique(self.cells[rows], return_inverse=True)[1]
+            if cells.max() == 0:  # one group is one sample
+                lost = len(cells)
+            elif cells.max() < len(cells) - 1:
+                bands = Bands(cells, False, True).profile(units).astype(np.float32)
+        if not smooth.all():
+            # Where a draw leaves nothing but ties, what varies is only the two conditions' scores for them.
+            spread = np.einsum("ij,ij->i", units, values) / np.sqrt(np.maximum(present.sum(1), 1))
+            damping = damping * np.where(smooth, 1, np.minimum(spread / SHORTEST, 1))
+        mask = None if present.all() else present.astype(np.float32)
+        return Side((units * damping[:, None]).astype(np.float32), mask, bands, lost)
+
+    def _contrast(self, after: Array, lost: tuple[float, float] = (0, 0)) -> Contrast:
+        damping = np.ones(len(self.nodes))
+        if self.guarded:
+            # Few samples or many ties line up perfectly by chance, which z would count as certain.
+            fewest = np.maximum(np.minimum(self.present[:, after].sum(1), self.present[:, ~after].sum(1)), 1)
+            damping = np.sqrt(np.maximum(1 - self.misfit, 0) * (1 - 1 / fewest))
+        return Contrast(self._side(~after, lost[0], damping), self._side(after, lost[1], damping))
+
+    @cached_property
+    def observed(self) -> Contrast:
+        # A draw mixes rows from which different things were removed, and so loses next to nothing by them.
+        return self._contrast(self.after, self.lost)
+
+    def changes(self, bar: float, workers: Workers) -> Iterator[Changes]:
+        """The observed changes of at least this size, in pieces, between the variables' own numbers."""
+        tasks = [(top, bar) for top in self.observed.strips]
+        for pieces in workers.map(self.observed.above, tasks, "Comparing", local=True):
+            for first, second, size in pieces:
+                ends = self.nodes[first], self.nodes[second]
+                yield Changes(np.minimum(*ends), np.maximum(*ends), size)
+
+    def correlations(self, source: Array, target: Array) -> Array:
+        """These pairs' correlations in the scores, before and after."""
+        order = np.argsort(self.nodes)
+        ends = [order[np.searchsorted(self.nodes, end, sorter=order)] for end in (source, target)]
+        found = np.empty((2, len(source)))
+        for row, samples in zip(found, (~self.after, self.after), strict=True):
+            side = self.values.compress(samples, 1).astype(float), self.present.compress(samples, 1)
+            row[:] = pair_correlations(side, side, *ends)[0]
+        return found
+
+    def affordable_draws(self, level: float) -> int:
+        """Enough draws to settle a p-value near `level`, as far as the budget goes."""
+        wanted = min(10 / level, 2000, BUDGET / (self.n_pairs * len(self.after)))
+        return max(int(wanted) // 20 * 20 - 1, FEWEST_DRAWS)
+
+    def null(self, units: Array, count: int, seed: int, workers: Workers) -> RelabelledNull:
+        """The null from `count` relabellings in which the rows of each of `units` move together."""
+        relabelling = Relabelling(self.after, np.unique(units, return_inverse=True)[1])
+        rng = np.random.default_rng(seed)
+        tasks = [(relabelling.draw(rng),) for _ in range(count)]
+        maxima = workers.map(lambda after: self._contrast(after).largest(), tasks, "Relabelling", local=True)
+        return RelabelledNull(np.array(list(maxima)), relabelling.count)
