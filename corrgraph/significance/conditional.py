@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from corrgraph._base import Array
 from corrgraph._tail import log_tail, tail_threshold
@@ -21,6 +22,9 @@ MARGIN, MARGIN_WITH_GAPS = 0.95, 0.7
 # A go-between is more strongly correlated with the owner than the pair is, but chance can put it just
 # short of significance. So a neighbour also counts if its log p-value is within this of the pair's.
 NEARLY_AS_STRONG = 8.0
+# Many weak go-betweens add up to a strong echo, so they count if they pass a joint test at this level.
+# It is strict because they were chosen for being correlated, and a hub's leaves would hide each other.
+ADDS_MORE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +90,11 @@ class Neighbours:
         bars = np.reshape(np.maximum(closeness, self.plausible), (-1, 1))
         return np.where(self.closeness[nodes] >= bars, self.lists[nodes], -1)
 
+    def others(self, pairs: Pairs, closeness: Array | float) -> Array:
+        """Each owner's neighbours that reach `closeness`, but for the pair's other end."""
+        lists = self.reaching(pairs.source, closeness)
+        return np.where(lists == pairs.target[:, None], -1, lists)
+
     def of_both(self, pairs: Pairs) -> Array:
         """The neighbours of both ends of each pair, taken in turn, and no more than one list holds."""
         width = self.lists.shape[1]
@@ -109,14 +118,19 @@ class ConditionalTest:
     guards: Guards | None
     workers: Workers
 
+    @property
+    def _steadiest(self) -> tuple[Array, float]:
+        """The guarded scores if there are any, else the reported ones, and the samples' worth they lack."""
+        if self.scores.guarded is None or self.test.guard_lost is None:
+            return self.scores.units, self.test.lost
+        return self.scores.guarded, self.test.guard_lost
+
     def sieve(self, places: Array, threshold: float) -> Array:
         """Quickly drop the candidates that are clearly short of the test's level, or of `threshold`."""
         scores, test, lists = self.scores, self.test, self.neighbours.lists
-        units, lost, counts = scores.units, test.lost, self.neighbours.n_significant
-        bars = np.full(len(lists), threshold / 2)
+        units, bars, counts = scores.units, np.full(len(lists), threshold / 2), self.neighbours.n_significant
         if test.log_level is not None:
-            if scores.guarded is not None and test.guard_lost is not None:
-                units, lost = scores.guarded, test.guard_lost
+            units, lost = self._steadiest
             needed = tail_threshold(test.log_level, test.n_samples - lost - np.arange(-1, lists.shape[1]))
             bars = needed[counts] * (MARGIN if scores.present is None else MARGIN_WITH_GAPS)
 
@@ -137,7 +151,8 @@ class ConditionalTest:
     def judge(self, pairs: Pairs) -> Pairs:
         """The pairs that pass, with the largest of their log p-values as evidence.
 
-        Each is tested alone, given its owner's significant neighbours, and given those nearly as strong too.
+        Each is tested alone, given its owner's significant neighbours, given those nearly as strong as
+        itself too, and given all the plausible ones if together they explain more of the owner.
         """
         neighbours, present, row = self.neighbours, self.scores.present, self.scores.row
         if present is not None:
@@ -146,14 +161,33 @@ class ConditionalTest:
         assert pairs.evidence is not None
         level, evidence = self.test.log_level or 0, pairs.evidence.copy()
         nearly = np.minimum(-evidence - NEARLY_AS_STRONG, neighbours.significant)
-        tested = np.full(len(pairs), -1)
-        for closeness in (np.inf, neighbours.significant, nearly):
-            given = neighbours.reaching(pairs.source, closeness)
-            count = ((given >= 0) & (given != pairs.target[:, None])).sum(1)
-            if len(due := np.flatnonzero((count > tested) & (evidence <= level))):
-                evidence[due] = np.maximum(evidence[due], self._given(pairs.take(due), given[due], level))
-            tested = count
+        significant, close, plausible = (
+            neighbours.others(pairs, closeness) for closeness in (neighbours.significant, nearly, 0)
+        )
+
+        def test(given: Array, due: Array) -> None:
+            if len(at := np.flatnonzero(due & (evidence <= level))):
+                evidence[at] = np.maximum(evidence[at], self._given(pairs.take(at), given[at], level))
+
+        test(significant, np.ones(len(pairs), bool))
+        test(significant[:, :0], (significant >= 0).any(1))
+        test(close, (close != significant).any(1))
+        due = (plausible != close).any(1) & (evidence <= level)
+        due[due] = self._adds_more(pairs.take(due), plausible[due], close[due])
+        test(plausible, due)
         return replace(pairs, evidence=evidence).take(evidence <= level)
+
+    def _adds_more(self, pairs: Pairs, many: Array, few: Array) -> Array:
+        """The F-test of whether `many` explain more of each owner than `few`, both beside the other end."""
+        scores, owner = self.scores, self.scores.row[pairs.source]
+        units, lost = self._steadiest
+        wide, narrow = (
+            residuals(units, scores.present, owner, owner, scores.row[np.column_stack([pairs.target, given])])
+            for given in (many, few)
+        )
+        unexplained = np.minimum(np.einsum("ij,ij->i", wide.first, narrow.first) ** 2, 1)
+        freedom = self.test.shared(pairs) - lost - 1 - wide.n_given
+        return special.betainc(freedom / 2, (wide.n_given - narrow.n_given) / 2, unexplained) < ADDS_MORE
 
     def _given(self, pairs: Pairs, given: Array, level: float) -> Array:
         """Log p-values given these nodes. Those above `level` are lower bounds."""
