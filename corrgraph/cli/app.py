@@ -34,7 +34,9 @@ corrgraph plan --variables 20000 --correlation 0.7"""
 @app.callback(invoke_without_command=True, epilog=EXAMPLES)
 def program(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", metavar="", help="Show the version and exit.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", metavar="", help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Find the correlations and hubs that are not chance, among far more variables than samples."""
     if version:

@@ -69,7 +69,7 @@ def as_responses(table: pd.DataFrame) -> pd.DataFrame:
             columns[name] = column.to_numpy(float, na_value=np.nan)
             continue
         _refuse_stray_words(column)
-        codes, levels = pd.factorize(column)
+        codes, levels = pd.factorize(column, sort=True)
         if len(levels) > max(len(column) / 2, 2) or not len(levels):
             raise ValueError(f"--responses {name!r} holds neither numbers nor categories: {some(levels)}")
         for code in range(len(levels) == 2, len(levels)):

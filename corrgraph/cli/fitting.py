@@ -6,7 +6,8 @@ import corrgraph
 from corrgraph._base import MIN_SAMPLES
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
-from corrgraph.screens.settings import RULES, WHOLE, check
+from corrgraph.screens import rolling
+from corrgraph.screens.settings import RULES, check
 from corrgraph.screens.summary import counted
 
 
@@ -15,7 +16,7 @@ def estimator(job: Job) -> Any:
     screen = getattr(corrgraph, job.screen)()
     if foreign := [name for name in job.parameters if name not in screen.get_params()]:
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to a {job.screen}.")
-    check(RULES | {"window": WHOLE, "step": WHOLE}, **job.parameters)
+    check(RULES | rolling.RULES, **job.parameters)
     return screen.set_params(**job.parameters)
 
 

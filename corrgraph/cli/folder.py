@@ -14,7 +14,7 @@ from corrgraph.cli.signals import handling_stops
 
 SUMMARY = "summary.json"
 RESULTS = ("edges.csv", "hubs.csv", "graph.gexf", "report.html", SUMMARY)
-ROLLING_RESULTS = ("windows.csv", "windows.gexf", "timeline.png", *RESULTS)
+ROLLING_RESULTS = ("windows.csv", "changes.csv", *RESULTS)
 
 
 def checksum(path: Path) -> str:

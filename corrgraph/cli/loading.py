@@ -23,6 +23,20 @@ def with_example(job: Job) -> Job:
     return replace(job, example=False, file=example_path(), samples=job.samples or bundled)
 
 
+def _read_sheet(job: Job) -> pd.DataFrame:
+    """The sample sheet, with the headings spelled as in the options. It is empty if there is none."""
+    if job.samples is None:
+        return pd.DataFrame()
+    sheet = read_sample_sheet(job.samples, decimal=job.decimal)
+    if sheet.index.name in job.sample_columns:
+        sheet[sheet.index.name] = sheet.index
+    for name in job.sample_columns:
+        alike = [heading for heading in sheet if heading.casefold() == name.casefold()]
+        if len(alike) == 1:
+            sheet[name] = sheet[alike[0]]
+    return sheet
+
+
 def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
     own = [name for name in job.sample_columns if name not in sheet]
     options = {"sheet": job.sheet, "layer": job.layer, "decimal": job.decimal}
@@ -35,10 +49,12 @@ def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
             **options,
         )
     except UnknownColumn as error:
-        elsewhere = "A sample sheet is given with --samples."
-        if job.samples:
-            elsewhere = f"{job.samples.name} has {some(sheet.columns, 12)}."
-        raise ValueError(f"{error}\n{elsewhere}") from None
+        if job.samples is None or error.name not in own:
+            raise ValueError(str(error) + " Is it in a sheet for --samples?" * (error.name in own)) from None
+        raise ValueError(
+            f"There is no column {error.name!r} in {job.sources['file'].name} or in {job.samples.name}, "
+            f"which has {some(sheet.columns, 12)}."
+        ) from None
 
 
 def _read_responses(path: Path, job: Job, samples: pd.Index, notes: list[str]) -> tuple[Reading, Array]:
@@ -65,9 +81,7 @@ def _columns(reading: Reading, names: list[str]) -> pd.DataFrame:
 
 def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
     """Read and line up the files. `tell` gets the account of each, and `notes` what was done with them."""
-    sheet = read_sample_sheet(job.samples, decimal=job.decimal) if job.samples else pd.DataFrame()
-    if sheet.index.name in job.sample_columns:
-        sheet[sheet.index.name] = sheet.index
+    sheet = _read_sheet(job)
     reading = _read_matrix(job, sheet)
     tell(reading.account)
     matrix, listed = reading.matrix, [name for name in job.sample_columns if name in sheet]

@@ -12,7 +12,7 @@ from corrgraph.cli.terminal import progress
 from corrgraph.graph.annotations import annotated
 from corrgraph.graph.tables import write_csv
 
-MEMORY_PER_EDGE = 100  # bytes, beyond the fitted screen's own
+MEMORY_PER_EDGE = 120  # bytes, beyond the fitted screen's own
 DISK_PER_EDGE = 85  # bytes of edges.csv, without the two names
 
 
@@ -23,7 +23,9 @@ def require_room(screen: Any, folder: Path) -> None:
         require_memory(MEMORY_PER_EDGE * screen.n_edges_, job)
     except MemoryError as error:
         raise MemoryError(f"{error}\n{advice}") from None
-    needed = DISK_PER_EDGE * screen.n_edges_ + screen.degree_ @ screen.variables_.str.len().to_numpy()
+    needed = (
+        DISK_PER_EDGE * screen.n_edges_ + screen.degree_ @ screen.variables_.astype(str).str.len().to_numpy()
+    )
     if needed > (free := shutil.disk_usage(folder).free):
         raise OSError(
             f"{job} needs about {needed / 1e6:,.0f} MB of disk, and {free / 1e6:,.0f} MB is free. {advice}"
@@ -51,4 +53,6 @@ def write_graph(
 
 def write_windows(screen: Any, folder: Path) -> None:
     """Write what only a rolling screen has."""
-    raise NotImplementedError
+    windows = screen.windows()
+    write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")
+    write_csv(screen.changes(), folder / "changes.csv", index=False)

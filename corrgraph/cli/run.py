@@ -1,5 +1,6 @@
 """One run of `corrgraph screen`, from the files to the results."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -14,12 +15,16 @@ from corrgraph.cli.transforms import transformed
 from corrgraph.cli.wording import in_options
 from corrgraph.io.reading import some
 
-TOP_HUBS = 10
+TOP_HUBS, WIDTH = 10, 100
+EXAMPLE = (
+    "The example is single-cell RNA-seq of human myoblasts as they turn into muscle, as log2(FPKM + 1), "
+    "from Cole Trapnell's HSMMSingleCell."
+)
 
 
 def _summary(screen: Any) -> str:
     summary = screen.summary()
-    wrapper = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_on_hyphens=False)
     return "\n".join([summary.title, *(wrapper.fill(in_options(line)) for line in summary.lines)])
 
 
@@ -34,16 +39,18 @@ def _top_hubs(hubs: pd.DataFrame) -> str:
 
 def run(job: Job, options: dict[str, Any]) -> None:
     """Do the job. `options` are recorded, so that the run can be repeated."""
-    job = with_example(job) if job.example else job
+    told: list[str] = []  # how the data were read, for the report and the record
+    if job.example:
+        say(textwrap.fill(EXAMPLE, WIDTH) + "\n")
+        job, told = with_example(job), [EXAMPLE]
     for path in job.sources.values():
         path.stat()  # a mistyped name is reported before anything is made
     screen, folder = fitting.estimator(job), job.out.expanduser()
     names = ROLLING_RESULTS if job.rolling else RESULTS
-    told: list[str] = []
     notes: list[str] = []
 
     def tell(account: str) -> None:
-        account = in_options(account)
+        account = re.sub(r"choose with \w+= or --", "choose with --", account)
         say(account)
         told.extend(line.strip() for line in account.split("\n"))
 

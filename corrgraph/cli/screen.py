@@ -143,7 +143,9 @@ def screen(
     ] = False,
 ) -> None:
     """Screen a file, and write the edges, the hubs, a graph for Gephi and a report."""
-    given = {name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()}
+    given: dict[str, Any] = {
+        name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()
+    }
     for name in ("annotations", "covariates", "categories", "responses", "compare"):
         given[name] = _names(given[name])
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}

@@ -6,7 +6,7 @@ _PARAMETERS = "alpha|threshold|min_degree|control|method|null|conditioning|max_e
 _REWORDINGS = [
     (r'variables="rows" or variables="columns" \(.*?\)', "--variables rows or --variables columns"),
     (r'decimal="\." or decimal="," \(.*?\)', "--decimal . or --decimal ,"),
-    (r"\w+= \((--\w+) on the command line\)|\w+= or (--\w+)", r"\1\2"),
+    (r"\w+= \((--\w+) on the command line\)", r"\1"),
     (r"\bordered=False", "--unordered"),
     (r"\bordered=True", "--ordered"),
     (r"\b(groups|covariates)=", r"--\1"),
@@ -15,9 +15,13 @@ _REWORDINGS = [
     (r"(?<![\w'-])(min_degree|max_edges)\b", r"--\1"),
     (r"--(min|max)_", r"--\1-"),
     (r"^n_(samples|variables)(?= must )", r"--\1"),
-    (r"^n_jobs must be None or", "--jobs must be"),
+    (r"^n_jobs\b", "--jobs"),
     (r"^random_state must be .*;", "--seed must be a whole number, at least 0;"),
-    (r"must be 'auto' or ", "must be "),
+    (r"must be ('auto'|None) or ", "must be "),
+    (r"^X has (\d+) sample\(s\) \(rows\)", r"There are \1 samples"),
+    (r"\ba gap in X\b", "a gap"),
+    (r"\bwith a value of Y\b", "with a response"),
+    (r"^Column (.*) holds infinity", r"Variable \1 holds infinity"),
 ]
 
 

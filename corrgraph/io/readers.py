@@ -233,10 +233,8 @@ def _opening(
         if layer is not None and file.suffix.lower() != ".h5ad":
             raise ValueError("only .h5ad files have layers.")
         yield file
-    except (MemoryError, PermissionError):
+    except (MemoryError, PermissionError, UnknownColumn):
         raise
-    except UnknownColumn as error:
-        raise UnknownColumn(f"Cannot read {file.name}: {error}") from None
     except Exception as error:  # each library has its own classes of error for a damaged file
         cause = error if type(error) is ValueError else f"it may be damaged or of another format ({error})."
         raise ValueError(f"Cannot read {file.name}: {cause}") from error

@@ -15,6 +15,8 @@ from corrgraph._memory import require_memory
 class UnknownColumn(ValueError):
     """A column that was asked for by name is not in the file."""
 
+    name = ""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reading:
@@ -95,7 +97,7 @@ def assemble(
     names = pd.Index([str(name) for name in variables.index])
     if names.has_duplicates:
         repeated = names[names.duplicated()].unique()
-        notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}.")
+        notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}")
     variables = variables.set_axis(pd.Index(told_apart(names)))
     if samples.index.has_duplicates:
         notes.append(
@@ -107,7 +109,9 @@ def assemble(
     for name in wanted:
         if name != samples.index.name and name not in matrix:
             known = some([*samples.columns, *matrix.columns[:12]], 12)
-            raise UnknownColumn(f"there is no column or annotation {name!r}. It has {known}.")
+            error = UnknownColumn(f"{source} has no column or annotation {name!r}. It has {known}.")
+            error.name = name
+            raise error
         samples = samples.assign(**{name: np.asarray(matrix.get(name, samples.index))})
     if moved := [name for name in wanted if name in matrix]:
         matrix, variables = matrix.drop(columns=moved), variables.drop(index=moved)
