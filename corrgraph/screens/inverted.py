@@ -15,7 +15,7 @@ from corrgraph.scores.units import standardise
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.conditional import Scores
+from corrgraph.significance.conditional import Scores, cost_of_given
 from corrgraph.significance.pairs import PairTest
 
 PIECE = 2_000_000  # values gathered in one go
@@ -121,6 +121,7 @@ def invert(prepared: Prepared, names: pd.Index) -> tuple[Prepared, InverseSearch
         units, guard_lost, _ = inverted([block.notes.units for block in blocks], removed)
         notes = (guards.derived(u, block.notes.misfit) for u, block in zip(units, blocks, strict=True))
         scanned = [replace(block, notes=note) for block, note in zip(scanned, notes, strict=True)]
-        test = replace(test, guard_lost=guard_lost)
+        guard_lost += guards.lost - removed.shape[1] + exact * (p - 2) * (cost_of_given(blocks, guards) - 1)
+        test = replace(test, guard_lost=min(guard_lost, n - 3))
     search = InverseSearch(scanned, test, prepared.workers, marginal=None if exact else prepared.blocks)
     return replace(prepared, blocks=list(scanned), test=test), search

@@ -16,7 +16,7 @@ from corrgraph.scores.guarded import Guards
 from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.conditional import ConditionalTest, Judged, Neighbours, Scores
+from corrgraph.significance.conditional import ConditionalTest, Judged, Neighbours, Scores, cost_of_given
 from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level
 from corrgraph.significance.pairs import ALMOST_ONE, PairTest
 
@@ -42,9 +42,7 @@ class NeighbourSearch(Search):
         """A quarter of a typical variable's samples' worth."""
         block = max(self.blocks, key=lambda block: len(block.nodes)).load()
         worth = block.mask.sum(1).mean() - max(self.test.lost, self.test.guard_lost or 0)
-        if block.notes is not None:
-            worth /= max((block.notes.bands.mean(0) ** 2).sum(), 1)
-        return int(np.clip(worth // 4, 2, MOST_NEIGHBOURS))
+        return int(np.clip(worth / cost_of_given(self.blocks, self.guards) // 4, 2, MOST_NEIGHBOURS))
 
     @property
     def _ranking(self) -> PairTest:
@@ -86,7 +84,8 @@ class NeighbourSearch(Search):
         wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
         scores = Scores.gather(self.blocks, wanted[:-1], n)
-        test = ConditionalTest(scores, neighbours, self.test.at(log_level), self.guards, self.workers)
+        judge, cost = self.test.at(log_level), cost_of_given(self.blocks, self.guards)
+        test = ConditionalTest(scores, neighbours, judge, self.guards, cost, self.workers)
 
         def settle(pairs: Pairs) -> Pairs:
             if threshold:

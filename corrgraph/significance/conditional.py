@@ -27,6 +27,16 @@ NEARLY_AS_STRONG = 8.0
 ADDS_MORE = 1e-4
 
 
+def cost_of_given(blocks: Sequence[Loadable], guards: Guards | None) -> float:
+    """The rows that conditioning on one variable uses up: one, or up to a group's worth if rows are alike."""
+    if guards is None or guards.bands is None:
+        return 1.0
+    profile = max(blocks, key=lambda block: len(block.nodes)).load().notes.bands.mean(0)
+    inflation, group_size = max(float(profile @ profile), 1.0), np.bincount(guards.groups).mean()
+    # Regression takes more than its share from between the groups. In simulations, twice the excess covers it.
+    return max(min(2 * inflation - 1, group_size), inflation)
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
     """Both sets of scores of some variables, by row rather than by block."""
@@ -116,6 +126,7 @@ class ConditionalTest:
     neighbours: Neighbours
     test: PairTest
     guards: Guards | None
+    cost: float  # see `cost_of_given`
     workers: Workers
 
     @property
@@ -218,7 +229,7 @@ class ConditionalTest:
         side_by_side, evidence = replace(pairs, source=places, target=places), np.empty(len(pairs))
         for count in np.unique(left.n_given):
             alike = left.n_given == count
-            test = replace(self.test, guard_lost=lost + count, log_level=None)
+            test = replace(self.test, guard_lost=lost + count * self.cost, log_level=None)
             evidence[alike] = test(blocks[0], blocks[1], side_by_side.take(alike))[0].evidence
         return evidence
 
