@@ -8,17 +8,21 @@ import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._memory import require_memory
-from corrgraph.scan import Block, Loadable, one_blas_thread
+from corrgraph.scan import Block, Loadable, Workers, one_blas_thread
 from corrgraph.scores.covariates import residualise
 from corrgraph.scores.inverse import Inverse
 from corrgraph.scores.units import standardise
+from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
 from corrgraph.significance.conditional import Scores, cost_of_given
+from corrgraph.significance.hubs import DecoyHubNull, HubNull
 from corrgraph.significance.pairs import PairTest
+from corrgraph.significance.studentised import StudentisedHubNull
 
 PIECE = 2_000_000  # values gathered in one go
+EVEN_SCORES = 5  # variables to a sample, from which inverted scores are as evenly spread as marginal ones
 
 
 class NoInverse(ValueError):
@@ -30,6 +34,12 @@ class InverseSearch(Search):
     """Scans inverted scores, and gives the edges their signs."""
 
     marginal: Sequence[Loadable] | None = None  # where the inverse is not exact, these give the signs
+    hub_null: HubNull | None = None  # where the marginal screen's does not hold
+
+    def log_level(self, settings: Settings, hub_level: Callable[[int, float], float]) -> float:
+        if self.hub_null is not None and settings.min_degree < sum(len(b.nodes) for b in self.blocks):
+            hub_level = self.hub_null.log_level
+        return super().log_level(settings, hub_level)
 
     def run(self, names: pd.Index, settings: Settings, hub_level: Callable[[int, float], float]) -> Result:
         result = super().run(names, settings, hub_level)
@@ -78,12 +88,24 @@ def _on_rows(units: Array, mask: Array, removed: Array) -> Array:
     return units
 
 
+def _hub_null(blocks: list[Block], freedom: float, workers: Workers, seed: int) -> HubNull:
+    """An independent variable's links are the t-tests of a regression on all the others.
+
+    Their numerators are its dot products with the inverted scores, and they share one denominator.
+    """
+    n, p = blocks[0].units.shape[1], sum(len(block.nodes) for block in blocks)
+    axes = [b if b.notes is None else GuardedView(b).load() for b in blocks]
+    axes = [replace(block, present=None) for block in axes]  # a gap adds nothing to a numerator
+    numerators = DecoyHubNull(axes, PairTest(n), np.empty((n, 0)), p, p - 1, workers, seed)
+    return StudentisedHubNull(numerators, max(freedom, 1), p)
+
+
 def _listed(names: pd.Index) -> str:
     more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
     return ", ".join(map(repr, names[:8].tolist())) + more
 
 
-def invert(prepared: Prepared, names: pd.Index) -> tuple[Prepared, InverseSearch]:
+def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Prepared, InverseSearch]:
     """Replace both sets of scores by their inverted ones, and the test by the one that suits those.
 
     An exact inverse uses the complete samples alone. A pseudo-inverse takes gaps for the variable's mean,
@@ -115,13 +137,16 @@ def invert(prepared: Prepared, names: pd.Index) -> tuple[Prepared, InverseSearch
             "left of one given the rest. Drop one of each such set, or use conditioning='neighbors'."
         )
     scanned = [Block.of(b.nodes, u, b.engine, mask) for b, u, mask in zip(blocks, units, masks, strict=True)]
-    test = PairTest(n, lost)
+    test, worth = PairTest(n, lost), used - lost
     if guards is not None:
         removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
         units, guard_lost, _ = inverted([block.notes.units for block in blocks], removed)
         notes = (guards.derived(u, block.notes.misfit) for u, block in zip(units, blocks, strict=True))
         scanned = [replace(block, notes=note) for block, note in zip(scanned, notes, strict=True)]
-        guard_lost += guards.lost - removed.shape[1] + exact * (p - 2) * (cost_of_given(blocks, guards) - 1)
-        test = replace(test, guard_lost=min(guard_lost, n - 3))
+        cost = cost_of_given(blocks, guards) if exact else 1
+        guard_lost += guards.lost - removed.shape[1] + (p - 2) * (cost - 1)
+        test, worth = replace(test, guard_lost=min(guard_lost, n - 3)), min(worth, (used - guard_lost) / cost)
     search = InverseSearch(scanned, test, prepared.workers, marginal=None if exact else prepared.blocks)
+    if settings.null == "auto" and p < EVEN_SCORES * n:
+        search = replace(search, hub_null=_hub_null(scanned, worth - 2, prepared.workers, settings.seed))
     return replace(prepared, blocks=list(scanned), test=test), search

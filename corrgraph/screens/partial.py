@@ -40,7 +40,8 @@ class PartialCorrelationScreen(CorrelationScreen):
         takes ``"all"`` where there are over twice as many samples as variables and the inverse exists.
     threshold : "auto" or float, default "auto"
         ``"auto"`` keeps what is significant at `alpha`. A number keeps the pairs whose partial correlation
-        is at least that large; under ``"neighbors"``, their marginal correlation must be so too.
+        is at least that large. Under ``"neighbors"``, their marginal correlation must be so too, and
+        one must be among the other's nearest neighbours.
     min_degree, control, method, null, ordered, n_features_to_select, max_edges, layer
         As in `CorrelationScreen`.
     n_jobs, random_state, verbose, device
@@ -103,14 +104,19 @@ class PartialCorrelationScreen(CorrelationScreen):
     def _plan(self, prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Prepared, Search]:
         if prepared.n_usable > 1:
             if settings.conditioning == "all":
-                return invert(prepared, names)
+                return invert(prepared, names, settings)
             if settings.conditioning == "auto" and _suits_inverse(prepared):
                 with suppress(NoInverse):
-                    return invert(prepared, names)
+                    return invert(prepared, names, settings)
         guards = prepared.diagnosis.guards
         return prepared, NeighbourSearch(
             prepared.blocks, prepared.test, prepared.workers, guards=guards, n_nodes=len(names)
         )
+
+    def _search(self, prepared: Prepared, search: Search, names: pd.Index, settings: Settings) -> None:
+        super()._search(prepared, search, names, settings)
+        if isinstance(search, InverseSearch) and search.hub_null is not None:
+            self._hub_test.null = search.hub_null
 
     @property
     def conditioning_(self) -> str:
@@ -124,10 +130,11 @@ class PartialCorrelationScreen(CorrelationScreen):
         """What an edge means under the conditioning that was used."""
         search, prepared = self._hub_test.search, self._prepared
         if isinstance(search, NeighbourSearch):
-            most = counted(search.most_neighbours if search.blocks else 0, "neighbour")
+            most = search.most_neighbours if search.blocks else 0
             lines = [
                 f"An edge is correlated, and stays so given the strongest of one end's significant neighbours "
-                f"(at most {most}). A direct link with no marginal correlation is not seen."
+                f"(at most {most}). A direct link is not seen if its marginal correlation is weak, or weaker "
+                "than that many others at both ends."
             ]
             return lines + ["A neighbour's gaps were predicted from the others."] * bool(prepared.n_missing)
         if isinstance(search, InverseSearch) and search.marginal is not None:
