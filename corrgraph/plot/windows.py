@@ -78,7 +78,7 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
     top.scatter(last[alarm], evidence[alarm], 30, style.RED, zorder=3)
     top.set_ylim(0, 1.25 * np.nanmax(np.r_[evidence, bar]))
     ax.set_title(
-        f"Windows above the dashed line raise an alarm. Chance of any false alarm: {100 * summary['alpha']:g}%",
+        f"A window above the dashed line raises an alarm. Chance of any false one: {100 * summary['alpha']:g}%",
         loc="left",
         size=style.SMALL,
     )

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from corrgraph._base import MIN_SAMPLES, Array
-from corrgraph.scan import Workers, one_blas_thread
+from corrgraph.scan import Workers
+from corrgraph.scores.guarded import Guards
+from corrgraph.scores.ranks import normal_scores
 from corrgraph.screens.comparison import FISHER, Comparison, is_series
 from corrgraph.screens.inputs import Data
-from corrgraph.screens.parts import change_scores, share_of
+from corrgraph.screens.parts import change_guards, change_scores, share_of
 from corrgraph.screens.prepare import TINY_WORK, Prepared
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.change import FEWEST_DRAWS, ChangeTest, Samples
+from corrgraph.significance.change import ChangeTest, Samples
 from corrgraph.significance.relabelling import ChangeNull, FisherNull, stretches
 
-UNREMARKABLE = 4  # draws that outdo the observed change, after which more would be wasted
 MOST_CHANGES = 100_000  # pairs kept for one alarm
 
 
@@ -38,6 +39,7 @@ class Watch:
     """The whole series' scores. One filter serves all windows, so that it cannot make them differ."""
 
     scores: Samples
+    plain: Array  # normal scores with nothing removed, which keep their ties
     rows: Array  # the positions in X of the rows in use
     groups: Array | None
     window: int
@@ -48,23 +50,26 @@ class Watch:
     @classmethod
     def of(cls, data: Data, whole: Prepared, starts: Array, window: int, settings: Settings) -> "Watch":
         guarded = settings.null == "auto"
-        scores = change_scores(data, whole, guarded, whiten=guarded)
+        guards = change_guards(whole, whiten=True)
+        # A long filter would echo an anomaly in the windows after it.
+        guards = replace(guards, filters=tuple(common[: window // 4] for common in guards.filters))
+        scores = change_scores(data, whole, guards if guarded else None)
+        plain = change_scores(data, whole, Guards(whole.design.covariates[:, :0], guards.groups)).values
         rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
         groups = whole.diagnosis.groups if guarded else None
         if whole.design.groups is None and is_series(whole):  # the few rows that happen to be alike
             groups = None
         tiny = window * len(data.names) ** 2 < TINY_WORK
         workers = replace(whole.workers, verbose=False, n_jobs=1 if tiny else whole.workers.n_jobs)
-        return cls(scores, rows, groups, window, int((2 * starts >= window).sum()), settings, workers)
+        return cls(scores, plain, rows, groups, window, int((2 * starts >= window).sum()), settings, workers)
 
-    def _null(self, test: ChangeTest, units: Array, largest: float, level: float) -> ChangeNull:
-        """Draw more only while the largest change stays remarkable."""
-        count, most = FEWEST_DRAWS, test.affordable_draws(level)
-        while True:
-            null = test.null(units, count, self.settings.seed, self.workers)
-            if count == most or (null.maxima >= largest).sum() >= UNREMARKABLE:
-                return null
-            count = min(5 * count + 4, most)
+    def _among(self, rows: slice) -> Samples:
+        values, present = self.scores.values[:, rows], self.scores.present[:, rows]
+        if self.settings.null == "gaussian":
+            return Samples(values, present, self.scores.misfit)
+        # A variable may stand still for a window, and then its scores hold only what was removed from it.
+        misfit = normal_scores(self.plain[:, rows].astype(float), present)[1]
+        return Samples(values, present, np.maximum(self.scores.misfit, misfit))
 
     def at(self, start: int) -> Verdict:
         """Test the window that starts at this row, if at least half a window comes before it."""
@@ -77,14 +82,13 @@ class Watch:
             None if self.groups is None else self.groups[first:last],
             self.settings.null == "auto",
         )
-        sides = self.scores.among(slice(first, middle)), self.scores.among(slice(middle, last))
+        sides = self._among(slice(first, middle)), self._among(slice(middle, last))
         test, level = ChangeTest.of(*sides, groups, guarded), share_of(self.settings.alpha, self.n_compared)
-        with one_blas_thread():
-            largest = test.observed.largest()
         null: ChangeNull = FisherNull(test.n_pairs)
         if guarded:
-            null = self._null(test, stretches(test.after) if groups is None else groups, largest, level)
-        log_pvalue, least = null.log_pvalues(np.array([largest, 1e4]))
+            units = stretches(test.after) if groups is None else groups
+            null = test.null(units, level, self.settings.seed, self.workers)
+        log_pvalue, least = null.log_pvalues(np.array([test.largest, 1e4]))
         if log_pvalue > np.log(level):
             return Verdict(log_pvalue, nothing, bool(least > np.log(level)))
         p, own = len(self.scores.values), replace(self.settings, alpha=level, threshold="auto")

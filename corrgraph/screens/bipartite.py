@@ -137,7 +137,10 @@ class BipartiteCorrelationScreen(CorrelationScreen):
             lines.append(f"Left out for lack of any response: {counted(self._n_unanswered, 'row')}.")
         if (wanted := self._settings.n_features_to_select) is not None and wanted > linked[:p].sum():
             lines.append(f"transform keeps the best {min(wanted, p):,} variables; not all are significant.")
-        return summary.extended(lines, **facts)
+        summary = summary.extended(lines, **facts)
+        shape = f"{counted(p, 'variable')} and {counted(len(linked) - p, 'response')}"
+        summary.title = summary.title.replace(f"{len(linked):,} variables", shape)
+        return summary
 
 
 def _inverted(parts: list[Array]) -> list[Array]:
@@ -195,6 +198,11 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
             "coefficient: the p-values are for a response that is unrelated to all the variables."
         ]
         summary = super().summary()
+        if not self.n_edges_ and self._settings.n_features_to_select is None:
+            lines.append(
+                "A response that follows many variables at once may have no single significant one. "
+                "To select for prediction, set n_features_to_select."
+            )
         if summary["n_missing_values"]:
             lines.append("In the regression, a gap in X counts as that variable's mean.")
         return summary.extended(lines)

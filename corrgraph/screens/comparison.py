@@ -9,10 +9,10 @@ from corrgraph._base import Array
 from corrgraph.scan import Workers
 from corrgraph.screens.design import Design
 from corrgraph.screens.inputs import Data
-from corrgraph.screens.parts import change_scores, pair_keys
+from corrgraph.screens.parts import change_guards, change_scores, pair_keys
 from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.change import ChangeTest
+from corrgraph.significance.change import ChangeTest, without_memory
 from corrgraph.significance.relabelling import ChangeNull, FisherNull, least_size, stretches
 
 ALMOST_CERTAIN = np.log(0.999)
@@ -71,6 +71,10 @@ def _groups(design: Design, conditions: Sequence[Prepared]) -> Array | None:
     return np.concatenate([2 * own + side for side, own in enumerate(labels)])
 
 
+def _has_filter(prepared: Prepared) -> bool:
+    return prepared.diagnosis.guards is not None and bool(prepared.diagnosis.guards.filters)
+
+
 def is_series(prepared: Prepared) -> bool:
     """Whether the rows were found to be one series, and not a series within each of their groups."""
     guards = prepared.diagnosis.guards
@@ -79,32 +83,42 @@ def is_series(prepared: Prepared) -> bool:
     return not guards.within_groups or (guards.bands is not None and guards.bands.serial_between)
 
 
+def _tested(
+    data: Data, conditions: Sequence[Prepared], groups: Array | None, settings: Settings
+) -> ChangeTest:
+    """Score both conditions alike: a filter can change a correlation, so neither has one alone."""
+    series, courses = any(map(is_series, conditions)), any(map(_has_filter, conditions))
+    sides = []
+    for prepared in conditions:
+        if series and not _has_filter(prepared):
+            prepared = prepare(data, prepared.design, replace(settings, ordered=True))
+        guards = replace(change_guards(prepared, whiten=series), ranked=series or not courses)
+        sides.append(change_scores(data, prepared, guards))
+    before, after = sides
+    if courses and not series and groups is not None:  # for power: relabelling groups is valid without it
+        before, after = without_memory(before, after, groups)
+    return ChangeTest.of(before, after, groups)
+
+
 def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings: Settings) -> Comparison:
-    """Score both conditions alike, and sample the null of no change."""
-    guarded, workers = settings.null == "auto", conditions[0].workers
-    groups = _groups(design, conditions) if guarded else None
-    # Whole groups are relabelled, so their rows may depend on each other in any way.
-    series = any(map(is_series, conditions))
-    if series:  # a filter can change a correlation, so both conditions need one
-        conditions = [
-            prepared
-            if is_series(prepared)
-            else prepare(data, prepared.design, replace(settings, ordered=True))
-            for prepared in conditions
-        ]
-    before, after = (change_scores(data, prepared, guarded, series) for prepared in conditions)
-    test = ChangeTest.of(before, after, groups, guarded)
-    if not guarded:
+    """Set up the test of two conditions, and sample the null of no change."""
+    workers = conditions[0].workers
+    if settings.null == "gaussian":
+        before, after = (change_scores(data, prepared, None) for prepared in conditions)
+        test = ChangeTest.of(before, after, None, guarded=False)
         return Comparison(test, FisherNull(test.n_pairs), workers, [FISHER])
 
+    groups, series = _groups(design, conditions), any(map(is_series, conditions))
+    test = _tested(data, conditions, groups, settings)
     units, moved = np.arange(len(test.after)), "the samples"
     if groups is not None and not (series and design.groups is None):
         units, moved = groups, "whole groups"
     elif series or any("volatility" in prepared.diagnosis.findings for prepared in conditions):
         units, moved = stretches(test.after), "stretches of rows"
-    null = test.null(units, test.affordable_draws(settings.alpha), settings.seed, workers)
+    null = test.null(units, settings.alpha, settings.seed, workers)
+    filtered = " with serial dependence removed" * any(map(_has_filter, conditions))
     account = [
-        f"Changes were judged on normal scores{' with trend, cycles and memory removed' * series}, "
+        f"Changes were judged on normal scores{filtered}, "
         f"against the largest change in each of {len(null.maxima):,} relabellings of {moved}."
     ]
     if null.n_ways * settings.alpha < 1:

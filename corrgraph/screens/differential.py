@@ -227,7 +227,7 @@ class DifferentialCorrelationScreen(PartsScreen):
     def prune(
         self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
     ) -> Self:
-        """As `Screen.prune`. Strength is that of the stronger condition, and `alpha` also decides `status`."""
+        """As `Screen.prune`. The stronger condition gives the strength, and `alpha` decides `status`."""
         pruned = super().prune(threshold, alpha, top_k)
         if alpha is not None:
             pruned._result = replace(pruned._result, graph=pruned._with_status(pruned._graph))

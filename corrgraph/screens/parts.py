@@ -9,9 +9,9 @@ import pandas as pd
 
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
-from corrgraph.scan import Pairs
+from corrgraph.scan import Loadable, Pairs
 from corrgraph.scores.guarded import Guards
-from corrgraph.scores.matrix import PIECE, Matrix, split_gaps
+from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.screens.base import Screen
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import Design
@@ -23,6 +23,7 @@ from corrgraph.significance.change import Samples
 from corrgraph.significance.contrast import Side, pair_correlations
 from corrgraph.significance.multiplicity import log_chance_of_any
 
+BYTES_PER_VALUE = 70  # the scores, and the working copies of two draws
 AVERAGED_VARIABLES = 1000  # with gaps, a mean correlation is taken over about this many at most
 
 
@@ -114,39 +115,38 @@ def mean_correlation(prepared: Prepared) -> float:
         chosen = rng.random(len(block.nodes)) < AVERAGED_VARIABLES / p
         units.append(block.units[chosen])
         masks.append(block.mask[chosen])
-    sample = Side(np.vstack(units, dtype=np.float32), np.vstack(masks, dtype=np.float32), None, 0)
-    values, variances = sample.tile(slice(None), slice(None))
-    values = values[np.triu(np.broadcast_to(variances <= 1, values.shape), 1)]  # four shared samples or more
+    sample = Side(np.vstack(units, dtype=np.float32), np.vstack(masks), None, 0)
+    tile = sample.tile(slice(None), slice(None))
+    known = np.broadcast_to(tile.variances <= 1, tile.correlations.shape)  # four shared samples or more
+    values = tile.correlations[np.triu(known, 1)]
     return float(values.mean()) if len(values) else np.nan
 
 
-def change_scores(data: Data, prepared: Prepared, guarded: bool, whiten: bool) -> Samples:
-    """Every variable on the prepared rows, less the covariates and, with `whiten`, less its memory."""
-    design, found = prepared.design, prepared.diagnosis.guards
-    matrix = Matrix(data.values, design.rows)
+def change_guards(prepared: Prepared, whiten: bool) -> Guards:
+    """The steps to normal scores that remove the covariates and, with `whiten`, any memory that was found."""
+    found = prepared.diagnosis.guards
+    if not whiten or found is None:
+        return Guards(prepared.design.covariates, np.zeros(prepared.test.n_samples, int))
+    # Weights for rows stay out: they could change a correlation in one condition only.
+    return replace(found, ranked=True, row_scales=(), mean_weights=None, variance_basis=None, bands=None)
+
+
+def change_scores(data: Data, prepared: Prepared, guards: Guards | None) -> Samples:
+    """Every variable's scores under these guards, or else those of the reported correlation."""
+    matrix = Matrix(data.values, prepared.design.rows)
     n, p = matrix.n_samples, matrix.n_variables
-    require_memory(60 * n * p, f"Comparing {n:,} samples x {p:,} variables")
-    guards = Guards(design.covariates, np.zeros(n, int), ranked=guarded)
-    if whiten and found is not None:
-        # Weights for rows stay out: they could change a correlation in one condition only.
-        guards = replace(
-            found, ranked=True, row_scales=(), mean_weights=None, variance_basis=None, bands=None
-        )
+    require_memory(BYTES_PER_VALUE * n * p, f"Comparing {n:,} samples x {p:,} variables")
     values, present, misfit = np.zeros((p, n), np.float32), np.zeros((p, n), bool), np.zeros(p)
 
-    def score(columns: Array) -> None:
-        numbers, seen = split_gaps(matrix.take(columns))
-        scores = guards.scores(numbers, seen)
-        values[columns], misfit[columns] = scores.units, scores.misfit
-        present[columns] = True if seen is None else seen
+    def score(source: Loadable) -> None:
+        block = source.load()
+        values[block.nodes], present[block.nodes] = block.units, block.mask
+        if guards is not None:
+            scores = guards.scores(*split_gaps(matrix.take(block.nodes)))
+            values[block.nodes], misfit[block.nodes] = scores.units, scores.misfit
 
-    tasks = [
-        (columns,)
-        for block in prepared.blocks
-        for columns in np.array_split(block.nodes, min(-(-n * len(block.nodes) // PIECE), len(block.nodes)))
-    ]
-    list(prepared.workers.map(score, tasks, "Scoring", local=True))
-    return Samples(values, present, misfit, guards.lost)
+    list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
+    return Samples(values, present, misfit, prepared.test.lost if guards is None else guards.lost)
 
 
 class PartsScreen(Screen):
@@ -191,7 +191,7 @@ class PartsScreen(Screen):
     def _summary(self, title: str, first: list[str], last: list[str], **facts: Any) -> Summary:
         """The account of the joined graph, between this screen's own statements."""
         lines, known = describe_graph(
-            self._result, self._settings, self.n_effective_samples_, self.critical_threshold_
+            self._result, self._settings, self.n_effective_samples_, self.critical_threshold_, has_fdr=False
         )
         name = type(self).__name__
         known = {"screen": name, "n_variables": len(self.variables_)} | known | facts

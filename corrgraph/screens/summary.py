@@ -142,7 +142,7 @@ def _promise(settings: Settings) -> str:
     return f"The chance of any false edge is at most {percent}."
 
 
-def _advice(n: float, n_tests: float, alpha: float) -> tuple[str, float]:
+def _advice(n: float, n_tests: float, alpha: float, has_fdr: bool) -> tuple[str, float]:
     """What an empty screen could have found, and what more samples would."""
     p = (1 + np.sqrt(1 + 8 * n_tests)) / 2  # as many variables as have this many pairs
     detectable = float(theory.detectable_correlation(max(n, MIN_SAMPLES), p, alpha))
@@ -150,11 +150,12 @@ def _advice(n: float, n_tests: float, alpha: float) -> tuple[str, float]:
     text = f"These samples detect a true correlation of {detectable:.3g} four times in five."
     if weaker > 1e-4:
         text += f" Detecting {weaker:g} would take {theory.required_samples(weaker, p, alpha):,} samples."
-    return f"{text} Fewer variables or control='fdr' would also help.", detectable
+    remedies = "Fewer variables or control='fdr'" if has_fdr else "Fewer variables"
+    return f"{text} {remedies} would also help.", detectable
 
 
 def describe_graph(
-    result: Result, settings: Settings, n: float, critical: float
+    result: Result, settings: Settings, n: float, critical: float, has_fdr: bool = True
 ) -> tuple[list[str], dict[str, Any]]:
     """The edges and hubs, and how their threshold came about. `n` is the samples' worth of a pair."""
     n_edges, n_hubs = len(result.graph.pairs), int((result.graph.degree >= settings.min_degree).sum())
@@ -179,7 +180,7 @@ def describe_graph(
     if result.pruned:
         lines.append("The graph was pruned after the fit, so significant edges may be left out.")
     if not n_edges:
-        advice, facts["detectable_correlation"] = _advice(n, result.graph.n_tests, settings.alpha)
+        advice, facts["detectable_correlation"] = _advice(n, result.graph.n_tests, settings.alpha, has_fdr)
         lines.append(advice)
     return lines, facts
 

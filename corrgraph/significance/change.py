@@ -8,16 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from corrgraph._base import Array
-from corrgraph.scan import Workers
+from corrgraph.scan import Workers, one_blas_thread
 from corrgraph.scores.groups import Bands
 from corrgraph.scores.guarded import TIED
 from corrgraph.scores.ranks import normal_scores
+from corrgraph.scores.serial import common_filter, whiten
 from corrgraph.scores.units import standardise
-from corrgraph.significance.contrast import Changes, Contrast, Side, pair_correlations
+from corrgraph.significance.contrast import Changes, Contrast, Side, common_concentration, pair_correlations
 from corrgraph.significance.relabelling import RelabelledNull, Relabelling
 
 FEWEST_DRAWS = 19  # the fewest that give an exact test at 5%
-BUDGET = 3e10  # multiplications for all draws together, unless the fewest take more
+MOST_DRAWS = 2000
+BUDGET = 1e11  # multiplications for all draws together, unless the fewest take more
+RANKING = 1000  # multiplications that take as long as ranking one value
+FITTED = 1000  # variables at most, for a common filter
+RANKED_AGAIN = 150  # samples; from here on, a draw of normal scores is near enough to normal scores
 SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
 
 
@@ -29,8 +34,18 @@ class Samples(NamedTuple):
     misfit: Array  # see `normal_scores`
     lost: float = 0
 
-    def among(self, rows: slice | Array) -> "Samples":
-        return Samples(self.values[:, rows], self.present[:, rows], self.misfit)
+
+def without_memory(before: Samples, after: Samples, groups: Array) -> tuple[Samples, Samples]:
+    """Whiten the time course of each group, by one filter that knows nothing of the conditions."""
+    sizes = [side.values.shape[1] for side in (before, after)]
+    cells = np.unique(2 * groups + np.repeat([0, 1], sizes), return_inverse=True)[1]
+    order = np.argsort(cells, kind="stable")
+    values = np.hstack([before.values * np.sqrt(sizes[0]), after.values * np.sqrt(sizes[1])]).take(order, 1)
+    present = np.hstack([before.present, after.present]).take(order, 1)
+    some = np.flatnonzero(values.any(1))[:: len(values) // FITTED + 1]
+    common = common_filter(values[some], present[some], cells[order])
+    values = whiten(values, present, cells[order], common, own=False).take(np.argsort(order), 1)
+    return before._replace(values=values[:, : sizes[0]]), after._replace(values=values[:, sizes[0] :])
 
 
 def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]:
@@ -39,7 +54,8 @@ def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]
     if ranked.all():
         return normal_scores(np.ascontiguousarray(values, float), mask)
     units = np.array(values, float, order="C")
-    units[ranked], misfit[ranked] = normal_scores(units[ranked], None if mask is None else mask[ranked])
+    if ranked.any():
+        units[ranked], misfit[ranked] = normal_scores(units[ranked], None if mask is None else mask[ranked])
     standardise(units, mask)
     return units, misfit
 
@@ -78,9 +94,9 @@ class ChangeTest:
         return max(len(self.nodes) * (len(self.nodes) - 1) / 2, 1)
 
     def _side(self, rows: Array, lost: float, damping: Array) -> Side:
-        values, present = self.values[:, rows], self.present[:, rows]
+        values, present = self.values.compress(rows, 1), self.present.compress(rows, 1)
         smooth = (self.misfit < TIED) & self.guarded
-        units, _ = _scores(values, present, smooth)
+        units, _ = _scores(values, present, smooth & (rows.sum() < RANKED_AGAIN))
         bands = None
         if self.cells is not None:
             cells = np.unique(self.cells[rows], return_inverse=True)[1]
@@ -92,8 +108,8 @@ class ChangeTest:
             # Where a draw leaves nothing but ties, what varies is only the two conditions' scores for them.
             spread = np.einsum("ij,ij->i", units, values) / np.sqrt(np.maximum(present.sum(1), 1))
             damping = damping * np.where(smooth, 1, np.minimum(spread / SHORTEST, 1))
-        mask = None if present.all() else present.astype(np.float32)
-        return Side((units * damping[:, None]).astype(np.float32), mask, bands, lost)
+        concentration = common_concentration(units) if self.guarded else 1.0
+        return Side((units * damping[:, None]).astype(np.float32), present, bands, lost, concentration)
 
     def _contrast(self, after: Array, lost: tuple[float, float] = (0, 0)) -> Contrast:
         damping = np.ones(len(self.nodes))
@@ -101,7 +117,9 @@ class ChangeTest:
             # Few samples or many ties line up perfectly by chance, which z would count as certain.
             fewest = np.maximum(np.minimum(self.present[:, after].sum(1), self.present[:, ~after].sum(1)), 1)
             damping = np.sqrt(np.maximum(1 - self.misfit, 0) * (1 - 1 / fewest))
-        return Contrast(self._side(~after, lost[0], damping), self._side(after, lost[1], damping))
+        return Contrast(
+            self._side(~after, lost[0], damping), self._side(after, lost[1], damping), self.guarded
+        )
 
     @cached_property
     def observed(self) -> Contrast:
@@ -126,15 +144,30 @@ class ChangeTest:
             row[:] = pair_correlations(side, side, *ends)[0]
         return found
 
-    def affordable_draws(self, level: float) -> int:
-        """Enough draws to settle a p-value near `level`, as far as the budget goes."""
-        wanted = min(10 / level, 2000, BUDGET / (self.n_pairs * len(self.after)))
-        return max(int(wanted) // 20 * 20 - 1, FEWEST_DRAWS)
+    @cached_property
+    def largest(self) -> float:
+        """The largest observed change."""
+        with one_blas_thread():
+            return self.observed.largest()
 
-    def null(self, units: Array, count: int, seed: int, workers: Workers) -> RelabelledNull:
-        """The null from `count` relabellings in which the rows of each of `units` move together."""
+    def _largest_under(self, after: Array) -> float:
+        return self._contrast(after).largest()
+
+    def null(self, units: Array, level: float, seed: int, workers: Workers) -> RelabelledNull:
+        """Relabel, with the rows of each of `units` moving together, to settle p-values near `level`.
+
+        The draws stop early if even the largest change is clearly not significant.
+        """
         relabelling = Relabelling(self.after, np.unique(units, return_inverse=True)[1])
-        rng = np.random.default_rng(seed)
-        tasks = [(relabelling.draw(rng),) for _ in range(count)]
-        maxima = workers.map(lambda after: self._contrast(after).largest(), tasks, "Relabelling", local=True)
-        return RelabelledNull(np.array(list(maxima)), relabelling.count)
+        wanted = min(
+            10 / level, MOST_DRAWS, BUDGET / ((self.n_pairs + RANKING * len(self.nodes)) * len(self.after))
+        )
+        most = max(int(wanted) // 20 * 20 - 1, FEWEST_DRAWS)
+        rng, maxima = np.random.default_rng(seed), np.zeros(0)
+        while len(maxima) < most:
+            count = min(max(len(maxima) + 1, FEWEST_DRAWS), most - len(maxima))
+            tasks = [(relabelling.draw(rng),) for _ in range(count)]
+            maxima = np.r_[maxima, list(workers.map(self._largest_under, tasks, "Relabelling", local=True))]
+            if len(maxima) < most and (maxima >= self.largest).sum() >= 3 + 2 * level * len(maxima):
+                break
+        return RelabelledNull(maxima, relabelling.count)

@@ -10,6 +10,7 @@ from corrgraph._base import Array, compiled_sums
 from corrgraph.scan.exact import shared_correlation
 
 TILE = 384  # two tiles of products fit the second-level cache
+AVERAGED = 100  # variables at most
 NO_FREEDOM = 1e-6  # stands in for none, and makes any difference count for nothing
 LARGEST = 1 - 2.0**-20  # float32 cannot tell a correlation nearer to 1 from 1
 
@@ -22,25 +23,49 @@ class Changes(NamedTuple):
     size: Array
 
 
+class Tile(NamedTuple):
+    """Some variables against some others, on one set of samples."""
+
+    left: Array
+    right: Array
+    in_left: Array
+    in_right: Array
+    correlations: Array
+    variances: Array  # of Fisher's z: for each pair, or one row that serves all
+    common: float  # the concentration that they already allow for
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """The variables' float32 scores on one set of samples."""
 
     units: Array  # zero in the gaps; a length under 1 damps that variable's correlations
-    present: Array | None  # float32 ones and zeros
+    present: Array
     bands: Array | None  # see `Bands.profile`
     lost: float  # the samples' worth that covariates and filters used up
+    concentration: float = 1.0  # see `common_concentration`
 
-    def tile(self, rows: slice, columns: slice) -> tuple[Array, Array]:
-        """Correlations, and the variances of their z: for each pair, or one row that serves all."""
-        x, y = self.units[rows], self.units[columns]
+    def tile(self, rows: slice, columns: slice) -> Tile:
+        x, y, in_x, in_y = self.units[rows], self.units[columns], self.present[rows], self.present[columns]
         products, count = x @ y.T, np.full((1, len(y)), x.shape[1], np.float32)
-        if self.present is not None and not (self.present[rows].all() and self.present[columns].all()):
-            products, count = _on_shared_samples(products, x, y, self.present[rows], self.present[columns])
+        if not (in_x.all() and in_y.all()):
+            products, count = _on_shared_samples(
+                products, x, y, in_x.astype(np.float32), in_y.astype(np.float32)
+            )
         freedom = count - 1
         if self.bands is not None:
             freedom = freedom / np.maximum(self.bands[rows] @ self.bands[columns].T, 1)
-        return products, 1 / np.maximum(freedom - np.float32(2 + self.lost), np.float32(NO_FREEDOM))
+        freedom = np.maximum(freedom - np.float32(2 + self.lost), np.float32(NO_FREEDOM))
+        return Tile(x, y, in_x, in_y, products, np.float32(self.concentration) / freedom, self.concentration)
+
+
+def common_concentration(units: Array) -> float:
+    """The mean `_concentration` of the pairs of some unit vectors, which is steadier than any one pair's."""
+    some = units[:: len(units) // AVERAGED + 1]
+    count, n, squares = len(some), some.shape[1], some * some
+    fourths = n * ((squares.sum(0) ** 2).sum() - (squares**2).sum())
+    expected = count * (count - 1) + 2 * (((some @ some.T) ** 2).sum() - count)
+    return max(float(fourths / max(expected, 1)), 1.0)
 
 
 def _on_shared_samples(products: Array, x: Array, y: Array, in_x: Array, in_y: Array) -> tuple[Array, Array]:
@@ -65,12 +90,33 @@ def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) ->
 
 
 @compiled_sums
-def _select(tiles: tuple, others: tuple, bar: float, diagonal: bool, rising: bool, out: Array) -> int:
+def _concentration(tile: Tile, i: int, j: int) -> float:
+    """How much more a pair's correlation varies because it rests on few samples: 1 for a Gaussian pair.
+
+    Rare values, and samples that are more spread out than others, may belong to one condition only.
+    Relabelling shares them out, so it alone would not allow for them.
+    """
+    x, y, in_x, in_y = tile.left[i], tile.right[j], tile.in_left[i], tile.in_right[j]
+    count = xx = yy = xy = xxyy = np.float32(0)
+    for k in range(len(x)):
+        both = np.float32(in_x[k] & in_y[k])
+        count += both
+        xx += both * x[k] * x[k]
+        yy += both * y[k] * y[k]
+        xy += x[k] * y[k]
+        xxyy += (x[k] * y[k]) ** 2
+    return max(count * xxyy / (xx * yy + 2 * xy * xy + 1e-30) / tile.common, 1.0)
+
+
+@compiled_sums
+def _select(
+    before: Tile, after: Tile, guarded: bool, diagonal: bool, bar: float, rising: bool, out: Array
+) -> int:
     """Write the row, column and size of each change that reaches `bar`, which may rise to the largest."""
     found, one = 0, np.float32(1)
-    for i in range(len(tiles[0])):
-        a, a_variance = tiles[0][i], tiles[1][i % len(tiles[1])]
-        b, b_variance = others[0][i], others[1][i % len(others[1])]
+    for i in range(len(before.left)):
+        a, a_variance = before.correlations[i], before.variances[i % len(before.variances)]
+        b, b_variance = after.correlations[i], after.variances[i % len(after.variances)]
         square, passed = np.float32(bar * bar), False
         # The hyperbolic sine of the difference is larger than it and needs no logarithm, so it vectorises.
         for j in range(len(a)):
@@ -80,14 +126,20 @@ def _select(tiles: tuple, others: tuple, bar: float, diagonal: bool, rising: boo
             continue
         for j in range(i + 1 if diagonal else 0, len(a)):
             variance = a_variance[j] + b_variance[j]
-            if (a[j] - b[j]) ** 2 >= square * variance * (one - a[j] * a[j]) * (one - b[j] * b[j]):
-                x, y = min(max(a[j], -LARGEST), LARGEST), min(max(b[j], -LARGEST), LARGEST)
-                size = abs(np.log((1 + x) * (1 - y) / ((1 - x) * (1 + y)))) / (2 * np.sqrt(variance))
-                if size >= bar:
-                    out[0, found], out[1, found], out[2, found] = i, j, size
-                    found += 1
-                    if rising:
-                        bar, square = size, np.float32(size * size)
+            if (a[j] - b[j]) ** 2 < square * variance * (one - a[j] * a[j]) * (one - b[j] * b[j]):
+                continue
+            x, y = min(max(a[j], -LARGEST), LARGEST), min(max(b[j], -LARGEST), LARGEST)
+            difference = abs(np.log((1 + x) * (1 - y) / ((1 - x) * (1 + y)))) / 2
+            if guarded and difference >= bar * np.sqrt(variance):
+                variance = a_variance[j] * _concentration(before, i, j) + b_variance[j] * _concentration(
+                    after, i, j
+                )
+            size = difference / np.sqrt(variance)
+            if size >= bar:
+                out[0, found], out[1, found], out[2, found] = i, j, size
+                found += 1
+                if rising:
+                    bar, square = size, np.float32(size * size)
     return found
 
 
@@ -97,6 +149,7 @@ class Contrast:
 
     before: Side
     after: Side
+    guarded: bool
 
     @property
     def strips(self) -> range:
@@ -107,7 +160,7 @@ class Contrast:
         rows, out = slice(top, top + TILE), np.empty((3, min(TILE, len(self.before.units)) ** 2))
         for start in self.strips[top // TILE :]:
             tiles = (side.tile(rows, slice(start, start + TILE)) for side in (self.before, self.after))
-            if found := _select(*tiles, bar, start == top, rising, out):
+            if found := _select(*tiles, self.guarded, start == top, bar, rising, out):
                 first, second, size = out[:, :found].copy()
                 bar = size[-1] if rising else bar
                 yield Changes((top + first).astype(np.int32), (start + second).astype(np.int32), size)
