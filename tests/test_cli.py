@@ -137,9 +137,9 @@ def test_samples_without_names_are_matched_by_position_not_by_number(run, X, rng
 
 
 def test_numbered_batches_are_categories(run, X):
-    X["plate"] = np.arange(60) % 3
-    X[["g4", "g5"]] += 9.0 * (X[["plate"]] == 1).to_numpy()  # a straight line would not remove this
-    assert "plate (3 categories)" in run(save(X), "--covariates plate").out
+    X["flask"], X["age"] = np.arange(60) % 3, 20 + np.arange(60) % 7
+    X[["g4", "g5"]] += 9.0 * (X[["flask"]] == 1).to_numpy()  # a straight line would not remove this
+    assert "flask (3 categories), age (a number)" in run(save(X), "--covariates flask,age").out
     assert pairs() == {("g0", "g1"), ("g2", "g3")} and summary()["n_variables"] == 12
 
 
@@ -180,6 +180,7 @@ def test_a_response_of_text_becomes_an_indicator(run, X):
 def test_two_of_three_conditions_are_compared_in_the_order_given(run, rng, compare, status):
     X = pd.DataFrame(rng.normal(size=(210, 6))).add_prefix("g").assign(dose=np.arange(210) % 3)
     X.loc[X["dose"] == 2, "g1"] += 4 * X["g0"]
+    X.loc[0, "dose"] = np.nan  # so the doses are written as 1.0 and 2.0
     result = run(save(X), "--variables columns --condition dose --alpha 0.01 --compare", compare)
     assert edges()[["source", "target", "status"]].to_numpy().tolist() == [["g0", "g1", status]]
     assert summary()["n_samples"] == 140 and status in result.out.partition("Top hubs")[2]

@@ -1,12 +1,15 @@
 """Columns about the samples in their roles: covariates, a condition, responses."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from corrgraph.io import names as naming
 from corrgraph.io.reading import some
 
-FEW_CODES = 12
+LARGEST_CODE = 12
+CODE_HEADING = re.compile(rf"{naming.DESIGN_HEADING.pattern}|(plate|lane|run|site|centre|center)(id|no)?")
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -25,10 +28,11 @@ def _refuse_stray_words(column: pd.Series) -> None:
 
 def _holds_codes(column: pd.Series) -> bool:
     """Whether whole numbers may stand for batches or sites. A straight line would leave their effects in."""
-    if (column.dropna().astype(float) % 1).any():
+    values = column.dropna().astype(float)
+    if (values % 1).any():
         return False
-    is_few = column.nunique() <= min(FEW_CODES, len(column) / 4)
-    return is_few or naming.heads(naming.DESIGN_HEADING, str(column.name))
+    are_few = values.between(0, LARGEST_CODE).all() and values.nunique() <= len(values) / 4
+    return are_few or naming.heads(CODE_HEADING, str(column.name))
 
 
 def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) -> pd.DataFrame:

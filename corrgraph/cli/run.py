@@ -65,11 +65,14 @@ def run(job: Job, options: dict[str, Any]) -> None:
         annotations = study.annotations
         del study
         say(f"\n{_summary(screen)}\n")
-        outputs.require_room(screen, draft)
-        if job.rolling:
-            outputs.write_windows(screen, draft)
-        hubs, shown = outputs.write_graph(screen, draft, annotations, job.sources["file"].name, told)
-        record.write_summary(draft, screen, options, reading=told, graph=shown, inputs=inputs)
+        try:
+            outputs.require_room(screen, draft)
+            if job.rolling:
+                outputs.write_windows(screen, draft)
+            hubs, shown = outputs.write_graph(screen, draft, annotations, job.sources["file"].name, told)
+            record.write_summary(draft, screen, options, reading=told, graph=shown, inputs=inputs)
+        except OSError as error:
+            raise OSError(f"Nothing was written to {folder}: {error.strerror or error}") from error
     if len(hubs):
         say(f"{_top_hubs(hubs)}\n")
     say(f"Wrote to {folder}: {', '.join(names)}")

@@ -12,7 +12,7 @@ from corrgraph.io.reading import as_columns
 
 def values_of(frame: pd.DataFrame) -> Any:
     """The frame's numbers, as a sparse matrix if its columns are sparse."""
-    if isinstance(frame.dtypes.iloc[0], pd.SparseDtype):
+    if frame.shape[1] and isinstance(frame.dtypes.iloc[0], pd.SparseDtype):
         return sparse.csr_array(frame.sparse.to_coo())
     return frame.to_numpy()
 
@@ -34,6 +34,10 @@ class Study:
 
     def take(self, rows: Array) -> Self:
         """The study of the samples at these positions."""
-        names = ("matrix", "covariates", "groups", "condition", "responses")
+        # pandas would visit every zero of a sparse column.
+        matrix = frame_of(values_of(self.matrix)[rows], self.matrix.index[rows], self.matrix.columns)
+        names = ("covariates", "groups", "condition", "responses")
         parts = {name: getattr(self, name) for name in names}
-        return replace(self, **{name: part.iloc[rows] for name, part in parts.items() if part is not None})
+        return replace(
+            self, matrix=matrix, **{name: part.iloc[rows] for name, part in parts.items() if part is not None}
+        )

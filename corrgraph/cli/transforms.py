@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._base import Array
+from corrgraph._memory import require_memory
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study, frame_of, values_of
 from corrgraph.io.reading import some
@@ -14,6 +15,7 @@ from corrgraph.io.reading import some
 
 def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
     values = values_of(matrix)
+    require_memory(2 * values.size * values.dtype.itemsize, "Taking logs")
     if sparse.issparse(values) and not plus_one:
         raise ValueError("--log cannot take the log of a sparse file's zeros. Use --log1p.")
     # Values between -1 and 0 have a log1p, but are no counts: the data were most likely logged before.
@@ -33,6 +35,7 @@ def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
 
 def _changes(frame: pd.DataFrame, later: Array, earlier: Array) -> pd.DataFrame:
     values = values_of(frame)
+    require_memory(3 * values.size * values.dtype.itemsize, "Taking differences")
     return frame_of(values[later] - values[earlier], frame.index[later], frame.columns)
 
 

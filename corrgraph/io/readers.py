@@ -179,7 +179,7 @@ def read_sample_sheet(
         else:
             grid = sources.text_grid(sources.read_lines(file, notes), decimal)
         table = sample_table(grid, notes, labelled)
-    summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}."
+    summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}"
     table.attrs["reading"] = "\n  ".join([summary, f"Samples: {some(table.index)}", *notes])
     return table
 
