@@ -89,6 +89,10 @@ def test_sums_do_not_overflow(engine):
     assert_exact(signs * [[1], [1], [-1], [1]], 4, 0.9, engine)
 
 
+def test_a_threshold_under_the_rounding_of_the_codes(engine):
+    assert_exact(np.random.default_rng(0).poisson(0.05, (70, 9000)).astype(float), 40, 0.025, engine)
+
+
 def test_pairs_between_two_sets(engine):
     values = variables(25, 230, gaps=0.05)
     left, right = blocks_of(values[:200], 90, engine), blocks_of(values[200:], 90, engine, first=200)

@@ -12,9 +12,6 @@ from corrgraph.scores.ranks import normal_quantiles
 from corrgraph.significance.multiplicity import benjamini_hochberg
 from corrgraph.significance.permutation import smooth_log_tail
 
-# docs/statistics.md lists this among the cases that still fail for short series.
-KNOWN_LEAKS = {"band-passed", "cycles"}
-
 
 def findings(X, **arguments):
     return CorrelationScreen().fit(X, **arguments).summary()["findings"]
@@ -35,7 +32,7 @@ def test_false_edges_are_as_rare_as_promised(kind):
     """At a loose alpha each run expects three false edges, which measures the rate in few runs."""
     rng, true, false = np.random.default_rng(0), 0, 0
     for _ in range(5):
-        X, arguments = draw(kind, 200 if kind in KNOWN_LEAKS else 90, 400, 20, 0.95, rng)
+        X, arguments = draw(kind, 90, 400, 20, 0.95, rng)
         counts = score(CorrelationScreen(1 - np.exp(-3)).fit(X, **arguments).edges(), 20)
         true, false = true + counts[0], false + counts[1]
     assert false <= stats.poisson.ppf(0.9999, 15)
@@ -67,6 +64,17 @@ def test_gaussian_data_loses_nothing():
 )
 def test_the_summary_names_what_was_found(kind, finding):
     assert finding in findings(draw(kind, 120, 500, 0, 0, np.random.default_rng(2))[0])
+
+
+def test_repeats_are_found_among_many_samples():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.standard_normal((3000, 100)), 2, axis=0) + 0.1 * rng.standard_normal((6000, 100))
+    assert CorrelationScreen().fit(rng.permutation(X)).summary()["n_groups"] == 3000
+
+
+def test_sparse_samples_that_coincide_are_no_repeats():
+    rng = np.random.default_rng(0)
+    assert "repeats" not in findings(rng.poisson(np.exp(rng.normal(-3, 1, 100)), (4000, 100)))
 
 
 def test_a_handful_of_series_among_many_variables_is_noticed():

@@ -8,6 +8,7 @@ from corrgraph._base import Array, compiled
 from corrgraph.scan.blocks import Codes, Limits
 
 SIDE = 384  # a tile of products that fits the second-level cache
+RUN = 4096  # samples summed in one go, which keeps the rounding of long sums small
 
 
 @compiled
@@ -27,8 +28,15 @@ def _select(
 
 
 def float32_error(n_samples: int) -> float:
-    """A bound on the error of a float32 dot product of unit vectors, summed in any order."""
-    return float(np.expm1((n_samples + 2) * 2.0**-24))
+    """A bound on the error of a float32 dot product of unit vectors: each run in any order, then the runs."""
+    return float(np.expm1((min(n_samples, RUN) + n_samples // RUN + 2) * 2.0**-24))
+
+
+def _products(left: Array, right: Array) -> Array:
+    products = left[:, :RUN] @ right[:, :RUN].T
+    for start in range(RUN, left.shape[1], RUN):
+        products += left[:, start : start + RUN] @ right[:, start : start + RUN].T
+    return products
 
 
 class BlasEngine:
@@ -49,7 +57,7 @@ class BlasEngine:
             rows, pieces = slice(top, top + SIDE), []
             for first in range(top if upper else 0, len(scale), SIDE):
                 columns = slice(first, first + SIDE)
-                products = left.data[0][rows] @ right.data[0][columns].T
+                products = _products(left.data[0][rows], right.data[0][columns])
                 by_row, by_column = (need[rows], weight[rows]), (scale[columns], slack[columns])
                 found = _select(products, *by_row, *by_column, upper and first == top, out)
                 pieces.append(out[:, :found] + np.array([[top], [first]], np.int32))

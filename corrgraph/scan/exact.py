@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 
 from corrgraph._base import MIN_SAMPLES, Array, compiled_sums
-from corrgraph.scan.blocks import Block, Limits, Pairs
+from corrgraph.scan.blas import BlasEngine
+from corrgraph.scan.blocks import Block, Codes, Engine, Limits, Pairs
 
 ROUNDING = 1e-5  # covers making the comparison in float32
+MANY_SAMPLES = 1000
+WASTE = 0.03  # refining this share of the pairs costs as much as multiplying them all in float32
 
 
 @compiled_sums
@@ -86,14 +90,14 @@ def _after_losing(block: Block, other: Block) -> tuple[Array, Array]:
     return block.gap_bounds[lost]
 
 
-def _limits(left: Block, right: Block, bars: Array) -> Limits:
+def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Array) -> Limits:
     """Turn bars on the correlation into limits on the product of the codes.
 
     Rounding moves a dot product by at most e_u + (1 + e_u) e_v. With gaps, a correlation r needs a
     dot product of at least r * length_u * length_v - shift_u * shift_v.
     """
-    error = left.codes.error + ROUNDING
-    slack, scale = (1 + error.max()) * right.codes.error, right.codes.scale
+    error = codes[0].error + ROUNDING
+    slack, scale = (1 + error.max()) * codes[1].error, codes[1].scale
     if left.present is not None or right.present is not None:
         left_length, left_shift = _after_losing(left, right)
         length, shift = _after_losing(right, left)
@@ -101,7 +105,22 @@ def _limits(left: Block, right: Block, bars: Array) -> Limits:
         # Where next to nothing may be left, a slack of 2 lets every pair through.
         divisor = np.maximum(length, 0.05)
         bars, slack, scale = bars * left_length, np.where(length > 0.05, slack / divisor, 2), scale / divisor
-    return Limits((bars - error) / left.codes.scale, 1 / left.codes.scale, scale, slack)
+    return Limits((bars - error) / codes[0].scale, 1 / codes[0].scale, scale, slack)
+
+
+def _filter(left: Block, right: Block, bars: Array) -> tuple[Engine, tuple[Codes, Codes]]:
+    """The blocks' own engine, unless its rounding would let much of the noise through.
+
+    That takes many samples: the bars fall with their number, and the rounding does not.
+    """
+    if (n := left.units.shape[1]) >= MANY_SAMPLES and not isinstance(left.engine, BlasEngine):
+        lowered = bars[:, None] - left.codes.error[:, None] - right.codes.error[:: len(right.nodes) // 16 + 1]
+        passing = [special.erfc(np.maximum(b, 0) * np.sqrt(n / 2)).mean() for b in (lowered, bars)]
+        if passing[0] - passing[1] > WASTE:
+            engine = BlasEngine()
+            codes = engine.encode(left.units)
+            return engine, (codes, codes if left is right else engine.encode(right.units))
+    return left.engine, (left.codes, right.codes)
 
 
 def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
@@ -112,9 +131,8 @@ def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
     """
     gaps = left.present is not None or right.present is not None
     sides = [(block.units, block.mask) for block in (left, right)] if gaps else []
-    for rows, columns in left.engine.candidates(
-        left.codes, right.codes, _limits(left, right, bars), left is right
-    ):
+    engine, codes = _filter(left, right, bars)
+    for rows, columns in engine.candidates(*codes, _limits(left, right, codes, bars), left is right):
         if not len(rows):
             continue
         values = np.empty(len(rows))

@@ -9,6 +9,7 @@ from scipy import sparse
 from corrgraph._base import Array
 
 PIECE = 1 << 22  # values looked at in one go
+ROWS = 128  # transposed at a time, so that they stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,21 @@ class Matrix:
 
     def take(self, columns: Array) -> Array:
         """A fresh float64 array with one row for each of these variables; NaN in the gaps."""
-        taken = self.values[:, columns].T.toarray() if self.is_sparse else self.values.T[columns]
-        return np.ascontiguousarray(taken if self.rows is None else taken[:, self.rows], dtype=float)
+        if self.is_sparse:
+            taken = self.values[:, columns].T.toarray()
+            return np.ascontiguousarray(taken if self.rows is None else taken[:, self.rows], dtype=float)
+        taken, step = (
+            np.empty((len(columns), self.n_samples)),
+            ROWS if self.values.flags.c_contiguous else PIECE,
+        )
+        together = len(columns) > 0 and (np.diff(columns) == 1).all()
+        chosen = slice(columns[0], columns[-1] + 1) if together else columns
+        for part in (slice(start, start + step) for start in range(0, self.n_samples, step)):
+            if self.rows is None:
+                taken[:, part] = self.values[part, chosen].T
+            else:
+                taken[:, part] = self.values[np.ix_(self.rows[part], columns)].T
+        return taken
 
     def count_gaps(self) -> tuple[Array, Array]:
         """For each variable, its number of gaps and whether it holds an infinity."""

@@ -5,29 +5,54 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from corrgraph._base import Array
+from corrgraph.scan import Block, Pairs, Workers, block_size, choose_engine, nearest
 from corrgraph.significance.surrogates import rotated
 
 FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
 ALIKE = 0.35  # the least similarity of samples that can count as repeats
 ISOLATION = 0.7  # repeats are at most this share as far apart as they are from any other sample
-STEP = 1024
+IDENTICAL = 0.98  # where chance makes samples this alike, repeats cannot be told
+MOST_SAMPLES = 500_000  # the search takes time as their square
+PIECE = 4_000_000  # similarities held at a time
+
+
+class _Signed:
+    """Ranks samples by their similarity; opposites are not near."""
+
+    def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
+        return pairs.correlation
+
+    def least_size(self, closeness: Array) -> Array:
+        return np.maximum(closeness, 0)
 
 
 def _directions(units: Array) -> Array:
-    samples = units.T.astype(np.float32)
+    samples = units.T.astype(np.float32, order="C")
     return samples / np.maximum(np.linalg.norm(samples, axis=1, keepdims=True), 1e-30)
 
 
-def _similarities(samples: Array, rows: Array) -> Array:
-    """How alike these samples are to every other."""
-    similarity = samples[rows] @ samples.T
-    similarity[np.arange(len(rows)), rows] = -1
-    return similarity
+def _best_match(samples: Array, rows: Array) -> Array:
+    """How alike each of these samples is to its nearest other."""
+    best = []
+    for piece in np.array_split(rows, -(-len(rows) * len(samples) // PIECE)):
+        similarity = samples[piece] @ samples.T
+        similarity[np.arange(len(piece)), piece] = -1
+        best.append(similarity.max(1))
+    return np.concatenate(best)
 
 
-def _nearest(samples: Array, rows: Array) -> Array:
-    pieces = np.array_split(rows, -(-len(rows) // STEP))
-    return np.concatenate([_similarities(samples, piece).max(1) for piece in pieces])
+def _links(samples: Array, bar: float) -> sparse.csr_array:
+    """Link each sample to those before the widest jump in its distances, if they are as alike as `bar`."""
+    n, length = samples.shape
+    floor, most = max(1.005 - (1.01 - bar) / ISOLATION, 0), min(max(n // 4, 2), max(PIECE // n, 32))
+    engine, size = choose_engine(length, n * n / 2), block_size(length, n)
+    parts = np.array_split(np.arange(n), -(-n // size))
+    blocks = [Block.of(rows, samples[rows].astype(float), engine) for rows in parts]
+    others, similarity = nearest(blocks, most + 1, n, Workers(1), floor=floor, closeness=_Signed())
+    distances = 1.01 - np.maximum(similarity, floor)
+    jumps = np.where(similarity[:, :-1] >= bar, distances[:, :-1] / distances[:, 1:], 1)
+    near = (np.arange(most + 1) <= jumps.argmin(1)[:, None]) & (jumps.min(1) < ISOLATION)[:, None]
+    return sparse.csr_array((near[near], (np.nonzero(near)[0], others[near])), shape=(n, n))
 
 
 def find_repeats(units: Array, rng: np.random.Generator) -> Array | None:
@@ -37,25 +62,20 @@ def find_repeats(units: Array, rng: np.random.Generator) -> Array | None:
     than to the rest. That leaves out the neighbours in a time series, which form a chain.
     """
     n, samples = units.shape[1], _directions(units)
-    if len(units) < FEWEST_VARIABLES:
+    if len(units) < FEWEST_VARIABLES or n > MOST_SAMPLES:
         return None
-    probes = np.arange(0, n, -(-n // STEP))
-    if (nearest := _nearest(samples, probes)).max() < ALIKE:
+    probes = np.arange(0, n, -(-n // np.clip(5 * PIECE // n, 200, 1024)))
+    if (best := _best_match(samples, probes)).max() < ALIKE:
         return None
-    by_chance = np.concatenate([_nearest(_directions(rotated(units, rng)), probes) for _ in range(3)])
+    # Rotations keep the common factors. Shuffles keep the zeros, by which sparse samples coincide.
+    copies = [*(rotated(units, rng) for _ in range(3)), rng.permuted(units, axis=1)]
+    by_chance = np.array([_best_match(_directions(copy), probes) for copy in copies])
     # One repeat must beat the luckiest pair. Where most samples have one, the usual pair is the yardstick.
-    bar, usual = 1 - 0.85 * (1 - by_chance.max()), 1 - 0.7 * (1 - np.median(by_chance))
-    bar, links = max(ALIKE, min(bar, usual) if np.median(nearest) > usual else bar), []
-    for rows in np.array_split(np.arange(n), -(-n // STEP)):
-        similarity = _similarities(samples, rows)
-        # Link each sample to those before the widest jump in its distances.
-        distances = np.sort(1 - similarity, axis=1)[:, : max(n // 4, 2) + 1] + 0.01
-        jumps = np.where(distances[:, :-1] <= 1.01 - bar, distances[:, :-1] / distances[:, 1:], 1)
-        reach = np.take_along_axis(distances, jumps.argmin(1)[:, None], 1)
-        links.append(
-            sparse.csr_array((1.01 - similarity <= reach + 1e-6) & (jumps.min(1) < ISOLATION)[:, None])
-        )
-    linked = sparse.vstack(links)
+    bar, usual = 1 - 0.85 * (1 - by_chance.max()), 1 - 0.7 * (1 - np.median(by_chance, axis=1).max())
+    bar = max(ALIKE, min(bar, usual) if np.median(best) > usual else bar)
+    if best.max() < bar or bar > IDENTICAL:
+        return None
+    linked = _links(samples, bar)
     labels = csgraph.connected_components(linked.multiply(linked.T), directed=False)[1]
     # A true group is a clique with no links to the outside.
     closed = linked.sum(axis=1) == np.bincount(labels)[labels] - 1
