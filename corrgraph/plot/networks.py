@@ -93,6 +93,13 @@ def network(
         handles.append(Line2D([], [], color=color, label=f"{kind} edge"))
     areas, colors = (2 * looks["size"] * np.clip(scale, 0.11, 0.5)) ** 2, looks["color"].tolist()
     ax.scatter(looks["x"], looks["y"], areas, colors, linewidths=0, zorder=2, rasterized=large)
+    if "bipartite" in drawing.nodes:
+        own = drawing.nodes["bipartite"].to_numpy() == 1
+        squares = {"marker": "s", "edgecolors": style.INK, "linewidths": 0.6, "zorder": 2}
+        ax.scatter(*points[own].T, 1.3 * areas[own], looks["color"][own].tolist(), **squares)
+        handles.append(
+            Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
+        )
     ax.legend(
         handles=handles,
         title="Community (size)",

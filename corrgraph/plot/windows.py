@@ -13,8 +13,8 @@ NAMED_VARIABLES = 3
 
 
 def _names(variables: list[Any]) -> str:
-    more = [f"and {len(variables) - NAMED_VARIABLES:,} more"] * (len(variables) > NAMED_VARIABLES)
-    return "\n".join([style.plain(name, 16) for name in variables[:NAMED_VARIABLES]] + more)
+    more = f" +{len(variables) - NAMED_VARIABLES:,}" * (len(variables) > NAMED_VARIABLES)
+    return "\n".join(style.plain(name, 16) for name in variables[:NAMED_VARIABLES]) + more
 
 
 def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Axes":
@@ -76,9 +76,9 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
     counts.yaxis.set_major_formatter("{x:,.0f}")
     top.axhline(bar, color=style.RED, linewidth=0.8, linestyle="--")
     top.scatter(last[alarm], evidence[alarm], 30, style.RED, zorder=3)
-    top.set_ylim(0, 1.25 * np.nanmax(np.r_[evidence, bar]))
+    top.set_ylim(0, (1.45 if alarm.any() else 1.15) * np.nanmax(np.r_[evidence, bar]))
     ax.set_title(
-        f"A window above the dashed line raises an alarm. Chance of any false one: {100 * summary['alpha']:g}%",
+        f"Above the dashed line is an alarm. Chance of any false alarm: {100 * summary['alpha']:g}%",
         loc="left",
         size=style.SMALL,
     )
@@ -86,15 +86,13 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
     for k in np.flatnonzero(alarm)[np.argsort(-evidence[alarm], kind="stable")]:
         if len(named) < n_labels and all(abs(last[k] - other) > 0.14 * span for other in named):
             named.append(last[k])
-            side = -1 if last[k] > first[0] + 0.85 * span else 1
             top.annotate(
                 _names(windows["variables"].iloc[k]),
                 (last[k], evidence[k]),
-                (7 * side, 0),
+                (0, 6),
                 textcoords="offset points",
-                ha="left" if side > 0 else "right",
-                va="center",
+                ha="right" if last[k] > first[0] + 0.9 * span else "center",
+                va="bottom",
                 fontsize=style.SMALL,
-                bbox={"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.8, "linewidth": 0},
             )
     return ax

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from corrgraph import plot
+from corrgraph.screens.differential import CHANGES
 
 WATERFALL = (
     "Each curve ranks the variables by the evidence that they have that many neighbours. "
@@ -25,6 +26,7 @@ POWER = (
     "family-wise control. Guards and gaps lower it."
 )
 HEATMAP = "The edges within and between communities."
+CHANGED = "Only the edges that were gained, lost or changed, with communities of their own."
 TIMELINE = (
     "Each window is tested against the rows before it, and drawn at its last row. "
     "The rows of a window with an alarm are shaded."
@@ -61,13 +63,15 @@ def pictures(screen: Any, communities: pd.Series) -> list[Picture]:
     ]
     if hasattr(screen, "windows"):
         plots.insert(0, ("Timeline", TIMELINE, plot.timeline))
+    elif hasattr(screen, "conditions_") and (changed := screen.prune(status=CHANGES)).n_edges_:
+        plots.insert(0, ("Changes", CHANGED, lambda _, ax: plot.network(changed, ax=ax)))
     if screen.n_edges_:
         plots.append(("Degrees", DEGREES, plot.degree_distribution))
         plots.append(("Heat map", HEATMAP, partial(plot.heatmap, communities=communities)))
     found = []
     for title, caption, draw in plots:
         try:
-            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption in (HEATMAP, TIMELINE) else 4.0))
+            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption in (HEATMAP, TIMELINE, CHANGED) else 4.0))
         except NotImplementedError:  # how a screen says that a plot has no meaning for it
             continue
         found.append(Picture(title, caption, svg))

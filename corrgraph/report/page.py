@@ -19,6 +19,7 @@ from corrgraph.screens.summary import counted
 
 MAX_BYTES = 9_500_000
 MAX_COLUMNS, MAX_COMMUNITIES, MAX_STATEMENTS, LONGEST_STATEMENT = 16, 20, 100, 1000
+MAX_CHANGES = 25
 HOVER_COLUMNS = 4  # besides the degree and the community
 
 
@@ -51,6 +52,27 @@ def _hub_table(hubs: pd.DataFrame, most: int) -> dict[str, Any]:
     if hubs.shape[1] > MAX_COLUMNS:
         note += f" It shows only the first {MAX_COLUMNS} of {hubs.shape[1]:,} columns."
     return {"hubs": table_data(hubs.iloc[:most, :MAX_COLUMNS]) if len(hubs) else None, "hubs_note": note}
+
+
+def _changes(screen: Any) -> dict[str, Any]:
+    """The most significant changes of a screen that looks for them."""
+    if not hasattr(screen, "changes") or (table := screen.changes()).empty:
+        return {"changes": None}
+    kind, pvalue = ("status", "pvalue_change") if "status" in table else ("window", "pvalue_adjusted")
+    best = table.nsmallest(MAX_CHANGES, pvalue)
+    if kind == "window":
+        windows = screen.windows().iloc[best["window"]]
+        kind, best = (
+            "rows",
+            best.assign(rows=[f"{a} to {b - 1}" for a, b in windows[["start", "stop"]].values]),
+        )
+    columns = {name: as_text(best[name]) for name in ("source", "target", kind)}
+    columns |= {
+        f"r {side}": [f"{r:.2f}" for r in best[f"correlation_{side}"]] for side in ("before", "after")
+    }
+    columns["p-value of change"] = [f"{value:.2g}" for value in best[pvalue]]
+    rows = list(zip(*columns.values(), strict=True))
+    return {"changes": rows, "change_titles": list(columns), "n_changes": len(table)}
 
 
 def _network(drawing: Drawing, details: pd.DataFrame, most: int) -> dict[str, Any]:
@@ -114,9 +136,10 @@ def write_report(
         drawing = drawing_of(screen, communities, drawing)
         nodes["community"] = drawing.communities.array
         hubs = nodes.reindex(screen.hubs().index)
-        extra = [*(["status"] if "status" in nodes.columns[:n_own] else []), *nodes.columns[n_own + 1 :]]
+        extra = [*nodes.columns[:n_own].intersection(["status", "bipartite"]), *nodes.columns[n_own + 1 :]]
         details = nodes[["degree", "community", *extra[:HOVER_COLUMNS]]]
-        fixed = _communities(screen, drawing.communities) | {
+        fixed = _communities(screen, drawing.communities) | _changes(screen)
+        fixed |= {
             "title": shortened("Correlation screen" if title is None else title, 200),
             "summary": summary,
             "statements": _statements(statements),

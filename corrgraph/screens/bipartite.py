@@ -89,7 +89,8 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         self._search(prepared, search, both.names, settings)
         self._remember_columns(data)
         self._n_rows, self._n_unanswered = int((~unanswered).sum()), int(unanswered.sum())
-        self._by_best_link = np.arange(0) if settings.n_features_to_select is None else self._best_linked()
+        wanted = settings.n_features_to_select
+        self._by_best_link = np.arange(0) if wanted is None else self._best_linked(min(wanted, p))
         return self
 
     def _plan_between(self, prepared: Prepared, sides: Array) -> tuple[Prepared, Search]:
@@ -103,12 +104,16 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         """The scores of X that meet those of Y."""
         return blocks
 
-    def _best_linked(self) -> Array:
+    def _best_linked(self, count: int) -> Array:
         """X's columns by the Gaussian p-value of their best link, which allows for gaps."""
         search = self._hub_test.search
         search = replace(search, test=replace(search.test, guard_lost=None))
-        closeness = search.best_links(1, len(self.variables_), 0.0)[: self.n_features_in_, 0]
-        return np.argsort(-closeness, kind="stable")
+        level = np.log(4 * count / search.n_tests)  # noise alone passes enough; lower would be slow
+        while True:
+            closeness = search.best_links(1, len(self.variables_), min(level, 0))[: self.n_features_in_, 0]
+            if level >= 0 or (closeness >= -level).sum() >= count:
+                return np.argsort(-closeness, kind="stable")[:count]
+            level += 3
 
     def _ranked_features(self) -> Array:
         hubs = self._ranked_hubs()

@@ -1,10 +1,12 @@
 """The screen for correlations that differ between two conditions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import ClassifierTags
 
 from corrgraph._base import Array
 from corrgraph.graph.result import Graph
@@ -24,11 +26,12 @@ from corrgraph.screens.parts import (
     share_of,
 )
 from corrgraph.screens.search import Result
-from corrgraph.screens.settings import Settings
+from corrgraph.screens.settings import Settings, check, one_of
 from corrgraph.screens.summary import Summary, counted, describe_data
 from corrgraph.significance.multiplicity import familywise
 
-STATUSES = ("gained", "lost", "changed", "persistent", "undecided")
+CHANGES = ("gained", "lost", "changed")
+STATUSES = (*CHANGES, "persistent", "undecided")
 SIDES = ("before", "after")
 STRONG = 0.5  # the size of correlation that the summary counts as strong
 WAYS_IN = 3  # a pair joins the graph by being an edge before, or after, or by its change alone
@@ -133,6 +136,7 @@ class DifferentialCorrelationScreen(PartsScreen):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.classifier_tags = ClassifierTags(multi_class=False)  # how scikit-learn says "two labels"
         return tags
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
@@ -225,13 +229,39 @@ class DifferentialCorrelationScreen(PartsScreen):
         return keep, float(np.abs(graph.pairs.correlation[keep]).min(initial=self._floor(alpha)))
 
     def prune(
-        self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
+        self,
+        threshold: float | None = None,
+        alpha: float | None = None,
+        top_k: int | None = None,
+        status: str | Sequence[str] | None = None,
     ) -> Self:
-        """As `Screen.prune`. The stronger condition gives the strength, and `alpha` decides `status`."""
-        pruned = super().prune(threshold, alpha, top_k)
-        if alpha is not None:
-            pruned._result = replace(pruned._result, graph=pruned._with_status(pruned._graph))
-        return pruned
+        """A fitted screen with fewer edges, without scanning again.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Keep the edges at least this strong in either condition.
+        alpha : float, optional
+            Keep the edges that are significant at this stricter error rate, and decide their status by it.
+        top_k : int, optional
+            Last of all, keep the edges that are among the `top_k` strongest of either end.
+        status : str or sequence of str, optional
+            Keep the edges of these kinds, such as ``["gained", "lost", "changed"]``.
+        """
+        pruned = super().prune(threshold, alpha)
+        graph = pruned._graph if alpha is None else pruned._with_status(pruned._graph)
+        if status is not None:
+            kinds = [status] if isinstance(status, str) else list(status)
+            for kind in kinds:
+                check({"status": one_of(*STATUSES)}, status=kind)
+            graph = graph.take(graph.columns["status"].isin(kinds))
+        pruned._result = replace(pruned._result, graph=graph)
+        return PartsScreen.prune(pruned, top_k=top_k)
+
+    def changes(self) -> pd.DataFrame:
+        """The rows of `edges` that were gained, lost or changed, the most significant change first."""
+        edges = self.prune(status=CHANGES).edges()
+        return edges.sort_values("pvalue_change", kind="stable", ignore_index=True)
 
     def edges(self) -> pd.DataFrame:
         """The edges of either condition and the changes, strongest first.

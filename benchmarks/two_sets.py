@@ -1,0 +1,152 @@
+"""False alarms, power and speed of the screens across two sets, two conditions and time.
+
+    python benchmarks/two_sets.py {sets,conditions,unlike,windows,speed} [--runs 20]
+
+Under no change, half the variables form three strong modules and the rest are independent.
+"""
+
+import argparse
+import resource
+import time
+
+import numpy as np
+import pandas as pd
+from scenarios import KINDS, draw
+from scipy import signal
+
+from corrgraph import (
+    BipartiteCorrelationScreen,
+    CorrelationScreen,
+    DifferentialCorrelationScreen,
+    PredictiveCorrelationScreen,
+    RollingCorrelationScreen,
+)
+
+AFTER = np.arange(150) >= 60
+FIRST = np.arange(140)[:, None] < 40  # a small first condition is the harder case
+
+
+def modules(n, p, rng):
+    X = rng.standard_normal((n, p))
+    X[:, : p // 2] = 0.45 * X[:, : p // 2] + 0.89 * rng.standard_normal((n, 3))[:, np.arange(p // 2) % 3]
+    return X
+
+
+def of_kind(kind, Z, rng):
+    made = KINDS[kind](Z, rng)
+    return made if isinstance(made, tuple) else (made, {})
+
+
+def linked_in(rows, Z, correlation, pairs):
+    Z[rows, 1 : 2 * pairs : 2] *= np.sqrt(1 - correlation**2)
+    Z[rows, 1 : 2 * pairs : 2] += correlation * Z[rows, 0 : 2 * pairs : 2]
+    return Z
+
+
+def sets(kind, rng):
+    """200 variables against 10 unrelated responses, in 60 samples."""
+    Z, design = draw(kind, 60, 210, 0, 0, rng)
+    screens = {"bipartite": BipartiteCorrelationScreen(), "predictive": PredictiveCorrelationScreen()}
+    return {name: s.fit(Z[:, :200], Z[:, 200:], **design).n_edges_ > 0 for name, s in screens.items()}
+
+
+def conditions(kind, rng):
+    """60 and 90 samples of 60 variables. Five independent pairs go from 0.8 to 0; nothing else changes."""
+    Z = modules(150, 60, rng)
+    Z[:, 50:] = linked_in(~AFTER, Z[:, 50:], 0.8, 5)
+    X, design = of_kind(kind, Z, rng)
+    changes = DifferentialCorrelationScreen().fit(X, AFTER, **design).changes()
+    true = (
+        (changes["source"] >= 50)
+        & (changes["source"] % 2 == 0)
+        & (changes["target"] == changes["source"] + 1)
+    )
+    return {"false change": (~true).any(), "power": true.sum() / 5}
+
+
+def _counts_with_other_means(Z, rng):
+    means = np.exp(np.where(FIRST, *rng.uniform(-2, 2, (2, Z.shape[1]))))
+    return rng.poisson(means * rng.gamma(2, 0.5, Z.shape))
+
+
+def _subjects_in_both(Z, rng):
+    subject = np.arange(len(Z)) % 20
+    return Z[subject] + 0.6 * modules(*Z.shape, rng), {"groups": subject}
+
+
+def _replicates_in_one(Z, rng):
+    subject = np.where(FIRST[:, 0], np.arange(len(Z)) // 4, np.arange(len(Z)))
+    return Z[subject] + 0.5 * modules(*Z.shape, rng), {"groups": subject}
+
+
+UNLIKE = {
+    "other means and variances": lambda Z, rng: np.where(FIRST, Z, 3 + Z * rng.uniform(0.2, 5, Z.shape[1])),
+    "counts with other means": _counts_with_other_means,
+    "rarer events": lambda Z, rng: rng.random(Z.shape) < np.where(FIRST, 0.08, 0.4),
+    "row scale in one": lambda Z, rng: Z / np.where(FIRST, np.sqrt(rng.chisquare(4, FIRST.shape) / 4), 1),
+    "memory in one": lambda Z, rng: np.where(FIRST, signal.lfilter([1], [1, -0.8], Z, axis=0), Z),
+    "gaps in one": lambda Z, rng: np.where(FIRST & (rng.random(Z.shape) < 0.4), np.nan, Z),
+    "replicates in one": _replicates_in_one,
+    "subjects in both": _subjects_in_both,
+}
+
+
+def unlike(kind, rng):
+    """40 and 100 samples of 60 variables, which differ in anything but correlation."""
+    made = UNLIKE[kind](modules(140, 60, rng), rng)
+    X, design = made if isinstance(made, tuple) else (made, {})
+    return {"false change": len(DifferentialCorrelationScreen().fit(X, FIRST[:, 0], **design).changes()) > 0}
+
+
+def windows(kind, rng):
+    """300 rows of 30 variables with no change, in windows of 60."""
+    X, design = of_kind(kind, modules(300, 30, rng), rng)
+    return {"false alarm": RollingCorrelationScreen(60, 60).fit(X, **design).windows()["alarm"].any()}
+
+
+def rates(trial, kinds, runs):
+    rows = {
+        kind: pd.DataFrame([trial(kind, np.random.default_rng([k, run])) for run in range(runs)]).mean()
+        for k, kind in enumerate(kinds)
+    }
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = table.mean()
+    print(f"{trial.__doc__} Percent of {runs} runs.\n{(100 * table).round(1).to_string()}")
+
+
+def timed(label, screen, *data):
+    cpu, wall = time.process_time(), time.perf_counter()
+    screen.fit(*data)
+    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{label}: {wall:.2f} s, {cpu:.2f} s of CPU, peak so far {peak:.2f} GB")
+
+
+def speed():
+    rng = np.random.default_rng(0)
+    X, Y = rng.standard_normal((2, 200, 20_000))
+    BipartiteCorrelationScreen().fit(X[:, :4000], Y[:, :4000])  # loads the compiled code
+    for _ in range(3):
+        timed("200 x 20,000", CorrelationScreen(), X)
+        timed("200 x 20,000 x 20,000, bipartite", BipartiteCorrelationScreen(), X, Y)
+    timed("the same, predictive", PredictiveCorrelationScreen(), X, Y)
+    timed("the same, keeping the best 50", BipartiteCorrelationScreen(n_features_to_select=50), X, Y)
+    del X, Y
+    X = linked_in(slice(60), rng.standard_normal((140, 40_000)), 0.95, 10)
+    timed("60 and 80 x 40,000, differential", DifferentialCorrelationScreen(), X, np.arange(140) >= 60)
+
+
+def main():
+    trials = {trial.__name__: trial for trial in (sets, conditions, unlike, windows)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=[*trials, "speed"])
+    parser.add_argument("--runs", type=int, default=20)
+    arguments = parser.parse_args()
+    if arguments.what == "speed":
+        speed()
+    else:
+        rates(trials[arguments.what], UNLIKE if arguments.what == "unlike" else KINDS, arguments.runs)
+
+
+if __name__ == "__main__":
+    main()
