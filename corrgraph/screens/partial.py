@@ -132,9 +132,9 @@ class PartialCorrelationScreen(CorrelationScreen):
         if isinstance(search, NeighbourSearch):
             most = search.most_neighbours if search.blocks else 0
             lines = [
-                f"An edge is correlated, and stays so given the strongest of one end's significant neighbours "
-                f"(at most {most}). A direct link is not seen if its marginal correlation is weak, or weaker "
-                "than that many others at both ends."
+                f"An edge is correlated, and stays so given one end's nearest neighbours (at most {most}). "
+                "A direct link is not seen if its marginal correlation is not significant, or not among "
+                "the nearest of either end."
             ]
             return lines + ["A neighbour's gaps were predicted from the others."] * bool(prepared.n_missing)
         if isinstance(search, InverseSearch) and search.marginal is not None:

@@ -33,7 +33,7 @@ def cost_of_given(blocks: Sequence[Loadable], guards: Guards | None) -> float:
         return 1.0
     profile = max(blocks, key=lambda block: len(block.nodes)).load().notes.bands.mean(0)
     inflation, group_size = max(float(profile @ profile), 1.0), np.bincount(guards.groups).mean()
-    # Regression takes more than its share from between the groups. In simulations, twice the excess covers it.
+    # Regression takes more than its share from between the groups: in simulations, about twice the excess.
     return max(min(2 * inflation - 1, group_size), inflation)
 
 
@@ -69,7 +69,7 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Each node's nearest neighbours, strongest first. A pair's *owner* is its end with fewer significant ones."""
+    """Nearest neighbours, strongest first. A pair's *owner* is its end with fewer significant ones."""
 
     lists: Array  # padded with -1
     closeness: Array  # minus the log p-values of the marginal correlations
@@ -83,7 +83,9 @@ class Neighbours:
     @cached_property
     def _rank(self) -> Array:
         # Of two full lists, the one that ends on a weaker neighbour is likely to be the shorter.
-        return np.argsort(np.lexsort((np.maximum(self.closeness[:, -1], self.plausible), self.n_significant)))
+        # Other ties go by strength, so that the order of the columns has no say.
+        closeness = np.where(self.closeness >= self.plausible, self.closeness, 0)
+        return np.argsort(np.lexsort((closeness.sum(1), closeness[:, -1], self.n_significant)))
 
     def candidates(self, log_level: float) -> Array:
         """Which places in the lists hold a pair of the list's own node that reaches this level."""
