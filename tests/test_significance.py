@@ -72,9 +72,10 @@ def test_repeats_are_found_among_many_samples():
     assert CorrelationScreen().fit(rng.permutation(X)).summary()["n_groups"] == 3000
 
 
-def test_sparse_samples_that_coincide_are_no_repeats():
+def test_sparse_counts_are_not_taken_for_repeats_or_series():
     rng = np.random.default_rng(0)
-    assert "repeats" not in findings(rng.poisson(np.exp(rng.normal(-3, 1, 100)), (4000, 100)))
+    X = rng.poisson(np.exp(rng.normal(-3, 1, 600)), (3000, 600))
+    assert findings(X) == findings(X, covariates=np.repeat(list("abc"), 1000)) == ["ties", "shape"]
 
 
 def test_a_handful_of_series_among_many_variables_is_noticed():

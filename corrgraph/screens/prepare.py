@@ -146,8 +146,10 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
     def score(columns: Array) -> tuple[Any, Marks | None]:
         if (block := recipe.block(matrix, columns, columns)) is None:
             return None, None
-        marks = mark(block.units, block.present, lost) if examine else None
-        return block.nodes if on_demand else block, marks
+        nodes, marks = block.nodes, None
+        if examine:
+            marks = mark(block.units, block.present, design.covariates, lambda rows: matrix.take(nodes[rows]))
+        return nodes if on_demand else block, marks
 
     sides = np.zeros(p, int) if sides is None else sides
     parts = _partition(gaps, sides, n, size)

@@ -181,7 +181,7 @@ def diagnose(
 
     if groups is not None:
         exam.found.append("groups")
-    elif (groups := find_repeats(units, exam.rng)) is not None:
+    elif (groups := find_repeats(units, misfit, exam.rng)) is not None:
         exam.found.append("repeats")
     if groups is not None:
         units = exam.set_groups(groups, units, "groups" in exam.found)

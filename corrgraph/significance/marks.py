@@ -1,5 +1,6 @@
 """A quick look at every variable, for faults that too few have to show in a sample of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import special
 
 from corrgraph._base import Array, compiled_sums
 from corrgraph._tail import tail_threshold
+from corrgraph.scores.covariates import residualise
 from corrgraph.scores.ranks import normal_scores
 
 # Chances with which a Gaussian, independent variable is marked.
@@ -45,16 +47,20 @@ def _measure(units: Array) -> tuple[Array, Array, Array]:
     return largest.view(np.float64), lagged, ties
 
 
-def mark(units: Array, present: Array | None, lost: int) -> Marks:
-    """Count the unusual variables among these unit vectors."""
-    peak, lagged, ties = _measure(units)
+def mark(
+    units: Array, present: Array | None, covariates: Array, values_of: Callable[[Array], Array]
+) -> Marks:
+    """Count the unusual variables among these unit vectors. `values_of` gives some rows as they came."""
+    (peak, lagged, ties), lost = _measure(units), covariates.shape[1]
     n = units.shape[1] if present is None else int(present.sum(1).min())
     # Grubbs' test: a standardised value is a correlation with an indicator of its sample.
     outlying = peak[:, None] >= tail_threshold(np.log(LEVELS / n), n - lost) * np.sqrt(1 - 1 / n)
     bars = tail_threshold(np.log(LEVELS / 2), n - lost + 3)
     # Two neighbouring spikes look like autocorrelation, so ranks have the last word.
     suspects = np.flatnonzero(lagged >= bars[0])
-    scores, misfit = normal_scores(units[suspects], None if present is None else present[suspects])
+    mask = None if present is None else present[suspects]
+    scores, misfit = normal_scores(values_of(suspects), mask)
+    residualise(scores, mask, covariates)
     serial = (_measure(scores)[1] * (1 - misfit) ** 2)[:, None] >= bars
     return Marks(outlying.sum(0), serial.sum(0), np.array((ties >= max(n / 4, 3)).sum()))
 

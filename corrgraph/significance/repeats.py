@@ -55,14 +55,15 @@ def _links(samples: Array, bar: float) -> sparse.csr_array:
     return sparse.csr_array((near[near], (np.nonzero(near)[0], others[near])), shape=(n, n))
 
 
-def find_repeats(units: Array, rng: np.random.Generator) -> Array | None:
+def find_repeats(units: Array, misfit: Array, rng: np.random.Generator) -> Array | None:
     """Group labels for the samples, or None where none repeat.
 
     A group's samples are more alike than common factors make any two, and much nearer to each other
     than to the rest. That leaves out the neighbours in a time series, which form a chain.
     """
     n, samples = units.shape[1], _directions(units)
-    if len(units) < FEWEST_VARIABLES or n > MOST_SAMPLES:
+    informative = ((1 - misfit) ** 4).sum()  # for sparse variables, about a sample's number of non-zeros
+    if len(units) < FEWEST_VARIABLES or informative < FEWEST_VARIABLES / 2 or n > MOST_SAMPLES:
         return None
     probes = np.arange(0, n, -(-n // np.clip(5 * PIECE // n, 200, 1024)))
     if (best := _best_match(samples, probes)).max() < ALIKE:
