@@ -110,6 +110,16 @@ def test_class_labels_select_in_a_pipeline(tables):
     assert cross_val_score(model, genes, labels, cv=3).mean() > 0.8
 
 
+@pytest.mark.parametrize("y", [np.repeat([0.0, 3], 40), np.linspace(0, 5, 80), np.repeat([0.0, 4, 1, 3], 20)])
+def test_rows_sorted_by_the_response_keep_their_links_but_series_get_none(y, rng):
+    X = rng.normal(size=(80, 300))
+    drifting = BipartiteCorrelationScreen(0.01).fit(X.cumsum(0), y)
+    assert drifting.n_edges_ == 0
+    assert "cannot be told from drift" in str(drifting.summary())
+    X[:, :5] += y[:, None]
+    assert BipartiteCorrelationScreen(0.01).fit(X, y).get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
+
+
 def test_rows_without_a_response_take_no_part(tables):
     genes, symptoms = tables
     whole, part = (

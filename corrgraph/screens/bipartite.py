@@ -15,10 +15,16 @@ from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import read_design
 from corrgraph.screens.inputs import read_data
 from corrgraph.screens.prepare import Prepared, prepare
-from corrgraph.screens.responses import joined, read_responses
+from corrgraph.screens.responses import explains_order, joined, read_responses, sorting_key
 from corrgraph.screens.search import Search
 from corrgraph.screens.settings import Settings
 from corrgraph.screens.summary import Summary, counted
+
+ORDER_EXPLAINED = "The rows are sorted by a response and show no other order, so they count as independent."
+ORDER_CONFOUNDED = (
+    "The rows are sorted by a response, and X drifts along the rows apart from it, so most of that "
+    "response's links cannot be told from drift. If the order means nothing, use ordered=False."
+)
 
 
 class BipartiteCorrelationScreen(CorrelationScreen):
@@ -85,7 +91,14 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         if unanswered.any():
             design = design.among(~unanswered, "with a value of Y")
         sides = np.repeat([0, 1], [p, q])
-        prepared, search = self._plan_between(prepare(both, design, settings, sides), sides)
+        prepared, self._order_note = prepare(both, design, settings, sides), None
+        serial = settings.ordered == "auto" and {"serial", "partly serial"} & set(prepared.diagnosis.findings)
+        if serial and (key := sorting_key(responses, design)) is not None:
+            self._order_note = ORDER_CONFOUNDED
+            if explains_order(key, data, design, settings):
+                prepared = prepare(both, design, replace(settings, ordered=False), sides)
+                self._order_note = ORDER_EXPLAINED
+        prepared, search = self._plan_between(prepared, sides)
         self._search(prepared, search, both.names, settings)
         self._remember_columns(data)
         self._n_rows, self._n_unanswered = int((~unanswered).sum()), int(unanswered.sum())
@@ -138,6 +151,8 @@ class BipartiteCorrelationScreen(CorrelationScreen):
             f"Edges run between the two sets only. They link {linked[:p].sum():,} of "
             f"{counted(p, 'variable')} with {linked[p:].sum():,} of {counted(len(linked) - p, 'response')}."
         ]
+        if self._order_note:
+            lines.append(self._order_note)
         if self._n_unanswered:
             lines.append(f"Left out for lack of any response: {counted(self._n_unanswered, 'row')}.")
         if (wanted := self._settings.n_features_to_select) is not None and wanted > linked[:p].sum():

@@ -1,13 +1,21 @@
 """A second set of variables, lined up with the rows of X and joined to its columns."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph.screens.design import aligned
+from corrgraph._base import Array
+from corrgraph.scores.covariates import orthonormal_basis
+from corrgraph.scores.matrix import Matrix
+from corrgraph.screens.design import Design, aligned
 from corrgraph.screens.inputs import Data, as_frame, distinct, is_from, read_data
+from corrgraph.screens.prepare import prepare
+from corrgraph.screens.settings import Settings
+
+EXAMINED_RESPONSES = 100  # for one that the rows are sorted by
 
 
 def _indicators(labels: pd.Series) -> pd.DataFrame:
@@ -54,3 +62,28 @@ def joined(data: Data, responses: Data) -> Data:
     values = sparse.hstack(parts, "csc") if any(map(sparse.issparse, parts)) else np.hstack(parts)
     values = sparse.csc_array(values) if sparse.issparse(values) else values
     return Data(values, pd.Index([*data.names, *own], tupleize_cols=False), data.index)
+
+
+def sorting_key(responses: Data, design: Design) -> Array | None:
+    """The first response by which the rows are sorted, as regressors: its classes, or else its values."""
+    matrix = Matrix(responses.values, design.rows)
+    for values in matrix.take(np.arange(min(matrix.n_variables, EXAMINED_RESPONSES))):
+        seen = values[np.isfinite(values)]
+        classes, steps = np.unique(seen), np.diff(seen)
+        # One class may come twice, as when controls were run first and last.
+        if 1 < len(classes) <= len(seen) / 10 and np.count_nonzero(steps) <= len(classes):
+            return np.equal.outer(values, classes)
+        if len(classes) > 1 and ((steps >= 0).all() or (steps <= 0).all()):
+            return np.nan_to_num(values, nan=seen.mean())
+    return None
+
+
+def explains_order(key: Array, data: Data, design: Design, settings: Settings) -> bool:
+    """Whether X shows no serial dependence once the `sorting_key` is removed from it.
+
+    Rows that are sorted by a response look like a series in just the variables that follow it, and a
+    guard against serial dependence would remove those very links.
+    """
+    basis = orthonormal_basis(np.column_stack([design.covariates, key]))
+    guards = prepare(data, replace(design, covariates=basis), settings).diagnosis.guards
+    return guards is None or not (guards.filters or (guards.bands and guards.bands.serial_between))
