@@ -102,7 +102,7 @@ def false_edges(runs):
 
 
 def cost(path):
-    X, rows = read_matrix(path), []
+    X, rows = read_matrix(path, variables="columns"), []
     for kind in [PartialCorrelationScreen] * 4 + [CorrelationScreen] * 4:
         began = time.process_time()
         n_edges = kind().fit(X).n_edges_
@@ -119,7 +119,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=2, help="draws of each simulator")
     parser.add_argument("--false", type=int, nargs="?", const=100, metavar="RUNS")
-    parser.add_argument("--real", metavar="MATRIX")
+    parser.add_argument("--real", metavar="MATRIX", help="a file with its variables in columns")
     options = parser.parse_args()
     if options.real:
         table = cost(options.real)

@@ -70,41 +70,54 @@ def _coefficients(grams: Array, out: Array, n_given: Array) -> None:
 
 
 @compiled_sums
-def _inverse(matrix: Array) -> Array:
-    weights = _orthonormalise(matrix, np.int64(0))[1]
-    return np.dot(weights.T, weights)
+def _sweep(gram: Array, size: int, pivot: int, row: Array) -> None:
+    """Regress the first `size` vectors on the one at `pivot`. Doing so for all leaves minus the inverse.
+
+    `row` is room to work in.
+    """
+    inverse = 1 / gram[pivot, pivot]
+    for a in range(size):
+        row[a] = gram[pivot, a]
+    for a in range(size):
+        factor = row[a] * inverse
+        for b in range(size):
+            gram[a, b] -= factor * row[b]
+    for a in range(size):
+        gram[a, pivot] = gram[pivot, a] = row[a] * inverse
+    gram[pivot, pivot] = -inverse
 
 
 @compiled_sums
 def _fill(values: Array, present: Array) -> None:
     """Put in each gap the value that the same sample's other variables predict, by the EM algorithm."""
     size, n = values.shape
-    doubt, gaps = np.zeros((size, size)), np.empty(size, np.int64)
+    doubt, among = np.zeros((size, size)), np.empty((size, size))
+    gaps, pull, row = np.empty(size, np.int64), np.empty(size), np.empty(size)
     for _ in range(MOST_ROUNDS):
-        scatter = np.dot(values, values.T)
+        swept, change = np.dot(values, values.T), 0.0
         for a in range(size):
             for b in range(size):
-                scatter[a, b], doubt[a, b] = scatter[a, b] + doubt[a, b] + RIDGE * (a == b), 0
-        precision, change = _inverse(scatter), 0.0
+                swept[a, b], doubt[a, b] = swept[a, b] + doubt[a, b] + RIDGE * (a == b), 0
+        for a in range(size):
+            _sweep(swept, size, a, row)
         for sample in range(n):
             count = 0
             for a in range(size):
                 gaps[count] = a
                 count += not present[a, sample]
-            if not count:
-                continue
-            among, pull = np.empty((count, count)), np.zeros(count)
             for a in range(count):
+                pull[a] = 0
                 for b in range(count):
-                    among[a, b] = precision[gaps[a], gaps[b]]
+                    among[a, b] = swept[gaps[a], gaps[b]]
                 for b in range(size):
-                    pull[a] += precision[gaps[a], b] * values[b, sample]
-            spread = _inverse(among)
+                    pull[a] -= swept[gaps[a], b] * values[b, sample]
+            for a in range(count):  # this leaves the gaps' covariance given the rest
+                _sweep(among, count, a, row)
             for a in range(count):
                 step = 0.0
                 for b in range(count):
-                    step += spread[a, b] * pull[b]
-                    doubt[gaps[a], gaps[b]] += spread[a, b] / n
+                    step += among[a, b] * pull[b]
+                    doubt[gaps[a], gaps[b]] += among[a, b] / n
                 values[gaps[a], sample] -= step
                 change = max(change, step * step * n)
         if change < SETTLED:
@@ -149,26 +162,13 @@ def residuals(units: Array, present: Array | None, first: Array, second: Array, 
 
 
 @compiled_sums
-def _sweep(gram: Array, pivot: int) -> None:
-    """One step of Gauss-Jordan elimination, which regresses every vector on the one at `pivot`."""
-    row, inverse = gram[pivot].copy(), 1 / gram[pivot, pivot]
-    for a in range(len(row)):
-        line, factor = gram[a], row[a] * inverse
-        for b in range(len(row)):
-            line[b] -= factor * row[b]
-    for a in range(len(row)):
-        gram[a, pivot] = gram[pivot, a] = row[a] * inverse
-    gram[pivot, pivot] = -inverse
-
-
-@compiled_sums
 def rough_partials(units: Array, owners: Array, lists: Array, n_given: Array) -> Array:
     """The size of each owner's partial correlation with each row in its list, given the first `n_given`.
 
     One elimination serves a whole list. It starts from float32, takes gaps for zeros, and answers 1 where
     too little is left to tell.
     """
-    sizes = np.ones(lists.shape, np.float32)
+    sizes, room = np.ones(lists.shape, np.float32), np.empty(lists.shape[1] + 1)
     for k in range(len(owners)):
         places = np.flatnonzero(lists[k] >= 0)
         last = len(places)
@@ -180,7 +180,7 @@ def rough_partials(units: Array, owners: Array, lists: Array, n_given: Array) ->
         gram = np.dot(values, values.T).astype(np.float64)
         for s in range(n_given[k]):
             if gram[s, s] > LITTLE_LEFT and gram[last, last] - gram[s, last] ** 2 / gram[s, s] > LITTLE_LEFT:
-                _sweep(gram, s)
+                _sweep(gram, last + 1, s, room)
         for s in range(last):
             link, own, left = gram[s, last], gram[s, s], gram[last, last]
             if own < -0.5:  # eliminated: this is minus its variance inflation, and `link` its coefficient
