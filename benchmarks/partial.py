@@ -2,11 +2,10 @@
 
 OMP_NUM_THREADS=1 python benchmarks/partial.py            # about three minutes, nearly all the lasso's
 OMP_NUM_THREADS=1 python benchmarks/partial.py --false    # false edges among true ones
-python benchmarks/partial.py --real MATRIX                # time beside CorrelationScreen, and memory
+python benchmarks/partial.py --real MATRIX                # time beside CorrelationScreen
 """
 
 import argparse
-import resource
 import time
 import warnings
 
@@ -103,16 +102,10 @@ def false_edges(runs):
 
 def cost(path):
     X, rows = read_matrix(path, variables="columns"), []
-    for kind in [PartialCorrelationScreen] * 4 + [CorrelationScreen] * 4:
+    for kind in [PartialCorrelationScreen, CorrelationScreen] * 4:
         began = time.process_time()
-        n_edges = kind().fit(X).n_edges_
-        seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        rows.append({"screen": kind.__name__, "edges": n_edges, "seconds": seconds, "peak GB": peak / 1e6})
-    return (
-        pd.DataFrame(rows)
-        .groupby("screen", sort=False)
-        .agg({"edges": "max", "seconds": "min", "peak GB": "max"})
-    )
+        rows.append((kind.__name__, kind().fit(X).n_edges_, time.process_time() - began))
+    return pd.DataFrame(rows, columns=["screen", "edges", "seconds"]).groupby("screen").min()
 
 
 if __name__ == "__main__":

@@ -183,7 +183,7 @@ class ConditionalTest:
                 evidence[at] = np.maximum(evidence[at], self._given(pairs.take(at), given[at], level))
 
         test(significant, np.ones(len(pairs), bool))
-        test(significant[:, :0], (significant >= 0).any(1))
+        test(significant[:, :0], np.any(significant >= 0, axis=1))
         test(close, (close != significant).any(1))
         due = (plausible != close).any(1) & (evidence <= level)
         due[due] = self._adds_more(pairs.take(due), plausible[due], close[due])
