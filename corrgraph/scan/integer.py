@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from corrgraph._base import Array, compiled, compiled_sums
 from corrgraph.scan.blas import BlasEngine
@@ -17,6 +17,7 @@ STRIP = 384  # rows that stay in cache while the panels pass; a multiple of ever
 PIECE = 1 << 16  # candidates handed over at a time
 # Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
 LONGEST_CODE = 40_000
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 def _aligned_words(shape: tuple[int, int]) -> Array:

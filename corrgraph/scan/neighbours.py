@@ -1,6 +1,7 @@
 """Each node's nearest neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -53,14 +54,30 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
     return np.full((count, size), -np.inf), np.full((count, size), -1, np.int32)
 
 
+def _reaching(left: Block, right: Block, left_bars: Array, right_bars: Array) -> Iterator[Pairs]:
+    """The pairs that reach the bar of either end, each once.
+
+    A scan has bars for its rows only. One low bar among the columns would hold them all down, so where
+    they differ much, each side takes a turn as the rows.
+    """
+    if np.median(right_bars) - right_bars.min() < left.units.shape[1] ** -0.5:
+        for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min())):
+            needed = np.minimum(left_bars.take(pairs.source), right_bars.take(pairs.target))
+            yield pairs.take(np.abs(pairs.correlation) >= needed)
+        return
+    yield from scan_blocks(left, right, left_bars)
+    for turned in scan_blocks(replace(right), left, right_bars):
+        pairs = replace(turned, source=turned.target, target=turned.source)
+        new = np.abs(pairs.correlation) < left_bars.take(pairs.source)
+        yield pairs.take(new & (pairs.source < pairs.target) if left is right else new)
+
+
 def _block_nearest(
     left: Block, right: Block, left_bars: Array, right_bars: Array, size: int, closeness: Closeness
 ) -> list[tuple[Array, Array, Array]]:
     """The best offers (node, closeness, neighbour) that two blocks have for each other's nodes."""
     heaps = [_empty_heaps(len(a.nodes), min(size, len(b.nodes))) for a, b in ((left, right), (right, left))]
-    for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min())):
-        needed = np.minimum(left_bars.take(pairs.source), right_bars.take(pairs.target))
-        pairs = pairs.take(np.abs(pairs.correlation) >= needed)
+    for pairs in _reaching(left, right, left_bars, right_bars):
         keys = closeness.measure(left, right, pairs)
         _push(*heaps[0], pairs.source, keys, right.nodes[pairs.target])
         _push(*heaps[1], pairs.target, keys, left.nodes[pairs.source])
