@@ -120,6 +120,11 @@ def walks(rng):
     return modules(120, 30, rng).cumsum(0), {}
 
 
+def jumps(rng):
+    later = np.arange(120)[:, None] > rng.integers(120, size=30)
+    return modules(120, 30, rng) + 8 * rng.normal(size=30) * later, {}
+
+
 def subjects(rng):
     subject = np.arange(120) // 4
     return modules(30, 30, rng)[subject] + 0.3 * rng.normal(size=(120, 30)), {"groups": subject}
@@ -135,7 +140,7 @@ def driven(rng):
     return np.exp(modules(120, 30, rng) / 3) + age[:, None], {"covariates": age}
 
 
-@pytest.mark.parametrize("make", [rarer, walks, subjects, revisited, driven])
+@pytest.mark.parametrize("make", [rarer, walks, jumps, subjects, revisited, driven])
 def test_no_change_is_seldom_called_one(make, rng):
     draws, after = (make(rng) for _ in range(12)), np.arange(120) >= 40
     assert sum(len(DifferentialCorrelationScreen().fit(X, after, **d).changes()) > 0 for X, d in draws) <= 3

@@ -95,8 +95,8 @@ def network(
     ax.scatter(looks["x"], looks["y"], areas, colors, linewidths=0, zorder=2, rasterized=large)
     if "bipartite" in drawing.nodes:
         own = drawing.nodes["bipartite"].to_numpy() == 1
-        squares = {"marker": "s", "edgecolors": style.INK, "linewidths": 0.6, "zorder": 2}
-        ax.scatter(*points[own].T, 1.3 * areas[own], looks["color"][own].tolist(), **squares)
+        squares: dict[str, Any] = {"marker": "s", "edgecolors": style.INK, "linewidths": 0.6, "zorder": 2}
+        ax.scatter(points[own, 0], points[own, 1], 1.3 * areas[own], looks["color"][own].tolist(), **squares)
         handles.append(
             Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
         )

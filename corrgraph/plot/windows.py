@@ -37,7 +37,7 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
     >>> X[180:, 5] += 4 * X[180:, 2]
     >>> ax = timeline(RollingCorrelationScreen().fit(X))
     """
-    from matplotlib import dates
+    from matplotlib import dates, ticker
 
     if not hasattr(screen, "windows"):
         raise TypeError(f"timeline needs a RollingCorrelationScreen, not a {type(screen).__name__}.")
@@ -72,7 +72,7 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
         ax.axvspan(left, right, color="#fae3d4", linewidth=0)
     top, counts = panels[:2]
     counts.set_ylim(0, 1.1 * max(windows["n_edges"].max(), 1))
-    counts.yaxis.get_major_locator().set_params(integer=True, nbins=3)
+    counts.yaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     counts.yaxis.set_major_formatter("{x:,.0f}")
     top.axhline(bar, color=style.RED, linewidth=0.8, linestyle="--")
     top.scatter(last[alarm], evidence[alarm], 30, style.RED, zorder=3)

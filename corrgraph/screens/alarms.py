@@ -10,7 +10,7 @@ from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph.scan import Workers
 from corrgraph.scores.guarded import Guards
 from corrgraph.scores.ranks import normal_scores
-from corrgraph.screens.comparison import FISHER, Comparison, is_series
+from corrgraph.screens.comparison import FISHER, Comparison, is_series, steadied
 from corrgraph.screens.inputs import Data
 from corrgraph.screens.parts import change_guards, change_scores, share_of
 from corrgraph.screens.prepare import TINY_WORK, Prepared
@@ -50,12 +50,14 @@ class Watch:
     @classmethod
     def of(cls, data: Data, whole: Prepared, starts: Array, window: int, settings: Settings) -> "Watch":
         guarded = settings.null == "auto"
+        rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
+        if is_series(whole):
+            data, whole = steadied(data, whole, settings)
         guards = change_guards(whole, whiten=True)
         # A long filter would echo an anomaly in the windows after it.
         guards = replace(guards, filters=tuple(common[: window // 4] for common in guards.filters))
         scores = change_scores(data, whole, guards if guarded else None)
         plain = change_scores(data, whole, Guards(whole.design.covariates[:, :0], guards.groups)).values
-        rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
         groups = whole.diagnosis.groups if guarded else None
         if whole.design.groups is None and is_series(whole):  # the few rows that happen to be alike
             groups = None

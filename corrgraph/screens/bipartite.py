@@ -87,7 +87,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
             raise ValueError(f"min_degree={settings.min_degree} is more than either set has variables.")
         unanswered = np.zeros(data.values.shape[0], bool)
         if isinstance(responses.values, np.ndarray):
-            unanswered = np.isnan(responses.values).all(1)
+            unanswered[:] = np.isnan(responses.values).all(1)
         if unanswered.any():
             design = design.among(~unanswered, "with a value of Y")
         sides = np.repeat([0, 1], [p, q])

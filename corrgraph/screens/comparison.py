@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corrgraph._base import Array
+from corrgraph._memory import require_memory
 from corrgraph.scan import Workers
+from corrgraph.scores.covariates import residualise
+from corrgraph.scores.guarded import TIED
+from corrgraph.scores.matrix import Matrix, split_gaps
+from corrgraph.scores.ranks import normal_scores
+from corrgraph.scores.steps import remove_step
+from corrgraph.scores.units import standardise
 from corrgraph.screens.design import Design
 from corrgraph.screens.inputs import Data
 from corrgraph.screens.parts import change_guards, change_scores, pair_keys
@@ -83,6 +90,26 @@ def is_series(prepared: Prepared) -> bool:
     return not guards.within_groups or (guards.bands is not None and guards.bands.serial_between)
 
 
+def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, Prepared]:
+    """The prepared rows as a series without jumps in level, and with the filter that it then needs."""
+    design, matrix = prepared.design, Matrix(data.values, prepared.design.rows)
+    require_memory(8 * matrix.n_samples * matrix.n_variables, "Removing jumps in level")
+    values, changed = matrix.take(np.arange(matrix.n_variables)), False
+    for block in prepared.blocks:
+        units, present = split_gaps(values[block.nodes])
+        smooth = normal_scores(units, present)[1] < TIED  # a step taken out would break the ties up
+        standardise(units, present)
+        residualise(units, present, design.covariates)
+        present = np.ones(units.shape, bool) if present is None else present
+        found = smooth & (remove_step(units, present) | remove_step(units, present))
+        values[block.nodes[found]] = np.where(present, units, np.nan)[found]
+        changed |= bool(found.any())
+    if not changed and _has_filter(prepared):
+        return data, prepared
+    data = replace(data, values=values.T)
+    return data, prepare(data, replace(design, rows=None), replace(settings, ordered=True))
+
+
 def _tested(
     data: Data, conditions: Sequence[Prepared], groups: Array | None, settings: Settings
 ) -> ChangeTest:
@@ -90,10 +117,9 @@ def _tested(
     series, courses = any(map(is_series, conditions)), any(map(_has_filter, conditions))
     sides = []
     for prepared in conditions:
-        if series and not _has_filter(prepared):
-            prepared = prepare(data, prepared.design, replace(settings, ordered=True))
+        own, prepared = steadied(data, prepared, settings) if series else (data, prepared)
         guards = replace(change_guards(prepared, whiten=series), ranked=series or not courses)
-        sides.append(change_scores(data, prepared, guards))
+        sides.append(change_scores(own, prepared, guards))
     before, after = sides
     if courses and not series and groups is not None:  # for power: relabelling groups is valid without it
         before, after = without_memory(before, after, groups)

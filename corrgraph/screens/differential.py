@@ -79,7 +79,7 @@ class DifferentialCorrelationScreen(PartsScreen):
     null : {"auto", "gaussian"}, default "auto"
         ``"auto"`` guards the edges, and judges differences by relabelling the samples. ``"gaussian"`` is
         the published theory for edges, and Fisher's z test for differences of Pearson's correlation.
-    max_edges : int, default 10_000_000
+    max_edges : int, default 3_000_000
         The most that the graph holds. Each condition, and the changes, may fill a third.
     n_jobs, random_state, verbose, device
         As in `CorrelationScreen`. Differences are always computed on the CPU.
@@ -113,7 +113,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         method: str = "pearson",
         null: str = "auto",
         ordered: bool | str = "auto",
-        max_edges: int = 10_000_000,
+        max_edges: int = 3_000_000,
         layer: str | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -319,7 +319,8 @@ class DifferentialCorrelationScreen(PartsScreen):
             for line in lines:
                 notes.setdefault(line, []).append(label)
             own = {"condition": str(label), "n_samples": n, "n_edges": part.n_edges_}
-            own |= {"mean_correlation": mean, "strong_share": strong, "findings": seen["findings"]}
+            own |= {"mean_correlation": None if np.isnan(mean) else mean, "strong_share": strong}
+            own |= {"findings": seen["findings"]}
             facts |= {f"{name}_{side}": value for name, value in own.items()}
         last = [line if len(labels) > 1 else f"In {labels[0]}: {line}" for line, labels in notes.items()]
         n = sum(part._n_rows for part in self._parts)

@@ -229,7 +229,7 @@ class RollingCorrelationScreen(PartsScreen):
         keys, windows, pairs = self._sightings(len(self._graph.names))
         # Windows overlap, so on the timeline each stands for the rows that it adds.
         stops = self._first_rows + self._window
-        first, last = np.r_[0, stops[:-1]], stops - 1
+        first, last = np.maximum(np.r_[0, stops[:-1]], self._first_rows), stops - 1
         return Spells.of(self.variables_, keys, windows, pairs.correlation, first, last, self._dates)
 
     def edges(self) -> pd.DataFrame:

@@ -83,7 +83,9 @@ class ChangeTest:
             misfit, usable = np.maximum(misfit, own), usable & units.any(1)
         present = np.hstack([before.present, after.present])
         nodes = np.flatnonzero(usable)
-        nodes = nodes[np.argsort(~present.all(1)[nodes], kind="stable")]  # gaps then slow few tiles down
+        nodes = nodes[
+            np.argsort((~present).sum(1)[nodes] > 0, kind="stable")
+        ]  # gaps then slow few tiles down
         second = np.repeat([False, True], [part.shape[1] for part in parts])
         cells = None if groups is None else 2 * groups + second
         values, lost = np.hstack(parts)[nodes], (before.lost, after.lost)

@@ -105,7 +105,7 @@ def _concentration(tile: Tile, i: int, j: int) -> float:
         yy += both * y[k] * y[k]
         xy += x[k] * y[k]
         xxyy += (x[k] * y[k]) ** 2
-    return max(count * xxyy / (xx * yy + 2 * xy * xy + 1e-30) / tile.common, 1.0)
+    return np.maximum(count * xxyy / (xx * yy + 2 * xy * xy + 1e-30) / tile.common, 1.0)
 
 
 @compiled_sums

@@ -100,4 +100,4 @@ class RelabelledNull:
 def least_size(null: ChangeNull, log_level: float) -> float:
     """A size of change below which none has a p-value under this level."""
     sizes = np.geomspace(1e-2, 1e4, 4000)
-    return float(sizes[max(np.count_nonzero(null.log_pvalues(sizes) > log_level) - 1, 0)])
+    return float(sizes[max(int((null.log_pvalues(sizes) > log_level).sum()) - 1, 0)])
