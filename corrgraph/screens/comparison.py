@@ -95,13 +95,14 @@ def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, 
     design, matrix = prepared.design, Matrix(data.values, prepared.design.rows)
     require_memory(8 * matrix.n_samples * matrix.n_variables, "Removing jumps in level")
     values, changed = matrix.take(np.arange(matrix.n_variables)), False
+    common, *_ = *change_guards(prepared, whiten=True).filters, np.zeros(0)
     for block in prepared.blocks:
         units, present = split_gaps(values[block.nodes])
         smooth = normal_scores(units, present)[1] < TIED  # a step taken out would break the ties up
         standardise(units, present)
         residualise(units, present, design.covariates)
         present = np.ones(units.shape, bool) if present is None else present
-        found = smooth & (remove_step(units, present) | remove_step(units, present))
+        found = smooth & (remove_step(units, present, common) | remove_step(units, present, common))
         values[block.nodes[found]] = np.where(present, units, np.nan)[found]
         changed |= bool(found.any())
     if not changed and _has_filter(prepared):
