@@ -39,7 +39,8 @@ def _measure(units: Array) -> tuple[Array, Array, Array]:
         for k in range(n):
             at_high += bits[i, k] == high
             at_low += bits[i, k] ^ SIGN == low
-        first, second = units[i, 0] * units[i, 1], 0.0
+        # With half the squares of the ends this is von Neumann's ratio, which a short walk cannot hide from.
+        first, second = units[i, 0] * units[i, 1] + (units[i, 0] ** 2 + units[i, n - 1] ** 2) / 2, 0.0
         for k in range(n - 2):
             first += units[i, k + 2] * units[i, k + 1]
             second += units[i, k + 2] * units[i, k]
