@@ -268,3 +268,17 @@ def test_degenerate_data_gives_finite_results(n, method):
                     )
                     assert np.isfinite(screen.edges()["significance"]).all()
                     assert np.isfinite(screen.nodes().to_numpy(float)).all() and str(screen.summary())
+
+
+def test_partial_spearman_ranks_the_covariate_too():
+    rng = np.random.default_rng(0)
+    size = rng.standard_normal(200)
+    X = size[:, None] + 0.5 * rng.standard_normal((200, 30))
+    edges = (
+        CorrelationScreen(method="spearman", threshold=0).fit(X[:, :2], covariates=np.exp(2 * size)).edges()
+    )
+    inverse = np.linalg.inv(pd.DataFrame(np.column_stack([X[:, :2], size])).corr("spearman"))
+    assert edges["correlation"].item() == pytest.approx(
+        -inverse[0, 1] / np.sqrt(inverse[0, 0] * inverse[1, 1])
+    )
+    assert CorrelationScreen(0.01, method="spearman").fit(X, covariates=np.exp(2 * size)).n_edges_ == 0

@@ -17,8 +17,13 @@ class Scores(NamedTuple):
     usable: Array
 
 
-def reported_scores(values: Array, present: Array | None, method: str, basis: Array) -> Scores:
-    """Scores whose dot products are the `method` correlations given the covariates. Overwrites `values`."""
+def reported_scores(
+    values: Array, present: Array | None, method: str, basis: Array, removed: Array
+) -> Scores:
+    """Scores whose dot products are the `method` correlations given the covariates. Overwrites `values`.
+
+    `basis` spans the covariates. `removed` is the same or, for Spearman's correlation, spans their ranks.
+    """
     usable = np.ones(len(values), bool) if present is None else present.sum(1) >= MIN_SAMPLES
     if method != "pearson" and basis.shape[1]:
         # A variable that the covariates explain has nothing left, though its ranks might.
@@ -29,5 +34,5 @@ def reported_scores(values: Array, present: Array | None, method: str, basis: Ar
     if method == "bicor":
         units = biweight_units(units, present)
     if basis.shape[1]:
-        usable &= residualise(units, present, basis)
+        usable &= residualise(units, present, removed)
     return Scores(units, usable)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph.scores.covariates import orthonormal_basis
+from corrgraph.scores.ranks import ranks
 from corrgraph.screens.inputs import Data, as_frame
 
 
@@ -18,6 +19,7 @@ class Design:
     rows: Array | None
     covariates: Array
     groups: Array | None
+    ranks: Array  # of the covariates, for Spearman's correlation
 
     def among(self, chosen: Array, which: str = "chosen") -> "Design":
         """The design of those rows in use that are `chosen`, a mask over all rows of X.
@@ -34,7 +36,7 @@ class Design:
         labels = None if self.groups is None else pd.factorize(self.groups[kept])[0]
         if labels is not None and labels.max(initial=0) in (0, len(labels) - 1):
             labels = None
-        return Design(rows[kept], basis[:, sizes > 1e-7], labels)
+        return Design(rows[kept], basis[:, sizes > 1e-7], labels, self.ranks[kept])
 
 
 def _is_counter(index: pd.Index) -> bool:
@@ -83,7 +85,8 @@ def _regressors(column: pd.Series) -> Array:
 def read_design(data: Data, covariates: Any, groups: Any) -> Design:
     """Check the covariates and groups. Rows that lack a covariate are left out."""
     n = data.values.shape[0]
-    rows, basis, labels = None, np.empty((n, 0)), None
+    rows, labels = None, None
+    regressors = basis = np.empty((n, 0))
     if covariates is not None and (table := aligned(covariates, data, "covariates")).shape[1]:
         complete = table.notna().all(axis=1).to_numpy()
         if complete.sum() < MIN_SAMPLES:
@@ -92,9 +95,8 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
                 f"Only {complete.sum()} samples have all covariates; {worst!r} is missing most often."
             )
         rows = None if complete.all() else np.flatnonzero(complete)
-        basis = orthonormal_basis(
-            np.column_stack([_regressors(column) for _, column in table[complete].items()])
-        )
+        regressors = np.column_stack([_regressors(column) for _, column in table[complete].items()])
+        basis = orthonormal_basis(regressors)
         if len(basis) - basis.shape[1] < MIN_SAMPLES:
             raise ValueError(
                 f"The covariates use up {basis.shape[1]} of {len(basis)} samples, and {MIN_SAMPLES} must be "
@@ -111,4 +113,4 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
             raise ValueError("groups puts all samples in one group; it must label the independent units.")
         if labels.max() == len(labels) - 1:
             labels = None
-    return Design(rows, basis, labels)
+    return Design(rows, basis, labels, ranks(regressors.T.astype(float, order="C"), None).T)

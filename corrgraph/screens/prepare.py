@@ -11,6 +11,7 @@ from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Engine, Loadable, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph.scan.blocks import RESIDENT
+from corrgraph.scores.covariates import orthonormal_basis
 from corrgraph.scores.guarded import Guards
 from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.scores.reported import reported_scores
@@ -33,13 +34,14 @@ class _Recipe:
 
     method: str
     covariates: Array
+    removed: Array  # see `reported_scores`
     engine: Engine
     guards: Guards | None = None
 
     def block(self, matrix: Matrix, columns: Array, nodes: Array) -> Block | None:
         """The block of those columns that are usable."""
         values, present = split_gaps(matrix.take(columns))
-        units, usable = reported_scores(values, present, self.method, self.covariates)
+        units, usable = reported_scores(values, present, self.method, self.covariates, self.removed)
         if not usable.all():
             nodes, units, present = nodes[usable], units[usable], None if present is None else present[usable]
         return Block.of(nodes, units, self.engine, present) if len(nodes) else None
@@ -140,7 +142,10 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
         )
     size = min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16)) if on_demand else block_size(n, p)
     workers = Workers(1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose)
-    recipe = _Recipe(settings.method, design.covariates, choose_engine(n, p * p / 2, settings.device))
+    removed = orthonormal_basis(design.ranks) if settings.method == "spearman" else design.covariates
+    recipe = _Recipe(
+        settings.method, design.covariates, removed, choose_engine(n, p * p / 2, settings.device)
+    )
     examine, lost = settings.null == "auto", design.covariates.shape[1]
 
     def score(columns: Array) -> tuple[Any, Marks | None]:

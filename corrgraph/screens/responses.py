@@ -85,5 +85,6 @@ def explains_order(key: Array, data: Data, design: Design, settings: Settings) -
     guard against serial dependence would remove those very links.
     """
     basis = orthonormal_basis(np.column_stack([design.covariates, key]))
-    guards = prepare(data, replace(design, covariates=basis), settings).diagnosis.guards
+    keyed = replace(design, covariates=basis, ranks=np.column_stack([design.ranks, key]))
+    guards = prepare(data, keyed, settings).diagnosis.guards
     return guards is None or not (guards.filters or (guards.bands and guards.bands.serial_between))
