@@ -56,7 +56,7 @@ def draw_figure(results, runs, path):
         ax.spines[["top", "right"]].set_visible(False)
     chance = stats.binom.ppf(0.99, runs, ALPHA) / runs
     axes[0].axvspan(0, chance, color="#0072B2", alpha=0.12, lw=0, label="within chance of the promised 5%")
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=90)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
-    from corrgraph.io import read_annotations, read_matrix
+    from corrgraph.io import read_annotations, read_matrix, read_sample_sheet
     from corrgraph.screens.bipartite import BipartiteCorrelationScreen, PredictiveCorrelationScreen
     from corrgraph.screens.correlation import CorrelationScreen
     from corrgraph.screens.differential import DifferentialCorrelationScreen
@@ -28,6 +28,7 @@ __all__ = [
     "plot",
     "read_annotations",
     "read_matrix",
+    "read_sample_sheet",
     "report",
     "theory",
 ]
@@ -41,6 +42,7 @@ _HOMES = {
     "RollingCorrelationScreen": "screens.rolling",
     "read_annotations": "io",
     "read_matrix": "io",
+    "read_sample_sheet": "io",
 }
 
 

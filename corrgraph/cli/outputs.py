@@ -9,6 +9,7 @@ import pandas as pd
 from corrgraph import plot, report
 from corrgraph._memory import require_memory
 from corrgraph.cli.terminal import progress
+from corrgraph.cli.wording import in_options
 from corrgraph.graph.annotations import annotated
 from corrgraph.graph.tables import write_csv
 
@@ -46,7 +47,13 @@ def write_graph(
     write_csv(hubs, folder / "hubs.csv")
     progress("Writing the report")
     report.write_report(
-        screen, folder / "report.html", annotations, statements=statements, title=title, drawing=drawing
+        screen,
+        folder / "report.html",
+        annotations,
+        statements=statements,
+        reword=in_options,
+        title=title,
+        drawing=drawing,
     )
     return hubs[nodes.columns], drawing.note
 

@@ -135,7 +135,8 @@ def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None
     ax, floor = style.axes(ax), 0.01
     observed, expected = (np.maximum(counts[name].to_numpy(), floor / 100) for name in counts)
     ax.fill_between(counts.index, floor / 100, expected, color=style.ORANGE, alpha=0.15, linewidth=0)
-    ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label="Observed")
+    label = "Observed, before the guards" if screen.summary().get("findings") else "Observed"
+    ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label=label)
     ax.plot(counts.index, expected, color=style.ORANGE, linestyle="--", label="Expected from noise")
     if degree == own_degree:
         ax.axvline(critical, color=style.GREY, linestyle=":", label=f"Critical threshold, {critical:.3g}")

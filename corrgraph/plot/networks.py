@@ -115,5 +115,7 @@ def network(
         if len(looks) > FEW_VARIABLES:
             x, y = points[named].T
             ax.scatter(x, y, 12, "none", edgecolors=style.INK, linewidths=0.7, zorder=3)
+        figure: Any = ax.get_figure(root=True)
+        figure.draw_without_rendering()  # settle the layout, on which the room for names depends
         style.name_points(ax, looks.index[named], points[named])
     return ax

@@ -80,7 +80,8 @@ def heatmap(
     ax.bar(starts, sizes, sizes, starts, align="edge", fill=False, edgecolor=style.GREY, linewidth=0.5)
     ax.set(xlim=(-band, count + band / 5), ylim=(count + band / 5, -band / 5))
     ax.spines[:].set_visible(False)
-    ax.tick_params(length=0, labelsize=style.SMALL if count <= 30 or count > FEW_VARIABLES else 5.5)
+    row = min(ax.bbox.size) * 72 / ax.figure.dpi / count  # points
+    ax.tick_params(length=0, labelsize=style.SMALL if count > FEW_VARIABLES else np.clip(row, 5, style.SMALL))
     if count <= FEW_VARIABLES:
         names = [style.plain(name) for name in screen.variables_[order]]
         ax.set_xticks(np.arange(count) + 0.5, names, rotation=90)

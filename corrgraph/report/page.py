@@ -1,6 +1,6 @@
 """Put the report together, and keep it within its size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any
 
@@ -94,6 +94,7 @@ def write_report(
     node_attributes: Any = None,
     *,
     statements: Iterable[str] = (),
+    reword: Callable[[str], str] = str,
     title: str | None = None,
     communities: Any = None,
     drawing: Drawing | None = None,
@@ -111,6 +112,8 @@ def write_report(
         Your own columns for the hub table and for hovering, matched by variable name.
     statements : sequence of str, optional
         Further lines of plain text for the summary, such as how the file was read.
+    reword : callable, optional
+        Applied to each line of the summary. The command uses it to name its own options.
     title : str, optional
         The heading, such as the name of the data.
     communities : Series, dict or sequence, optional
@@ -142,6 +145,7 @@ def write_report(
         fixed |= {
             "title": shortened("Correlation screen" if title is None else title, 200),
             "summary": summary,
+            "account": [reword(line) for line in summary.lines],
             "statements": _statements(statements),
             "pictures": pictures(screen, drawing.communities),
             "version": __version__,

@@ -81,7 +81,7 @@ def _fill(
             for r in range(min(ROWS, shape[0] - i)):
                 mask, first = masks[r], i + r + 1 if upper else 0
                 while mask:
-                    column = j + np.int64(trailing_zeros(mask))
+                    column: Any = j + np.int64(trailing_zeros(mask))
                     mask &= mask - np.uint64(1)
                     rows[np.uint64(found)], columns[np.uint64(found)] = i + r, column
                     found += (first <= column) & (column < shape[1])

@@ -104,6 +104,8 @@ class DifferentialCorrelationScreen(PartsScreen):
     1       2       3  persistent
     """
 
+    _PART = "condition"
+
     def __init__(
         self,
         alpha: float = 0.05,

@@ -1,6 +1,7 @@
 """The partial correlation screen."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,7 @@ class PartialCorrelationScreen(CorrelationScreen):
 
     def _search(self, prepared: Prepared, search: Search, names: pd.Index, settings: Settings) -> None:
         super()._search(prepared, search, names, settings)
+        self._result = replace(self._result, conditioned=isinstance(search, NeighbourSearch))
         if isinstance(search, InverseSearch) and search.hub_null is not None:
             self._hub_test.null = search.hub_null
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -152,6 +152,7 @@ def change_scores(data: Data, prepared: Prepared, guards: Guards | None) -> Samp
 class PartsScreen(Screen):
     """A screen whose graph joins those of several sets of rows."""
 
+    _PART: ClassVar[str]  # what a set of rows is called
     _parts: Sequence[CorrelationScreen]
     _n_shares: int  # of alpha
 
@@ -190,8 +191,12 @@ class PartsScreen(Screen):
 
     def _summary(self, title: str, first: list[str], last: list[str], **facts: Any) -> Summary:
         """The account of the joined graph, between this screen's own statements."""
+        n, samples = (
+            self.n_effective_samples_,
+            f"The {self.n_effective_samples_:,.0f} samples of one {self._PART}",
+        )
         lines, known = describe_graph(
-            self._result, self._settings, self.n_effective_samples_, self.critical_threshold_, has_fdr=False
+            self._result, self._settings, n, self.critical_threshold_, has_fdr=False, samples=samples
         )
         name = type(self).__name__
         known = {"screen": name, "n_variables": len(self.variables_)} | known | facts

@@ -91,6 +91,8 @@ class RollingCorrelationScreen(PartsScreen):
     3         180   240    [2, 5]
     """
 
+    _PART = "window"
+
     def __init__(
         self,
         window: int = 60,

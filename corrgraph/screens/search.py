@@ -25,6 +25,7 @@ class Result:
     capped: bool = False  # max_edges raised the threshold
     rejected: int | None = 0  # pairs that passed the Gaussian test and failed the guarded one, if counted
     pruned: bool = False
+    conditioned: bool = False  # the scan was only a first step, and the edges are partial correlations
 
 
 @dataclass(frozen=True, eq=False)

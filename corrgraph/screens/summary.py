@@ -22,11 +22,11 @@ FINDINGS = {
     "Their pairs were judged by how often shuffling would line those values up as well.",
     "shape": "Variables are skewed, heavy-tailed or have outliers. "
     "Each edge also had to hold on normal scores.",
-    "groups": "Samples come in {n_groups} groups. "
+    "groups": "Samples come in {n_groups:,} groups. "
     "Each pair counts only the samples' worth that its groups leave.",
-    "repeats": "Some samples nearly repeat each other, so the samples were treated as {n_groups} "
+    "repeats": "Some samples are nearly alike, so the {n_samples:,} samples were counted as {n_groups:,} "
     "independent groups. Pass groups= if you know the replicates.",
-    "serial": "Rows depend on the rows before them, as in a time series. "
+    "serial": "Rows resemble the rows before them, as in a time series or in sorted samples. "
     f"Each edge also had to hold after removing each variable's trend, cycles and memory. {_RESTORE}",
     "partly serial": "Some variables depend on their own past, as in a time series. "
     f"Their edges also had to hold after removing trend, cycles and memory. {_RESTORE}",
@@ -87,6 +87,11 @@ class Summary(Mapping[str, Any]):
         return f"<p><b>{html.escape(self.title)}</b></p><ul>{items}</ul>"
 
 
+def size_text(size: float) -> str:
+    """A correlation to three decimals, or as many more as tell it from 1."""
+    return f"{size:.{int(np.clip(np.ceil(1 - np.log10(max(1 - size, 1e-9))), 3, 9))}f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -142,12 +147,12 @@ def _promise(settings: Settings) -> str:
     return f"The chance of any false edge is at most {percent}."
 
 
-def _advice(n: float, n_tests: float, alpha: float, has_fdr: bool) -> tuple[str, float]:
+def _advice(n: float, n_tests: float, alpha: float, has_fdr: bool, samples: str) -> tuple[str, float]:
     """What an empty screen could have found, and what more samples would."""
     p = (1 + np.sqrt(1 + 8 * n_tests)) / 2  # as many variables as have this many pairs
     detectable = float(theory.detectable_correlation(max(n, MIN_SAMPLES), p, alpha))
     weaker = next((r for r in (0.7, 0.5, 0.3, 0.1) if r < detectable - 0.05), float(f"{detectable / 2:.1g}"))
-    text = f"These samples detect a true correlation of {detectable:.3g} four times in five."
+    text = f"{samples} detect a true correlation of {size_text(detectable)} four times in five."
     if weaker > 1e-4:
         text += f" Detecting {weaker:g} would take {theory.required_samples(weaker, p, alpha):,} samples."
     remedies = "Fewer variables or control='fdr'" if has_fdr else "Fewer variables"
@@ -155,7 +160,12 @@ def _advice(n: float, n_tests: float, alpha: float, has_fdr: bool) -> tuple[str,
 
 
 def describe_graph(
-    result: Result, settings: Settings, n: float, critical: float, has_fdr: bool = True
+    result: Result,
+    settings: Settings,
+    n: float,
+    critical: float,
+    has_fdr: bool = True,
+    samples: str = "These samples",
 ) -> tuple[list[str], dict[str, Any]]:
     """The edges and hubs, and how their threshold came about. `n` is the samples' worth of a pair."""
     n_edges, n_hubs = len(result.graph.pairs), int((result.graph.degree >= settings.min_degree).sum())
@@ -168,10 +178,11 @@ def describe_graph(
     }
     facts |= {"n_edges_lost_to_guards": result.rejected, "capped": result.capped, "pruned": result.pruned}
     hubs = f"{counted(n_hubs, 'hub')} with at least {counted(settings.min_degree, 'edge')}"
+    edges = counted(n_edges, "edge") if n_edges else "No edges"
+    stage = "first, marginal step" if result.conditioned else "graph"
     lines = [
-        f"{counted(n_edges, 'edge') if n_edges else 'No edges'} at |r| >= {result.threshold:.3f}; {hubs}. "
-        + _promise(settings),
-        f"Noise alone floods the graph below |r| = {critical:.3f}, the critical threshold.",
+        f"{edges} at |r| >= {size_text(result.threshold)}; {hubs}. {_promise(settings)}",
+        f"Noise alone would flood the {stage} below |r| = {size_text(critical)}, the critical threshold.",
     ]
     if result.capped:
         lines.append(
@@ -180,7 +191,9 @@ def describe_graph(
     if result.pruned:
         lines.append("The graph was pruned after the fit, so significant edges may be left out.")
     if not n_edges:
-        advice, facts["detectable_correlation"] = _advice(n, result.graph.n_tests, settings.alpha, has_fdr)
+        advice, facts["detectable_correlation"] = _advice(
+            n, result.graph.n_tests, settings.alpha, has_fdr, samples
+        )
         lines.append(advice)
     return lines, facts
 
@@ -193,7 +206,7 @@ def summarise(
     graph_lines, graph_facts = describe_graph(result, settings, n - prepared.test.lost, critical)
     data_lines, data_facts = describe_data(prepared, n_rows, settings)
     if prepared.diagnosis.guards is not None and settings.automatic and result.rejected is not None:
-        cost = counted(result.rejected, "edge")
-        data_lines.append(f"These guards cost {cost} that the Gaussian theory alone would have kept.")
+        cost = f"{counted(result.rejected, 'edge')} that the Gaussian theory alone would have kept"
+        data_lines.append(f"These guards cost {cost if result.rejected else 'no edges'}.")
     title = f"{name} of {n:,} samples x {prepared.n_variables:,} variables ({settings.method})"
     return Summary(title, graph_lines + data_lines, {"screen": name} | data_facts | graph_facts)
