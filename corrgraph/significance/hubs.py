@@ -3,6 +3,7 @@
 A null maps the log level of the edge test to the log of the expected number of false hubs.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,6 +45,22 @@ class PublishedHubNull:
         return min(float(log_rate - log_hub_count(self.n_variables, degree)) / degree, 0.0)
 
 
+class TabulatedHubNull(ABC):
+    """A null that is known on a ladder of levels. Below the ladder, its rate falls as the level does."""
+
+    @abstractmethod
+    def _curve(self, degree: int) -> tuple[Array, Array]:
+        """Rising log levels, and their log rates."""
+
+    def log_rate(self, degree: int, log_levels: Array) -> Array:
+        levels, rates = self._curve(degree)
+        return np.interp(log_levels, levels, rates) + np.minimum(log_levels - levels[0], 0)
+
+    def log_level(self, degree: int, log_rate: float) -> float:
+        levels, rates = self._curve(degree)
+        return float(np.interp(log_rate, rates, levels) + min(log_rate - rates[0], 0))
+
+
 def _log_binomial_tail(degree: int, trials: int, log_level: float) -> float:
     tail = special.betainc(degree, trials - degree + 1, np.exp(log_level))
     if tail > 1e-300:
@@ -52,7 +69,7 @@ def _log_binomial_tail(degree: int, trials: int, log_level: float) -> float:
 
 
 @dataclass(eq=False)
-class DecoyHubNull:
+class DecoyHubNull(TabulatedHubNull):
     """The rate for a variable that is independent of the rest, however those depend on each other.
 
     Put a decoy at random among the points that would be linked to a random variable, and count the
@@ -126,11 +143,3 @@ class DecoyHubNull:
             levels.append(level)
             rates.append(max(sampled, independent, rates[-1] + 1e-9))
         return np.array(levels), np.array(rates)
-
-    def log_rate(self, degree: int, log_levels: Array) -> Array:
-        levels, rates = self._curve(degree)
-        return np.interp(log_levels, levels, rates) + np.minimum(log_levels - levels[0], 0)
-
-    def log_level(self, degree: int, log_rate: float) -> float:
-        levels, rates = self._curve(degree)
-        return float(np.interp(log_rate, rates, levels) + min(log_rate - rates[0], 0))

@@ -7,7 +7,7 @@ from scipy import special
 
 from corrgraph._base import Array
 from corrgraph._tail import log_tail
-from corrgraph.significance.hubs import CERTAIN, HubNull
+from corrgraph.significance.hubs import CERTAIN, HubNull, TabulatedHubNull
 
 DEVIATES = np.linspace(-7, 4, 89)  # the estimate's quantiles, as normal deviates
 STATISTICS = np.geomspace(1e3, 0.01, 1000)
@@ -16,7 +16,7 @@ ALLOWANCE = 2
 
 
 @dataclass(frozen=True)
-class StudentisedHubNull:
+class StudentisedHubNull(TabulatedHubNull):
     """A spread that comes out small inflates all of a variable's tests at once. This averages over it."""
 
     known_spread: HubNull
@@ -34,11 +34,3 @@ class StudentisedHubNull:
         rates = np.logaddexp(rates, np.log(self.n_variables * special.ndtr(DEVIATES[0])))
         levels = log_tail(STATISTICS / np.sqrt(STATISTICS**2 + self.freedom), self.freedom + 2)
         return levels, np.minimum(rates, levels + np.log(self.n_variables * (self.n_variables - 1) / degree))
-
-    def log_rate(self, degree: int, log_levels: Array) -> Array:
-        levels, rates = self._curve(degree)
-        return np.interp(log_levels, levels, rates) + np.minimum(log_levels - levels[0], 0)
-
-    def log_level(self, degree: int, log_rate: float) -> float:
-        levels, rates = self._curve(degree)
-        return float(np.interp(log_rate, rates, levels) + min(log_rate - rates[0], 0))
