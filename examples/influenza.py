@@ -10,8 +10,7 @@ import pandas as pd
 import typer
 from scipy import stats
 
-from corrgraph import CorrelationScreen, analysis, plot, read_matrix
-from corrgraph.io import read_sample_sheet
+from corrgraph import CorrelationScreen, analysis, plot, read_matrix, read_sample_sheet
 
 CONDITIONS = {"sx": ("Symptomatic", "tab:red"), "asx": ("Asymptomatic", "dimgray")}
 

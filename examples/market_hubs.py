@@ -9,8 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import typer
 
-from corrgraph import DifferentialCorrelationScreen, read_matrix
-from corrgraph.io import read_sample_sheet
+from corrgraph import DifferentialCorrelationScreen, read_matrix, read_sample_sheet
 
 COLORS = {
     "undecided": "lightgray",
@@ -52,7 +51,7 @@ def main(prices_file: Path, stocks_file: Path, out: Path, before: int = 250, aft
     right.set(xlabel="Correlation of a pair, earlier period", ylabel="Correlation of a pair, later period")
     for ax in (left, right):
         ax.axline((0, 0), slope=1, color="black", linewidth=0.6)
-        ax.legend(frameon=False, markerscale=1.5, fontsize=9, loc="lower right")
+        ax.legend(markerscale=1.5, fontsize=9, loc="lower right")
         ax.spines[["top", "right"]].set_visible(False)
     out.mkdir(parents=True, exist_ok=True)
     figure.savefig(out / "case-market.png", dpi=110)

@@ -39,7 +39,7 @@ def main(out: Path, senders: int = 100_000, correlation: float = 0.9, seed: int 
     print(pd.crosstab(gangs, found.to_numpy(), rownames=["gang"], colnames=["cluster"]))
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(12, 5), width_ratios=(4, 5), layout="constrained")
-    plot.phase_transition(screen, ax=left).set_ylabel("Senders with an edge, before the guards")
+    plot.phase_transition(screen, ax=left)
     plot.network(screen, found, n_labels=0, ax=right)
     figure.suptitle(f"Simulated data: {senders:,} senders, {DAYS} days")
     out.mkdir(parents=True, exist_ok=True)

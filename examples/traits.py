@@ -15,8 +15,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from corrgraph import BipartiteCorrelationScreen, PredictiveCorrelationScreen, read_matrix
-from corrgraph.io import read_sample_sheet
+from corrgraph import BipartiteCorrelationScreen, PredictiveCorrelationScreen, read_matrix, read_sample_sheet
 
 
 def main(expression_file: Path, traits_file: Path, out: Path, trait: str = "weight_g", genes: int = 50):
