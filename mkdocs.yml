@@ -41,6 +41,13 @@ nav:
       - large-jobs.md
   - Case studies:
       - cases/index.md
+      - cases/gene-hubs.md
+      - cases/influenza.md
+      - cases/traits.md
+      - cases/market.md
+      - cases/traffic.md
+      - cases/mazurka.md
+      - cases/spammers.md
   - Reference:
       - statistics.md
       - experiments.md

@@ -51,6 +51,7 @@ class Drawing:
     top_k: int | None
     _backbone: Any
     _degree: Array
+    _within: pd.Series  # each variable's strength within its community
 
     def __repr__(self) -> str:
         return f"Drawing: {self.note}"
@@ -97,6 +98,8 @@ class Drawing:
         order = _by_degree(self.nodes)
         if len(order) <= FEW_VARIABLES:
             return order
+        within = self._within.reindex(self.nodes.index, fill_value=0).to_numpy()
+        order = order[np.argsort(-within[order], kind="stable")]
         groups = pd.Series(community_codes(self.nodes["community"])[0][order])
         place, size = groups.groupby(groups).cumcount(), groups.groupby(groups).transform("size")
         return order[np.argsort(((place + 1) ** 2 / size).to_numpy(), kind="stable")[:count]]
@@ -187,7 +190,9 @@ def arrange(
     sizes = UNIT * (0.5 + 0.45 * np.sqrt(degree / degree.max(initial=1)))
     looks = {"x": points.real, "y": points.imag, "size": sizes, "color": community_colors(labels)[drawn]}
     edges = _edges_among(backbone, nodes.index)
-    return Drawing(labels, nodes, pd.DataFrame(looks, nodes.index), edges, top_k, backbone, screen.degree_)
+    within = analysis.community_hubs(screen, labels, n_hubs=None)["strength_within"]
+    appearance = pd.DataFrame(looks, nodes.index)
+    return Drawing(labels, nodes, appearance, edges, top_k, backbone, screen.degree_, within)
 
 
 def drawing_of(screen: Any, communities: Any, drawing: Drawing | None) -> Drawing:
