@@ -74,20 +74,29 @@ def print_row(*cells):
 
 
 def draw_figure(seconds, path):
-    ax = seconds.plot.barh(logx=True, figsize=(8, 7), width=0.85, colormap="cividis")
-    ax.set(xlabel="Seconds (no bar: it did not fit in memory, or ran out of time)")
+    _, ax = plt.subplots(figsize=(9, 3.8), layout="constrained")
+    colors = ["#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#222222", "#009e73", "#882255", "#cc79a7"]
+    for (name, times), color, marker in zip(seconds.items(), colors, "oo^v+sxD", strict=False):
+        if times.notna().any():
+            ax.plot(times, seconds.index, marker, color=color, label=name)
+    ax.set(xscale="log", xlabel="Seconds (no mark: it did not fit, crashed or ran out of time)")
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.invert_yaxis()
+    ax.grid(axis="y", color="0.9")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.spines[["top", "right"]].set_visible(False)
-    plt.savefig(path, dpi=90, bbox_inches="tight")
+    plt.savefig(path, dpi=100)
 
 
 def peers(options):
     names, seconds = [name for name in CONTENDERS if options.corals or "CorALS" not in name], {}
+    too_wide = {}
     for shape in [*SHAPES[:3], *[None] * bool(options.real), *SHAPES[3:]]:
         X = simulated(*shape) if shape else read_matrix(options.real, variables="columns").to_numpy()
         label = f"{len(X):,} x {X.shape[1]:,}{'' if shape else ', real'}"
-        results = contest(X, names, options)
+        results = contest(X, [name for name in names if X.shape[1] < too_wide.get(name, np.inf)], options)
+        too_wide |= {name: X.shape[1] for name, r in results.items() if "stopped" in r.get("failure", "")}
+        results = {name: results.get(name, {"failure": "stopped on fewer variables"}) for name in names}
         print(f"\n{label}\n\n| Contender | Cost | Times ours | Edges | Differing |\n|---|---|---|---|---|")
         for name, result in results.items():
             figures = ["", "", ""]

@@ -1,6 +1,6 @@
 """The tail of a correlation of guarded scores, when one variable's values are shuffled.
 
-Two approximations stand in for the shuffle; docs/statistics.md gives their measured accuracy.
+Two approximations stand in for the shuffle; docs/statistics.md gives the error rates that result.
 """
 
 import math
