@@ -51,7 +51,7 @@ class Drawing:
     top_k: int | None
     _backbone: Any
     _degree: Array
-    _within: pd.Series  # each variable's strength within its community
+    _members: pd.DataFrame  # `community_hubs` of every variable in a community
 
     def __repr__(self) -> str:
         return f"Drawing: {self.note}"
@@ -98,7 +98,7 @@ class Drawing:
         order = _by_degree(self.nodes)
         if len(order) <= FEW_VARIABLES:
             return order
-        within = self._within.reindex(self.nodes.index, fill_value=0).to_numpy()
+        within = self._members["strength_within"].reindex(self.nodes.index, fill_value=0).to_numpy()
         order = order[np.argsort(-within[order], kind="stable")]
         groups = pd.Series(community_codes(self.nodes["community"])[0][order])
         place, size = groups.groupby(groups).cumcount(), groups.groupby(groups).transform("size")
@@ -190,9 +190,9 @@ def arrange(
     sizes = UNIT * (0.5 + 0.45 * np.sqrt(degree / degree.max(initial=1)))
     looks = {"x": points.real, "y": points.imag, "size": sizes, "color": community_colors(labels)[drawn]}
     edges = _edges_among(backbone, nodes.index)
-    within = analysis.community_hubs(screen, labels, n_hubs=None)["strength_within"]
+    members = analysis.community_hubs(screen, labels, n_hubs=None)
     appearance = pd.DataFrame(looks, nodes.index)
-    return Drawing(labels, nodes, appearance, edges, top_k, backbone, screen.degree_, within)
+    return Drawing(labels, nodes, appearance, edges, top_k, backbone, screen.degree_, members)
 
 
 def drawing_of(screen: Any, communities: Any, drawing: Drawing | None) -> Drawing:

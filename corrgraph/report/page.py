@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from corrgraph import __version__, analysis
+from corrgraph import __version__
 from corrgraph.graph.annotations import annotated
 from corrgraph.graph.atomic import replacing
 from corrgraph.plot.drawing import Drawing, community_colors, drawing_of
@@ -20,6 +20,7 @@ from corrgraph.screens.summary import counted
 MAX_BYTES = 9_500_000
 MAX_COLUMNS, MAX_COMMUNITIES, MAX_STATEMENTS, LONGEST_STATEMENT = 16, 20, 100, 1000
 MAX_CHANGES = 25
+HUBS_NAMED = 5  # for each community
 HOVER_COLUMNS = 4  # besides the degree and the community
 
 
@@ -29,9 +30,10 @@ def _statements(statements: Iterable[str]) -> list[str]:
     return [shortened(line, LONGEST_STATEMENT) for line in lines[:MAX_STATEMENTS]] + more
 
 
-def _communities(screen: Any, labels: pd.Series) -> dict[str, Any]:
+def _communities(screen: Any, drawing: Drawing) -> dict[str, Any]:
     """The largest communities, each with its colour and its own hubs."""
-    hubs, colors = analysis.community_hubs(screen, labels), community_colors(labels)
+    hubs = drawing._members.groupby("community", observed=True).head(HUBS_NAMED)
+    colors = community_colors(drawing.communities)
     largest = hubs.drop_duplicates("community").sort_values("community_size", ascending=False, kind="stable")
     rows = [
         {
@@ -141,7 +143,7 @@ def write_report(
         hubs = nodes.reindex(screen.hubs().index)
         extra = [*nodes.columns[:n_own].intersection(["status", "bipartite"]), *nodes.columns[n_own + 1 :]]
         details = nodes[["degree", "community", *extra[:HOVER_COLUMNS]]]
-        fixed = _communities(screen, drawing.communities) | _changes(screen)
+        fixed = _communities(screen, drawing) | _changes(screen)
         fixed |= {
             "title": shortened("Correlation screen" if title is None else title, 200),
             "summary": summary,
