@@ -7,6 +7,7 @@ import pandas as pd
 
 from corrgraph.io import names as naming
 from corrgraph.io.reading import some
+from corrgraph.screens.responses import indicators
 
 LARGEST_CODE = 12
 CODE_HEADING = re.compile(rf"{naming.DESIGN_HEADING.pattern}|(plate|lane|run|site|centre|center)(id|no)?")
@@ -73,9 +74,8 @@ def as_responses(table: pd.DataFrame) -> pd.DataFrame:
             columns[name] = column.to_numpy(float, na_value=np.nan)
             continue
         _refuse_stray_words(column)
-        codes, levels = pd.factorize(column, sort=True)
+        levels = pd.factorize(column, sort=True)[1]
         if len(levels) > max(len(column) / 2, 2) or not len(levels):
             raise ValueError(f"--responses {name!r} holds neither numbers nor categories: {some(levels)}")
-        for code in range(len(levels) == 2, len(levels)):
-            columns[f"{name}={levels[code]}"] = np.where(codes < 0, np.nan, codes == code)
+        columns |= {title: values.to_numpy() for title, values in indicators(column).items()}
     return pd.DataFrame(columns, table.index)

@@ -24,6 +24,11 @@ class EdgeTest(Protocol):
     def log_pvalues(self, pairs: Pairs) -> Array: ...
 
 
+def pair_keys(source: Array, target: Array, n_nodes: int) -> Array:
+    """One number for each pair."""
+    return source.astype(np.int64) * n_nodes + target
+
+
 @compiled
 def _among_first(source: Array, target: Array, order: Array, n_nodes: int, k: int) -> Array:
     seen, keep = np.zeros(n_nodes, np.int64), np.zeros(len(order), np.bool_)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from corrgraph._base import Array
 from corrgraph.graph.markup import texts, whole
+from corrgraph.graph.result import pair_keys
 
 ATTRIBUTE = "window_correlation"
 
@@ -45,7 +46,7 @@ class Spells:
 
     def markup(self, source: Array, target: Array) -> tuple[pa.Array, pa.Array]:
         """For edges between these positions in `names`: their dated values, and their spells."""
-        keys = np.minimum(source, target).astype(np.int64) * len(self.names) + np.maximum(source, target)
+        keys = pair_keys(np.minimum(source, target), np.maximum(source, target), len(self.names))
         first, stop = (np.searchsorted(self.keys, keys, side) for side in ("left", "right"))
         offsets = np.r_[0, np.cumsum(stop - first)]
         rows = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], stop - first)

@@ -39,6 +39,16 @@ def shared_correlation(u: Array, v: Array, in_u: Array, in_v: Array) -> tuple[fl
 
 
 @compiled_sums
+def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The correlations of chosen pairs, and their numbers of samples. Each side is (units, present)."""
+    values, counts = np.empty(len(rows)), np.empty(len(rows), np.int32)
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
+        values[c], counts[c] = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
+    return values, counts
+
+
+@compiled_sums
 def _refine(left: Array, right: Array, rows: Array, columns: Array, bars: Array, values: Array) -> int:
     """Move the pairs that reach their bars to the front, and return their number."""
     kept = 0

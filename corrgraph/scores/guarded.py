@@ -78,6 +78,11 @@ class Guards:
             np.column_stack([filtered, self.covariates, *past, common_course(self.runs)])
         )
 
+    @property
+    def removed_in_data_order(self) -> Array:
+        """`removed`, with the samples in the order of the data, as they are in the scores."""
+        return self.removed if self.rows is None else self.removed[np.argsort(self.rows)]
+
     def transform(self, values: Array, present: Array | None) -> tuple[Array, Array]:
         """Guarded unit vectors of rows that are already in the order of `rows`, and their first misfit."""
         units, misfit = normal_scores(values, present)

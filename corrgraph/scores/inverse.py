@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corrgraph._base import Array
+from corrgraph._memory import require_memory
 
 # An eigenvalue below this share of the largest is the rounding of an exact linear relation.
 NEGLIGIBLE = 1e-11
@@ -63,3 +64,8 @@ class Inverse:
     def leverage(self, units: Array) -> Array:
         """For each variable, 1 unless it is a linear combination of the others."""
         return (units @ self.axes) ** 2 @ (1 / self.eigenvalues)
+
+
+def require_room_to_invert(n: int, p: int) -> None:
+    """Refuse an inverse of `n` samples by `p` variables that cannot fit in memory."""
+    require_memory(32 * n * p + 32 * min(n, p) ** 2, f"Inverting {n:,} samples x {p:,} variables")

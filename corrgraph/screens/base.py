@@ -23,7 +23,7 @@ from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, check
 from corrgraph.screens.summary import Summary, summarise
-from corrgraph.significance.multiplicity import log_rate, significance
+from corrgraph.significance.multiplicity import fdr_level, log_rate, significance
 
 
 class Screen(BaseEstimator):
@@ -229,7 +229,7 @@ class Screen(BaseEstimator):
         settings, (plain, adjusted) = self._settings, self._graph.log_pvalues()
         if settings.control == "fdr":
             keep = adjusted <= np.log(alpha)
-            level = np.log(alpha * max(keep.sum(), 1) / self._graph.n_tests)
+            level = fdr_level(alpha, keep.sum(), self._graph.n_tests)
         else:
             level = self._log_level(alpha)
             keep = plain <= level

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array
-from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Loadable, one_blas_thread
-from corrgraph.scores.inverse import Inverse
+from corrgraph.scores.inverse import Inverse, require_room_to_invert
 from corrgraph.scores.ranks import normal_quantiles
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import read_design
@@ -197,7 +196,7 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
 
     def _predictors(self, blocks: list[Loadable], prepared: Prepared) -> list[Loadable]:
         n, p, guards = prepared.test.n_samples, sum(len(b.nodes) for b in blocks), prepared.diagnosis.guards
-        require_memory(32 * n * p + 32 * min(n, p) ** 2, f"Inverting {n:,} samples x {p:,} variables")
+        require_room_to_invert(n, p)
         loaded = [block.load() for block in blocks]
         with one_blas_thread():
             # A gap counts as the variable's mean, so the inverted scores have none.

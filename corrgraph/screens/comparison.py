@@ -7,6 +7,7 @@ import numpy as np
 
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
+from corrgraph.graph.result import pair_keys
 from corrgraph.scan import Workers
 from corrgraph.scores.covariates import residualise
 from corrgraph.scores.guarded import TIED
@@ -16,7 +17,7 @@ from corrgraph.scores.steps import remove_step
 from corrgraph.scores.units import standardise
 from corrgraph.screens.design import Design
 from corrgraph.screens.inputs import Data
-from corrgraph.screens.parts import change_guards, change_scores, pair_keys
+from corrgraph.screens.parts import change_guards, change_scores
 from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.settings import Settings
 from corrgraph.significance.change import ChangeTest, without_memory

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import ClassifierTags
 
 from corrgraph._base import Array
-from corrgraph.graph.result import Graph
+from corrgraph.graph.result import Graph, pair_keys
 from corrgraph.scan import Pairs, count_above
 from corrgraph.screens.comparison import Comparison, compare
 from corrgraph.screens.correlation import CorrelationScreen
@@ -17,18 +17,17 @@ from corrgraph.screens.design import aligned, read_design
 from corrgraph.screens.inputs import Data, read_data
 from corrgraph.screens.parts import (
     PartsScreen,
-    Recorded,
     figures_of,
     fit_part,
     mean_correlation,
     over_parts,
-    pair_keys,
     share_of,
 )
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, check, one_of
 from corrgraph.screens.summary import Summary, counted, describe_data
 from corrgraph.significance.multiplicity import familywise
+from corrgraph.significance.pairs import Judged
 
 CHANGES = ("gained", "lost", "changed")
 STATUSES = (*CHANGES, "persistent", "undecided")
@@ -198,7 +197,7 @@ class DifferentialCorrelationScreen(PartsScreen):
             log_pvalues := np.minimum(before.log_pvalue, after.log_pvalue),
         )
         log_adjusted = np.minimum(familywise(log_pvalues, n_tests), over_parts(log_change, WAYS_IN))
-        graph = Graph(names, pairs, Recorded(self._n_rows), n_tests, log_adjusted, columns)
+        graph = Graph(names, pairs, Judged(self._n_rows), n_tests, log_adjusted, columns)
         threshold = float(np.abs(pairs.correlation).min(initial=min(part.threshold_ for part in parts)))
         capped |= any(part._result.capped for part in parts)
         return Result(self._with_status(graph), threshold, capped, rejected=None)

@@ -41,7 +41,7 @@ def decoy_null(
     guards, test, removed = prepared.diagnosis.guards, prepared.test, prepared.design.covariates
     if guards is not None and test.guard_lost is not None:
         blocks, test = [GuardedView(block) for block in blocks], PairTest(test.n_samples, test.guard_lost)
-        removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
+        removed = guards.removed_in_data_order
     return DecoyHubNull(blocks, test, removed, n_candidates, n_neighbours, prepared.workers, seed)
 
 

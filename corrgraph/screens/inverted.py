@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Array
-from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Loadable, Workers, one_blas_thread
 from corrgraph.scores.covariates import residualise
-from corrgraph.scores.inverse import Inverse
+from corrgraph.scores.inverse import Inverse, require_room_to_invert
 from corrgraph.scores.units import standardise
 from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.prepare import Prepared
@@ -112,7 +111,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
     and judges each pair on the samples that it shares.
     """
     n, p, guards = prepared.test.n_samples, prepared.n_usable, prepared.diagnosis.guards
-    require_memory(32 * n * p + 32 * min(n, p) ** 2, f"Inverting {n:,} samples x {p:,} variables")
+    require_room_to_invert(n, p)
     blocks, covariates = [block.load() for block in prepared.blocks], prepared.design.covariates
     exact, complete = p < n - 1 - prepared.test.lost, complete_samples(prepared)
     listwise, used = exact and not complete.all(), int(complete.sum()) if exact else n
@@ -139,7 +138,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
     scanned = [Block.of(b.nodes, u, b.engine, mask) for b, u, mask in zip(blocks, units, masks, strict=True)]
     test, worth = PairTest(n, lost), used - lost
     if guards is not None:
-        removed = guards.removed if guards.rows is None else guards.removed[np.argsort(guards.rows)]
+        removed = guards.removed_in_data_order
         units, guard_lost, _ = inverted([block.notes.units for block in blocks], removed)
         notes = (guards.derived(u, block.notes.misfit) for u, block in zip(units, blocks, strict=True))
         scanned = [replace(block, notes=note) for block, note in zip(scanned, notes, strict=True)]

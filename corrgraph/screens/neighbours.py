@@ -16,9 +16,9 @@ from corrgraph.scores.guarded import Guards
 from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.conditional import ConditionalTest, Judged, Neighbours, Scores, cost_of_given
-from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level
-from corrgraph.significance.pairs import ALMOST_ONE, PairTest
+from corrgraph.significance.conditional import ConditionalTest, Neighbours, Scores, cost_of_given
+from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level, fdr_level
+from corrgraph.significance.pairs import ALMOST_ONE, Judged, PairTest
 
 MOST_NEIGHBOURS = 64
 # These two are fixed, so that a pair's p-value does not depend on `alpha`.
@@ -124,7 +124,7 @@ class NeighbourSearch(Search):
         if settings.automatic:
             # What is reported is given more neighbours than what is tested, so it can lie under the floor.
             if settings.control == "fdr":
-                level = np.log(settings.alpha * max(len(sizes), 1) / self.n_tests)
+                level = fdr_level(settings.alpha, len(sizes), self.n_tests)
             threshold = float(sizes.min(initial=self.test.at(level).floor))
         return Result(graph, threshold, rejected=None)
 

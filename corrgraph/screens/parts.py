@@ -1,7 +1,7 @@
 """What screens of several sets of rows share: one screen for each part, and one graph for them all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph.scan import Loadable, Pairs
+from corrgraph.scan.exact import pair_correlations
 from corrgraph.scores.guarded import Guards
 from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.screens.base import Screen
@@ -20,7 +21,7 @@ from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.settings import Settings
 from corrgraph.screens.summary import Summary, describe_graph
 from corrgraph.significance.change import Samples
-from corrgraph.significance.contrast import Side, pair_correlations
+from corrgraph.significance.contrast import Side
 from corrgraph.significance.multiplicity import log_chance_of_any
 
 BYTES_PER_VALUE = 70  # the scores, and the working copies of two draws
@@ -47,26 +48,6 @@ def fit_part(data: Data, design: Design, settings: Settings) -> CorrelationScree
     part = CorrelationScreen(**own, random_state=settings.seed)._fit(data, design, settings)
     part._n_rows = len(design.covariates)  # the other rows are not this part's to leave out
     return part
-
-
-def pair_keys(source: Array, target: Array, n_nodes: int) -> Array:
-    """One number for each pair."""
-    return source.astype(np.int64) * n_nodes + target
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """The test of a graph whose pairs carry their own p-values."""
-
-    n_samples: int
-
-    def shared(self, pairs: Pairs) -> Array:
-        assert pairs.unshared is not None
-        return self.n_samples - pairs.unshared
-
-    def log_pvalues(self, pairs: Pairs) -> Array:
-        assert pairs.evidence is not None
-        return pairs.evidence
 
 
 class Figures(NamedTuple):

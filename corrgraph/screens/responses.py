@@ -18,11 +18,9 @@ from corrgraph.screens.settings import Settings
 EXAMINED_RESPONSES = 100  # for one that the rows are sorted by
 
 
-def _indicators(labels: pd.Series) -> pd.DataFrame:
+def indicators(labels: pd.Series) -> pd.DataFrame:
     """Class labels as one response for each class; of two classes, the second is enough."""
     codes, classes = pd.factorize(labels, sort=True)
-    if len(classes) > len(labels) / 2:
-        raise ValueError(f"Y holds text, such as {classes[0]!r}, with too many different values for classes.")
     values = np.where(codes[:, None] < 0, np.nan, np.equal.outer(codes, np.arange(len(classes))))
     names = [f"{labels.name}={name}" for name in classes]
     return pd.DataFrame(values, columns=names).iloc[:, int(len(classes) == 2) :]
@@ -34,7 +32,11 @@ def _table(Y: Any, data: Data) -> pd.DataFrame:
     if table.columns.equals(pd.RangeIndex(table.shape[1])):
         table = table.add_prefix("y")
     if table.shape[1] == 1 and pd.api.types.infer_dtype(table.iloc[:, 0]) in ("string", "categorical"):
-        return _indicators(table.iloc[:, 0])
+        if len(classes := pd.factorize(table.iloc[:, 0], sort=True)[1]) > len(table) / 2:
+            raise ValueError(
+                f"Y holds text, such as {classes[0]!r}, with too many different values for classes."
+            )
+        return indicators(table.iloc[:, 0])
     return table
 
 

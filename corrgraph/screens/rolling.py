@@ -8,7 +8,7 @@ import pandas as pd
 
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
-from corrgraph.graph.result import Graph
+from corrgraph.graph.result import Graph, pair_keys
 from corrgraph.graph.spells import Spells
 from corrgraph.scan import Pairs
 from corrgraph.screens.alarms import Watch
@@ -16,17 +16,16 @@ from corrgraph.screens.design import read_design
 from corrgraph.screens.inputs import read_data
 from corrgraph.screens.parts import (
     PartsScreen,
-    Recorded,
     fit_part,
     mean_correlation,
     over_parts,
-    pair_keys,
     share_of,
 )
 from corrgraph.screens.prepare import BYTES_PER_VALUE, prepare
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, is_whole
 from corrgraph.screens.summary import Summary, counted, describe_data
+from corrgraph.significance.pairs import Judged
 
 SHORTEST_WINDOW, MOST_WINDOWS = 10, 5000
 RULES = {
@@ -217,7 +216,7 @@ class RollingCorrelationScreen(PartsScreen):
             "last_window": windows[first + count - 1],
         }
         n_tests = sum(part.n_tests_ for part in self._parts)
-        graph = Graph(names, pairs.take(best), Recorded(self._n_rows), n_tests, columns=columns)
+        graph = Graph(names, pairs.take(best), Judged(self._n_rows), n_tests, columns=columns)
         capped = any(part._result.capped for part in self._parts)
         return Result(graph, min(part.threshold_ for part in self._parts), capped, rejected=None)
 

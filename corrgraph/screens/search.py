@@ -10,7 +10,7 @@ from corrgraph._base import Array
 from corrgraph.graph.result import Graph
 from corrgraph.scan import Block, Loadable, TooManyPairs, Workers, count_above, nearest, pairs_above
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level, log_rate
+from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level, fdr_level, log_rate
 from corrgraph.significance.pairs import PairTest
 
 SAMPLED_VARIABLES = 4000
@@ -86,7 +86,7 @@ class Search:
         if not settings.automatic:
             return replace(result, graph=graph)
         graph = graph.take(graph.log_adjusted <= np.log(settings.alpha))
-        level = np.log(settings.alpha * max(len(graph.pairs), 1) / self.n_tests)
+        level = fdr_level(settings.alpha, len(graph.pairs), self.n_tests)
         threshold = max(self.test.at(level).floor, result.threshold)
         rejected = result.rejected
         if rejected and not result.capped:  # that count was made at the scan's looser level

@@ -9,12 +9,13 @@ import numpy as np
 
 from corrgraph._base import Array
 from corrgraph.scan import Workers, one_blas_thread
+from corrgraph.scan.exact import pair_correlations
 from corrgraph.scores.groups import Bands
 from corrgraph.scores.guarded import TIED
 from corrgraph.scores.ranks import normal_scores
 from corrgraph.scores.serial import common_filter, whiten
 from corrgraph.scores.units import standardise
-from corrgraph.significance.contrast import Changes, Contrast, Side, common_concentration, pair_correlations
+from corrgraph.significance.contrast import Changes, Contrast, Side, common_concentration
 from corrgraph.significance.relabelling import RelabelledNull, Relabelling
 
 FEWEST_DRAWS = 19  # the fewest that give an exact test at 5%

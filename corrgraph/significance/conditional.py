@@ -240,16 +240,3 @@ class ConditionalTest:
         scores = self.scores
         members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]
         return residuals(scores.units, scores.present, *members).correlation
-
-
-@dataclass(frozen=True)
-class Judged:
-    """The test of a graph whose pairs carry their whole log p-value as evidence."""
-
-    n_samples: int
-
-    def shared(self, pairs: Pairs) -> Array:
-        return PairTest(self.n_samples).shared(pairs)
-
-    def log_pvalues(self, pairs: Pairs) -> Array:
-        return np.zeros(len(pairs)) if pairs.evidence is None else pairs.evidence

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from corrgraph._base import Array, compiled_sums
-from corrgraph.scan.exact import shared_correlation
 
 TILE = 384  # two tiles of products fit the second-level cache
 AVERAGED = 100  # variables at most
@@ -77,16 +76,6 @@ def _on_shared_samples(products: Array, x: Array, y: Array, in_x: Array, in_y: A
     left_y = (in_x @ yy.T - sum_y * sum_y / count) / (yy.sum(1) + np.float32(1e-12))
     count[np.minimum(left_x, left_y) < 1e-3] = 1
     return (products - sum_x * sum_y / count) / np.sqrt(np.maximum(left_x * left_y, 1e-6)), count
-
-
-@compiled_sums
-def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """The correlations of chosen pairs, and their numbers of samples. Each side is (units, present)."""
-    values, counts = np.empty(len(rows)), np.empty(len(rows), np.int32)
-    for c in range(len(rows)):
-        i, j = rows[c], columns[c]
-        values[c], counts[c] = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
-    return values, counts
 
 
 @compiled_sums

@@ -26,6 +26,11 @@ def familywise(log_pvalues: Array, n_tests: float) -> Array:
     return np.maximum(log_chance_of_any(log_pvalues + np.log(n_tests)), log_pvalues)
 
 
+def fdr_level(alpha: float, n_kept: int, n_tests: float) -> float:
+    """The log p-value that Benjamini-Hochberg asks of a pair when it keeps `n_kept` of them."""
+    return float(np.log(alpha * max(n_kept, 1) / n_tests))
+
+
 def benjamini_hochberg(log_pvalues: Array, n_tests: float) -> Array:
     """Adjusted p-values of the smallest few of `n_tests` p-values. Leaving others out only raises them."""
     order = np.argsort(log_pvalues)

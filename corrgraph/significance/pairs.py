@@ -9,7 +9,7 @@ from scipy import special
 from corrgraph._base import Array, compiled_sums
 from corrgraph._tail import log_tail, tail_threshold
 from corrgraph.scan import Block, Pairs
-from corrgraph.scan.exact import shared_correlation
+from corrgraph.scan.exact import pair_correlations
 from corrgraph.scores.guarded import TIED, GuardedScores
 from corrgraph.significance.permutation import smooth_log_tail, tied_log_tails
 
@@ -41,16 +41,6 @@ def _moments(x: GuardedScores, y: GuardedScores, rows: Array, columns: Array) ->
         dots[c], inflation[c] = total, max(bands, one) * (one + excess * (n / (n - patterns)))
         misfit[c] = np.sqrt(x.misfit[i] * y.misfit[j])
     return dots, inflation, misfit
-
-
-@compiled_sums
-def _shared_correlations(left: tuple, right: tuple, rows: Array, columns: Array) -> Array:
-    out = np.empty(len(rows), np.float32)
-    for c in range(len(rows)):
-        i, j = rows[c], columns[c]
-        value, _ = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
-        out[c] = 0 if np.isnan(value) else value
-    return out
 
 
 @lru_cache(maxsize=4)
@@ -111,7 +101,8 @@ class PairTest:
         x, y, rows, columns = left.notes, right.notes, pairs.source, pairs.target
         correlations, inflation, misfit = _moments(x, y, rows, columns)
         if pairs.unshared is not None:
-            correlations = _shared_correlations((x.units, left.mask), (y.units, right.mask), rows, columns)
+            values, _ = pair_correlations((x.units, left.mask), (y.units, right.mask), rows, columns)
+            correlations = np.nan_to_num(values).astype(np.float32)
         effective = 1 + (self.shared(pairs).astype(np.float32) - np.float32(1 + lost)) / inflation
         tails = smooth_log_tail(correlations, effective, misfit)
 
@@ -142,3 +133,16 @@ class PairTest:
     def least_size(self, closeness: Array) -> Array:
         sizes, reached = self._ladder
         return sizes[np.maximum(np.searchsorted(reached, closeness) - 1, 0)]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The test of a graph whose pairs carry their whole log p-value as evidence."""
+
+    n_samples: int
+
+    def shared(self, pairs: Pairs) -> Array:
+        return PairTest(self.n_samples).shared(pairs)
+
+    def log_pvalues(self, pairs: Pairs) -> Array:
+        return np.zeros(len(pairs)) if pairs.evidence is None else pairs.evidence
