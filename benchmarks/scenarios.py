@@ -69,6 +69,10 @@ def _volatility(Z, rng):
     return Z * np.exp(0.25 * _per_pair(_filtered(rng.standard_normal(Z.shape), 0.95)))
 
 
+def _bursts(Z, rng):
+    return 0.3 * Z + _filtered((rng.random(Z.shape) < 0.04) * rng.exponential(3, Z.shape), 0.7)
+
+
 def _band_passed(Z, rng):
     return signal.sosfiltfilt(signal.butter(2, [0.04, 0.4], "bandpass", output="sos"), Z, axis=0, padlen=9)
 
@@ -146,6 +150,8 @@ KINDS = {
     "band-passed": _band_passed,
     "volatility clusters": _volatility,
     "lognormal series": lambda Z, rng: np.exp(0.6 * _filtered(Z, 0.8)),
+    "compound growth": lambda Z, rng: np.exp((0.02 + 0.05 * Z).cumsum(0)),
+    "decaying bursts": _bursts,
     "on-off series": lambda Z, rng: (_filtered(Z, 0.9) > 1) * 1.0,
     "count series": lambda Z, rng: _counts(0.7 * _filtered(Z, 0.7), rng),
     "Gaussian with gaps": _gaps,

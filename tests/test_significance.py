@@ -10,7 +10,7 @@ from corrgraph import CorrelationScreen, theory
 from corrgraph._tail import log_tail
 from corrgraph.scores.ranks import normal_quantiles
 from corrgraph.significance.multiplicity import benjamini_hochberg
-from corrgraph.significance.permutation import smooth_log_tail
+from corrgraph.significance.rank_tails import smooth_log_tail
 
 
 def findings(X, **arguments):
@@ -103,7 +103,7 @@ def test_the_rank_tail_follows_a_full_enumeration():
     sizes = np.sort(np.abs(scores[np.array(list(permutations(range(8))))] @ scores))[::-1]
     chosen = sizes[[1, 20, 200, 2000]]
     exact = np.mean(sizes[:, None] >= chosen - 1e-12, axis=0)
-    ratios = np.exp(smooth_log_tail(chosen, np.full(4, 8.0), np.zeros(4))) / exact
+    ratios = np.exp(smooth_log_tail(chosen, np.full(4, 8.0), np.zeros(4), np.ones(4))) / exact
     assert ratios.min() > 0.6 and ratios.max() < 2.5
 
 
@@ -116,7 +116,7 @@ def test_perfect_ranks_are_never_rarer_than_one_shuffle(n):
 
 def test_the_closed_form_tail_is_within_two_percent():
     r, n = np.linspace(0, 0.2, 50), np.tile([300.0, 3000.0], 25)
-    assert np.abs(smooth_log_tail(r, n, np.zeros(50)) - log_tail(r, n)).max() < 0.02
+    assert np.abs(smooth_log_tail(r, n, np.zeros(50), np.zeros(50)) - log_tail(r, n)).max() < 0.02
 
 
 def test_benjamini_hochberg_is_scipys():

@@ -1,6 +1,7 @@
 """Removing covariates."""
 
 import numpy as np
+from scipy import linalg
 
 from corrgraph._base import Array
 from corrgraph.scores.units import standardise
@@ -38,3 +39,14 @@ def residualise(units: Array, present: Array | None, basis: Array) -> Array:
         units -= units @ basis @ basis.T if present is None else _fitted_around_gaps(units, present, basis)
         units[np.einsum("ij,ij->i", units, units) < NOTHING_LEFT**2] = 0
     return standardise(units, present)
+
+
+def leading_factors(units: Array, count: int) -> Array:
+    """The first principal components of some unit vectors, as an orthonormal basis (samples x count)."""
+    some = units.astype(np.float32)
+    wide = len(some) > some.shape[1]
+    scatter = some.T @ some if wide else some @ some.T
+    if not (count := min(count, len(scatter))):
+        return np.zeros((units.shape[1], 0))
+    axes = linalg.eigh(scatter, subset_by_index=(len(scatter) - count, len(scatter) - 1))[1][:, ::-1]
+    return orthonormal_basis(axes if wide else some.T @ axes)

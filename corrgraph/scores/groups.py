@@ -54,17 +54,18 @@ def level_groups(units: Array, groups: Array, weights: Array) -> None:
             units[i, k] = mean * weights[groups[k]] + (units[i, k] - mean) * scale[groups[k]]
 
 
-def visits(groups: Array) -> Array:
-    """Each sample's position in its group, for samples that are sorted by group."""
-    counts = np.bincount(groups)
-    return np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+def centre_groups(values: Array, present: Array | None, groups: Array) -> None:
+    """Subtract each group's mean from every row, in place."""
+    means = group_means(values, groups)
+    if present is not None:
+        means /= np.maximum(group_means(present.astype(float), groups), 1e-300)
+    values -= means[:, groups] * (True if present is None else present)
 
 
-def common_course(groups: Array) -> Array:
-    """Indicators (samples x visits) of the time course that many short groups may share."""
-    visit = visits(groups)
-    shared = np.flatnonzero(np.bincount(visit) >= 5)
-    return np.equal.outer(visit, shared if len(shared) <= 64 else shared[:0])
+def band_profile(power: Array, bands: Array) -> Array:
+    """From the squares of unit vectors' coordinates, each in a numbered band: see `Guard.profile`."""
+    sizes, dimensions = np.bincount(bands), len(bands)
+    return (group_means(power, bands) - power.mean(1, keepdims=True)) * np.sqrt(dimensions * sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,8 @@ class Bands:
             yield np.tile(bands, series.shape[1]), power.reshape(len(units), -1)
 
     def profile(self, units: Array) -> Array:
-        """Vectors whose dot product is how much the groups inflate the variance of a correlation."""
+        """Vectors whose dot product is the share that the groups add to the variance of a correlation."""
         means = group_means(units, self.groups)
         labels, powers = zip(*self._between(means), *self._within(units), strict=True)
         bands = np.unique(np.concatenate(labels), return_inverse=True)[1]
-        return group_means(np.hstack(powers), bands) * np.sqrt((units.shape[1] - 1) * np.bincount(bands))
+        return band_profile(np.hstack(powers), bands)

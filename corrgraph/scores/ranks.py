@@ -6,7 +6,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array, compiled, compiled_sums
+
+TIED = 0.015  # the tie loss of a variable with a sixth of its values equal
 
 
 @lru_cache(maxsize=64)
@@ -50,12 +52,35 @@ def ranks(values: Array, present: Array | None) -> Array:
 
 
 def normal_scores(values: Array, present: Array | None) -> tuple[Array, Array]:
-    """Each row's normal scores as a unit vector, and its *misfit*.
+    """Each row's normal scores as a unit vector, and its *tie loss*.
 
-    The misfit is the share of length that ties cost: 0 without ties, 0.2 for a fair coin, and near
+    That is the share of length that ties cost: 0 without ties, 0.2 for a fair coin, and near
     1 for a row that is nearly constant.
     """
     scores = _by_order(values, present, normal_quantiles)
     lengths = np.sqrt(np.einsum("ij,ij->i", scores, scores))
     scores /= np.where(lengths > 0, lengths, 1)[:, None]
     return scores, np.maximum(1 - lengths, 0)
+
+
+@compiled_sums
+def _compare_shapes(ordered: Array, rows: Array, quantiles: Array, losses: Array) -> None:
+    for i in rows:
+        product, kept, start, total = 0.0, 0.0, 0, 0.0
+        for k in range(len(quantiles)):
+            product += ordered[i, k] * quantiles[k]
+            total += quantiles[k]
+            if k == len(quantiles) - 1 or ordered[i, k + 1] != ordered[i, k]:
+                kept, start, total = kept + total * total / (k + 1 - start), k + 1, 0.0
+        losses[0, i], losses[1, i] = 1 - product, 1 - np.sqrt(kept)
+
+
+def shape_losses(units: Array, present: Array | None) -> Array:
+    """Two rows: each unit vector's *shape loss*, which is 1 less its correlation with Gaussian order
+    statistics, and its tie loss as in `normal_scores`."""
+    counts = np.full(len(units), units.shape[1]) if present is None else present.sum(1)
+    ordered = np.sort(units if present is None else np.where(present, units, np.inf), axis=1)
+    losses = np.zeros((2, len(units)))
+    for count in np.unique(counts):
+        _compare_shapes(ordered, np.flatnonzero(counts == count), normal_quantiles(int(count)), losses)
+    return np.where(losses > 1e-12, losses, 0)

@@ -18,21 +18,18 @@ class Scores(NamedTuple):
 
 
 def reported_scores(
-    values: Array, present: Array | None, method: str, basis: Array, removed: Array
+    values: Array, present: Array | None, method: str, basis: Array, ranks_basis: Array
 ) -> Scores:
     """Scores whose dot products are the `method` correlations given the covariates. Overwrites `values`.
 
-    `basis` spans the covariates. `removed` is the same or, for Spearman's correlation, spans their ranks.
+    `basis` spans the covariates, and `ranks_basis` their ranks.
     """
     usable = np.ones(len(values), bool) if present is None else present.sum(1) >= MIN_SAMPLES
-    if method != "pearson" and basis.shape[1]:
-        # A variable that the covariates explain has nothing left, though its ranks might.
-        plain = values.copy()
-        usable &= standardise(plain, present) & residualise(plain, present, basis)
-    units = ranks(values, present) if method == "spearman" else values
-    usable &= standardise(units, present)
-    if method == "bicor":
-        units = biweight_units(units, present)
+    ranked = ranks(values, present) if method == "spearman" else None
+    usable &= standardise(values, present)
     if basis.shape[1]:
-        usable &= residualise(units, present, removed)
-    return Scores(units, usable)
+        usable &= residualise(values, present, basis)
+    if ranked is not None:
+        usable &= standardise(ranked, present) & residualise(ranked, present, ranks_basis)
+        return Scores(ranked, usable)
+    return Scores(biweight_units(values, present) if method == "bicor" else values, usable)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph.scan import Workers
-from corrgraph.scores.guarded import Guards
 from corrgraph.scores.ranks import normal_scores
 from corrgraph.screens.comparison import FISHER, Comparison, is_series, steadied
 from corrgraph.screens.inputs import Data
@@ -39,7 +40,7 @@ class Watch:
     """The whole series' scores. One filter serves all windows, so that it cannot make them differ."""
 
     scores: Samples
-    plain: Array  # normal scores with nothing removed, which keep their ties
+    plain: Array  # scores with nothing removed, which keep their ties
     rows: Array  # the positions in X of the rows in use
     groups: Array | None
     window: int
@@ -55,10 +56,16 @@ class Watch:
             data, whole = steadied(data, whole, settings)
         guards = change_guards(whole, whiten=True)
         # A long filter would echo an anomaly in the windows after it.
-        guards = replace(guards, filters=tuple(common[: window // 4] for common in guards.filters))
+        short = (
+            replace(guard, later=guard.later[: window // 4 - 1])
+            if isinstance(guard, Autoregression)
+            else guard
+            for guard in guards.guards
+        )
+        guards = replace(guards, guards=tuple(short))
         scores = change_scores(data, whole, guards if guarded else None)
-        plain = change_scores(data, whole, Guards(whole.design.covariates[:, :0], guards.groups)).values
-        groups = whole.diagnosis.groups if guarded else None
+        plain = change_scores(data, whole, Adjustment((), whole.design.covariates[:, :0])).values
+        groups = whole.groups if guarded else None
         if whole.design.groups is None and is_series(whole):  # the few rows that happen to be alike
             groups = None
         tiny = window * len(data.names) ** 2 < TINY_WORK
@@ -68,10 +75,10 @@ class Watch:
     def _among(self, rows: slice) -> Samples:
         values, present = self.scores.values[:, rows], self.scores.present[:, rows]
         if self.settings.null == "gaussian":
-            return Samples(values, present, self.scores.misfit)
+            return Samples(values, present, self.scores.tie_loss)
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
-        misfit = normal_scores(self.plain[:, rows].astype(float), present)[1]
-        return Samples(values, present, np.maximum(self.scores.misfit, misfit))
+        tie_loss = normal_scores(self.plain[:, rows].astype(float), present)[1]
+        return Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss))
 
     def at(self, start: int) -> Verdict:
         """Test the window that starts at this row, if at least half a window comes before it."""

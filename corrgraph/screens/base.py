@@ -17,12 +17,13 @@ from corrgraph._base import Array
 from corrgraph.graph import objects
 from corrgraph.graph.result import Graph
 from corrgraph.scan import nearest
+from corrgraph.screens.audit import audit
 from corrgraph.screens.hubs import HubTest
-from corrgraph.screens.inputs import Data
+from corrgraph.screens.inputs import Data, read_data
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, check
-from corrgraph.screens.summary import Summary, summarise
+from corrgraph.screens.summary import Summary, diagnostics, summarise
 from corrgraph.significance.multiplicity import fdr_level, log_rate, significance
 
 
@@ -42,7 +43,7 @@ class Screen(BaseEstimator):
     degree_ : ndarray
         Each variable's number of edges.
     n_effective_samples_ : float
-        The samples' worth of a complete pair, after covariates and before any guard.
+        The effective sample size of the reported correlation, for an average pair without gaps.
     n_tests_ : float
         The number of pairs that were tested.
 
@@ -63,6 +64,7 @@ class Screen(BaseEstimator):
     _result: Result
     _hub_test: HubTest
     _n_rows: int
+    _arguments: dict[str, Any]  # those of `fit` beside X
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_result")
@@ -104,7 +106,7 @@ class Screen(BaseEstimator):
     @property
     def n_effective_samples_(self) -> float:
         check_is_fitted(self)
-        return self._prepared.test.n_samples - self._prepared.test.lost
+        return self._prepared.n_effective_samples
 
     @property
     def n_tests_(self) -> float:
@@ -304,3 +306,61 @@ class Screen(BaseEstimator):
         return summarise(
             name, self._prepared, self._result, self._settings, self._n_rows, self.critical_threshold_
         )
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Every check that was made of the data, in order. It is empty with ``null="gaussian"``.
+
+        Returns
+        -------
+        DataFrame
+            `guard`, `test`, `statistic`, `limit`, `found` (whether the statistic is above the limit) and
+            the `action` that was taken.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from corrgraph import CorrelationScreen
+        >>> X = np.random.default_rng(0).lognormal(size=(50, 200))
+        >>> CorrelationScreen().fit(X).diagnostics().query("found")["action"].unique().tolist()
+        ['taking normal scores']
+        """
+        check_is_fitted(self)
+        return diagnostics(self._prepared)
+
+    def _strata(self, data: Data) -> Array:
+        """The sets of rows that an audit keeps apart."""
+        return np.zeros(data.values.shape[0], int)
+
+    def audit(self, X: Any, n_runs: int = 20) -> pd.DataFrame:
+        """Fit again on copies of X whose links are broken but whose faults are kept. Every edge is then false.
+
+        Each variable is shuffled by itself or, in a series, rotated in time. The copies keep its values, gaps
+        and memory, the groups, the effects of covariates, and noisy or related samples.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or AnnData
+            The data of the fit. Its other arguments are used again.
+        n_runs : int, default 20
+            The number of copies. Each takes as long as a fit.
+
+        Returns
+        -------
+        DataFrame
+            For each run, `n_edges`, `n_hubs` and `least_pvalue_adjusted`. Where the promise holds, a share
+            `alpha` of the runs have any edge, or with `min_degree` any hub.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from corrgraph import CorrelationScreen
+        >>> X = np.random.default_rng(0).lognormal(sigma=2, size=(50, 500))
+        >>> bool(CorrelationScreen(null="gaussian").fit(X).audit(X, n_runs=3)["n_edges"].min() > 100)
+        True
+        """
+        check_is_fitted(self)
+        check(n_runs=n_runs)
+        data = read_data(X, self._settings.layer, min_variables=1)
+        if not data.names.equals(self.variables_[: self.n_features_in_].astype(data.names.dtype)):
+            raise ValueError("X's variables are not those that were passed to fit.")
+        return audit(self, data, self._settings, self._arguments, self._strata(data), n_runs)

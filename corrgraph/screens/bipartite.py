@@ -9,12 +9,12 @@ import pandas as pd
 from corrgraph._base import Array
 from corrgraph.scan import Block, Loadable, one_blas_thread
 from corrgraph.scores.inverse import Inverse, require_room_to_invert
-from corrgraph.scores.ranks import normal_quantiles
+from corrgraph.scores.ranks import shape_losses
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import read_design
 from corrgraph.screens.inputs import read_data
 from corrgraph.screens.prepare import Prepared, prepare
-from corrgraph.screens.responses import explains_order, joined, read_responses, sorting_key
+from corrgraph.screens.responses import ORDER_FINDINGS, explains_order, joined, read_responses, sorting_key
 from corrgraph.screens.search import Search
 from corrgraph.screens.settings import Settings
 from corrgraph.screens.summary import Summary, counted
@@ -91,7 +91,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
             design = design.among(~unanswered, "with a value of Y")
         sides = np.repeat([0, 1], [p, q])
         prepared, self._order_note = prepare(both, design, settings, sides), None
-        serial = settings.ordered == "auto" and {"serial", "partly serial"} & set(prepared.diagnosis.findings)
+        serial = settings.ordered == "auto" and ORDER_FINDINGS & set(prepared.findings)
         if serial and (key := sorting_key(responses, design)) is not None:
             self._order_note = ORDER_CONFOUNDED
             if explains_order(key, data, design, settings):
@@ -100,6 +100,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         prepared, search = self._plan_between(prepared, sides)
         self._search(prepared, search, both.names, settings)
         self._remember_columns(data)
+        self._arguments = {"Y": Y, "covariates": covariates, "groups": groups}
         self._n_rows, self._n_unanswered = int((~unanswered).sum()), int(unanswered.sum())
         wanted = settings.n_features_to_select
         self._by_best_link = np.arange(0) if wanted is None else self._best_linked(min(wanted, p))
@@ -119,7 +120,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
     def _best_linked(self, count: int) -> Array:
         """X's columns by the Gaussian p-value of their best link, which allows for gaps."""
         search = self._hub_test.search
-        search = replace(search, test=replace(search.test, guard_lost=None))
+        search = replace(search, test=replace(search.test, guarded=None))
         level = np.log(4 * count / search.n_tests)  # noise alone passes enough; lower would be slow
         while True:
             closeness = search.best_links(1, len(self.variables_), min(level, 0))[: self.n_features_in_, 0]
@@ -195,20 +196,23 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
     """
 
     def _predictors(self, blocks: list[Loadable], prepared: Prepared) -> list[Loadable]:
-        n, p, guards = prepared.test.n_samples, sum(len(b.nodes) for b in blocks), prepared.diagnosis.guards
+        n, p, adjustment = prepared.test.n_samples, sum(len(b.nodes) for b in blocks), prepared.acting
         require_room_to_invert(n, p)
         loaded = [block.load() for block in blocks]
         with one_blas_thread():
             # A gap counts as the variable's mean, so the inverted scores have none.
             units = _inverted([block.units for block in loaded])
             inverted = [Block.of(b.nodes, u, b.engine) for b, u in zip(loaded, units, strict=True)]
-            if guards is None:
+            if adjustment is None:
                 return list(inverted)
-            guarded = _inverted([block.notes.units for block in loaded])
+            if prepared.test.separate:
+                units = _inverted([block.notes.units for block in loaded])
         # Inverting mixes the variables, so their own ties say nothing of the shape that results.
-        misfits = (np.maximum(1 - np.sort(u, axis=1) @ normal_quantiles(n), 0) for u in guarded)
-        notes = map(guards.derived, guarded, misfits)
-        return [replace(block, notes=note) for block, note in zip(inverted, notes, strict=True)]
+        origins = (
+            b.notes._replace(tie_loss=shape_losses(u, None)[0]) for b, u in zip(loaded, units, strict=True)
+        )
+        traits = (adjustment.traits(u, None, origin) for u, origin in zip(units, origins, strict=True))
+        return [replace(block, notes=notes) for block, notes in zip(inverted, traits, strict=True)]
 
     def summary(self) -> Summary:
         """A short account, which also says what an edge means."""

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.groups import GroupMeans, Groups
+from corrgraph._adjust.level_shifts import remove_step
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph.graph.result import pair_keys
 from corrgraph.scan import Workers
 from corrgraph.scores.covariates import residualise
-from corrgraph.scores.guarded import TIED
 from corrgraph.scores.matrix import Matrix, split_gaps
-from corrgraph.scores.ranks import normal_scores
-from corrgraph.scores.steps import remove_step
+from corrgraph.scores.ranks import TIED, normal_scores
 from corrgraph.scores.units import standardise
 from corrgraph.screens.design import Design
 from corrgraph.screens.inputs import Data
@@ -71,24 +72,25 @@ def _groups(design: Design, conditions: Sequence[Prepared]) -> Array | None:
     if design.groups is not None:
         rows = np.concatenate([np.asarray(prepared.design.rows) for prepared in conditions])
         return design.groups[rows if design.rows is None else np.searchsorted(design.rows, rows)]
-    if all(prepared.diagnosis.groups is None for prepared in conditions):
+    if all(prepared.groups is None for prepared in conditions):
         return None
-    labels = (
-        np.arange(p.test.n_samples) if p.diagnosis.groups is None else p.diagnosis.groups for p in conditions
-    )
+    labels = (np.arange(p.test.n_samples) if p.groups is None else p.groups for p in conditions)
     return np.concatenate([2 * own + side for side, own in enumerate(labels)])
 
 
-def _has_filter(prepared: Prepared) -> bool:
-    return prepared.diagnosis.guards is not None and bool(prepared.diagnosis.guards.filters)
+def _filter(prepared: Prepared) -> Autoregression | None:
+    return prepared.acting and prepared.acting.find(Autoregression)
+
+
+def _has_recordings(prepared: Prepared) -> bool:
+    return bool(prepared.acting and prepared.acting.find(GroupMeans))
 
 
 def is_series(prepared: Prepared) -> bool:
     """Whether the rows were found to be one series, and not a series within each of their groups."""
-    guards = prepared.diagnosis.guards
-    if guards is None or not guards.filters:
-        return False
-    return not guards.within_groups or (guards.bands is not None and guards.bands.serial_between)
+    groups = prepared.acting and prepared.acting.find(Groups)
+    between = groups and groups.bands and groups.bands.serial_between
+    return bool(between or (_filter(prepared) and not _has_recordings(prepared)))
 
 
 def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, Prepared]:
@@ -96,17 +98,17 @@ def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, 
     design, matrix = prepared.design, Matrix(data.values, prepared.design.rows)
     require_memory(8 * matrix.n_samples * matrix.n_variables, "Removing jumps in level")
     values, changed = matrix.take(np.arange(matrix.n_variables)), False
-    common, *_ = *change_guards(prepared, whiten=True).filters, np.zeros(0)
+    common = np.zeros(0) if (found := _filter(prepared)) is None else found.typical
     for block in prepared.blocks:
         units, present = split_gaps(values[block.nodes])
         smooth = normal_scores(units, present)[1] < TIED  # a step taken out would break the ties up
         standardise(units, present)
         residualise(units, present, design.covariates)
         present = np.ones(units.shape, bool) if present is None else present
-        found = smooth & (remove_step(units, present, common) | remove_step(units, present, common))
-        values[block.nodes[found]] = np.where(present, units, np.nan)[found]
-        changed |= bool(found.any())
-    if not changed and _has_filter(prepared):
+        stepped = smooth & (remove_step(units, present, common) | remove_step(units, present, common))
+        values[block.nodes[stepped]] = np.where(present, units, np.nan)[stepped]
+        changed |= bool(stepped.any())
+    if not changed and found is not None:
         return data, prepared
     data = replace(data, values=values.T)
     return data, prepare(data, replace(design, rows=None), replace(settings, ordered=True))
@@ -116,14 +118,13 @@ def _tested(
     data: Data, conditions: Sequence[Prepared], groups: Array | None, settings: Settings
 ) -> ChangeTest:
     """Score both conditions alike: a filter can change a correlation, so neither has one alone."""
-    series, courses = any(map(is_series, conditions)), any(map(_has_filter, conditions))
+    series, recordings = any(map(is_series, conditions)), any(map(_has_recordings, conditions))
     sides = []
     for prepared in conditions:
         own, prepared = steadied(data, prepared, settings) if series else (data, prepared)
-        guards = replace(change_guards(prepared, whiten=series), ranked=series or not courses)
-        sides.append(change_scores(own, prepared, guards))
+        sides.append(change_scores(own, prepared, change_guards(prepared, whiten=series)))
     before, after = sides
-    if courses and not series and groups is not None:  # for power: relabelling groups is valid without it
+    if recordings and not series and groups is not None:  # for power: relabelling groups is valid without it
         before, after = without_memory(before, after, groups)
     return ChangeTest.of(before, after, groups)
 
@@ -141,10 +142,10 @@ def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings
     units, moved = np.arange(len(test.after)), "the samples"
     if groups is not None and not (series and design.groups is None):
         units, moved = groups, "whole groups"
-    elif series or any("volatility" in prepared.diagnosis.findings for prepared in conditions):
+    elif series or any("volatility" in prepared.findings for prepared in conditions):
         units, moved = stretches(test.after), "stretches of rows"
     null = test.null(units, settings.alpha, settings.seed, workers)
-    filtered = " with serial dependence removed" * any(map(_has_filter, conditions))
+    filtered = " with serial dependence removed" * any(map(_filter, conditions))
     account = [
         f"Changes were judged on normal scores{filtered}, "
         f"against the largest change in each of {len(null.maxima):,} relabellings of {moved}."

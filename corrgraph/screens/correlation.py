@@ -30,13 +30,17 @@ class CorrelationScreen(SelectingScreen):
         drops, and single edges need not be significant.
     control : {"fwer", "fdr"}, default "fwer"
         Whether `alpha` is the chance of any false edge, or the expected share of false edges.
-    method : {"pearson", "spearman", "bicor"}, default "pearson"
-        The correlation to report; ``"bicor"`` is the biweight midcorrelation.
+    method : {"auto", "pearson", "spearman", "bicor"}, default "auto"
+        The correlation to report. ``"auto"`` is the one that is tested: Pearson's, of the values as the
+        guards leave them. With ``null="gaussian"`` or a numeric `threshold` it is plain Pearson's. A named
+        method must be significant itself, and agree in sign with the tested one. ``"bicor"`` is the
+        biweight midcorrelation.
     null : {"auto", "gaussian"}, default "auto"
         ``"auto"`` examines the data and guards against skew, outliers, ties and dependent samples.
         ``"gaussian"`` is the published theory, unchanged.
     ordered : "auto" or bool, default "auto"
-        Whether the rows are a sequence. ``"auto"`` tests for it; with False, row order has no effect.
+        Whether the rows are a sequence. ``"auto"`` goes by their labels and values; with False, their
+        order has no effect.
     n_features_to_select : int, optional
         `transform` keeps at most this many of the top hubs; by default, all hubs.
     max_edges : int, default 50_000_000
@@ -46,7 +50,7 @@ class CorrelationScreen(SelectingScreen):
     n_jobs : int, default -1
         The number of threads; all cores by default. It never changes the result.
     random_state : int, default 0
-        Seeds the diagnostics and the hub null.
+        Seeds the hub null and `audit`. It has no say in the guards.
     verbose : "auto" or bool, default "auto"
         Whether long steps show progress; by default, on a terminal only.
     device : {"cpu", "cuda"}, default "cpu"
@@ -69,7 +73,7 @@ class CorrelationScreen(SelectingScreen):
         threshold: float | str = "auto",
         min_degree: int = 1,
         control: str = "fwer",
-        method: str = "pearson",
+        method: str = "auto",
         null: str = "auto",
         ordered: bool | str = "auto",
         n_features_to_select: int | None = None,
@@ -114,7 +118,9 @@ class CorrelationScreen(SelectingScreen):
         """
         settings = Settings.of(self.get_params())
         data = read_data(X, settings.layer)
-        return self._fit(data, read_design(data, covariates, groups), settings)
+        self._fit(data, read_design(data, covariates, groups), settings)
+        self._arguments = {"covariates": covariates, "groups": groups}
+        return self
 
     def _fit(self, data: Data, design: Design, settings: Settings) -> Self:
         if settings.min_degree >= len(data.names):

@@ -1,6 +1,7 @@
 """What is known about the samples: covariates and groups, lined up with the rows of X."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,12 @@ class Design:
     rows: Array | None
     covariates: Array
     groups: Array | None
-    ranks: Array  # of the covariates, for Spearman's correlation
+    regressors: Array  # the covariates as they came
+
+    @cached_property
+    def ranks_basis(self) -> Array:
+        """A basis of the covariates' ranks among these rows, for Spearman's correlation."""
+        return orthonormal_basis(ranks(self.regressors.T.astype(float, order="C"), None).T)
 
     def among(self, chosen: Array, which: str = "chosen") -> "Design":
         """The design of those rows in use that are `chosen`, a mask over all rows of X.
@@ -36,7 +42,7 @@ class Design:
         labels = None if self.groups is None else pd.factorize(self.groups[kept])[0]
         if labels is not None and labels.max(initial=0) in (0, len(labels) - 1):
             labels = None
-        return Design(rows[kept], basis[:, sizes > 1e-7], labels, self.ranks[kept])
+        return Design(rows[kept], basis[:, sizes > 1e-7], labels, self.regressors[kept])
 
 
 def _is_counter(index: pd.Index) -> bool:
@@ -113,4 +119,4 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
             raise ValueError("groups puts all samples in one group; it must label the independent units.")
         if labels.max() == len(labels) - 1:
             labels = None
-    return Design(rows, basis, labels, ranks(regressors.T.astype(float, order="C"), None).T)
+    return Design(rows, basis, labels, regressors)

@@ -111,7 +111,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         *,
         threshold: float | str = "auto",
         min_degree: int = 1,
-        method: str = "pearson",
+        method: str = "auto",
         null: str = "auto",
         ordered: bool | str = "auto",
         max_edges: int = 3_000_000,
@@ -172,7 +172,19 @@ class DifferentialCorrelationScreen(PartsScreen):
         self._keep(data, settings, parts, WAYS_IN)
         self.conditions_, self.screens_, self._method = labels, parts, comparison.account
         self._result = self._joined(comparison, data.names, own)
+        self._arguments = {"y": y, "covariates": covariates, "groups": groups}
         return self
+
+    def _strata(self, data: Data) -> Array:
+        return _conditions(self._arguments["y"], data)[0]
+
+    def diagnostics(self) -> pd.DataFrame:
+        """The checks of `Screen.diagnostics`, for each `condition` in turn."""
+        self._graph  # noqa: B018 (raises unless fitted)
+        parts = zip(self.conditions_, self._parts, strict=True)
+        return pd.concat(
+            [part.diagnostics().assign(condition=label) for label, part in parts], ignore_index=True
+        )
 
     def _joined(self, comparison: Comparison, names: pd.Index, own: Settings) -> Result:
         """One graph of both conditions' edges and of the changes."""

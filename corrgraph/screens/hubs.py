@@ -28,6 +28,8 @@ class GuardedView:
 
     def load(self) -> Block:
         block = self.source.load()
+        if block.notes is None or block.notes.units is block.units:
+            return block
         return Block.of(block.nodes, block.notes.units.astype(float), block.engine, block.present)
 
 
@@ -38,11 +40,9 @@ def decoy_null(
 
     An edge must pass the guarded test, so a decoy's neighbours in the guarded scores bound its degree.
     """
-    guards, test, removed = prepared.diagnosis.guards, prepared.test, prepared.design.covariates
-    if guards is not None and test.guard_lost is not None:
-        blocks, test = [GuardedView(block) for block in blocks], PairTest(test.n_samples, test.guard_lost)
-        removed = guards.removed_in_data_order
-    return DecoyHubNull(blocks, test, removed, n_candidates, n_neighbours, prepared.workers, seed)
+    test = PairTest(prepared.test.n_samples, prepared.test.tested_dof_used)
+    blocks = [GuardedView(block) for block in blocks] if prepared.test.separate else blocks
+    return DecoyHubNull(blocks, test, prepared.removed, n_candidates, n_neighbours, prepared.workers, seed)
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from corrgraph._adjust.examination import Rows
 from corrgraph._base import MIN_SAMPLES
 
 
@@ -18,6 +19,7 @@ class Data:
     values: Any
     names: pd.Index
     index: pd.Index | None  # the samples' labels
+    rows: Rows | None = None  # what the rows are unless their labels count time, where that is known
 
 
 def distinct(names: pd.Index) -> pd.Index:
@@ -81,8 +83,10 @@ def read_data(
 ) -> Data:
     """Check and unwrap an array, a pandas or polars frame, a sparse matrix or an AnnData. Nothing is copied
     that need not be."""
+    if isinstance(X, Data):
+        return X
     names = index = None
-    if is_from(X, "anndata"):
+    if annotated := is_from(X, "anndata") and hasattr(X, "obs_names"):
         if layer is not None and layer not in X.layers:
             raise ValueError(f"The AnnData has no layer {layer!r}; it has {list(X.layers)}.")
         names, index, X = X.var_names, X.obs_names, X.X if layer is None else X.layers[layer]
@@ -114,7 +118,12 @@ def read_data(
             f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
         )
     values = sparse.csc_array(values) if sparse.issparse(values) else values
-    return Data(values, pd.RangeIndex(p) if names is None else distinct(names), index)
+    return Data(
+        values,
+        pd.RangeIndex(p) if names is None else distinct(names),
+        index,
+        Rows.NAMED if annotated else None,
+    )
 
 
 def _numbers_where_possible(column: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.conditional import Scores, cost_of_given
+from corrgraph.significance.conditional import Scores
 from corrgraph.significance.hubs import DecoyHubNull, HubNull
 from corrgraph.significance.pairs import PairTest
 from corrgraph.significance.studentised import StudentisedHubNull
@@ -93,7 +93,7 @@ def _hub_null(blocks: list[Block], freedom: float, workers: Workers, seed: int) 
     Their numerators are its dot products with the inverted scores, and they share one denominator.
     """
     n, p = blocks[0].units.shape[1], sum(len(block.nodes) for block in blocks)
-    axes = [b if b.notes is None else GuardedView(b).load() for b in blocks]
+    axes = [GuardedView(block).load() for block in blocks]
     axes = [replace(block, present=None) for block in axes]  # a gap adds nothing to a numerator
     numerators = DecoyHubNull(axes, PairTest(n), np.empty((n, 0)), p, p - 1, workers, seed)
     return StudentisedHubNull(numerators, max(freedom, 1), p)
@@ -110,12 +110,12 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
     An exact inverse uses the complete samples alone. A pseudo-inverse takes gaps for the variable's mean,
     and judges each pair on the samples that it shares.
     """
-    n, p, guards = prepared.test.n_samples, prepared.n_usable, prepared.diagnosis.guards
+    n, p, adjustment = prepared.test.n_samples, prepared.n_usable, prepared.acting
     require_room_to_invert(n, p)
-    blocks, covariates = [block.load() for block in prepared.blocks], prepared.design.covariates
-    exact, complete = p < n - 1 - prepared.test.lost, complete_samples(prepared)
+    blocks, test = [block.load() for block in prepared.blocks], prepared.test
+    exact, complete = p < n - 1 - prepared.test.dof_used, complete_samples(prepared)
     listwise, used = exact and not complete.all(), int(complete.sum()) if exact else n
-    if listwise and used - prepared.test.lost - p + 2 < MIN_SAMPLES:
+    if listwise and used - prepared.test.dof_used - p + 2 < MIN_SAMPLES:
         raise NoInverse(
             f"Only {used:,} samples have no gaps, too few to condition on all {p:,} variables. "
             "Drop the variables with most gaps, or use conditioning='neighbors'."
@@ -128,7 +128,8 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
         with one_blas_thread():
             return _inverted(parts, masks, removed, used)
 
-    units, lost, collinear = inverted([block.units for block in blocks], covariates)
+    removed = prepared.design.covariates if test.separate else prepared.removed
+    units, dof_used, collinear = inverted([block.units for block in blocks], removed)
     if exact and collinear.any():
         nodes = np.sort(np.concatenate([block.nodes for block in blocks])[collinear])
         raise NoInverse(
@@ -136,15 +137,16 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
             "left of one given the rest. Drop one of each such set, or use conditioning='neighbors'."
         )
     scanned = [Block.of(b.nodes, u, b.engine, mask) for b, u, mask in zip(blocks, units, masks, strict=True)]
-    test, worth = PairTest(n, lost), used - lost
-    if guards is not None:
-        removed = guards.removed_in_data_order
-        units, guard_lost, _ = inverted([block.notes.units for block in blocks], removed)
-        notes = (guards.derived(u, block.notes.misfit) for u, block in zip(units, blocks, strict=True))
-        scanned = [replace(block, notes=note) for block, note in zip(scanned, notes, strict=True)]
-        cost = cost_of_given(blocks, guards) if exact else 1
-        guard_lost += guards.lost - removed.shape[1] + (p - 2) * (cost - 1)
-        test, worth = replace(test, guard_lost=min(guard_lost, n - 3)), min(worth, (used - guard_lost) / cost)
+    test, worth = replace(test, dof_used=dof_used), used - dof_used
+    if adjustment is not None and test.guarded is not None:
+        if test.separate:
+            units, dof_used, _ = inverted([block.notes.units for block in blocks], adjustment.removed)
+        traits = map(adjustment.traits, units, masks, (block.notes for block in blocks))
+        scanned = [replace(block, notes=notes) for block, notes in zip(scanned, traits, strict=True)]
+        cost = prepared.cost_of_given if exact else 1
+        dof_used += adjustment.dof_used - adjustment.removed.shape[1] + (p - 2) * (cost - 1)
+        test = replace(test, guarded=replace(test.guarded, dof_used=min(dof_used, n - 3)))
+        worth = min(worth, (used - dof_used) / cost)
     search = InverseSearch(scanned, test, prepared.workers, marginal=None if exact else prepared.blocks)
     if settings.null == "auto" and p < EVEN_SCORES * n:
         search = replace(search, hub_null=_hub_null(scanned, worth - 2, prepared.workers, settings.seed))

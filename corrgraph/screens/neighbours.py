@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph._tail import log_tail
 from corrgraph.graph.result import Graph
 from corrgraph.scan import Block, Pairs, nearest
-from corrgraph.scores.guarded import Guards
 from corrgraph.screens.hubs import GuardedView
 from corrgraph.screens.search import Result, Search
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.conditional import ConditionalTest, Neighbours, Scores, cost_of_given
+from corrgraph.significance.conditional import ConditionalTest, Neighbours, Scores
 from corrgraph.significance.multiplicity import benjamini_hochberg, familywise_level, fdr_level
 from corrgraph.significance.pairs import ALMOST_ONE, Judged, PairTest
 
@@ -33,7 +33,8 @@ class NeighbourSearch(Search):
     A pair that is among the nearest of neither end is no edge: the lists are then too short to separate it.
     """
 
-    guards: Guards | None = None
+    adjustment: Adjustment | None = None
+    cost: float = 1  # see `Prepared.cost_of_given`
     n_nodes: int = 0
     _known: dict[float, Neighbours] = field(default_factory=dict)
 
@@ -41,14 +42,13 @@ class NeighbourSearch(Search):
     def most_neighbours(self) -> int:
         """A quarter of a typical variable's samples' worth."""
         block = max(self.blocks, key=lambda block: len(block.nodes)).load()
-        worth = block.mask.sum(1).mean() - max(self.test.lost, self.test.guard_lost or 0)
-        return int(np.clip(worth / cost_of_given(self.blocks, self.guards) // 4, 2, MOST_NEIGHBOURS))
+        worth = block.mask.sum(1).mean() - self.test.tested_dof_used
+        return int(np.clip(worth / self.cost // 4, 2, MOST_NEIGHBOURS))
 
     @property
     def _ranking(self) -> PairTest:
         """The test that ranks neighbours. It takes the guarded scores, as the reported ones may mislead."""
-        lost = self.test.guard_lost
-        return PairTest(self.test.n_samples, self.test.lost if lost is None else lost)
+        return PairTest(self.test.n_samples, self.test.tested_dof_used)
 
     def neighbours(self, log_level: float) -> Neighbours:
         """Lists that reach down to this level at least."""
@@ -57,7 +57,7 @@ class NeighbourSearch(Search):
         level = max(log_level, plausible)
         if level not in self._known:
             gaps = any(block.load().present is not None for block in blocks)
-            if self.guards is not None:
+            if self.test.separate:
                 blocks = [GuardedView(b).load() if isinstance(b, Block) else GuardedView(b) for b in blocks]
             k, floor = min(self.most_neighbours, count - 1), test.at(level).floor
             lists, closeness = nearest(
@@ -65,7 +65,7 @@ class NeighbourSearch(Search):
             )
             if not gaps:  # sizes rank these as their p-values do, and faster
                 sizes = np.minimum(closeness[lists >= 0], ALMOST_ONE)
-                closeness[lists >= 0] = -log_tail(sizes, test.n_samples - test.lost)
+                closeness[lists >= 0] = -log_tail(sizes, test.n_samples - test.dof_used)
             self._known.clear()
             self._known[level] = Neighbours(lists, closeness, -significant, -plausible)
         return self._known[level]
@@ -75,7 +75,7 @@ class NeighbourSearch(Search):
         if not sum(len(block.nodes) for block in self.blocks) > 1:
             return Pairs.join([])
         n, ranking = self.test.n_samples, self._ranking
-        reach = float(log_tail(threshold, n - ranking.lost)) if log_level is None else log_level
+        reach = float(log_tail(threshold, n - ranking.dof_used)) if log_level is None else log_level
         neighbours = self.neighbours(reach)
         if not (places := neighbours.candidates(0 if log_level is None else log_level)).any():
             return Pairs.join([])
@@ -84,8 +84,8 @@ class NeighbourSearch(Search):
         wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
         scores = Scores.gather(self.blocks, wanted[:-1], n)
-        judge, cost = self.test.at(log_level), cost_of_given(self.blocks, self.guards)
-        test = ConditionalTest(scores, neighbours, judge, self.guards, cost, self.workers)
+        describe = None if self.adjustment is None else self.adjustment.traits
+        test = ConditionalTest(scores, neighbours, self.test.at(log_level), describe, self.cost, self.workers)
 
         def settle(pairs: Pairs) -> Pairs:
             if threshold:
@@ -93,8 +93,9 @@ class NeighbourSearch(Search):
                 pairs = pairs.take(np.abs(test.correlations(pairs, alone)) >= threshold)
             pairs = test.judge(pairs)
             values, ends = test.correlations(pairs, neighbours.of_both(pairs)), (pairs.source, pairs.target)
-            pairs = replace(pairs, source=np.minimum(*ends), target=np.maximum(*ends), correlation=values)
-            return pairs.take(np.abs(values) >= threshold)
+            evidence = pairs.evidence * (values * pairs.correlation > 0)  # none against the tested sign
+            pairs = Pairs(np.minimum(*ends), np.maximum(*ends), values, pairs.unshared, evidence)
+            return pairs.take((np.abs(values) >= threshold) & (evidence <= (log_level or 0)))
 
         pieces = test.pieces(neighbours.pairs(test.sieve(places, threshold)))
         return Pairs.join(list(self.workers.map(settle, pieces, "Testing", local=True)))

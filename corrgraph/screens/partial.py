@@ -21,10 +21,9 @@ MOST_INVERTED = 3000  # variables; past this the inverse is slow, and "auto" tak
 
 def _suits_inverse(prepared: Prepared) -> bool:
     """Whether independent, complete samples well outnumber the variables."""
-    test, p, groups = prepared.test, prepared.n_usable, prepared.diagnosis.groups
-    n = test.n_samples if groups is None else groups.max() + 1
+    test, p, n = prepared.test, prepared.n_usable, prepared.test.n_samples
     share = complete_samples(prepared).mean() if p <= min(n / 2, MOST_INVERTED) else 0
-    return share >= 0.5 and share * n - max(test.lost, test.guard_lost or 0) >= 2 * p + 10
+    return share >= 0.5 and (share * n - test.tested_dof_used) / prepared.cost_of_given >= 2 * p + 10
 
 
 class PartialCorrelationScreen(CorrelationScreen):
@@ -73,7 +72,7 @@ class PartialCorrelationScreen(CorrelationScreen):
         threshold: float | str = "auto",
         min_degree: int = 1,
         control: str = "fwer",
-        method: str = "pearson",
+        method: str = "auto",
         null: str = "auto",
         ordered: bool | str = "auto",
         n_features_to_select: int | None = None,
@@ -109,10 +108,8 @@ class PartialCorrelationScreen(CorrelationScreen):
             if settings.conditioning == "auto" and _suits_inverse(prepared):
                 with suppress(NoInverse):
                     return invert(prepared, names, settings)
-        guards = prepared.diagnosis.guards
-        return prepared, NeighbourSearch(
-            prepared.blocks, prepared.test, prepared.workers, guards=guards, n_nodes=len(names)
-        )
+        own = {"adjustment": prepared.acting, "cost": prepared.cost_of_given, "n_nodes": len(names)}
+        return prepared, NeighbourSearch(prepared.blocks, prepared.test, prepared.workers, **own)
 
     def _search(self, prepared: Prepared, search: Search, names: pd.Index, settings: Settings) -> None:
         super()._search(prepared, search, names, settings)

@@ -1,17 +1,20 @@
 """What screens of several sets of rows share: one screen for each part, and one graph for them all."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.groups import GroupMeans
+from corrgraph._adjust.marginals import NormalScores, Ties
+from corrgraph._adjust.pipeline import Adjustment
+from corrgraph._adjust.regression import Logarithm, Regression
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph.scan import Loadable, Pairs
 from corrgraph.scan.exact import pair_correlations
-from corrgraph.scores.guarded import Guards
 from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.screens.base import Screen
 from corrgraph.screens.correlation import CorrelationScreen
@@ -103,31 +106,33 @@ def mean_correlation(prepared: Prepared) -> float:
     return float(values.mean()) if len(values) else np.nan
 
 
-def change_guards(prepared: Prepared, whiten: bool) -> Guards:
-    """The steps to normal scores that remove the covariates and, with `whiten`, any memory that was found."""
-    found = prepared.diagnosis.guards
+def change_guards(prepared: Prepared, whiten: bool) -> Adjustment:
+    """The steps that remove the covariates and, with `whiten`, any memory that was found."""
+    covariates, found = prepared.design.covariates, prepared.acting
     if not whiten or found is None:
-        return Guards(prepared.design.covariates, np.zeros(prepared.test.n_samples, int))
+        return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)
     # Weights for rows stay out: they could change a correlation in one condition only.
-    return replace(found, ranked=True, row_scales=(), mean_weights=None, variance_basis=None, bands=None)
+    kinds = Ties | Logarithm | GroupMeans | Regression | Autoregression | NormalScores
+    return Adjustment(tuple(guard for guard in found.guards if isinstance(guard, kinds)), found.removed)
 
 
-def change_scores(data: Data, prepared: Prepared, guards: Guards | None) -> Samples:
+def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> Samples:
     """Every variable's scores under these guards, or else those of the reported correlation."""
     matrix = Matrix(data.values, prepared.design.rows)
     n, p = matrix.n_samples, matrix.n_variables
     require_memory(BYTES_PER_VALUE * n * p, f"Comparing {n:,} samples x {p:,} variables")
-    values, present, misfit = np.zeros((p, n), np.float32), np.zeros((p, n), bool), np.zeros(p)
+    values, present, tie_loss = np.zeros((p, n), np.float32), np.zeros((p, n), bool), np.zeros(p)
 
     def score(source: Loadable) -> None:
         block = source.load()
         values[block.nodes], present[block.nodes] = block.units, block.mask
         if guards is not None:
             scores = guards.scores(*split_gaps(matrix.take(block.nodes)))
-            values[block.nodes], misfit[block.nodes] = scores.units, scores.misfit
+            values[block.nodes] = scores.units
+            tie_loss[block.nodes] = guards.traits(scores.units, scores.present, scores).tie_loss
 
     list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
-    return Samples(values, present, misfit, prepared.test.lost if guards is None else guards.lost)
+    return Samples(values, present, tie_loss, prepared.test.dof_used if guards is None else guards.dof_used)
 
 
 class PartsScreen(Screen):
@@ -172,13 +177,11 @@ class PartsScreen(Screen):
 
     def _summary(self, title: str, first: list[str], last: list[str], **facts: Any) -> Summary:
         """The account of the joined graph, between this screen's own statements."""
-        n, samples = (
-            self.n_effective_samples_,
-            f"The {self.n_effective_samples_:,.0f} samples of one {self._PART}",
-        )
+        samples = f"The {min(part._n_rows for part in self._parts):,} samples of one {self._PART}"
+        weakest = min(self._parts, key=lambda part: part.n_effective_samples_)._prepared
         lines, known = describe_graph(
-            self._result, self._settings, n, self.critical_threshold_, has_fdr=False, samples=samples
+            self._result, self._settings, weakest, self.critical_threshold_, has_fdr=False, samples=samples
         )
         name = type(self).__name__
         known = {"screen": name, "n_variables": len(self.variables_)} | known | facts
-        return Summary(f"{name} of {title} ({self._settings.method})", first + lines + last, known)
+        return Summary(f"{name} of {title}", first + lines + last, known)

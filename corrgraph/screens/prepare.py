@@ -2,24 +2,29 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from corrgraph._adjust.examination import Examination, Rows, sample_size
+from corrgraph._adjust.far_tail import examine_tail
+from corrgraph._adjust.guard import Scores
+from corrgraph._adjust.pipeline import Adjustment, fit_guards
+from corrgraph._adjust.survey import Survey, fingerprints, sample_fingerprints, survey
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Engine, Loadable, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph.scan.blocks import RESIDENT
-from corrgraph.scores.covariates import orthonormal_basis
-from corrgraph.scores.guarded import Guards
 from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.scores.reported import reported_scores
 from corrgraph.screens.design import Design
 from corrgraph.screens.inputs import Data
+from corrgraph.screens.labels import row_order
 from corrgraph.screens.settings import Settings
-from corrgraph.significance.diagnostics import Diagnosis, diagnose, sample_size
-from corrgraph.significance.marks import Marks, mark
 from corrgraph.significance.pairs import PairTest
 
 LARGE_SPARSE = 20_000_000  # values; the scores of a larger sparse matrix are made as they are needed
@@ -33,23 +38,32 @@ class _Recipe:
     """How variables become a block."""
 
     method: str
-    covariates: Array
-    removed: Array  # see `reported_scores`
+    design: Design
     engine: Engine
-    guards: Guards | None = None
+    adjustment: Adjustment | None = None
+    separate: bool = False  # see `PairTest`
 
-    def block(self, matrix: Matrix, columns: Array, nodes: Array) -> Block | None:
-        """The block of those columns that are usable."""
+    def plain(self, matrix: Matrix, columns: Array, nodes: Array) -> Block | None:
+        """The block of those columns that are usable, without guards."""
         values, present = split_gaps(matrix.take(columns))
-        units, usable = reported_scores(values, present, self.method, self.covariates, self.removed)
+        design = self.design
+        units, usable = reported_scores(values, present, self.method, design.covariates, design.ranks_basis)
         if not usable.all():
             nodes, units, present = nodes[usable], units[usable], None if present is None else present[usable]
         return Block.of(nodes, units, self.engine, present) if len(nodes) else None
 
-    def guarded(self, block: Block, matrix: Matrix, columns: Array) -> Block:
-        if self.guards is None:
-            return block
-        return replace(block, notes=self.guards.scores(*split_gaps(matrix.take(columns))))
+    def guarded(self, matrix: Matrix, columns: Array, nodes: Array, plain: Block | None = None) -> Block:
+        """The block of usable columns."""
+        if self.adjustment is None or self.separate:
+            plain = plain or self.plain(matrix, columns, nodes)
+            assert plain is not None
+            if self.adjustment is None:
+                return plain
+        scores = self.adjustment.scores(*split_gaps(matrix.take(columns)))
+        traits = self.adjustment.traits(scores.units, scores.present, scores)
+        if plain is not None and self.separate:
+            return replace(plain, notes=traits._replace(units=traits.units.astype(np.float32)))
+        return Block.of(nodes, scores.units, self.engine, scores.present, traits)
 
 
 class _Shelf:
@@ -76,10 +90,7 @@ class _OnDemand:
         with self.shelf.lock:
             block = blocks.get(key)
         if block is None:
-            columns = np.arange(len(self.nodes))
-            block = self.recipe.block(self.matrix, columns, self.nodes)
-            assert block is not None
-            block = self.recipe.guarded(block, self.matrix, columns)
+            block = self.recipe.guarded(self.matrix, np.arange(len(self.nodes)), self.nodes)
         with self.shelf.lock:
             blocks[key] = block
             blocks.move_to_end(key)
@@ -95,10 +106,54 @@ class Prepared:
     blocks: list[Loadable]
     test: PairTest
     design: Design
-    diagnosis: Diagnosis
+    adjustment: Adjustment | None  # None where the data was not examined
     workers: Workers
     n_variables: int
     n_missing: int
+    labels: pd.Index | None  # of all rows of X
+
+    @property
+    def acting(self) -> Adjustment | None:
+        """The adjustment, unless the Gaussian theory applies as it is."""
+        return None if self.test.guarded is None else self.adjustment
+
+    @property
+    def groups(self) -> Array | None:
+        """As declared or as found."""
+        return self.design.groups if self.adjustment is None else self.adjustment.groups
+
+    @property
+    def findings(self) -> list[str]:
+        return [] if self.adjustment is None else self.adjustment.names
+
+    @property
+    def removed(self) -> Array:
+        """An orthonormal basis of what the tested scores lack."""
+        return self.design.covariates if self.acting is None else self.acting.removed
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times the null variance of an average pair exceeds that of independent, equal samples."""
+        if self.test.guarded is None:
+            return 1.0
+        profile = max(self.blocks, key=lambda block: len(block.nodes)).load().notes.profile.mean(0)
+        parts = np.split(profile, self.test.guarded.bounds[1:-1])
+        return float(np.prod([1 + part @ part for part in parts]))
+
+    @property
+    def n_effective_samples(self) -> float:
+        """That of an average pair without gaps, for the scanned correlation."""
+        return 1 + (self.test.n_samples - 1 - self.test.dof_used) / (
+            1 if self.test.separate else self.inflation
+        )
+
+    @property
+    def cost_of_given(self) -> float:
+        """The rows that conditioning on one variable uses up: one, or up to a group's if rows are alike."""
+        inflation = self.inflation
+        most = np.inf if self.groups is None else np.bincount(self.groups).mean()
+        # Regression takes more than its share from between the groups: in simulations, about twice the excess.
+        return max(min(2 * inflation - 1, most), inflation)
 
     @property
     def n_usable(self) -> int:
@@ -114,17 +169,31 @@ def _partition(gaps: Array, sides: Array, n_samples: int, size: int) -> list[Arr
     return [piece for columns in alike for piece in np.array_split(columns, -(-len(columns) // size))]
 
 
-def _sample(usable: Array, sides: Array, count: int, seed: int) -> Array:
-    """At most `count` variables in random order, taken from each side in turn."""
-    rng = np.random.default_rng(seed)
-    members = (usable[sides == side] for side in np.unique(sides))
-    drawn = [rng.choice(nodes, min(count, len(nodes)), replace=False) for nodes in members]
-    turns = np.concatenate([np.arange(len(nodes)) for nodes in drawn])
-    return np.concatenate(drawn)[np.argsort(turns, kind="stable")[:count]]
+def _places(keys: Array, sides: Array) -> Array:
+    """Each variable's place in the order of the keys, taking the sets in turn."""
+    order = np.lexsort((keys, sides))
+    turns = np.arange(len(order)) - np.searchsorted(sides[order], sides[order])
+    places = np.empty(len(order), int)
+    places[order[np.argsort(turns, kind="stable")]] = np.arange(len(order))
+    return places
+
+
+def _examination(
+    matrix: Matrix, nodes: Array, places: Array, sides: Array, surveyed: Survey, design: Design, rows: Rows
+) -> Examination:
+    sample = nodes[np.argsort(places)[: sample_size(matrix.n_samples)]]
+    scores = Scores.of(*split_gaps(matrix.take(sample)))
+
+    def values_of(chosen: Array) -> Array:
+        return matrix.take(nodes[chosen])
+
+    return Examination(
+        scores, sides[sample], surveyed, sides[nodes], values_of, design.covariates, design.groups, rows
+    )
 
 
 def prepare(data: Data, design: Design, settings: Settings, sides: Array | None = None) -> Prepared:
-    """Score every variable, examine the data, and add guarded scores if it needs them.
+    """Score every variable, examine the data, and adjust the scores as it needs.
 
     Variables with different `sides` (small whole numbers) are kept in different blocks.
     """
@@ -142,56 +211,56 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
         )
     size = min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16)) if on_demand else block_size(n, p)
     workers = Workers(1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose)
-    removed = orthonormal_basis(design.ranks) if settings.method == "spearman" else design.covariates
-    recipe = _Recipe(
-        settings.method, design.covariates, removed, choose_engine(n, p * p / 2, settings.device)
-    )
-    examine, lost = settings.null == "auto", design.covariates.shape[1]
+    recipe = _Recipe(settings.plain_method, design, choose_engine(n, p * p / 2, settings.device))
+    examine, shelf = settings.null == "auto", _Shelf()
 
-    def score(columns: Array) -> tuple[Any, Marks | None]:
-        if (block := recipe.block(matrix, columns, columns)) is None:
-            return None, None
-        nodes, marks = block.nodes, None
-        if examine:
-            marks = mark(block.units, block.present, design.covariates, lambda rows: matrix.take(nodes[rows]))
-        return nodes if on_demand else block, marks
+    def in_parallel(function: Callable[..., Any], items: Sequence[Any], label: str) -> list[Any]:
+        return list(workers.map(function, [(item,) for item in items], label, local=True))
+
+    def score(columns: Array) -> tuple[Loadable, Survey | None, Array | None] | None:
+        if (block := recipe.plain(matrix, columns, columns)) is None:
+            return None
+        kept: Loadable = block
+        if on_demand:
+            kept = _OnDemand(block.nodes, Matrix(matrix.values[:, block.nodes], design.rows), recipe, shelf)
+        if not examine:
+            return kept, None, None
+        return kept, survey(block.units, block.present), sample_fingerprints(block.units)
 
     sides = np.zeros(p, int) if sides is None else sides
-    parts = _partition(gaps, sides, n, size)
-    scored = [
-        pair
-        for pair in workers.map(score, [(c,) for c in parts], "Scoring", local=True)
-        if pair[0] is not None
-    ]
-    blocks = [block for block, _ in scored]
-    diagnosis = Diagnosis(None, [], design.groups)
-    if examine and blocks:
-        nodes = blocks if on_demand else [block.nodes for block in blocks]
-        usable = np.sort(np.concatenate(nodes))
-        sample = _sample(usable, sides[usable], sample_size(n), settings.seed)
-        # Each side is judged by itself, so that a few variables are not lost among many.
-        member = np.unique(sides[usable])[:, None] == [sides[columns[0]] for columns in nodes]
-        with one_blas_thread():
-            diagnosis = diagnose(
-                *split_gaps(matrix.take(sample)),
-                marks=Marks(*(member @ np.array(c) for c in zip(*(m for _, m in scored), strict=True))),
-                n_variables=member @ np.array([[len(columns)] for columns in nodes]),
-                covariates=design.covariates,
-                groups=design.groups,
-                ordered=settings.ordered,
-                ranks=settings.method != "pearson",
-                seed=settings.seed,
-            )
-    guards = diagnosis.guards
-    recipe = replace(recipe, guards=guards)
-    if on_demand:
-        shelf = _Shelf()
-        blocks = [
-            _OnDemand(nodes, Matrix(matrix.values[:, nodes], design.rows), recipe, shelf) for nodes in blocks
-        ]
-    elif guards is not None:
-        blocks = list(
-            workers.map(recipe.guarded, [(b, matrix, b.nodes) for b in blocks], "Guarding", local=True)
+    scored = [found for found in in_parallel(score, _partition(gaps, sides, n, size), "Scoring") if found]
+    blocks, test = [found[0] for found in scored], PairTest(n, design.covariates.shape[1])
+    if not examine or not blocks:
+        return Prepared(blocks, test, design, None, workers, p, int(gaps.sum()), data.index)
+
+    nodes, weights = np.concatenate([block.nodes for block in blocks]), sum(found[2] for found in scored)
+    surveyed = Survey(*map(np.concatenate, zip(*(found[1] for found in scored), strict=True)))
+    del scored
+    keys = in_parallel(lambda block: fingerprints(block.load().units, weights), blocks, "Sampling")
+    places = np.full(p, p)
+    places[nodes] = _places(np.concatenate(keys), sides[nodes])
+    with one_blas_thread():
+        exam = partial(
+            _examination, matrix, nodes, places[nodes], sides, surveyed, design, row_order(data, settings)
         )
-    test = PairTest(n, lost, None if guards is None else guards.lost)
-    return Prepared(blocks, test, design, diagnosis, workers, p, int(gaps.sum()))
+        adjustment = fit_guards(exam, rank_all=settings.plain_method != "pearson")
+    if adjustment.acts:
+        separate, shelf = not settings.reports_tested, _Shelf()
+        recipe = replace(recipe, adjustment=adjustment, separate=separate)
+
+        def guard(k: int) -> None:
+            block = blocks[k]
+            if isinstance(block, _OnDemand):
+                blocks[k] = replace(block, recipe=recipe, shelf=shelf)
+            else:
+                blocks[k] = recipe.guarded(matrix, block.nodes, block.nodes, block.load())
+
+        in_parallel(guard, range(len(blocks)), "Guarding")
+        null = adjustment.null()
+        test = PairTest(n, test.dof_used if separate else null.dof_used, null, separate)
+        if tail := examine_tail(adjustment, blocks, places, test, workers):
+            factor, check, finding = tail
+            test = replace(test, guarded=replace(null, tail_factor=factor))
+            findings = adjustment.findings + ((finding,) if finding else ())
+            adjustment = replace(adjustment, checks=(*adjustment.checks, check), findings=findings)
+    return Prepared(blocks, test, design, adjustment, workers, p, int(gaps.sum()), data.index)

@@ -16,6 +16,7 @@ from corrgraph.screens.prepare import prepare
 from corrgraph.screens.settings import Settings
 
 EXAMINED_RESPONSES = 100  # for one that the rows are sorted by
+ORDER_FINDINGS = {"serial", "partly serial", "trend", "cycles"}
 
 
 def indicators(labels: pd.Series) -> pd.DataFrame:
@@ -63,7 +64,7 @@ def joined(data: Data, responses: Data) -> Data:
     parts = [data.values, responses.values]
     values = sparse.hstack(parts, "csc") if any(map(sparse.issparse, parts)) else np.hstack(parts)
     values = sparse.csc_array(values) if sparse.issparse(values) else values
-    return Data(values, pd.Index([*data.names, *own], tupleize_cols=False), data.index)
+    return replace(data, values=values, names=pd.Index([*data.names, *own], tupleize_cols=False))
 
 
 def sorting_key(responses: Data, design: Design) -> Array | None:
@@ -87,6 +88,5 @@ def explains_order(key: Array, data: Data, design: Design, settings: Settings) -
     guard against serial dependence would remove those very links.
     """
     basis = orthonormal_basis(np.column_stack([design.covariates, key]))
-    keyed = replace(design, covariates=basis, ranks=np.column_stack([design.ranks, key]))
-    guards = prepare(data, keyed, settings).diagnosis.guards
-    return guards is None or not (guards.filters or (guards.bands and guards.bands.serial_between))
+    keyed = replace(design, covariates=basis, regressors=np.column_stack([design.regressors, key]))
+    return not ORDER_FINDINGS & set(prepare(data, keyed, settings).findings)

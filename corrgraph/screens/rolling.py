@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.examination import Rows
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph.graph.result import Graph, pair_keys
@@ -24,7 +25,7 @@ from corrgraph.screens.parts import (
 from corrgraph.screens.prepare import BYTES_PER_VALUE, prepare
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings, is_whole
-from corrgraph.screens.summary import Summary, counted, describe_data
+from corrgraph.screens.summary import Summary, counted, describe_data, diagnostics
 from corrgraph.significance.pairs import Judged
 
 SHORTEST_WINDOW, MOST_WINDOWS = 10, 5000
@@ -100,7 +101,7 @@ class RollingCorrelationScreen(PartsScreen):
         alpha: float = 0.05,
         threshold: float | str = "auto",
         min_degree: int = 1,
-        method: str = "pearson",
+        method: str = "auto",
         null: str = "auto",
         ordered: bool | str = "auto",
         max_edges: int = 50_000_000,
@@ -159,11 +160,11 @@ class RollingCorrelationScreen(PartsScreen):
         self
         """
         settings = Settings.of(self.get_params(), **RULES)
-        data = read_data(X, settings.layer)
+        data = replace(read_data(X, settings.layer), rows=Rows.DATED)
         (n, p), window, dates = data.values.shape, int(self.window), _dates(data.index)
         starts, design = self._starts(n, p), read_design(data, covariates, groups)
         whole = prepare(data, design, settings)
-        serial = whole.diagnosis.guards is not None and "serial" in whole.diagnosis.findings
+        serial = "serial" in whole.findings
         own = replace(
             settings,
             alpha=share_of(settings.alpha, len(starts)),
@@ -189,8 +190,14 @@ class RollingCorrelationScreen(PartsScreen):
         self.screens_, self._verdicts, self._n_compared = list(parts), verdicts, watch.n_compared
         self._first_rows, self._window, self._dates = starts, window, dates
         self._found, self._method = describe_data(whole, n, settings), watch.account(verdicts)
-        self._result = self._joined(data.names)
+        self._result, self._diagnostics = self._joined(data.names), diagnostics(whole)
+        self._arguments = {"covariates": covariates, "groups": groups}
         return self
+
+    def diagnostics(self) -> pd.DataFrame:
+        """The checks of `Screen.diagnostics`, for the whole series. Each of `screens_` has its own."""
+        self._graph  # noqa: B018 (raises unless fitted)
+        return self._diagnostics.copy()
 
     def _sightings(self, p: int) -> tuple[Array, Array, Pairs]:
         """Every window's edges, by pair and then window: the pairs' keys, the windows, and the figures."""

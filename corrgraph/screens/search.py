@@ -90,7 +90,7 @@ class Search:
         threshold = max(self.test.at(level).floor, result.threshold)
         rejected = result.rejected
         if rejected and not result.capped:  # that count was made at the scan's looser level
-            plain = replace(self.test, guard_lost=None).at(level)
+            plain = replace(self.test, guarded=None).at(level)
             counts = count_above(
                 self.blocks, threshold, len(graph.names), self.workers, others=self.others, judge=plain
             )

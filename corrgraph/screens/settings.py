@@ -36,8 +36,9 @@ RULES: dict[str, Rule] = {
     "min_degree": WHOLE,
     "degree": WHOLE,
     "top_k": WHOLE,
+    "n_runs": WHOLE,
     "control": one_of("fwer", "fdr"),
-    "method": one_of("pearson", "spearman", "bicor"),
+    "method": one_of("auto", "pearson", "spearman", "bicor"),
     "null": one_of("auto", "gaussian"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
@@ -73,7 +74,7 @@ class Settings:
     threshold: Any = "auto"
     min_degree: int = 1
     control: str = "fwer"
-    method: str = "pearson"
+    method: str = "auto"
     null: str = "auto"
     conditioning: str = "auto"
     ordered: bool | str = "auto"
@@ -88,6 +89,16 @@ class Settings:
     @property
     def automatic(self) -> bool:
         return isinstance(self.threshold, str)
+
+    @property
+    def reports_tested(self) -> bool:
+        """Whether the reported correlation is that of the adjusted scores."""
+        return self.method == "auto" and self.automatic
+
+    @property
+    def plain_method(self) -> str:
+        """The correlation to report where it is not that of the adjusted scores."""
+        return "pearson" if self.method == "auto" else self.method
 
     @classmethod
     def of(cls, parameters: dict[str, Any], **own_rules: Rule) -> "Settings":

@@ -6,55 +6,42 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corrgraph import theory
+from corrgraph._adjust.guard import Finding
 from corrgraph._base import MIN_SAMPLES
+from corrgraph.screens.power import equivalent_samples
 from corrgraph.screens.prepare import Prepared
 from corrgraph.screens.search import Result
 from corrgraph.screens.settings import Settings
+from corrgraph.significance.multiplicity import familywise_level
 
-_RESTORE = (
-    "If the rows are only sorted by kind of sample, ordered=False, or the kinds as covariates, "
-    "will bring edges back."
-)
-FINDINGS = {
-    "ties": "Variables have many equal values (zeros, counts or categories). "
-    "Their pairs were judged by how often shuffling would line those values up as well.",
-    "shape": "Variables are skewed, heavy-tailed or have outliers. "
-    "Each edge also had to hold on normal scores.",
-    "groups": "Samples come in {n_groups:,} groups. "
-    "Each pair counts only the samples' worth that its groups leave.",
-    "repeats": "Some samples are nearly alike, so the {n_samples:,} samples were counted as {n_groups:,} "
-    "independent groups. Pass groups= if you know the replicates.",
-    "serial": "Rows resemble the rows before them, as in a time series or in sorted samples. "
-    f"Each edge also had to hold after removing each variable's trend, cycles and memory. {_RESTORE}",
-    "partly serial": "Some variables depend on their own past, as in a time series. "
-    f"Their edges also had to hold after removing trend, cycles and memory. {_RESTORE}",
-    "row scale": "Some samples are more spread out than others. "
-    "Each edge also had to hold with them evened out.",
-    "uneven variance": "Variances differ with the covariates. "
-    "Pairs that vary in the same samples count as fewer samples.",
-    "volatility": "Variances change along the rows. Pairs that vary at the same time count as fewer samples.",
+METHODS = {
+    "pearson": "Pearson's correlation",
+    "spearman": "Spearman's correlation",
+    "bicor": "the biweight midcorrelation",
 }
 
 
 class Summary(Mapping[str, Any]):
     """A short account of a fit. It prints, renders in a notebook, and reads as a dict of its figures.
 
-    Attributes
-    ----------
-    title : str
-        The screen and the shape of its data.
-    lines : list of str
-        The account, one statement to an item.
+        Attributes
+        ----------
+        title : str
+            The screen and the shape of its data.
+        lines : list of str
+            The account, one statement to an item.
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from corrgraph import CorrelationScreen
-    >>> summary = CorrelationScreen().fit(np.random.default_rng(0).normal(size=(30, 50))).summary()
-    >>> summary["n_samples"], summary["n_edges"]
-    (30, 0)
+        Examples
+        --------
+        >>> import numpy as np
+    import pandas as pd
+        >>> from corrgraph import CorrelationScreen
+        >>> summary = CorrelationScreen().fit(np.random.default_rng(0).normal(size=(30, 50))).summary()
+        >>> summary["n_samples"], summary["n_edges"]
+        (30, 0)
     """
 
     def __init__(self, title: str, lines: list[str], facts: dict[str, Any]) -> None:
@@ -96,9 +83,59 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(items: list[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+
+
+def _worded(finding: Finding, prepared: Prepared) -> str:
+    """The finding's sentence, with the names of its samples."""
+    rows = finding.samples if prepared.design.rows is None else prepared.design.rows[finding.samples]
+    names = [
+        " with ".join(
+            f"row {row}" if prepared.labels is None else str(prepared.labels[row]) for row in np.ravel(alike)
+        )
+        for alike in rows
+    ]
+    return finding.sentence.replace("{samples}", listed(names))
+
+
+def diagnostics(prepared: Prepared) -> pd.DataFrame:
+    """See `Screen.diagnostics`."""
+    adjustment, actions = prepared.adjustment, dict[str, list[str]]()
+    for finding in adjustment.findings if adjustment else ():
+        actions.setdefault(finding.guard, []).append(finding.action)
+    rows = [
+        (
+            c.guard,
+            c.test,
+            c.statistic,
+            c.limit,
+            bool(c),
+            listed(actions.get(c.guard, ["none"]) if c else ["none"]),
+        )
+        for c in (adjustment.checks if adjustment else ())
+    ]
+    table = pd.DataFrame(rows, columns=["guard", "test", "statistic", "limit", "found", "action"])
+    return table.astype({"statistic": float, "limit": float, "found": bool})
+
+
+def _correlation(prepared: Prepared, settings: Settings) -> tuple[str, str]:
+    """The name of the reported correlation, and a statement of how it relates to the tested one."""
+    plain, adjustment = METHODS[settings.plain_method], prepared.acting
+    steps = [finding.action for finding in adjustment.findings if finding.transforms] if adjustment else []
+    if adjustment is not None and settings.plain_method != "pearson" and "shape" not in prepared.findings:
+        steps.append("taking normal scores")
+    tested = METHODS["pearson"] + (f" after {listed(steps)}" if steps else "")
+    if not prepared.test.separate or tested == plain:
+        return tested if adjustment else plain, f"Edges report and test {tested if adjustment else plain}."
+    if settings.automatic:
+        return plain, f"Edges report {plain}. Each also had to hold, with the same sign, as {tested}."
+    return plain, f"Edges report {plain}. A p-value is the larger of its own and that of {tested}."
+
+
 def describe_data(prepared: Prepared, n_rows: int, settings: Settings) -> tuple[list[str], dict[str, Any]]:
     """What was found in the data and done about it."""
-    diagnosis, rank = prepared.diagnosis, prepared.design.covariates.shape[1]
+    adjustment, rank = prepared.adjustment, prepared.design.covariates.shape[1]
     facts: dict[str, Any] = {
         "n_samples": prepared.test.n_samples,
         "n_variables": prepared.n_variables,
@@ -106,8 +143,8 @@ def describe_data(prepared: Prepared, n_rows: int, settings: Settings) -> tuple[
         "n_missing_values": prepared.n_missing,
         "n_rows_left_out": n_rows - prepared.test.n_samples,
         "n_covariates": rank,
-        "n_groups": None if diagnosis.groups is None else int(diagnosis.groups.max()) + 1,
-        "findings": list(diagnosis.findings),
+        "n_groups": None if prepared.groups is None else int(prepared.groups.max()) + 1,
+        "findings": prepared.findings,
     }
     lines = []
     if unusable := facts["n_unusable_variables"]:
@@ -123,17 +160,16 @@ def describe_data(prepared: Prepared, n_rows: int, settings: Settings) -> tuple[
         lines.append(f"Left out for lack of a covariate: {counted(left_out, 'row')}.")
     if rank:
         lines.append(f"Covariates were removed, at a cost of {counted(rank, 'sample')}.")
-    lines += [FINDINGS[name].format(**facts) for name in diagnosis.findings]
+    lines += [_worded(finding, prepared) for finding in adjustment.findings] if adjustment else []
     if settings.null == "gaussian":
-        ignored = " The groups were not used." if diagnosis.groups is not None else ""
+        ignored = " The groups were not used." if prepared.groups is not None else ""
         lines.append(
             f"null='gaussian': the p-values hold only if samples are Gaussian and independent.{ignored}"
         )
-    elif diagnosis.guards is None:
+    elif prepared.acting is None and not prepared.findings:
         lines.append("No sign of outliers, ties or dependent samples: the Gaussian theory applies as it is.")
-    elif not diagnosis.findings:
-        lines.append("Each edge also had to hold on normal scores, whose null is known for few samples too.")
-    return lines, facts
+    facts["correlation"], relation = _correlation(prepared, settings)
+    return [*lines, relation], facts
 
 
 def _promise(settings: Settings) -> str:
@@ -147,27 +183,37 @@ def _promise(settings: Settings) -> str:
     return f"The chance of any false edge is at most {percent}."
 
 
-def _advice(n: float, n_tests: float, alpha: float, has_fdr: bool, samples: str) -> tuple[str, float]:
+def _advice(
+    prepared: Prepared, n_tests: float, alpha: float, has_fdr: bool, samples: str
+) -> tuple[str, float]:
     """What an empty screen could have found, and what more samples would."""
+    remedies = "Fewer variables or control='fdr'" if has_fdr else "Fewer variables"
+    if (n := equivalent_samples(prepared, familywise_level(alpha, n_tests))) is None:
+        return (
+            f"{samples} are too few for a typical pair to be significant, however strong. {remedies} may help.",
+            1,
+        )
     p = (1 + np.sqrt(1 + 8 * n_tests)) / 2  # as many variables as have this many pairs
     detectable = float(theory.detectable_correlation(max(n, MIN_SAMPLES), p, alpha))
     weaker = next((r for r in (0.7, 0.5, 0.3, 0.1) if r < detectable - 0.05), float(f"{detectable / 2:.1g}"))
-    text = f"{samples} detect a true correlation of {size_text(detectable)} four times in five."
+    worth = n / max(prepared.test.n_samples - prepared.design.covariates.shape[1], 1)
+    counting = f", which count as {n:,.0f} for a typical pair," if worth < 0.95 else ""
+    text = f"{samples}{counting} detect a true correlation of {size_text(detectable)} four times in five."
     if weaker > 1e-4:
-        text += f" Detecting {weaker:g} would take {theory.required_samples(weaker, p, alpha):,} samples."
-    remedies = "Fewer variables or control='fdr'" if has_fdr else "Fewer variables"
+        needed = theory.required_samples(weaker, p, alpha) / (worth if counting else 1)
+        text += f" Detecting {weaker:g} would take {needed:,.0f} samples."
     return f"{text} {remedies} would also help.", detectable
 
 
 def describe_graph(
     result: Result,
     settings: Settings,
-    n: float,
+    prepared: Prepared,
     critical: float,
     has_fdr: bool = True,
     samples: str = "These samples",
 ) -> tuple[list[str], dict[str, Any]]:
-    """The edges and hubs, and how their threshold came about. `n` is the samples' worth of a pair."""
+    """The edges and hubs, and how their threshold came about."""
     n_edges, n_hubs = len(result.graph.pairs), int((result.graph.degree >= settings.min_degree).sum())
     facts = {name: getattr(settings, name) for name in ("method", "null", "alpha", "control", "min_degree")}
     facts |= {
@@ -192,7 +238,7 @@ def describe_graph(
         lines.append("The graph was pruned after the fit, so significant edges may be left out.")
     if not n_edges:
         advice, facts["detectable_correlation"] = _advice(
-            n, result.graph.n_tests, settings.alpha, has_fdr, samples
+            prepared, result.graph.n_tests, settings.alpha, has_fdr, samples
         )
         lines.append(advice)
     return lines, facts
@@ -203,10 +249,9 @@ def summarise(
 ) -> Summary:
     """The summary of a screen with one preparation and one graph."""
     n = prepared.test.n_samples
-    graph_lines, graph_facts = describe_graph(result, settings, n - prepared.test.lost, critical)
+    graph_lines, graph_facts = describe_graph(result, settings, prepared, critical)
     data_lines, data_facts = describe_data(prepared, n_rows, settings)
-    if prepared.diagnosis.guards is not None and settings.automatic and result.rejected is not None:
-        cost = f"{counted(result.rejected, 'edge')} that the Gaussian theory alone would have kept"
-        data_lines.append(f"These guards cost {cost if result.rejected else 'no edges'}.")
-    title = f"{name} of {n:,} samples x {prepared.n_variables:,} variables ({settings.method})"
+    if result.rejected and settings.automatic:
+        data_lines.append(f"The guards turned down {counted(result.rejected, 'pair')} above the threshold.")
+    title = f"{name} of {n:,} samples x {prepared.n_variables:,} variables"
     return Summary(title, graph_lines + data_lines, {"screen": name} | data_facts | graph_facts)

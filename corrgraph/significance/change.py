@@ -11,9 +11,8 @@ from corrgraph._base import Array
 from corrgraph.scan import Workers, one_blas_thread
 from corrgraph.scan.exact import pair_correlations
 from corrgraph.scores.groups import Bands
-from corrgraph.scores.guarded import TIED
-from corrgraph.scores.ranks import normal_scores
-from corrgraph.scores.serial import common_filter, whiten
+from corrgraph.scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
+from corrgraph.scores.ranks import TIED, normal_scores
 from corrgraph.scores.units import standardise
 from corrgraph.significance.contrast import Changes, Contrast, Side, common_concentration
 from corrgraph.significance.relabelling import RelabelledNull, Relabelling
@@ -32,33 +31,32 @@ class Samples(NamedTuple):
 
     values: Array  # zero in the gaps
     present: Array
-    misfit: Array  # see `normal_scores`
-    lost: float = 0
+    tie_loss: Array  # see `normal_scores`
+    dof_used: float = 0
 
 
 def without_memory(before: Samples, after: Samples, groups: Array) -> tuple[Samples, Samples]:
-    """Whiten the time course of each group, by one filter that knows nothing of the conditions."""
+    """Centre and whiten each group's recording, by one filter that knows nothing of the conditions."""
     sizes = [side.values.shape[1] for side in (before, after)]
-    cells = np.unique(2 * groups + np.repeat([0, 1], sizes), return_inverse=True)[1]
-    order = np.argsort(cells, kind="stable")
-    values = np.hstack([before.values * np.sqrt(sizes[0]), after.values * np.sqrt(sizes[1])]).take(order, 1)
-    present = np.hstack([before.present, after.present]).take(order, 1)
+    runs = Runs(np.unique(2 * groups + np.repeat([0, 1], sizes), return_inverse=True)[1])
+    values = np.hstack([before.values * np.sqrt(sizes[0]), after.values * np.sqrt(sizes[1])], dtype=float)
+    present, none = np.hstack([before.present, after.present]), np.zeros((sum(sizes), 0))
     some = np.flatnonzero(values.any(1))[:: len(values) // FITTED + 1]
-    common = common_filter(values[some], present[some], cells[order])
-    values = whiten(values, present, cells[order], common, own=False).take(np.argsort(order), 1)
+    angle = ANGLES[[first_lag_likelihoods(values[some], present[some], runs, none).sum(0).argmax()]]
+    values = innovations(values, present, runs, none, np.sin(angle))
     return before._replace(values=values[:, : sizes[0]]), after._replace(values=values[:, sizes[0] :])
 
 
 def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]:
-    """Unit vectors, of normal scores for the rows that are `ranked`; and the misfit of those."""
-    mask, misfit = None if present.all() else present, np.zeros(len(values))
+    """Unit vectors, of normal scores for the rows that are `ranked`; and the tie_loss of those."""
+    mask, tie_loss = None if present.all() else present, np.zeros(len(values))
     if ranked.all():
         return normal_scores(np.ascontiguousarray(values, float), mask)
     units = np.array(values, float, order="C")
     if ranked.any():
-        units[ranked], misfit[ranked] = normal_scores(units[ranked], None if mask is None else mask[ranked])
+        units[ranked], tie_loss[ranked] = normal_scores(units[ranked], None if mask is None else mask[ranked])
     standardise(units, mask)
-    return units, misfit
+    return units, tie_loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +66,24 @@ class ChangeTest:
     nodes: Array  # the variables that vary in both conditions
     values: Array
     present: Array
-    misfit: Array
+    tie_loss: Array
     after: Array
-    lost: tuple[float, float]
+    dof_used: tuple[float, float]
     cells: Array | None  # rows of one group in one condition
     guarded: bool
 
     @classmethod
     def of(cls, before: Samples, after: Samples, groups: Array | None, guarded: bool = True) -> "ChangeTest":
         """`groups` labels the rows of `before` and then those of `after`."""
-        misfit, parts, usable = np.maximum(before.misfit, after.misfit), [], np.ones(len(before.values), bool)
+        tie_loss, parts, usable = (
+            np.maximum(before.tie_loss, after.tie_loss),
+            [],
+            np.ones(len(before.values), bool),
+        )
         for side in (before, after):
-            units, own = _scores(side.values, side.present, (misfit < TIED) & guarded)
+            units, own = _scores(side.values, side.present, (tie_loss < TIED) & guarded)
             parts.append((units * np.sqrt(side.present.sum(1, keepdims=True))).astype(np.float32))
-            misfit, usable = np.maximum(misfit, own), usable & units.any(1)
+            tie_loss, usable = np.maximum(tie_loss, own), usable & units.any(1)
         present = np.hstack([before.present, after.present])
         nodes = np.flatnonzero(usable)
         nodes = nodes[
@@ -89,22 +91,22 @@ class ChangeTest:
         ]  # gaps then slow few tiles down
         second = np.repeat([False, True], [part.shape[1] for part in parts])
         cells = None if groups is None else 2 * groups + second
-        values, lost = np.hstack(parts)[nodes], (before.lost, after.lost)
-        return cls(nodes, values, present[nodes], misfit[nodes], second, lost, cells, guarded)
+        values, dof_used = np.hstack(parts)[nodes], (before.dof_used, after.dof_used)
+        return cls(nodes, values, present[nodes], tie_loss[nodes], second, dof_used, cells, guarded)
 
     @property
     def n_pairs(self) -> float:
         return max(len(self.nodes) * (len(self.nodes) - 1) / 2, 1)
 
-    def _side(self, rows: Array, lost: float, damping: Array) -> Side:
+    def _side(self, rows: Array, dof_used: float, damping: Array) -> Side:
         values, present = self.values.compress(rows, 1), self.present.compress(rows, 1)
-        smooth = (self.misfit < TIED) & self.guarded
+        smooth = (self.tie_loss < TIED) & self.guarded
         units, _ = _scores(values, present, smooth & (rows.sum() < RANKED_AGAIN))
         bands = None
         if self.cells is not None:
             cells = np.unique(self.cells[rows], return_inverse=True)[1]
             if cells.max() == 0:  # one group is one sample
-                lost = len(cells)
+                dof_used = len(cells)
             elif cells.max() < len(cells) - 1:
                 bands = Bands(cells, False, True).profile(units).astype(np.float32)
         if not smooth.all():
@@ -112,22 +114,22 @@ class ChangeTest:
             spread = np.einsum("ij,ij->i", units, values) / np.sqrt(np.maximum(present.sum(1), 1))
             damping = damping * np.where(smooth, 1, np.minimum(spread / SHORTEST, 1))
         concentration = common_concentration(units) if self.guarded else 1.0
-        return Side((units * damping[:, None]).astype(np.float32), present, bands, lost, concentration)
+        return Side((units * damping[:, None]).astype(np.float32), present, bands, dof_used, concentration)
 
-    def _contrast(self, after: Array, lost: tuple[float, float] = (0, 0)) -> Contrast:
+    def _contrast(self, after: Array, dof_used: tuple[float, float] = (0, 0)) -> Contrast:
         damping = np.ones(len(self.nodes))
         if self.guarded:
             # Few samples or many ties line up perfectly by chance, which z would count as certain.
             fewest = np.maximum(np.minimum(self.present[:, after].sum(1), self.present[:, ~after].sum(1)), 1)
-            damping = np.sqrt(np.maximum(1 - self.misfit, 0) * (1 - 1 / fewest))
+            damping = np.sqrt(np.maximum(1 - self.tie_loss, 0) * (1 - 1 / fewest))
         return Contrast(
-            self._side(~after, lost[0], damping), self._side(after, lost[1], damping), self.guarded
+            self._side(~after, dof_used[0], damping), self._side(after, dof_used[1], damping), self.guarded
         )
 
     @cached_property
     def observed(self) -> Contrast:
         # A draw mixes rows from which different things were removed, and so loses next to nothing by them.
-        return self._contrast(self.after, self.lost)
+        return self._contrast(self.after, self.dof_used)
 
     def changes(self, bar: float, workers: Workers) -> Iterator[Changes]:
         """The observed changes of at least this size, in pieces, between the variables' own numbers."""

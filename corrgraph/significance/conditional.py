@@ -1,6 +1,6 @@
 """The test of a pair given the neighbours of one of its ends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,9 +11,8 @@ from corrgraph._base import Array
 from corrgraph._tail import log_tail, tail_threshold
 from corrgraph.scan import Block, Loadable, Pairs, Workers
 from corrgraph.scan.blas import BlasEngine
-from corrgraph.scores.guarded import Guards
-from corrgraph.scores.residuals import residuals, rough_partials
-from corrgraph.significance.pairs import ALMOST_ONE, PairTest
+from corrgraph.scores.residuals import Residuals, residuals, rough_partials
+from corrgraph.significance.pairs import ALMOST_ONE, PairTest, Traits
 
 OWNERS = 512  # variables to a task of the sieve
 PIECE = 500_000  # residual values to a task of the test
@@ -27,44 +26,43 @@ NEARLY_AS_STRONG = 8.0
 ADDS_MORE = 1e-4
 
 
-def cost_of_given(blocks: Sequence[Loadable], guards: Guards | None) -> float:
-    """The rows that conditioning on one variable uses up: one, or up to a group's worth if rows are alike."""
-    if guards is None or guards.bands is None:
-        return 1.0
-    profile = max(blocks, key=lambda block: len(block.nodes)).load().notes.bands.mean(0)
-    inflation, group_size = max(float(profile @ profile), 1.0), np.bincount(guards.groups).mean()
-    # Regression takes more than its share from between the groups: in simulations, about twice the excess.
-    return max(min(2 * inflation - 1, group_size), inflation)
-
-
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Both sets of scores of some variables, by row rather than by block."""
+    """The scanned scores of some variables and their traits, by row rather than by block."""
 
     row: Array  # of each node, or -1; a last entry of -1 keeps the padding of a list of neighbours
     units: Array
     present: Array | None
-    guarded: Array | None
-    misfit: Array
+    traits: Traits | None
 
     @classmethod
     def gather(cls, blocks: Sequence[Loadable], wanted: Array, n_samples: int) -> "Scores":
         """The scores of the nodes that are True in `wanted`."""
         row = np.append(np.where(wanted, np.cumsum(wanted) - 1, -1), -1).astype(np.int32)
-        shape = (int(wanted.sum()), n_samples)
-        units, misfit, present, guarded = np.empty(shape), np.zeros(shape[0], np.float32), None, None
+        count = int(wanted.sum())
+        units, present, traits = np.empty((count, n_samples)), None, None
         for source in blocks:
             if not (chosen := wanted[source.nodes]).any():
                 continue
             block, rows = source.load(), row[source.nodes[chosen]]
             units[rows] = block.units[chosen]
             if block.present is not None:
-                present = np.ones(shape, bool) if present is None else present
+                present = np.ones(units.shape, bool) if present is None else present
                 present[rows] = block.present[chosen]
             if block.notes is not None:
-                guarded = np.empty(shape, np.float32) if guarded is None else guarded
-                guarded[rows], misfit[rows] = block.notes.units[chosen], block.notes.misfit[chosen]
-        return cls(row, units, present, guarded, misfit)
+                traits = traits or Traits(
+                    *(
+                        units if a is block.units else np.empty((count, *a.shape[1:]), a.dtype)
+                        for a in block.notes
+                    )
+                )
+                for whole, part in zip(traits, block.notes, strict=True):
+                    whole[rows] = part[chosen]
+        return cls(row, units, present, traits)
+
+    @property
+    def tested(self) -> Array:
+        return self.units if self.traits is None else self.traits.units
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,24 +125,17 @@ class ConditionalTest:
     scores: Scores
     neighbours: Neighbours
     test: PairTest
-    guards: Guards | None
-    cost: float  # see `cost_of_given`
+    describe: Callable[[Array, Array | None, Traits], Traits] | None  # gives residuals their traits
+    cost: float  # the degrees of freedom that each given variable uses
     workers: Workers
-
-    @property
-    def _steadiest(self) -> tuple[Array, float]:
-        """The guarded scores if there are any, else the reported ones, and the samples' worth they lack."""
-        if self.scores.guarded is None or self.test.guard_lost is None:
-            return self.scores.units, self.test.lost
-        return self.scores.guarded, self.test.guard_lost
 
     def sieve(self, places: Array, threshold: float) -> Array:
         """Quickly drop the candidates that are clearly short of the test's level, or of `threshold`."""
         scores, test, lists = self.scores, self.test, self.neighbours.lists
         units, bars, counts = scores.units, np.full(len(lists), threshold / 2), self.neighbours.n_significant
         if test.log_level is not None:
-            units, lost = self._steadiest
-            needed = tail_threshold(test.log_level, test.n_samples - lost - np.arange(-1, lists.shape[1]))
+            units, left = scores.tested, test.n_samples - test.tested_dof_used
+            needed = tail_threshold(test.log_level, left - np.arange(-1, lists.shape[1]))
             bars = needed[counts] * (MARGIN if scores.present is None else MARGIN_WITH_GAPS)
 
         def sift(owners: Array) -> Array:
@@ -162,7 +153,7 @@ class ConditionalTest:
         return [(pairs.take(slice(start, start + step)),) for start in range(0, len(pairs), step)]
 
     def judge(self, pairs: Pairs) -> Pairs:
-        """The pairs that pass, with the largest of their log p-values as evidence.
+        """The pairs that pass, with the largest of their log p-values as evidence and the tested sign.
 
         Each is tested alone, given its owner's significant neighbours, given those nearly as strong as
         itself too, and given all the plausible ones if together they explain more of the owner.
@@ -178,11 +169,14 @@ class ConditionalTest:
             neighbours.others(pairs, closeness) for closeness in (neighbours.significant, nearly, 0)
         )
 
-        def test(given: Array, due: Array) -> None:
+        def test(given: Array, due: Array) -> Array:
+            correlations = np.zeros(len(pairs))
             if len(at := np.flatnonzero(due & (evidence <= level))):
-                evidence[at] = np.maximum(evidence[at], self._given(pairs.take(at), given[at], level))
+                correlations[at], logs = self._given(pairs.take(at), given[at], level)
+                evidence[at] = np.maximum(evidence[at], logs)
+            return correlations
 
-        test(significant, np.ones(len(pairs), bool))
+        pairs = replace(pairs, correlation=test(significant, np.ones(len(pairs), bool)))
         test(significant[:, :0], np.any(significant >= 0, axis=1))
         test(close, (close != significant).any(1))
         due = (plausible != close).any(1) & (evidence <= level)
@@ -193,47 +187,44 @@ class ConditionalTest:
     def _adds_more(self, pairs: Pairs, many: Array, few: Array) -> Array:
         """The F-test of whether `many` explain more of each owner than `few`, both beside the other end."""
         scores, owner = self.scores, self.scores.row[pairs.source]
-        units, lost = self._steadiest
+        units = scores.tested
         wide, narrow = (
             residuals(units, scores.present, owner, owner, scores.row[np.column_stack([pairs.target, given])])
             for given in (many, few)
         )
         unexplained = np.minimum(np.einsum("ij,ij->i", wide.first, narrow.first) ** 2, 1)
-        freedom = self.test.shared(pairs) - lost - 1 - wide.n_given
+        freedom = self.test.shared(pairs) - self.test.tested_dof_used - 1 - wide.n_given
         return special.betainc(freedom / 2, (wide.n_given - narrow.n_given) / 2, unexplained) < ADDS_MORE
 
-    def _given(self, pairs: Pairs, given: Array, level: float) -> Array:
-        """Log p-values given these nodes. Those above `level` are lower bounds."""
+    def _given(self, pairs: Pairs, given: Array, level: float) -> tuple[Array, Array]:
+        """Correlations and log p-values given these nodes. The latter are lower bounds above `level`."""
         scores, test = self.scores, self.test
         members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]
         left = residuals(scores.units, scores.present, *members)
-        sizes = np.minimum(np.abs(left.correlation), ALMOST_ONE)
-        evidence = log_tail(sizes, test.shared(pairs) - test.lost - left.n_given)
-        if self.guards is not None and len(alive := np.flatnonzero(evidence <= level)):
-            guarded = self._guarded(pairs.take(alive), *(rows[alive] for rows in members))
-            evidence[alive] = np.maximum(evidence[alive], guarded)
-        return evidence
-
-    def _guarded(self, pairs: Pairs, first: Array, second: Array, given: Array) -> Array:
-        scores, guards, lost = self.scores, self.guards, self.test.guard_lost
-        assert scores.guarded is not None and guards is not None and lost is not None
-        left, places = residuals(scores.guarded, scores.present, first, second, given), np.arange(len(pairs))
-        blocks = [
-            Block.of(
-                places,
-                units,
-                BlasEngine(),
-                None if scores.present is None else scores.present[rows],
-                guards.derived(units, scores.misfit[rows]),
-            )
-            for units, rows in ((left.first, first), (left.second, second))
-        ]
-        side_by_side, evidence = replace(pairs, source=places, target=places), np.empty(len(pairs))
-        for count in np.unique(left.n_given):
-            alike = left.n_given == count
-            test = replace(self.test, guard_lost=lost + count * self.cost, log_level=None)
-            evidence[alike] = test(blocks[0], blocks[1], side_by_side.take(alike))[0].evidence
-        return evidence
+        correlations, shared = left.correlation, test.shared(pairs)
+        evidence = log_tail(
+            np.minimum(np.abs(correlations), ALMOST_ONE), shared - test.dof_used - left.n_given
+        )
+        if test.guarded is None or not len(alive := np.flatnonzero(evidence <= level)):
+            return correlations, evidence
+        assert scores.traits is not None and self.describe is not None
+        first, second, given = (rows[alive] for rows in members)
+        if test.separate:
+            left = residuals(scores.tested, scores.present, first, second, given)
+        else:
+            left = Residuals(*(values[alive] for values in left))
+        places, blocks = np.arange(len(alive)), []
+        for units, rows in ((left.first, first), (left.second, second)):
+            present = None if scores.present is None else scores.present[rows]
+            traits = self.describe(units, present, scores.traits.take(rows))
+            blocks.append(Block.of(places, units, BlasEngine(), present, traits))
+        tested = replace(pairs.take(alive), source=places, target=places, correlation=left.correlation)
+        guarded = test.guarded.log_pvalues(
+            blocks[0], blocks[1], tested, shared[alive], 0, left.n_given * self.cost
+        )
+        agree = tested.correlation * correlations[alive] > 0
+        evidence[alive] = np.maximum(evidence[alive], guarded * agree)
+        return correlations, evidence
 
     def correlations(self, pairs: Pairs, given: Array) -> Array:
         """The pairs' partial correlations given these nodes, on the reported scores."""

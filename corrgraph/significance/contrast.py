@@ -41,7 +41,7 @@ class Side:
     units: Array  # zero in the gaps; a length under 1 damps that variable's correlations
     present: Array
     bands: Array | None  # see `Bands.profile`
-    lost: float  # the samples' worth that covariates and filters used up
+    dof_used: float  # the samples' worth that covariates and filters used up
     concentration: float = 1.0  # see `common_concentration`
 
     def tile(self, rows: slice, columns: slice) -> Tile:
@@ -53,8 +53,8 @@ class Side:
             )
         freedom = count - 1
         if self.bands is not None:
-            freedom = freedom / np.maximum(self.bands[rows] @ self.bands[columns].T, 1)
-        freedom = np.maximum(freedom - np.float32(2 + self.lost), np.float32(NO_FREEDOM))
+            freedom = freedom / (1 + np.maximum(self.bands[rows] @ self.bands[columns].T, 0))
+        freedom = np.maximum(freedom - np.float32(2 + self.dof_used), np.float32(NO_FREEDOM))
         return Tile(x, y, in_x, in_y, products, np.float32(self.concentration) / freedom, self.concentration)
 
 

@@ -119,7 +119,7 @@ class DecoyHubNull(TabulatedHubNull):
         centre, away, depth, weights, engine = self._decoys
         if log_level not in self._counts:
             knots = np.linspace(np.sqrt(-depth.min()), 0, 32) ** 2
-            sizes = tail_threshold(log_level - knots, self.test.n_samples - self.test.lost)
+            sizes = tail_threshold(log_level - knots, self.test.n_samples - self.test.dof_used)
             along = np.interp(depth, -knots, sizes)[:, None]
             nodes = self._first_decoy + np.arange(len(along))
             decoys = Block.of(nodes, centre * along + away * np.sqrt(1 - along**2), engine)

@@ -9,17 +9,19 @@ import numpy as np
 
 from corrgraph._base import Array, compiled, compiled_sums
 
+COARSENESS = 1.5
+
 
 @compiled_sums
-def _tail_terms(correlation: Array, n_samples: Array, misfit: Array) -> Array:
+def _tail_terms(correlation: Array, n_samples: Array, tie_loss: Array, ranked: Array) -> Array:
     """The terms (a, b, c) of ``a * log1p(b) - log(c)``; NumPy's logarithms are faster than ours."""
     real, terms = correlation.dtype.type, np.empty((3, len(correlation)), correlation.dtype)
     one, power, base, ratio = real(1), terms[0], terms[1], terms[2]
     for k in range(len(correlation)):
         size, n = min(abs(correlation[k]), one), max(n_samples[k], real(2.5))
-        size = size - misfit[k] * size * size if n_samples[k] > real(2.5) else real(0)
+        size = size - tie_loss[k] * size * size if n_samples[k] > real(2.5) else real(0)
         square = size * size
-        square -= real(1.5) * square * square / (n * np.sqrt(n))
+        square -= real(COARSENESS) * ranked[k] * square * square / (n * np.sqrt(n))
         # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
         a = n * real(0.5) - one
         slope = square * real(np.pi) * (a + real(0.25) + one / (real(32) * a + real(8)))
@@ -28,14 +30,14 @@ def _tail_terms(correlation: Array, n_samples: Array, misfit: Array) -> Array:
     return terms
 
 
-def smooth_log_tail(correlation: Array, n_samples: Array, misfit: Array) -> Array:
+def smooth_log_tail(correlation: Array, n_samples: Array, tie_loss: Array, ranked: Array) -> Array:
     """The Gaussian tail, at a correlation lowered for ties and for the coarseness of ranks.
 
-    `misfit` is the geometric mean of the two variables'. Normal scores are conditional means of
-    Gaussian samples, so by Jensen's inequality a correlation of 1 is worth about 1 - misfit; small
+    `tie_loss` is the geometric mean of the two variables'. Normal scores are conditional means of
+    Gaussian samples, so by Jensen's inequality a correlation of 1 is worth about 1 - tie_loss; small
     correlations need no correction. The n**-1.5 term keeps the tail above 2 / n!.
     """
-    power, base, ratio = _tail_terms(correlation, n_samples, misfit)
+    power, base, ratio = _tail_terms(correlation, n_samples, tie_loss, ranked)
     power *= np.log1p(base, out=base)
     power -= np.log(ratio, out=ratio)
     return np.minimum(power, 0, out=power)

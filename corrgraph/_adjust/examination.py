@@ -1,0 +1,135 @@
+"""A sample of the variables, the guards chosen so far, and what they make of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+from scipy import fft, special
+
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.survey import Survey
+from corrgraph._base import Array
+from corrgraph.scores.covariates import residualise
+
+FALSE_ALARM = 1e-5  # of one test; the statistics are skewed, so the true rate is somewhat higher
+Z_LIMIT = float(-special.ndtri(FALSE_ALARM / 2))
+# Numbers of random copies, each with the z-score under which more copies are not worth making.
+STAGES = ((5, 1.5), (12, 2.5), (40, np.inf))
+TESTED_VALUES = 80_000  # enough for a sharp test; estimates use the whole sample
+
+
+def sample_size(n_samples: int) -> int:
+    """How many variables are examined: enough to see each sample's noise, and quick beside the scan."""
+    return int(np.clip(200_000 // n_samples, np.clip(5_000_000 // n_samples, 64, 1024), 3000))
+
+
+class Rows(Enum):
+    """What the rows' labels, or the user, say of their order."""
+
+    UNORDERED = auto()
+    NAMED = auto()
+    UNLABELLED = auto()
+    DATED = auto()
+    SERIES = auto()  # declared to be one
+
+
+@dataclass(eq=False)
+class Examination:
+    """The state of the pipeline while it is being fitted."""
+
+    scores: Scores  # of the sample, in the order of their fingerprints
+    sides: Array  # the set that each of those belongs to
+    survey: Survey  # of all variables
+    survey_sides: Array
+    values_of: Callable[[Array], Array]  # for any of the survey's variables, with NaN in the gaps
+    covariates: Array  # an orthonormal basis
+    groups: Array | None
+    rows: Rows
+    removed: Array = field(init=False)  # an orthonormal basis of what the scores now lack
+    spent: Array = field(init=False)  # samples that a guard has left without information
+    guards: list[Guard] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.removed, self.spent = self.covariates[:, :0], np.zeros(self.n, bool)
+
+    @property
+    def n(self) -> int:
+        return self.scores.units.shape[1]
+
+    def add(self, guard: Guard, *findings: Finding) -> None:
+        guard.apply(self.scores)
+        self.guards.append(guard)
+        self.findings += findings
+
+    def any_of(self, *checks: Check) -> bool:
+        """Record these checks, and return whether any finds its fault."""
+        self.checks += checks
+        return any(checks)
+
+    def filled(self, chosen: Array | None = None) -> Array:
+        """The unit vectors that have anything left, with noise in their gaps for statistics to ignore."""
+        alive = self.scores.units.any(1) & (True if chosen is None else chosen)
+        units, present = self.scores.units[alive], self.scores.present_in(alive)
+        if present is not None:
+            noise = np.empty(units.shape)
+            noise[:, by_content(units)] = np.random.default_rng(0).standard_normal(units.shape)
+            units = np.where(present, units, noise / np.sqrt(present.sum(1, keepdims=True)))
+            residualise(units, None, self.removed)
+        return units
+
+    def against_copies(
+        self, guard: str, test: str, statistics: Callable[[Array], Array], units: Array, shuffle: bool = False
+    ) -> Check:
+        """A rotation test: the largest z-score of some statistics among copies with rotated samples.
+
+        A rotation keeps the law of Gaussian data and the correlations between variables, so common
+        factors raise no alarm. With `shuffle` the samples are only permuted. The seed is fixed.
+        """
+        if not len(units):
+            return Check(guard, f"{test} (z)", 0, Z_LIMIT)
+        tested = units[: max(TESTED_VALUES // self.n, 16)].astype(np.float32)
+        if self.spent.any() and not shuffle:  # that these vary less is known
+            tested[:, self.spent] = _rotated(tested, np.random.default_rng(0))[:, self.spent]
+        observed, draws = statistics(tested), list[Array]()
+        source, rng = tested.take(by_content(units), axis=1), np.random.default_rng(0)
+        removed = self.removed.astype(np.float32)
+        for count, hopeless in STAGES:
+            while len(draws) < count:
+                copy = source.take(rng.permutation(self.n), axis=1) if shuffle else _rotated(source, rng)
+                if removed.shape[1]:
+                    copy -= copy @ removed @ removed.T
+                    copy /= np.maximum(np.linalg.norm(copy, axis=1, keepdims=True), 1e-30)
+                draws.append(statistics(copy))
+            spread = np.std(draws, axis=0, ddof=1) * np.sqrt(1 + 1 / count) + 1e-7
+            z = float(np.max((observed - np.mean(draws, axis=0)) / spread))
+            check = Check(guard, f"{test} (z)", z, float(-special.stdtrit(count - 1, FALSE_ALARM)))
+            if check or z < hopeless:
+                break
+        return check
+
+
+def by_content(units: Array) -> Array:
+    """An order of the samples that their values alone decide."""
+    return np.argsort((np.sin(np.arange(1, len(units) + 1)) @ units).round(12), kind="stable")
+
+
+def _rotated(units: Array, rng: np.random.Generator) -> Array:
+    n = units.shape[1]
+    coefficients = fft.dct(units.take(rng.permutation(n), axis=1), norm="ortho", overwrite_x=True)
+    coefficients *= rng.choice([-1, 1], n).astype(units.dtype)
+    return fft.idct(coefficients, norm="ortho", overwrite_x=True)
+
+
+def independent_variables(units: Array, dimensions: float) -> float:
+    """How many independent variables would pin a mean over these unit vectors down as well.
+
+    Under a random rotation of the samples, a quadratic form's mean has a variance that is proportional to
+    the spread of the eigenvalues of the vectors' scatter.
+    """
+    some = units.astype(np.float32)
+    scatter = some @ some.T if len(some) < some.shape[1] else some.T @ some
+    spread = float((scatter.astype(float) ** 2).sum() / max(np.trace(scatter), 1e-30) ** 2) - 1 / dimensions
+    return (1 - 1 / dimensions) / max(spread, (1 - 1 / dimensions) / max(len(units), 1))

@@ -1,0 +1,71 @@
+"""What every guard works on, does and reports."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph.scores.units import standardise
+
+
+@dataclass(eq=False)
+class Scores:
+    """Some variables on their way through the guards, which change them in place."""
+
+    values: Array  # as they came, with zero in the gaps
+    present: Array | None
+    units: Array  # centred, and of length 1 unless nothing is left
+    tie_loss: Array  # see `normal_scores`
+    ranked: Array  # which are normal scores
+    own_dof: Array  # degrees of freedom used by what was fitted to each variable alone
+
+    @classmethod
+    def of(cls, values: Array, present: Array | None) -> "Scores":
+        units, count = values.copy(), len(values)
+        standardise(units, present)
+        return cls(values, present, units, np.zeros(count), np.zeros(count, bool), np.zeros(count))
+
+    def present_in(self, variables: Array) -> Array | None:
+        return None if self.present is None else self.present[variables]
+
+
+class Guard:
+    """A step that was fitted to a sample of the variables, and applies to any."""
+
+    @property
+    def dof_used(self) -> float:
+        """The degrees of freedom that it takes from every pair."""
+        return 0
+
+    def apply(self, scores: Scores) -> None:
+        """Transform the scores."""
+
+    def profile(self, units: Array, present: Array | None) -> Array | None:
+        """Vectors whose dot product is how far the null variance of two final scores' correlation exceeds
+        that of independent, equal samples, as a share of it. None if the guard leaves no such excess."""
+        return None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One test of one assumption. It finds a fault where the statistic is above the limit."""
+
+    guard: str
+    test: str
+    statistic: float
+    limit: float
+
+    def __bool__(self) -> bool:
+        return bool(self.statistic > self.limit)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault that was found, and what was done about it."""
+
+    name: str  # its key in the summary's "findings"
+    guard: str
+    action: str  # in standard terms; where it `transforms`, it completes "the correlation after ..."
+    sentence: str  # for the summary; "{samples}" stands for the names of `samples`
+    samples: Array = field(default_factory=lambda: np.zeros(0, int))  # or sets of them, one to a row
+    transforms: bool = True  # False where it changes only the null, or nothing

@@ -1,0 +1,200 @@
+"""Samples that vary more than others: weights where many variables share a pattern, and otherwise a
+smaller effective sample size for the pairs that vary in the same samples."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.shrinkage import Prior
+from corrgraph._base import Array
+from corrgraph.scores.covariates import orthonormal_basis, residualise
+from corrgraph.scores.ranks import TIED
+from corrgraph.scores.units import standardise
+
+# Slopes of log variance on a pattern with standard deviation 1: finest near 0, and up to 2.5.
+SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4
+ROWS_TO_A_COSINE = 12  # of the volatility profile
+MOST_COSINES = 64
+NAMED = 5  # noisy samples that the summary names
+
+
+def _log_noise(units: Array) -> Array:
+    """The log variance of what the other samples cannot predict of each sample, by ridge regression.
+
+    A sample that is merely far out on a common factor is predictable, so it keeps its weight and the
+    factor keeps its edges.
+    """
+    wide = units.shape[1] > len(units)
+    gram = (units @ units.T if wide else units.T @ units).astype(float)
+    ridge = np.trace(gram) / len(gram)
+    inverse = np.linalg.inv(gram + ridge * np.eye(len(gram)))
+    leverage = ((inverse @ units) * units).sum(0) if wide else 1 - ridge * np.diag(inverse)
+    variance = leverage / (1 - leverage)
+    return np.log(variance + 0.02 * variance.mean())
+
+
+def _squares(units: Array) -> Array:
+    """Unit vectors of the squares."""
+    squares = np.ascontiguousarray(units * units, float)
+    standardise(squares)
+    return squares
+
+
+def _leading_pattern(squares: Array) -> Array:
+    """The first principal component, by power iteration."""
+    pattern = squares[np.abs(squares @ squares[:8].T).sum(1).argmax()]
+    for _ in range(8):
+        pattern = (squares @ pattern) @ squares
+        pattern /= np.linalg.norm(pattern) or 1
+    return pattern
+
+
+def _shared_spread(units: Array) -> Array:
+    """The mean correlation between the squares of two variables."""
+    squares = _squares(units)
+    return np.array([((squares.sum(0) ** 2).sum() - (squares**2).sum()) / len(squares) ** 2])
+
+
+def _uneven_noise(units: Array) -> Array:
+    """How much the samples differ in noise: blunted less by factors, but raised by ties."""
+    noise = np.exp(_log_noise(units))
+    return np.array([noise.std() / noise.mean()])
+
+
+def _partial_spread(units: Array) -> Array:
+    """The strength of the one pattern that the squares follow most, with either sign."""
+    squares = _squares(units)
+    return np.array([np.mean((squares @ _leading_pattern(squares)) ** 2)])
+
+
+def _spread_along(basis: Array, units: Array) -> Array:
+    return np.array([np.mean((_squares(units) @ basis) ** 2)])
+
+
+def _slope_likelihoods(units: Array, present: Array | None, pattern: Array) -> Array:
+    weights = np.exp(-np.outer(pattern, SLOPES))
+    mask = np.ones((1, len(pattern))) if present is None else present.astype(float)
+    totals = np.maximum(mask @ weights, 1e-300)
+    squares = np.maximum(units**2 @ weights - (units @ weights) ** 2 / totals, 1e-300)
+    counts = mask.sum(1, keepdims=True)
+    return -((counts - 1) * np.log(squares) + np.outer(mask @ pattern, SLOPES) + np.log(totals)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Weights(Guard):
+    """Weighted least squares. Each variable's log variance is its own multiple of a shared pattern."""
+
+    pattern: Array
+    prior: Prior
+    removed: Array
+
+    def slopes(self, units: Array, present: Array | None) -> tuple[Array, Array]:
+        """Each variable's place in `SLOPES`, and the degrees of freedom that choosing it uses."""
+        means, variances = self.prior.posterior(_slope_likelihoods(units, present, self.pattern))
+        places = np.searchsorted((SLOPES[1:] + SLOPES[:-1]) / 2, means)
+        return places, np.minimum(variances * len(self.pattern) / 2, 1) * (SLOPES[places] != 0)
+
+    def apply(self, scores: Scores) -> None:
+        smooth = np.flatnonzero((scores.tie_loss < TIED) & scores.units.any(1))
+        places, dof = self.slopes(scores.units[smooth], scores.present_in(smooth))
+        scores.own_dof[smooth] += dof
+        for place in np.unique(places[SLOPES[places] != 0]):
+            chosen, scale = smooth[places == place], np.exp(-SLOPES[place] * self.pattern / 2)
+            units, present = scores.units[chosen], scores.present_in(chosen)
+            weights = scale**2 * (np.ones((1, 1)) if present is None else present)
+            units = (units - ((units * weights).sum(1) / weights.sum(1))[:, None]) * np.sqrt(weights)
+            standardise(units, present)
+            if self.removed.shape[1]:
+                centred = self.removed - scale**2 @ self.removed / (scale**2).sum()
+                residualise(units, present, orthonormal_basis(centred * scale[:, None]))
+            scores.units[chosen] = units
+
+
+@dataclass(frozen=True, eq=False)
+class VarianceProfile(Guard):
+    """How each variable's squares follow some patterns, given as an orthonormal basis."""
+
+    basis: Array
+
+    def profile(self, units: Array, present: Array | None) -> Array:
+        n, count = self.basis.shape
+        return units**2 @ self.basis * (n / np.sqrt(n - count))
+
+
+def _pattern(exam: Examination, evidence: Array) -> Array:
+    """The samples' standardised log noise, apart from the share of each that was projected out."""
+    left = 1 - (exam.removed**2).sum(1)
+    pattern = _log_noise(evidence) - np.log(np.maximum(left, 0.02))
+    known = ~exam.spent & (left > 0.2)
+    pattern = np.where(known, pattern - pattern[known].mean(), 0) if known.any() else 0 * pattern
+    return pattern / (pattern.std() or 1)
+
+
+def _weigh(exam: Examination, evidence: Array, patterns: list[Array]) -> bool:
+    """Weight the samples by the pattern of noise in `evidence`, unless that was done already."""
+    pattern, scores = _pattern(exam, evidence), exam.scores
+    if any(abs(pattern @ known) > 0.6 * exam.n for known in patterns):
+        return False
+    patterns.append(pattern)
+    if (smooth := (scores.tie_loss < TIED) & scores.units.any(1)).any():
+        likelihoods = _slope_likelihoods(scores.units[smooth], scores.present_in(smooth), pattern)
+        exam.add(Weights(pattern, Prior.fit(SLOPES, likelihoods), exam.removed))
+    return True
+
+
+def examine_weights(exam: Examination) -> list[Array]:
+    """Find the patterns by which samples differ in noise: one for all variables, then two for some."""
+    patterns, smooth = list[Array](), exam.scores.tie_loss < TIED
+    if len(units := exam.filled()) < 2:
+        return patterns
+    found = exam.any_of(exam.against_copies("weights", "correlation of squares", _shared_spread, units))
+    if not found and len(untied := exam.filled(smooth)) > 1:
+        found = exam.any_of(
+            exam.against_copies("weights", "spread of the samples' noise", _uneven_noise, untied)
+        )
+    if found:
+        _weigh(exam, units, patterns)
+    for _ in range(2):
+        if len(units := exam.filled(smooth)) < 2:
+            break
+        if not exam.any_of(exam.against_copies("weights", "noise shared by some", _partial_spread, units)):
+            break
+        loadings = (squares := _squares(units)) @ _leading_pattern(squares)
+        emphasis = np.maximum(loadings * np.sign((loadings**3).sum()), 0)
+        if not _weigh(exam, units * emphasis[:, None], patterns):
+            break
+    if patterns:
+        sentence = "Some samples are noisier than others, most of all {samples}. They were given less weight."
+        noisiest = np.argsort(-patterns[0])[: min(NAMED, max(int((patterns[0] > 1).sum()), 1))]
+        exam.findings.append(Finding("row scale", "weights", "weighting the samples", sentence, noisiest))
+    return patterns
+
+
+def variances_follow(exam: Examination, guard: str, where: str, basis: Array) -> Check:
+    """Whether the variables' squares follow the patterns in an orthonormal basis."""
+    test = f"variances differ {where}"
+    return exam.against_copies(guard, test, partial(_spread_along, basis), exam.filled(), shuffle=True)
+
+
+def examine_variances(exam: Examination, patterns: list[Array], sequence: bool) -> None:
+    """Collect the patterns of variance that each pair must allow for. Tied variables took no weights."""
+    bases = [pattern[:, None] for pattern in patterns] if (exam.scores.tie_loss >= TIED).sum() > 1 else []
+    suspects = {"uneven variance": (exam.covariates, "with the covariates")}
+    if sequence and exam.n >= 2 * ROWS_TO_A_COSINE:
+        waves = np.arange(1, min(exam.n // ROWS_TO_A_COSINE, MOST_COSINES) + 1)
+        cosines = np.cos(np.outer(np.arange(exam.n) + 0.5, waves) * np.pi / exam.n) * np.sqrt(2 / exam.n)
+        suspects["volatility"] = (cosines, "along the rows")
+    for name, (basis, where) in suspects.items():
+        if basis.shape[1] and exam.any_of(variances_follow(exam, name, where, basis)):
+            bases.append(basis)
+            sentence = (
+                f"Variances change {where}. Pairs that vary in the same samples count as fewer samples."
+            )
+            exam.findings.append(
+                Finding(name, name, "lowering the effective sample size", sentence, transforms=False)
+            )
+    if bases:
+        exam.add(VarianceProfile(orthonormal_basis(np.hstack(bases))[:, : exam.n // 2]))

@@ -1,0 +1,79 @@
+"""Each variable's own jumps in level, which an autoregression would only smear over the rows after them."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._base import Array
+from corrgraph.scores.covariates import orthonormal_basis, residualise
+from corrgraph.scores.lattice import Lattice, Runs
+from corrgraph.scores.ranks import TIED
+from corrgraph.scores.units import standardise
+
+LAGS = 2
+SHORTEST = 5  # samples on either side; fewer are outliers
+WORTH_A_STEP = 10  # what it must add to twice the log likelihood, since its place was chosen too
+COMMON = 0.25  # the share of variables with a step that no autoregression in the benchmark gives
+
+
+def _log_unexplained(rows: Array, present: Array) -> Array:
+    """Minus twice the log likelihood of each row's autoregression, over its stretches without a gap."""
+    whole = sliding_window_view(present, LAGS + 1, axis=1).all(2, keepdims=True)
+    lagged = sliding_window_view(rows, LAGS + 1, axis=1) * whole
+    precision = np.linalg.inv(lagged.mT @ lagged + 1e-12 * np.eye(LAGS + 1))
+    return -np.maximum(whole.sum((1, 2)) - 3 * LAGS, 0) * np.log(precision[:, -1, -1])
+
+
+def _filtered_squares(units: Array, present: Array, reflections: Array) -> Array:
+    lattice = Lattice(units, present, Runs(np.zeros(units.shape[1], int)))
+    for lag, reflection in enumerate(reflections, 1):
+        lattice.advance(lag, np.full(len(units), reflection))
+    return (lattice.forward**2).sum(1)
+
+
+def remove_step(units: Array, present: Array, common: Array) -> Array:
+    """Take each centred row's largest step out, in place, and return which rows had one.
+
+    A step counts if neither the row's own memory nor the `common` filter explains it.
+    """
+    total, count = present.sum(1, keepdims=True), np.cumsum(present, axis=1)
+    sums = np.cumsum(units, axis=1)
+    last = (sums**2 / np.maximum(count * (total - count), 1)).argmax(1)[:, None]
+    early, its_sum = (np.take_along_axis(values, last, 1) for values in (count, sums))
+    means = np.where(count <= early, its_sum / np.maximum(early, 1), -its_sum / np.maximum(total - early, 1))
+    level = (units - means) * present
+    found = _log_unexplained(units, present) - _log_unexplained(level, present) > WORTH_A_STEP
+    found &= np.minimum(early, total - early)[:, 0] >= SHORTEST
+    # In a very smooth series, a false step would drown all the innovations.
+    stepped, steady = (_filtered_squares(rows[found], present[found], common) for rows in (units, level))
+    found[found] = steady < stepped
+    units[found] = level[found]
+    return found
+
+
+class LevelShifts(Guard):
+    """Removes each variable's clearest step. Tied variables keep theirs, as that would break the ties up."""
+
+    def apply(self, scores: Scores) -> None:
+        smooth = np.flatnonzero(scores.tie_loss < TIED)
+        units, present = scores.units[smooth], scores.present_in(smooth)
+        found = remove_step(units, np.ones(units.shape, bool) if present is None else present, np.zeros(0))
+        standardise(units, present)
+        scores.units[smooth] = units
+        scores.own_dof[smooth] += 2 * found  # its size and its place
+
+
+def examine_level_shifts(exam: Examination) -> None:
+    smooth = np.flatnonzero((exam.scores.tie_loss < TIED) & exam.scores.units.any(1))[:1000]
+    if len(smooth) and exam.n >= 4 * SHORTEST:
+        units, present = exam.scores.units[smooth], exam.scores.present_in(smooth)
+        residualise(straight := units.copy(), present, orthonormal_basis(np.arange(exam.n)[:, None]))
+        beside_line = np.einsum("ij,ij->i", straight, units) ** 2
+        found = remove_step(units, np.ones(units.shape, bool) if present is None else present, np.zeros(0))
+        share = np.mean(found & (np.einsum("ij,ij->i", units, units) < beside_line))
+        if exam.any_of(Check("level shifts", "share of variables with a step", share, COMMON)):
+            sentence = "Variables jump to a new level, each at its own time. Their clearest jump was removed."
+            exam.add(
+                LevelShifts(), Finding("level shifts", "level shifts", "removing level shifts", sentence)
+            )

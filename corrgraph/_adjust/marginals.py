@@ -1,0 +1,121 @@
+"""Ties, skew, heavy tails and outliers: normal scores, for the variables that need them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.survey import LEVELS, too_many
+from corrgraph._base import Array
+from corrgraph._tail import tail_threshold
+from corrgraph.scores.covariates import residualise
+from corrgraph.scores.ranks import TIED, normal_scores, shape_losses
+
+ALWAYS_RANKED = 1e-3  # once any variable is misshapen, so are those that fail normality at this level
+# Each misshapen variable may hide among as many that are ranked needlessly, and correlated ones go together.
+MARGIN = 4
+
+
+class Ties(Guard):
+    """Heavily tied variables become normal scores before anything is removed from them.
+
+    Ranking them afterwards would blow the slightest adjustment of their ties up into a pattern that all
+    such variables share.
+    """
+
+    def apply(self, scores: Scores) -> None:
+        scores.tie_loss = shape_losses(scores.values, scores.present)[1]
+        tied = scores.ranked = scores.tie_loss >= TIED
+        scores.units[tied] = normal_scores(scores.values[tied], scores.present_in(tied))[0]
+
+
+def examine_ties(exam: Examination) -> None:
+    exam.add(Ties())
+    surveyed = exam.survey.ties >= np.maximum(exam.survey.count / 4, 3)
+    count = max(int(exam.scores.ranked.sum()), int(surveyed.sum()))
+    # Against a Gaussian variable, one of any shape has the Gaussian null.
+    if exam.any_of(Check("ties", "variables with many equal values", count, 1)):
+        sentence = (
+            "Variables with many equal values (zeros, counts or categories) became normal scores. "
+            "Their pairs were judged by how often shuffling would line those values up as well."
+        )
+        exam.findings.append(Finding("ties", "ties", "taking normal scores of tied variables", sentence))
+
+
+def _normality(scores: Scores) -> Array:
+    """P-values of the Shapiro-Francia test, by Royston's approximation."""
+    n = scores.units.shape[1] if scores.present is None else scores.present.sum(1)
+    u = np.log(np.maximum(n, 5))
+    v, loss = np.log(u), shape_losses(scores.units, scores.present)[0]
+    mean, deviation = -1.2725 + 1.0521 * (v - u), 1.0308 - 0.26758 * (v + 2 / u)
+    return special.ndtr((mean - np.log(np.maximum(loss * (2 - loss), 1e-300))) / deviation)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalScores(Guard):
+    """Ranks the variables whose p-value of normality is at most `level`."""
+
+    level: float
+    removed: Array
+
+    def apply(self, scores: Scores) -> None:
+        chosen = (scores.tie_loss < TIED) & scores.units.any(1)
+        if self.level < 1:
+            chosen &= _normality(scores) <= self.level
+        present = scores.present_in(chosen)
+        units = normal_scores(scores.units[chosen], present)[0]
+        if self.removed.shape[1]:
+            residualise(units, present, self.removed)
+        scores.units[chosen] = units
+        scores.ranked |= chosen
+
+
+def _shape_statistics(units: Array) -> Array:
+    """Skew, heavy tails, light tails, and a mix of those."""
+    squares = units * units
+    skew = np.einsum("ij,ij->i", squares, units)
+    kurtosis = np.log(np.einsum("ij,ij->i", squares, squares) + 1e-30)
+    return np.array([units.shape[1] * np.mean(skew**2), kurtosis.mean(), -kurtosis.mean(), kurtosis.std()])
+
+
+def _outliers(exam: Examination) -> Check:
+    """Grubbs' test of every variable: a standardised value is a correlation with its sample's indicator."""
+    survey, counts, totals = exam.survey, [], []
+    for side in np.unique(exam.survey_sides):  # a few responses are not to be lost among many variables
+        chosen = (exam.survey_sides == side) & (survey.ties < np.maximum(survey.count / 4, 3))
+        sizes, kinds = np.unique(survey.count[chosen], return_inverse=True)
+        n = sizes[:, None]
+        bars = tail_threshold(np.log(LEVELS / n), n - exam.covariates.shape[1]) * np.sqrt(1 - 1 / n)
+        peaks = survey.peak[chosen]
+        unusual = peaks >= bars[kinds, 0]
+        counts.append((peaks[unusual, None] >= bars[kinds[unusual]]).sum(0))
+        totals.append([len(peaks)])
+    return too_many("marginals", "variables with outliers", np.array(counts), np.array(totals))
+
+
+def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> None:
+    """`rank_all` asks for normal scores whatever is found. The survey says nothing of a series' innovations."""
+    smooth = exam.scores.tie_loss < TIED
+    checks = [] if series and not smooth.all() else [_outliers(exam)]
+    if len(units := exam.filled(smooth)):
+        checks.append(exam.against_copies("marginals", "skew and kurtosis", _shape_statistics, units))
+    found = exam.any_of(*checks)
+    if not (found or rank_all or series):
+        return
+    pvalues, level = _normality(exam.scores), ALWAYS_RANKED
+    for side in np.unique(exam.sides[smooth]) if found else []:
+        own = pvalues[smooth & (exam.sides == side)]
+        # Storey's estimate of the misshapen share; with few variables, it could be any.
+        share = max(1 - 2 * np.mean(own > 0.5), np.mean(own < 0.01)) + (len(own) < 30)
+        level = max(level, MARGIN * share)
+    level = 1 if rank_all else min(level, 1)
+    exam.add(NormalScores(level, exam.removed))
+    if found:
+        which = "all" if level == 1 else "those"
+        sentence = (
+            f"Some variables are skewed, heavy-tailed or have outliers, so {which} became normal scores."
+        )
+        action = "taking normal scores" + (" of non-Gaussian variables" if level < 1 else "")
+        exam.findings.append(Finding("shape", "marginals", action, sentence))

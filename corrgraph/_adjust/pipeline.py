@@ -1,0 +1,158 @@
+"""The order of the guards, and the adjustment that they make together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from corrgraph._adjust.autocorrelation import Bartlett, examine_memory
+from corrgraph._adjust.examination import Examination, Rows
+from corrgraph._adjust.groups import are_recordings, examine_groups, remove_means, within_groups
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.heteroscedasticity import examine_variances, examine_weights
+from corrgraph._adjust.level_shifts import examine_level_shifts
+from corrgraph._adjust.marginals import Ties, examine_shapes, examine_ties
+from corrgraph._adjust.regression import Regression, examine_scale, remove
+from corrgraph._adjust.relatedness import adjust_for_kinship, find_kinship
+from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidden, memory_is_left
+from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, is_smoothed
+from corrgraph._adjust.trends import examine_trends, remove_steps
+from corrgraph._base import Array
+from corrgraph.scores.lattice import Runs
+from corrgraph.scores.ranks import TIED, shape_losses
+from corrgraph.significance.pairs import GuardedNull, Traits
+
+SCATTERED = 0.7  # with more groups to a row than this, the rows are one series with a few repeats
+Kind = TypeVar("Kind", bound=Guard)
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The fitted guards, and the record of how they were chosen."""
+
+    guards: tuple[Guard, ...]
+    removed: Array  # an orthonormal basis of what the scores lack
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    series: Runs | None = None  # where the rows are one or more series
+    groups: Array | None = None  # as declared or as found
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(finding.name for finding in self.findings))
+
+    @property
+    def acts(self) -> bool:
+        """Whether the scores or their null differ from those of the Gaussian theory."""
+        return any(finding.transforms for finding in self.findings) or not all(
+            isinstance(guard, Ties | Regression) for guard in self.guards
+        )
+
+    @property
+    def dof_used(self) -> float:
+        return sum(guard.dof_used for guard in self.guards)
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next((guard for guard in self.guards if isinstance(guard, kind)), None)
+
+    def scores(self, values: Array, present: Array | None) -> Scores:
+        scores = Scores.of(values, present)
+        for guard in self.guards:
+            guard.apply(scores)
+        return scores
+
+    def _profiles(self, units: Array, present: Array | None) -> list[Array]:
+        return [found for guard in self.guards if (found := guard.profile(units, present)) is not None]
+
+    def null(self) -> GuardedNull:
+        widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
+        return GuardedNull(self.dof_used, np.cumsum([0, *widths]))
+
+    def traits(self, units: Array, present: Array | None, origin: Scores | Traits) -> Traits:
+        """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
+        tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
+        if (tied := tie_loss >= TIED).any():
+            # Prewhitening turns a slow switch into a few spikes, which line up as rare values do.
+            shape_loss = shape_losses(units[tied].astype(float), None if present is None else present[tied])[
+                0
+            ]
+            tie_loss[tied], cut[tied] = np.maximum(tie_loss[tied], shape_loss), _best_cuts(units[tied])
+        profile = np.hstack([units[:, :0], *self._profiles(units, present)])
+        further = (np.ascontiguousarray(a, np.float32) for a in (origin.ranked, origin.own_dof, profile))
+        return Traits(units, tie_loss, cut, *further)
+
+
+def _best_cuts(units: Array) -> Array:
+    """For each row, the value at which a split into low and high explains most of its variance."""
+    n, ordered = units.shape[1], np.sort(units, axis=1)
+    below, rows = np.arange(1, n), np.arange(len(units))
+    best = (np.cumsum(ordered, axis=1)[:, :-1] ** 2 / (below * (n - below))).argmax(1)
+    return (ordered[rows, best] + ordered[rows, best + 1]) / 2
+
+
+def _remove_regressors(
+    exam: Examination, recordings: Runs | None, sequence: Sequence | None, series: bool
+) -> None:
+    """Everything that is projected out before any filter, on the scale on which it acts."""
+    if series or recordings or exam.covariates.shape[1]:
+        examine_scale(exam, recordings or Runs(np.zeros(exam.n, int)), series)
+    if recordings:
+        remove_means(exam, recordings.labels)
+    if exam.covariates.shape[1]:
+        remove(exam, exam.covariates)
+    if sequence is not None and len(sequence.steps):
+        remove_steps(exam, sequence.steps)
+    if sequence is not None and series and not recordings:
+        examine_level_shifts(exam)
+    if sequence is not None and sequence.shared:
+        examine_trends(exam, sequence.runs)
+
+
+def _fit(exam: Examination, rank_all: bool, serial: bool) -> Adjustment | None:
+    """None if the samples turn out to be related in a pattern that a filter along the rows only spoils."""
+    groups, recordings = exam.groups, None
+    examine_ties(exam)
+    if groups is not None and are_recordings(exam):
+        recordings, exam.covariates = Runs(groups), within_groups(exam.covariates, groups)
+    visits = groups is not None and not recordings and groups.max() < SCATTERED * exam.n
+    runs = Runs(groups if groups is not None and (recordings or visits) else np.zeros(exam.n, int))
+    sequence = examine_order(exam, runs) if serial else None
+    # A few visits cannot show their own memory apart from their mean; `Bands` allows for it instead.
+    filtered = sequence is not None and not visits
+    series = sequence is not None and filtered and sequence.factors is None
+
+    _remove_regressors(exam, recordings, sequence, series)
+    smoothed = False
+    if sequence is not None and filtered and memory_is_left(exam, sequence):
+        smoothed = is_smoothed(exam, examine_memory(exam, runs, sequence.factors))
+    if smoothed:
+        examine_transients(exam, runs)
+    examine_shapes(exam, rank_all=rank_all, series=filtered)
+    if series and not recordings and exam.scores.ranked.any() and memory_is_hidden(exam, runs):
+        examine_memory(exam, runs)
+
+    if groups is not None:
+        examine_groups(exam, groups, recordings=recordings is not None, serial=sequence is not None)
+    elif (kinship := find_kinship(exam)) is not None:
+        if kinship.pervasive and filtered:
+            return None
+        groups = adjust_for_kinship(exam, kinship)
+    patterns = examine_weights(exam)
+    examine_variances(exam, patterns, series or exam.rows not in (Rows.UNORDERED, Rows.NAMED))
+    if smoothed:
+        examine_sphericity(exam)
+    if series:
+        exam.add(Bartlett(runs))
+    found = tuple(exam.guards), exam.removed, tuple(exam.checks), tuple(exam.findings)
+    return Adjustment(*found, runs if series else None, groups)
+
+
+def fit_guards(examination: Callable[[], Examination], *, rank_all: bool) -> Adjustment:
+    """Run every check on a sample of the variables, and apply each guard before the next one looks.
+
+    With `rank_all`, every variable becomes normal scores whatever is found.
+    """
+    adjustment = _fit(examination(), rank_all, serial=True) or _fit(examination(), rank_all, serial=False)
+    assert adjustment is not None
+    return adjustment

@@ -1,0 +1,95 @@
+"""Covariates and whatever else is projected out of all variables, on the scale on which it acts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.shrinkage import Prior
+from corrgraph._base import Array
+from corrgraph.scores.covariates import orthonormal_basis, residualise
+from corrgraph.scores.groups import centre_groups
+from corrgraph.scores.lattice import Lattice, Runs
+from corrgraph.scores.ranks import TIED
+from corrgraph.scores.units import standardise
+
+DECISIVE = 10.0  # a log likelihood ratio that one variable in 20,000 reaches by chance at most
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Guard):
+    """Keeps the least squares residuals."""
+
+    basis: Array
+    n_new: int  # of its dimensions, those that no earlier guard removed
+
+    @property
+    def dof_used(self) -> float:
+        return self.n_new
+
+    def apply(self, scores: Scores) -> None:
+        residualise(scores.units, scores.present, self.basis)
+
+
+def remove(exam: Examination, columns: Array, *findings: Finding) -> None:
+    """Project these columns out, together with what was removed before."""
+    basis = orthonormal_basis(np.column_stack([exam.removed, columns]))
+    exam.add(Regression(basis, basis.shape[1] - exam.removed.shape[1]), *findings)
+    exam.removed = basis
+
+
+def _log_unexplained(
+    values: Array, present: Array | None, covariates: Array, runs: Runs, series: bool
+) -> Array:
+    """Log of the sum of squares left by each run's mean, the covariates and, in a series, the last value."""
+    centre_groups(centred := values.copy(), present, runs.labels)
+    residualise(units := centred.copy(), present, covariates)
+    left = np.einsum("ij,ij->i", units, centred) ** 2
+    if series:
+        left *= 1 - Lattice(units, present, runs).estimate(1)[0] ** 2
+    return np.log(np.maximum(left, 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
+class Logarithm(Guard):
+    """Takes logs of the positive variables for which Box and Cox's likelihood prefers them."""
+
+    covariates: Array
+    runs: Runs
+    series: bool
+    prior: Prior | None = None
+
+    def evidence(self, scores: Scores) -> tuple[Array, Array, Array]:
+        """Which variables have a log, their logs, and the log likelihoods of values and of logs."""
+        mask = np.ones(scores.values.shape, bool) if scores.present is None else scores.present
+        positive = ((scores.values > 0) | ~mask).all(1) & (scores.tie_loss < TIED)
+        mask, present = mask[positive], scores.present_in(positive)
+        logs, counts = np.log(np.where(mask, scores.values[positive], 1)), mask.sum(1)
+        # Dividing by the geometric mean makes the Jacobian 1.
+        logs = (logs - (logs.sum(1) / counts)[:, None]) * mask
+        scales = (np.exp(np.minimum(logs, 300)) * mask, logs)
+        unexplained = [_log_unexplained(x, present, self.covariates, self.runs, self.series) for x in scales]
+        return positive, logs, -np.column_stack(unexplained) * counts[:, None] / 2
+
+    def apply(self, scores: Scores) -> None:
+        assert self.prior is not None
+        positive, logs, log_likelihoods = self.evidence(scores)
+        standardise(logs, scores.present_in(positive))
+        logged = self.prior.posterior(log_likelihoods)[0] > 0.5
+        scores.units[np.flatnonzero(positive)[logged]] = logs[logged]
+
+
+def examine_scale(exam: Examination, runs: Runs, series: bool) -> None:
+    """Growth and batch effects multiply. Removed as sums, they would leave a pattern in every variable."""
+    log_likelihoods = Logarithm(exam.covariates, runs, series).evidence(exam.scores)[2]
+    if not len(log_likelihoods):
+        return
+    gain = np.max(log_likelihoods[:, 1] - log_likelihoods[:, 0])
+    pooled = np.sum(log_likelihoods[:, 1] - log_likelihoods[:, 0])
+    test = "log likelihood ratio of logs to values"
+    if exam.any_of(Check("logarithm", test, max(gain, pooled), DECISIVE)):
+        sentence = "Positive variables whose changes are proportional to their size were logged."
+        finding = Finding("logarithm", "logarithm", "taking logs where they fit better", sentence)
+        prior = Prior.fit(np.arange(2.0), log_likelihoods)
+        exam.add(Logarithm(exam.covariates, runs, series, prior), finding)

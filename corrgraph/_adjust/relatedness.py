@@ -1,0 +1,172 @@
+"""Samples that resemble each other in any pattern: replicates, relatives, pools, neighbours in space or time.
+
+Many variables show which samples are alike. Common factors make all samples somewhat alike, so only pairs
+that stay alike given all other samples count. Their covariance is Vecchia's approximation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse, special
+from scipy.sparse import csgraph
+
+from corrgraph._adjust.examination import Examination, by_content
+from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._base import Array
+from corrgraph.scores.covariates import residualise
+from corrgraph.scores.groups import band_profile
+from corrgraph.scores.units import standardise
+
+MOST_SAMPLES = 10_000  # the search takes time as their square, and the remedy up to their cube
+FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
+# Multiples of the limit that chance sets. In public expression matrices, the median sample's closest partner
+# reaches 1.2 times the limit, and only pairs that are known to be replicates or close kin reach 2.5.
+PERVASIVE, REPEATED = 1.4, 2.5
+MOST_PARTNERS = 24
+LEAST_NEW = 0.01  # the share of a sample's variance that is taken to be its own, whatever predicts it
+ROWS = 1000  # of the similarities, held at a time
+NAMED = 3  # sets of samples that the summary names
+
+
+@dataclass(frozen=True, eq=False)
+class Relatedness(Guard):
+    """Scales down the directions among related samples that hold more variance than one sample does.
+
+    Those that hold less are not scaled up, since between replicates they hold only noise. The profile
+    allows for the rest, and for variables that do not share the pattern.
+    """
+
+    axes: Array | sparse.csr_array  # orthonormal, samples x samples
+    variances: Array
+    removed: Array
+
+    def apply(self, scores: Scores) -> None:
+        scores.units[:] = scores.units @ self.axes / np.sqrt(np.maximum(self.variances, 1)) @ self.axes.T
+        standardise(scores.units, scores.present)
+        residualise(scores.units, scores.present, self.removed)
+
+    def profile(self, units: Array, present: Array | None) -> Array:
+        half_octaves = np.clip(np.rint(2 * np.log2(self.variances)), -8, 8)
+        return band_profile((units @ self.axes) ** 2, np.unique(half_octaves, return_inverse=True)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Kinship:
+    """The samples as unit vectors over the variables, and which pairs of them are related."""
+
+    samples: Array
+    links: sparse.csr_array
+    pervasive: bool
+
+
+def _partners(samples: Array, removed: Array) -> tuple[Array, Array]:
+    """Each sample's closest partners, by partial correlation given all others, and their robust z-scores."""
+    n, count = samples.shape
+    variances, axes = np.linalg.eigh(samples.T @ samples if count < n else samples @ samples.T)
+    axes, variances = axes[:, variances > 1e-4], variances[variances > 1e-4]
+    axes = samples @ axes / np.sqrt(variances) if count < n else axes
+    # The ridge inverse is the identity less this. What was projected out is no evidence either way.
+    explained = axes * np.sqrt(variances / (variances + np.median(variances)))
+    known = np.column_stack([np.full(n, n**-0.5), removed]).astype(np.float32)
+    explained = np.hstack([explained - known @ (known.T @ explained), known])
+    explained /= np.sqrt(np.maximum(1 - (explained**2).sum(1, keepdims=True), 0.01))
+    known /= np.sqrt(np.maximum(1 - (known**2).sum(1, keepdims=True), 0.01))
+    most = min(MOST_PARTNERS, n - 1)
+    partners, sizes, usual = np.empty((n, most), int), np.empty((n, most)), []
+    for rows in np.array_split(np.arange(n), -(-n // ROWS)):
+        partial = explained[rows] @ explained.T - known[rows] @ known.T
+        partial[np.arange(len(rows)), rows] = -2
+        partners[rows] = np.argpartition(partial, -most, axis=1)[:, -most:]
+        sizes[rows] = np.take_along_axis(partial, partners[rows], 1)
+        usual.append(partial[:: n // 300 + 1].ravel())
+    others = np.concatenate(usual)
+    low, middle, high = np.quantile(others[others > -2], special.ndtr([-0.5, 0, 0.5]))
+    return partners, (sizes - middle) / max(high - low, 1e-6)
+
+
+def find_kinship(exam: Examination) -> Kinship | None:
+    """The related samples, or None where there are none or the data cannot show them."""
+    scores, n = exam.scores, exam.n
+    # Two samples that share a rare value are not related.
+    weights = (1 - scores.tie_loss[scores.units.any(1)]) ** 2
+    if (weights**2).sum() < FEWEST_VARIABLES or n < 8:
+        return None
+    if n > MOST_SAMPLES:
+        sentence = (
+            f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. groups= names replicates."
+        )
+        exam.findings.append(
+            Finding("related samples unexamined", "related samples", "none", sentence, transforms=False)
+        )
+        return None
+    samples = np.ascontiguousarray((exam.filled() * weights[:, None]).T, np.float32)
+    samples /= np.maximum(np.linalg.norm(samples, axis=1, keepdims=True), 1e-30)
+    partners, z = _partners(samples, exam.removed)
+    z[exam.spent[:, None] | exam.spent[partners]] = 0
+    limit, best = -special.ndtri(0.1 / n**2), z.max(1)
+    pervasive = Check(
+        "related samples", "the median sample's closest partner (z)", np.median(best), PERVASIVE * limit
+    )
+    if not exam.any_of(
+        pervasive, Check("related samples", "the closest pair (z)", best.max(), REPEATED * limit)
+    ):
+        return None
+    linked = z > (limit * 0.75 if pervasive else REPEATED * limit)
+    links = sparse.csr_array((linked[linked], (np.nonzero(linked)[0], partners[linked])), shape=(n, n))
+    return Kinship(samples, links + links.T, bool(pervasive))
+
+
+def _covariance(samples: Array, links: sparse.csr_array, offset: float) -> Array:
+    """Vecchia's approximation: each sample is regressed on the earlier ones within two links of it."""
+    gram = (samples @ samples.T).astype(float) + offset
+    near, whitener = links + links @ links, np.zeros(gram.shape)
+    for i in range(len(gram)):
+        earlier = near.indices[near.indptr[i] : near.indptr[i + 1]]
+        earlier = earlier[earlier < i]
+        earlier = earlier[np.argsort(-np.abs(gram[i, earlier]), kind="stable")[:MOST_PARTNERS]]
+        weights = np.linalg.solve(
+            gram[np.ix_(earlier, earlier)] + LEAST_NEW * np.eye(len(earlier)), gram[earlier, i]
+        )
+        whitener[i, earlier], whitener[i, i] = -weights, 1
+        whitener[i] /= np.sqrt(max(gram[i, i] - gram[i, earlier] @ weights, LEAST_NEW))
+    root = linalg.solve_triangular(whitener, np.eye(len(gram)), lower=True)
+    return root @ root.T
+
+
+def _finding(labels: Array, repeats: bool) -> Finding:
+    sizes = np.bincount(labels)
+    count, action = int(sizes[sizes > 1].sum()), "down-weighting related samples"
+    if not repeats:
+        sentence = (
+            f"{count:,} samples resemble a few others each, as interpolated rows, overlapping pools, relatives "
+            "or neighbours in space do. They count for fewer."
+        )
+        return Finding("related samples", "related samples", action, sentence)
+    sets = [np.flatnonzero(labels == label)[:2] for label in np.flatnonzero(sizes > 1)[:NAMED]]
+    sentence = (
+        f"{count:,} samples are far more like one or a few others than like the rest, such as {{samples}}. "
+        "They count for fewer. If they are replicates, groups= says so."
+    )
+    return Finding("repeats", "related samples", action, sentence, np.array(sets))
+
+
+def adjust_for_kinship(exam: Examination, kinship: Kinship) -> Array | None:
+    """Add the guard. Return group labels if the related samples form small, separate sets."""
+    n, labels = exam.n, csgraph.connected_components(kinship.links, directed=False)[1]
+    order = by_content(kinship.samples.T.astype(float))
+    order = order[np.argsort(labels[order], kind="stable")]
+    variances, axes = [], []
+    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        covariance = np.ones((1, 1))
+        if len(members) > 1:  # the offset undoes the centring
+            covariance = _covariance(kinship.samples[members], kinship.links[members][:, members], 1 / n)
+        own_variances, own_axes = np.linalg.eigh(covariance / covariance.diagonal().mean())
+        variances.append(np.maximum(own_variances, 1e-6))
+        axes.append(own_axes)
+    repeats = np.bincount(labels).max() <= max(MOST_PARTNERS, 2) and labels.max() >= 3
+    whole = sparse.csr_array(sparse.block_diag(axes, "csr"))[np.argsort(order)]
+    guard = Relatedness(
+        whole if whole.nnz < n * n / 20 else whole.toarray(), np.concatenate(variances), exam.removed
+    )
+    exam.add(guard, _finding(labels, repeats))
+    return labels if repeats else None

@@ -1,0 +1,78 @@
+"""A quick look at every variable, to choose a sample of them and to catch faults that only a few have."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from corrgraph._adjust.guard import Check
+from corrgraph._base import Array, compiled_sums
+
+LEVELS = 10.0 ** -np.arange(2, 13)
+FALSE_ALARM = 1e-4
+SIGN = -(2**63)
+
+
+class Survey(NamedTuple):
+    """One value for each variable."""
+
+    count: Array  # of its samples
+    peak: Array  # the largest size in its unit vector
+    autocorrelation: Array  # the larger in size at lags 1 and 2
+    ties: Array  # the number of values that equal its highest, or its lowest
+    monotone: Array
+
+
+@compiled_sums
+def _measure(units: Array) -> tuple[Array, Array, Array, Array]:
+    count, n = units.shape
+    largest, lagged, ties = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
+    bits, monotone = units.view(np.int64), np.empty(count, np.bool_)
+    for i in range(count):
+        # Floats of one sign order as their bits do, and integer maxima vectorise.
+        high = low = at_high = at_low = rises = falls = 0
+        for k in range(n):
+            high, low = max(high, bits[i, k]), max(low, bits[i, k] ^ SIGN)
+        for k in range(n):
+            at_high += bits[i, k] == high
+            at_low += bits[i, k] ^ SIGN == low
+        for k in range(n - 1):
+            rises += units[i, k + 1] > units[i, k]
+            falls += units[i, k + 1] < units[i, k]
+        # With half the squares of the ends this is von Neumann's ratio, which a short walk cannot hide from.
+        first, second = units[i, 0] * units[i, 1] + (units[i, 0] ** 2 + units[i, n - 1] ** 2) / 2, 0.0
+        for k in range(n - 2):
+            first += units[i, k + 2] * units[i, k + 1]
+            second += units[i, k + 2] * units[i, k]
+        largest[i], lagged[i], ties[i] = max(high, low), max(abs(first), abs(second)), max(at_high, at_low)
+        monotone[i] = min(rises, falls) == 0
+    return largest.view(np.float64), lagged, ties, monotone
+
+
+def survey(units: Array, present: Array | None) -> Survey:
+    count = np.full(len(units), units.shape[1]) if present is None else present.sum(1)
+    return Survey(count, *_measure(units))
+
+
+def sample_fingerprints(units: Array) -> Array:
+    """A number for each sample, to be summed over all variables."""
+    return np.einsum("ij,ij,ij->j", units, units, units) + units.sum(0)
+
+
+def fingerprints(units: Array, of_samples: Array) -> Array:
+    """A number from 0 to 1 for each variable, as good as random, and decided by the values alone.
+
+    Variables are sampled by it, so neither a seed nor the order of rows or columns decides what is seen.
+    """
+    weights = np.sin(of_samples * 1e3 / (np.abs(of_samples).max() or 1))
+    return units @ weights * 1e3 % 1
+
+
+def too_many(guard: str, test: str, counts: Array, n_variables: Array | int) -> Check:
+    """Whether more variables are unusual than chance explains; `counts` are for each of `LEVELS`.
+
+    Correlated variables are unusual together, so chance is given three times its due.
+    """
+    chances = special.bdtrc(counts - 1, n_variables, 3 * LEVELS)
+    surprise = -np.log10(max(np.min(chances), 1e-300))
+    return Check(guard, f"{test} (-log10 p)", abs(surprise), -np.log10(FALSE_ALARM))

@@ -1,0 +1,144 @@
+"""Trends, cycles and steps that many variables of a series share. They are removed as regressors."""
+
+import numpy as np
+from scipy import fft, ndimage, optimize, special
+
+from corrgraph._adjust.examination import FALSE_ALARM, Examination, independent_variables
+from corrgraph._adjust.guard import Check, Finding
+from corrgraph._adjust.regression import remove
+from corrgraph._base import Array
+from corrgraph.scores.covariates import orthonormal_basis, residualise
+from corrgraph.scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
+
+# A direction with this many times its share of the variance is worth a degree of freedom.
+EXCESS = 1.5
+HIGHEST_DEGREE = 5
+FINENESS = 8  # frequencies to one of Fourier's
+MOST_CYCLES = 24
+FEWEST_SHARING = 5  # groups, for a time course to count as shared
+
+
+def _limit(dof: float, n_tests: int) -> float:
+    """The ratio of variances that is both beyond chance and worth acting on."""
+    return max(float(special.chdtri(dof, 10 * FALSE_ALARM / n_tests)) / dof, EXCESS)
+
+
+def shared_steps(units: Array) -> tuple[Array, Check]:
+    """The rows at which many variables jump to another level and stay there.
+
+    Trends, cycles and memory make the contrast between the rows before and after much the same everywhere.
+    """
+    n = units.shape[1]
+    width = int(np.clip(n // 20, 3, 25))
+    sums = np.pad(np.cumsum(units, axis=1), ((0, 0), (1, 0)))
+    contrasts = sums[:, 2 * width :] - 2 * sums[:, width:-width] + sums[:, : -2 * width]
+    energy = np.einsum("ij,ij->j", contrasts, contrasts)
+    ratios = energy / max(np.quantile(energy, 0.25), 1e-300)
+    # What is left beside the largest contrasts shows how far the energy varies by chance.
+    quiet = contrasts[:, energy <= np.median(energy)]
+    dof = independent_variables(quiet / max(np.abs(quiet).max(), 1e-300), np.inf)
+    limit = max(_limit(dof, n) / (special.chdtri(dof, 0.75) / dof), 2 * EXCESS)
+    peaks = (ratios == ndimage.maximum_filter1d(ratios, 2 * width + 1)) & (ratios > limit)
+    check = Check("trends", "shared step: contrast over the usual one", ratios.max(), limit)
+    return width + np.flatnonzero(peaks), check
+
+
+def _waves(n: int, frequencies: Array) -> Array:
+    phases = 2 * np.pi * np.outer(np.arange(n), frequencies)
+    return np.hstack([np.cos(phases), np.sin(phases[:, frequencies < 0.5])])
+
+
+def _peaks(units: Array, worth: float) -> tuple[Array, Check]:
+    """The frequencies at which the mean periodogram stands out from both of its sides."""
+    n = units.shape[1]
+    power = np.zeros(FINENESS * n // 2 + 1)
+    for piece in np.array_split(units.astype(np.float32), -(-units.size // 200_000)):
+        power += (np.abs(fft.rfft(piece, FINENESS * n)) ** 2).sum(0)
+    width = int(np.clip(n // 20, 2, 20))  # Fourier frequencies, from one away on
+    sides = ndimage.median_filter(power, FINENESS * (width - 1) + 1, mode="mirror")
+    shift = FINENESS * (width + 1) // 2
+    padded = np.pad(sides, shift, mode="reflect")
+    ratios = power / np.maximum(np.maximum(padded[: -2 * shift], padded[2 * shift :]), 1e-300)
+    ratios[: 2 * FINENESS] = 0  # fewer than two repeats make a trend
+    limit = _limit(2 * worth / (1 + 2 / width), n)
+    peaks = np.flatnonzero((power == ndimage.maximum_filter1d(power, 2 * FINENESS + 1)) & (ratios > limit))
+    strongest = peaks[np.argsort(-ratios[peaks])][: min(MOST_CYCLES, n // 8)]
+    return strongest / (FINENESS * n), Check(
+        "trends", "shared cycle: peak over its sides", ratios.max(), limit
+    )
+
+
+def _refined(units: Array, frequencies: Array) -> Array:
+    """Each frequency at its least squares value, given the others."""
+    n, frequencies = units.shape[1], frequencies.copy()
+
+    def unexplained(frequency: float, rest: Array, others: Array) -> float:
+        waves = _waves(n, np.array([frequency]))
+        return -float(((rest @ orthonormal_basis(waves - others @ (others.T @ waves))) ** 2).sum())
+
+    for k in np.flatnonzero(frequencies < 0.5 - 0.5 / n):
+        others = orthonormal_basis(_waves(n, np.delete(frequencies, k)))
+        bounds, options = frequencies[k] + np.array([-0.4, 0.4]) / n, {"xatol": 0.002 / n}
+        frequencies[k] = optimize.minimize_scalar(
+            unexplained, None, bounds, (units, others), options=options
+        ).x
+    return np.where(frequencies < 0.5 - 0.5 / n, frequencies, 0.5)
+
+
+def _examine_cycles(exam: Examination) -> None:
+    units = exam.filled()
+    residualise(units, None, orthonormal_basis(np.arange(exam.n)[:, None]))
+    changes = np.diff(units)  # memory alone is not to pass for dependence among the variables
+    frequencies, check = _peaks(units, independent_variables(changes, exam.n / 1.5))
+    if exam.any_of(check) and len(frequencies):
+        frequencies = _refined(units, frequencies)
+        periods = ", ".join(f"{1 / frequency:.4g}" for frequency in np.sort(frequencies)[:4])
+        periods += " and fewer" * (len(frequencies) > 4)
+        sentence = f"Variables share cycles of {periods} rows, which were removed."
+        remove(exam, _waves(exam.n, frequencies), Finding("cycles", "trends", "removing cycles", sentence))
+
+
+def _examine_trend(exam: Examination, runs: Runs) -> None:
+    """Remove the polynomial of the highest degree that holds more variance than memory explains."""
+    units, present, highest = (
+        exam.scores.units,
+        exam.scores.present,
+        min(max(exam.n // 10, 1), HIGHEST_DEGREE),
+    )
+    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, exam.n), highest)[:, 1:]
+    everything = orthonormal_basis(np.column_stack([exam.removed, powers]))
+    residualise(rest := units.copy(), present, everything)
+    typical = np.sin(ANGLES[[first_lag_likelihoods(rest, present, runs, everything).sum(0).argmax()]])
+    white = innovations(units, present, runs, exam.removed, typical)
+    axes = np.linalg.qr(innovations(powers.T, None, runs, exam.removed, typical).T)[0]
+    along, dimensions = white @ axes, exam.n - 1 - everything.shape[1]
+    white -= along @ axes.T
+    ratios = (along**2).sum(0) / max((white**2).sum() / dimensions, 1e-300)
+    limit = _limit(independent_variables(white, dimensions), highest)
+    if exam.any_of(Check("trends", "shared trend: variance over its share", ratios.max(), limit)):
+        degree = int(np.flatnonzero(ratios > limit)[-1]) + 1
+        shape = "a straight line" if degree == 1 else f"a polynomial of degree {degree}"
+        sentence = f"Variables drift along the rows, so {shape} was removed from each."
+        remove(exam, powers[:, :degree], Finding("trend", "trends", "detrending", sentence))
+
+
+def remove_steps(exam: Examination, steps: Array) -> None:
+    sentence = "Many variables jump to a new level at {samples}. Those steps were removed."
+    finding = Finding("steps", "trends", "removing shared level shifts", sentence, steps)
+    remove(exam, np.arange(exam.n)[:, None] >= steps, finding)
+
+
+def examine_trends(exam: Examination, runs: Runs) -> None:
+    """Remove what the variables of one series share, or the time course that many short series do."""
+    if len(runs.sizes) == 1:
+        _examine_cycles(exam)
+        _examine_trend(exam, runs)
+        return
+    visits = np.empty(exam.n, int)
+    visits[runs.order] = np.arange(exam.n) - np.repeat(np.cumsum(runs.sizes) - runs.sizes, runs.sizes)
+    shared = np.flatnonzero(np.bincount(visits) >= FEWEST_SHARING)
+    course = np.equal.outer(visits, shared) if 1 < len(shared) <= 64 else visits[:, None]
+    means = np.stack([np.bincount(runs.labels, column) for column in course.T], 1) / runs.sizes[:, None]
+    course = course - means[runs.labels]
+    sentence = "The time course that the groups share was removed."
+    remove(exam, course, Finding("trend", "trends", "removing the groups' common time course", sentence))

@@ -1,0 +1,82 @@
+"""Copies of the data in which the variables are independent, and have the faults that were found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._adjust.heteroscedasticity import SLOPES, Weights
+from corrgraph._adjust.pipeline import Adjustment
+from corrgraph._adjust.relatedness import Relatedness
+from corrgraph._base import Array
+from corrgraph.scores.lattice import Runs
+from corrgraph.scores.matrix import split_gaps
+from corrgraph.scores.ranks import TIED, normal_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Unlinking:
+    """Moves each variable's values by itself: a series is rotated in time, and other samples are shuffled.
+
+    Groups move whole. The effects of covariates and the noise of each sample stay where they are.
+    """
+
+    adjustment: Adjustment
+    covariates: Array
+    strata: Array  # numbers from 0; no value leaves its stratum
+
+    @property
+    def period(self) -> int | None:
+        """The number of different rotations, for a series."""
+        return None if self.adjustment.series is None else int(np.median(self._runs.sizes))
+
+    @property
+    def _runs(self) -> Runs:
+        groups = np.zeros(len(self.strata), int) if self.adjustment.groups is None else self.adjustment.groups
+        return Runs(np.unique(groups * (self.strata.max() + 1) + self.strata, return_inverse=True)[1])
+
+    def _sources(self, shifts: Array, rng: np.random.Generator) -> Array:
+        """For each variable and row, the row that its value comes from."""
+        runs, count = self._runs, len(shifts)
+        starts, strata = np.cumsum(runs.sizes) - runs.sizes, self.strata[runs.starts]
+        # Runs trade places with others of their stratum and, as far as they can, of their size.
+        kinds = strata * 64 + np.rint(np.log2(runs.sizes) * 2) * (len(runs.sizes) > 3 * (strata.max() + 1))
+        donors = np.empty((count, len(starts)), int)
+        donors[:, np.argsort(kinds, kind="stable")] = np.argsort(kinds + rng.random(donors.shape), axis=1)
+        donors, places = donors[:, runs.labels], np.empty(len(runs.labels), int)
+        places[runs.order] = np.arange(len(places)) - np.repeat(starts, runs.sizes)
+        places = starts[donors] + (places + shifts[:, None]) % runs.sizes[donors]
+        if self.period is not None:
+            return runs.order[places]
+        return np.take_along_axis(np.argsort(runs.labels + rng.random(places.shape), axis=1), places, 1)
+
+    def _noise(self, residuals: Array, present: Array | None) -> Array:
+        """Each value's standard deviation, up to a factor for each variable."""
+        if (weights := self.adjustment.find(Weights)) is None:
+            return np.ones(residuals.shape)
+        places = weights.slopes(normal_scores(residuals, present)[0], present)[0]
+        return np.exp(SLOPES[places, None] * weights.pattern / 2)
+
+    def __call__(self, values: Array, shifts: Array, rng: np.random.Generator) -> Array:
+        """The copy of some variables, with NaN in the gaps. `shifts` are their rotations."""
+        sources = self._sources(shifts, rng)
+        moved = np.take_along_axis(values, sources, 1)
+        filled, present = split_gaps(values.copy())
+        smooth = normal_scores(filled, present)[1] < TIED  # arithmetic would break ties up
+        related = self.adjustment.find(Relatedness) if self.adjustment.groups is None else None
+        if not smooth.any() or not (related or self.covariates.shape[1] or self.adjustment.find(Weights)):
+            return moved
+        present, centres = (
+            None if present is None else present[smooth],
+            np.nanmedian(values[smooth], 1)[:, None],
+        )
+        centred = np.nan_to_num(values[smooth] - centres)
+        fitted = centred @ self.covariates @ self.covariates.T
+        residuals = values[smooth] - centres - fitted
+        if related:
+            signs = rng.choice([-1, 1], residuals.shape)
+            residuals = (np.nan_to_num(residuals) @ related.axes * signs) @ related.axes.T + 0 * residuals
+        else:
+            noise = self._noise(np.nan_to_num(residuals), present)
+            residuals = np.take_along_axis(residuals / noise, sources[smooth], 1) * noise
+        moved[smooth] = centres + fitted + residuals
+        return moved
