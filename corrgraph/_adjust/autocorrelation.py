@@ -7,6 +7,7 @@ from scipy import fft
 
 from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_variables
 from corrgraph._adjust.guard import Finding, Guard, Scores
+from corrgraph._adjust.regression import remove
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array
 from corrgraph.scores.covariates import orthonormal_basis, residualise
@@ -165,6 +166,13 @@ def examine_memory(exam: Examination, runs: Runs, factors: Array | None = None) 
     exam.removed = filtered(typical)
     exam.spent[runs.starts] |= typical[0] > 0.5
     return typical
+
+
+def drop_start(exam: Examination) -> None:
+    """The first row has no past to filter. It is like the innovations only if those are Gaussian."""
+    if not exam.spent[0] and any(isinstance(guard, Autoregression) for guard in exam.guards):
+        remove(exam, np.eye(exam.n, 1))
+        exam.spent[0] = True
 
 
 def _finding(reflections: Array) -> Finding:

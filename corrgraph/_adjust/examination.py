@@ -1,6 +1,6 @@
 """A sample of the variables, the guards chosen so far, and what they make of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -11,6 +11,7 @@ from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array
 from corrgraph.scores.covariates import residualise
+from corrgraph.scores.matrix import PIECE, split_gaps
 
 FALSE_ALARM = 1e-5  # of one test; the statistics are skewed, so the true rate is somewhat higher
 Z_LIMIT = float(-special.ndtri(FALSE_ALARM / 2))
@@ -43,6 +44,7 @@ class Examination:
     survey: Survey  # of all variables
     survey_sides: Array
     values_of: Callable[[Array], Array]  # for any of the survey's variables, with NaN in the gaps
+    places: Array  # of the survey's variables, in the order of their fingerprints
     covariates: Array  # an orthonormal basis
     groups: Array | None
     rows: Rows
@@ -63,6 +65,18 @@ class Examination:
         guard.apply(self.scores)
         self.guards.append(guard)
         self.findings += findings
+
+    def pieces(self, count: int | None) -> Iterator[Array]:
+        """The scores so far of all variables, or of the first `count` in the order of fingerprints."""
+        chosen = np.argsort(self.places)[:count]
+        if len(chosen) <= len(self.scores.units):
+            yield self.scores.units[: len(chosen)]
+            return
+        for piece in np.array_split(chosen, -(-len(chosen) * self.n // PIECE)):
+            scores = Scores.of(*split_gaps(self.values_of(piece)))
+            for guard in self.guards:
+                guard.apply(scores)
+            yield scores.units
 
     def any_of(self, *checks: Check) -> bool:
         """Record these checks, and return whether any finds its fault."""

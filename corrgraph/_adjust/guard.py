@@ -18,12 +18,14 @@ class Scores:
     tie_loss: Array  # see `normal_scores`
     ranked: Array  # which are normal scores
     own_dof: Array  # degrees of freedom used by what was fitted to each variable alone
+    induced: Array  # see `induced_bounds`
 
     @classmethod
-    def of(cls, values: Array, present: Array | None) -> "Scores":
+    def of(cls, values: Array, present: Array | None, induced: Array | None = None) -> "Scores":
         units, count = values.copy(), len(values)
         standardise(units, present)
-        return cls(values, present, units, np.zeros(count), np.zeros(count, bool), np.zeros(count))
+        induced = np.zeros(count) if induced is None else induced
+        return cls(values, present, units, np.zeros(count), np.zeros(count, bool), np.zeros(count), induced)
 
     def present_in(self, variables: Array) -> Array | None:
         return None if self.present is None else self.present[variables]

@@ -16,6 +16,7 @@ from corrgraph.scores.ranks import TIED, normal_scores, shape_losses
 ALWAYS_RANKED = 1e-3  # once any variable is misshapen, so are those that fail normality at this level
 # Each misshapen variable may hide among as many that are ranked needlessly, and correlated ones go together.
 MARGIN = 4
+RANK_STEPS = 2
 
 
 class Ties(Guard):
@@ -53,6 +54,30 @@ def _normality(scores: Scores) -> Array:
     return special.ndtr((mean - np.log(np.maximum(loss * (2 - loss), 1e-300))) / deviation)
 
 
+def ranked_residuals(residuals: Array, present: Array | None, basis: Array) -> Array:
+    """Normal scores of least squares residuals, with the fit corrected by rank regression.
+
+    An outlier drags a least squares fit, and so prints the regressors on all the other residuals.
+    """
+    units = normal_scores(residuals, present)[0]
+    if not basis.shape[1]:
+        return units
+    for _ in range(RANK_STEPS):
+        # Newton's step needs the slope of values on scores, which is taken apart from the tails.
+        inner = units * (np.abs(units) < 1 / np.sqrt(units.shape[1]))
+        signs = np.sign(inner)
+        spread = np.einsum("ij,ij->i", residuals - _mean_of(residuals, signs != 0), signs)
+        slope = spread / np.maximum(np.abs(inner).sum(1), 1e-300)
+        residuals = residuals - slope[:, None] * (units @ basis @ basis.T)
+        units = normal_scores(residuals, present)[0]
+    residualise(units, present, basis)
+    return units
+
+
+def _mean_of(values: Array, chosen: Array) -> Array:
+    return (values * chosen).sum(1, keepdims=True) / np.maximum(chosen.sum(1, keepdims=True), 1)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalScores(Guard):
     """Ranks the variables whose p-value of normality is at most `level`."""
@@ -65,10 +90,7 @@ class NormalScores(Guard):
         if self.level < 1:
             chosen &= _normality(scores) <= self.level
         present = scores.present_in(chosen)
-        units = normal_scores(scores.units[chosen], present)[0]
-        if self.removed.shape[1]:
-            residualise(units, present, self.removed)
-        scores.units[chosen] = units
+        scores.units[chosen] = ranked_residuals(scores.units[chosen], present, self.removed)
         scores.ranked |= chosen
 
 
@@ -95,15 +117,16 @@ def _outliers(exam: Examination) -> Check:
     return too_many("marginals", "variables with outliers", np.array(counts), np.array(totals))
 
 
-def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> None:
-    """`rank_all` asks for normal scores whatever is found. The survey says nothing of a series' innovations."""
+def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> bool:
+    """Return whether the scores were misshapen. `rank_all` asks for normal scores whatever is found."""
     smooth = exam.scores.tie_loss < TIED
+    # The survey saw the values, and says nothing of the innovations of tied series.
     checks = [] if series and not smooth.all() else [_outliers(exam)]
     if len(units := exam.filled(smooth)):
         checks.append(exam.against_copies("marginals", "skew and kurtosis", _shape_statistics, units))
     found = exam.any_of(*checks)
     if not (found or rank_all or series):
-        return
+        return False
     pvalues, level = _normality(exam.scores), ALWAYS_RANKED
     for side in np.unique(exam.sides[smooth]) if found else []:
         own = pvalues[smooth & (exam.sides == side)]
@@ -119,3 +142,4 @@ def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> None:
         )
         action = "taking normal scores" + (" of non-Gaussian variables" if level < 1 else "")
         exam.findings.append(Finding("shape", "marginals", action, sentence))
+    return found and bool(checks[-1])

@@ -6,13 +6,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from corrgraph._adjust.autocorrelation import Bartlett, examine_memory
+from corrgraph._adjust.autocorrelation import Bartlett, drop_start, examine_memory
 from corrgraph._adjust.examination import Examination, Rows
+from corrgraph._adjust.factors import find_factors
 from corrgraph._adjust.groups import are_recordings, examine_groups, remove_means, within_groups
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.heteroscedasticity import examine_variances, examine_weights
 from corrgraph._adjust.level_shifts import examine_level_shifts
 from corrgraph._adjust.marginals import Ties, examine_shapes, examine_ties
+from corrgraph._adjust.population import Population, examine_population
 from corrgraph._adjust.regression import Regression, examine_scale, remove
 from corrgraph._adjust.relatedness import adjust_for_kinship, find_kinship
 from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidden, memory_is_left
@@ -39,13 +41,9 @@ class Adjustment:
     groups: Array | None = None  # as declared or as found
 
     @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(finding.name for finding in self.findings))
-
-    @property
     def acts(self) -> bool:
         """Whether the scores or their null differ from those of the Gaussian theory."""
-        return any(finding.transforms for finding in self.findings) or not all(
+        return any(f.transforms for f in self.findings) or not all(
             isinstance(guard, Ties | Regression) for guard in self.guards
         )
 
@@ -56,8 +54,8 @@ class Adjustment:
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((guard for guard in self.guards if isinstance(guard, kind)), None)
 
-    def scores(self, values: Array, present: Array | None) -> Scores:
-        scores = Scores.of(values, present)
+    def scores(self, values: Array, present: Array | None, induced: Array | None = None) -> Scores:
+        scores = Scores.of(values, present, induced)
         for guard in self.guards:
             guard.apply(scores)
         return scores
@@ -67,7 +65,7 @@ class Adjustment:
 
     def null(self) -> GuardedNull:
         widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
-        return GuardedNull(self.dof_used, np.cumsum([0, *widths]))
+        return GuardedNull(self.dof_used, np.cumsum([0, *widths]), self.find(Population))
 
     def traits(self, units: Array, present: Array | None, origin: Scores | Traits) -> Traits:
         """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
@@ -79,7 +77,8 @@ class Adjustment:
             ]
             tie_loss[tied], cut[tied] = np.maximum(tie_loss[tied], shape_loss), _best_cuts(units[tied])
         profile = np.hstack([units[:, :0], *self._profiles(units, present)])
-        further = (np.ascontiguousarray(a, np.float32) for a in (origin.ranked, origin.own_dof, profile))
+        own = origin.ranked, origin.own_dof, origin.induced, profile
+        further = (np.ascontiguousarray(a, np.float32) for a in own)
         return Traits(units, tie_loss, cut, *further)
 
 
@@ -92,10 +91,10 @@ def _best_cuts(units: Array) -> Array:
 
 
 def _remove_regressors(
-    exam: Examination, recordings: Runs | None, sequence: Sequence | None, series: bool
+    exam: Examination, recordings: Runs | None, sequence: Sequence | None, series: bool, factors: bool
 ) -> None:
     """Everything that is projected out before any filter, on the scale on which it acts."""
-    if series or recordings or exam.covariates.shape[1]:
+    if series or recordings or factors or exam.covariates.shape[1]:
         examine_scale(exam, recordings or Runs(np.zeros(exam.n, int)), series)
     if recordings:
         remove_means(exam, recordings.labels)
@@ -109,7 +108,18 @@ def _remove_regressors(
         examine_trends(exam, sequence.runs)
 
 
-def _fit(exam: Examination, rank_all: bool, serial: bool) -> Adjustment | None:
+def _remove_factors(exam: Examination, asked: int | str) -> None:
+    """After any filter, since the components of wandering series are their wanderings."""
+    dof = exam.n - 1 - int(sum(guard.dof_used for guard in exam.guards))
+    guard, checks, findings = find_factors(exam.pieces, exam.removed, len(exam.places), dof, asked)
+    exam.any_of(*checks)
+    exam.findings += findings
+    if guard is not None:
+        exam.add(guard)
+        exam.removed = guard.basis
+
+
+def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) -> Adjustment | None:
     """None if the samples turn out to be related in a pattern that a filter along the rows only spoils."""
     groups, recordings = exam.groups, None
     examine_ties(exam)
@@ -122,15 +132,20 @@ def _fit(exam: Examination, rank_all: bool, serial: bool) -> Adjustment | None:
     filtered = sequence is not None and not visits
     series = sequence is not None and filtered and sequence.factors is None
 
-    _remove_regressors(exam, recordings, sequence, series)
+    _remove_regressors(exam, recordings, sequence, series, bool(factors))
     smoothed = False
     if sequence is not None and filtered and memory_is_left(exam, sequence):
         smoothed = is_smoothed(exam, examine_memory(exam, runs, sequence.factors))
     if smoothed:
         examine_transients(exam, runs)
-    examine_shapes(exam, rank_all=rank_all, series=filtered)
-    if series and not recordings and exam.scores.ranked.any() and memory_is_hidden(exam, runs):
-        examine_memory(exam, runs)
+    if factors:
+        _remove_factors(exam, factors)
+    misshapen = examine_shapes(exam, rank_all=rank_all, series=filtered)
+    if series and not recordings and exam.scores.ranked.any():
+        if memory_is_hidden(exam, runs):
+            examine_memory(exam, runs)
+        if misshapen:
+            drop_start(exam)
 
     if groups is not None:
         examine_groups(exam, groups, recordings=recordings is not None, serial=sequence is not None)
@@ -144,15 +159,16 @@ def _fit(exam: Examination, rank_all: bool, serial: bool) -> Adjustment | None:
         examine_sphericity(exam)
     if series:
         exam.add(Bartlett(runs))
+    if recordings:
+        examine_population(exam, recordings.labels)
     found = tuple(exam.guards), exam.removed, tuple(exam.checks), tuple(exam.findings)
     return Adjustment(*found, runs if series else None, groups)
 
 
-def fit_guards(examination: Callable[[], Examination], *, rank_all: bool) -> Adjustment:
+def fit_guards(examination: Callable[[], Examination], *, rank_all: bool, factors: int | str) -> Adjustment:
     """Run every check on a sample of the variables, and apply each guard before the next one looks.
 
-    With `rank_all`, every variable becomes normal scores whatever is found.
+    With `rank_all`, every variable becomes normal scores whatever is found. `factors` are to be removed.
     """
-    adjustment = _fit(examination(), rank_all, serial=True) or _fit(examination(), rank_all, serial=False)
-    assert adjustment is not None
-    return adjustment
+    attempts = (_fit(examination(), rank_all, factors, serial) for serial in (True, False))
+    return next(adjustment for adjustment in attempts if adjustment is not None)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from corrgraph._adjust.autocorrelation import LONGEST_LAG, NEGLIGIBLE, expected_products, lag_products
-from corrgraph._adjust.examination import FALSE_ALARM, Examination, Rows, independent_variables
+from corrgraph._adjust.examination import FALSE_ALARM, TESTED_VALUES, Examination, Rows, independent_variables
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._adjust.trends import shared_steps
@@ -27,6 +27,9 @@ SUSPECTS = 256  # the most autocorrelated of all variables, which are looked at 
 # Own memory under this would raise the rate of false edges by half at most (see `NEGLIGIBLE`), and may be
 # what small factors leave. A filter would cost sorted samples far more.
 SLIGHT = 0.1
+# Rotated in time, independent series keep all of their mean squared correlation. Samples sorted into many
+# equal kinds keep two thirds, and other sorted samples less.
+KEPT = 0.8
 
 SORTED = Finding(
     "sorted",
@@ -144,6 +147,21 @@ def _typical_memory(ranks: _Ranks, removed: Array, runs: Runs) -> float:
     return float(np.sin(np.median(ANGLES[best])))
 
 
+def _is_shared(exam: Examination, units: Array, dof: int) -> bool:
+    """Whether the variables are smooth in the same places. If not, rotating each in time costs no links."""
+
+    def excess(rows: Array) -> float:
+        """The mean squared correlation beyond that of noise."""
+        some = rows[: TESTED_VALUES // len(rows.T) * 4 + 64].astype(np.float32)
+        scatter, count = some @ some.T if len(some) < exam.n else some.T @ some, some.any(1).sum()
+        return float(((scatter**2).sum() - count) / max(count * (count - 1), 1) * dof - 1)
+
+    shifts = np.random.default_rng(0).integers(exam.n, size=(len(units), 1))
+    own = excess(np.take_along_axis(units, (np.arange(exam.n) + shifts) % exam.n, 1))
+    share = own / max(excess(units), own, 1e-9) if own > 2 * SLIGHT**2 else 0
+    return not exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, KEPT))
+
+
 def examine_order(exam: Examination, runs: Runs) -> Sequence | None:
     """Decide what the order of the rows within `runs` calls for."""
     covariates, none = exam.covariates, np.zeros(0, int)
@@ -171,10 +189,10 @@ def examine_order(exam: Examination, runs: Runs) -> Sequence | None:
         return Sequence(runs, sets, True, steps)
     if exam.rows is Rows.UNLABELLED and not (len(steps) or keys.shape[1]):
         return Sequence(runs, sets, True, none)
-    if own:
-        whole, beyond = _typical_memory(sample, covariates, runs), _typical_memory(rests[0][0], factors, runs)
-        if abs(beyond) > max(2 * SLIGHT, abs(whole) * 2 / 3):  # the factors are no smoother than the rest
-            return Sequence(runs, sets, exam.rows is Rows.UNLABELLED, none)
+    if own and abs(_typical_memory(rests[0][0], factors, runs)) > 2 * SLIGHT:
+        return Sequence(runs, sets, exam.rows is Rows.UNLABELLED, none)
+    if smooth and not _is_shared(exam, sample.units, dof):
+        return Sequence(runs, sets, False, none)
     if smooth:
         exam.findings.append(SORTED)
     return Sequence(runs, sets, False, none, factors) if own else None

@@ -27,14 +27,19 @@ class Prior:
     weights: Array
 
     @classmethod
-    def fit(cls, grid: Array, log_likelihoods: Array) -> "Prior":
-        """`log_likelihoods` has a row for each sampled variable, and a column for each value."""
-        likelihoods, count = _likelihoods(log_likelihoods), len(log_likelihoods)
+    def fit(cls, grid: Array, log_likelihoods: Array, counts: Array | None = None) -> "Prior":
+        """`log_likelihoods` has a row for each sampled variable, and a column for each value.
+
+        `counts` says how many variables each row stands for.
+        """
+        likelihoods = _likelihoods(log_likelihoods)
+        counts = np.ones(len(likelihoods), np.float32) if counts is None else counts.astype(np.float32)
+        count = counts.sum()
         # EM is slow to form a peak, so it starts with one.
         weights = np.full(len(grid), 0.2 / len(grid), np.float32)
-        weights[np.argmax(np.log(likelihoods + 1 / count).sum(0))] += 0.8
+        weights[np.argmax(counts @ np.log(likelihoods + 1 / count))] += 0.8
         for _ in range(EM_ROUNDS):
-            weights *= 1 / (likelihoods @ weights) @ likelihoods / count
+            weights *= counts / (likelihoods @ weights) @ likelihoods / count
             # One imagined variable, spread over the grid, leaves room for kinds that the sample missed.
             weights = (weights * count + 1 / len(grid)) / (count + 1)
         return cls(grid, weights.astype(float))

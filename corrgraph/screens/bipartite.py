@@ -12,7 +12,8 @@ from corrgraph.scores.inverse import Inverse, require_room_to_invert
 from corrgraph.scores.ranks import shape_losses
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import read_design
-from corrgraph.screens.inputs import read_data
+from corrgraph.screens.inputs import read_samples
+from corrgraph.screens.normalising import normalised
 from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.responses import ORDER_FINDINGS, explains_order, joined, read_responses, sorting_key
 from corrgraph.screens.search import Search
@@ -79,9 +80,13 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         settings = Settings.of(self.get_params())
         if Y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        data = read_data(X, settings.layer, min_variables=1)
-        responses, design = read_responses(Y, data), read_design(data, covariates, groups)
+        data = normalised(read_samples(X, settings.layer, min_variables=1), settings)
+        # Responses are seldom of X's kind, so a normalisation that was named is X's alone.
+        responses = normalised(
+            read_responses(Y, data), replace(settings, normalize=settings.normalize and "auto")
+        )
         both, p, q = joined(data, responses), len(data.names), len(responses.names)
+        design = read_design(both, covariates, groups)
         if settings.min_degree > max(p, q):
             raise ValueError(f"min_degree={settings.min_degree} is more than either set has variables.")
         unanswered = np.zeros(data.values.shape[0], bool)

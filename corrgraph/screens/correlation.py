@@ -8,7 +8,8 @@ from corrgraph import theory
 from corrgraph._base import MIN_SAMPLES
 from corrgraph.screens.design import Design, read_design
 from corrgraph.screens.hubs import HubTest
-from corrgraph.screens.inputs import Data, read_data
+from corrgraph.screens.inputs import Data, read_samples
+from corrgraph.screens.normalising import normalised
 from corrgraph.screens.prepare import Prepared, prepare
 from corrgraph.screens.search import Search
 from corrgraph.screens.selector import SelectingScreen
@@ -38,6 +39,11 @@ class CorrelationScreen(SelectingScreen):
     null : {"auto", "gaussian"}, default "auto"
         ``"auto"`` examines the data and guards against skew, outliers, ties and dependent samples.
         ``"gaussian"`` is the published theory, unchanged.
+    normalize : {"auto", "depth", "composition", None}, default "auto"
+        Takes sequencing depth out of counts, or closure out of shares of a whole. ``"auto"`` recognises
+        both, and their usual logs. It does nothing with ``null="gaussian"`` or a numeric `threshold`.
+    remove_factors : int or "auto", default 0
+        The number of leading principal components to remove; ``"auto"`` takes those beyond noise.
     ordered : "auto" or bool, default "auto"
         Whether the rows are a sequence. ``"auto"`` goes by their labels and values; with False, their
         order has no effect.
@@ -75,6 +81,8 @@ class CorrelationScreen(SelectingScreen):
         control: str = "fwer",
         method: str = "auto",
         null: str = "auto",
+        normalize: str | None = "auto",
+        remove_factors: int | str = 0,
         ordered: bool | str = "auto",
         n_features_to_select: int | None = None,
         max_edges: int = 50_000_000,
@@ -90,6 +98,8 @@ class CorrelationScreen(SelectingScreen):
         self.control = control
         self.method = method
         self.null = null
+        self.normalize = normalize
+        self.remove_factors = remove_factors
         self.ordered = ordered
         self.n_features_to_select = n_features_to_select
         self.max_edges = max_edges
@@ -117,7 +127,7 @@ class CorrelationScreen(SelectingScreen):
         self
         """
         settings = Settings.of(self.get_params())
-        data = read_data(X, settings.layer)
+        data = normalised(read_samples(X, settings.layer), settings)
         self._fit(data, read_design(data, covariates, groups), settings)
         self._arguments = {"covariates": covariates, "groups": groups}
         return self

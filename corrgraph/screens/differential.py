@@ -14,7 +14,8 @@ from corrgraph.scan import Pairs, count_above
 from corrgraph.screens.comparison import Comparison, compare
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.design import aligned, read_design
-from corrgraph.screens.inputs import Data, read_data
+from corrgraph.screens.inputs import Data, read_samples
+from corrgraph.screens.normalising import normalised
 from corrgraph.screens.parts import (
     PartsScreen,
     figures_of,
@@ -113,6 +114,8 @@ class DifferentialCorrelationScreen(PartsScreen):
         min_degree: int = 1,
         method: str = "auto",
         null: str = "auto",
+        normalize: str | None = "auto",
+        remove_factors: int | str = 0,
         ordered: bool | str = "auto",
         max_edges: int = 3_000_000,
         layer: str | None = None,
@@ -126,6 +129,8 @@ class DifferentialCorrelationScreen(PartsScreen):
         self.min_degree = min_degree
         self.method = method
         self.null = null
+        self.normalize = normalize
+        self.remove_factors = remove_factors
         self.ordered = ordered
         self.max_edges = max_edges
         self.layer = layer
@@ -160,7 +165,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         self
         """
         settings = Settings.of(self.get_params())
-        data = read_data(X, settings.layer)
+        data = normalised(read_samples(X, settings.layer), settings)
         codes, labels = _conditions(y, data)
         design = read_design(data, covariates, groups)
         designs = [design.among(codes == k, f"in condition {label!r}") for k, label in enumerate(labels)]

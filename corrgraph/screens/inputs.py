@@ -8,8 +8,21 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.examination import Rows
-from corrgraph._base import MIN_SAMPLES
+from corrgraph._adjust.guard import Check, Finding
+from corrgraph._base import MIN_SAMPLES, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Normalisation:
+    """What was found of depth and closure, and done about them."""
+
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    induced: Array | None = None  # see `induced_bounds`
+    depth: Depth | None = None
+    log_sizes: Array | None = None  # a column for each table that was normalised; NaN for empty samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +33,8 @@ class Data:
     names: pd.Index
     index: pd.Index | None  # the samples' labels
     rows: Rows | None = None  # what the rows are unless their labels count time, where that is known
+    lengths: Array | None = None  # of the tables, where X was a list of them
+    normalisation: Normalisation | None = None
 
 
 def distinct(names: pd.Index) -> pd.Index:
@@ -78,6 +93,42 @@ def as_frame(table: Any) -> Any:
     return table.to_pandas() if is_from(table, "polars") else table
 
 
+def _stacked(tables: list[Data]) -> Data:
+    """One table of all subjects' rows. Columns are matched by name."""
+    names, parts = tables[0].names, []
+    for k, table in enumerate(tables):
+        if len(odd := names.symmetric_difference(table.names, sort=False)):
+            raise ValueError(
+                f"Tables 0 and {k} of X differ in their variables: only one has {odd.tolist()[0]!r}. "
+                "Each needs its samples in rows, and the same columns."
+            )
+        parts.append(
+            table.values if table.names.equals(names) else table.values[:, table.names.get_indexer(names)]
+        )
+    values = sparse.csc_array(sparse.vstack(parts)) if any(map(sparse.issparse, parts)) else np.vstack(parts)
+    if values.shape[0] < MIN_SAMPLES:
+        raise ValueError(f"X has {values.shape[0]} sample(s) (rows); a screen needs at least {MIN_SAMPLES}.")
+    labels = [table.index for table in tables if table.index is not None]
+    index = labels[0].append(labels[1:]) if len(labels) == len(tables) else None
+    if index is not None and index.inferred_type == "integer" and index.has_duplicates:
+        index = None  # each table's own row counter
+    return Data(values, names, index, tables[0].rows, np.array([part.shape[0] for part in parts]))
+
+
+def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) -> Data:
+    """`read_data`, for a table that must have samples in its rows."""
+    data = read_data(X, layer, min_variables=min_variables)
+    if (n := data.values.shape[0]) == len(data.names):
+        corner = data.values[: min(n, 200), : min(n, 200)]
+        corner = np.nan_to_num(np.array(corner.toarray() if sparse.issparse(corner) else corner, float))
+        if len(np.unique(corner)) > 3 and np.allclose(corner, corner.T, atol=1e-6 * np.abs(corner).max()):
+            raise ValueError(
+                "X is symmetric, as a correlation matrix or one of covariances or distances is. A screen needs "
+                "the data itself, with samples in rows. To judge a correlation alone, see theory.edge_pvalue."
+            )
+    return data
+
+
 def read_data(
     X: Any, layer: str | None = None, *, min_samples: int = MIN_SAMPLES, min_variables: int = 2
 ) -> Data:
@@ -85,6 +136,8 @@ def read_data(
     that need not be."""
     if isinstance(X, Data):
         return X
+    if isinstance(X, list | tuple) and len(X) and len(getattr(X[0], "shape", ())) == 2:
+        return _stacked([read_data(table, layer, min_samples=1, min_variables=min_variables) for table in X])
     names = index = None
     if annotated := is_from(X, "anndata") and hasattr(X, "obs_names"):
         if layer is not None and layer not in X.layers:

@@ -16,14 +16,21 @@ from corrgraph.screens.search import Search
 from corrgraph.screens.settings import Settings
 from corrgraph.screens.summary import Summary, counted
 
+# The inverse costs a degree of freedom for each variable. From here on, that is a tenth of them at most.
+SAMPLES_TO_A_VARIABLE = 10
 MOST_INVERTED = 3000  # variables; past this the inverse is slow, and "auto" takes neighbours
 
 
 def _suits_inverse(prepared: Prepared) -> bool:
     """Whether independent, complete samples well outnumber the variables."""
     test, p, n = prepared.test, prepared.n_usable, prepared.test.n_samples
+    if {"depth", "composition", "centred rows", "factors"} & set(prepared.findings):
+        return False  # what was removed is a sum of the variables, so all others would determine each one
     share = complete_samples(prepared).mean() if p <= min(n / 2, MOST_INVERTED) else 0
-    return share >= 0.5 and (share * n - test.tested_dof_used) / prepared.cost_of_given >= 2 * p + 10
+    return (
+        share >= 0.5
+        and (share * n - test.tested_dof_used) / prepared.cost_of_given >= SAMPLES_TO_A_VARIABLE * p
+    )
 
 
 class PartialCorrelationScreen(CorrelationScreen):
@@ -37,7 +44,7 @@ class PartialCorrelationScreen(CorrelationScreen):
         What each pair is given. ``"all"`` is every other variable; with fewer samples than variables it
         is the published pseudo-inverse, which does not remove indirect links. ``"neighbors"`` is the
         significant neighbours of one end, and misses links that have no marginal correlation. ``"auto"``
-        takes ``"all"`` where there are over twice as many samples as variables and the inverse exists.
+        takes ``"all"`` where there are ten times as many samples as variables and the inverse exists.
     threshold : "auto" or float, default "auto"
         ``"auto"`` keeps what is significant at `alpha`. A number keeps the pairs whose partial correlation
         is at least that large. Under ``"neighbors"``, their marginal correlation must be so too, and
@@ -74,6 +81,8 @@ class PartialCorrelationScreen(CorrelationScreen):
         control: str = "fwer",
         method: str = "auto",
         null: str = "auto",
+        normalize: str | None = "auto",
+        remove_factors: int | str = 0,
         ordered: bool | str = "auto",
         n_features_to_select: int | None = None,
         max_edges: int = 50_000_000,
@@ -90,6 +99,8 @@ class PartialCorrelationScreen(CorrelationScreen):
             control=control,
             method=method,
             null=null,
+            normalize=normalize,
+            remove_factors=remove_factors,
             ordered=ordered,
             n_features_to_select=n_features_to_select,
             max_edges=max_edges,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.groups import GroupMeans
 from corrgraph._adjust.marginals import NormalScores, Ties
 from corrgraph._adjust.pipeline import Adjustment
@@ -109,7 +110,7 @@ def mean_correlation(prepared: Prepared) -> float:
 def change_guards(prepared: Prepared, whiten: bool) -> Adjustment:
     """The steps that remove the covariates and, with `whiten`, any memory that was found."""
     covariates, found = prepared.design.covariates, prepared.acting
-    if not whiten or found is None:
+    if found is None or not (whiten or found.find(Factors)):
         return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)
     # Weights for rows stay out: they could change a correlation in one condition only.
     kinds = Ties | Logarithm | GroupMeans | Regression | Autoregression | NormalScores

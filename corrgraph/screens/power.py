@@ -1,5 +1,7 @@
 """What a typical pair's samples are worth, after gaps, ties and every guard."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import optimize
 
@@ -36,7 +38,9 @@ def equivalent_samples(prepared: Prepared, log_level: float) -> float | None:
                 np.full(PAIRS, size),
                 None if block.present is None else test.n_samples - shared,
             )
-            logs = np.maximum(logs, test.guarded.log_pvalues(block, block, pairs, shared, 0))
+            logs = np.maximum(
+                logs, replace(test.guarded, population=None).log_pvalues(block, block, pairs, shared, 0)
+            )
         return bool(np.median(logs) <= log_level)
 
     if not reaches(ALMOST_ONE):

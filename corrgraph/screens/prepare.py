@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,18 +11,20 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.examination import Examination, Rows, sample_size
+from corrgraph._adjust.factors import Factors, find_factors
 from corrgraph._adjust.far_tail import examine_tail
-from corrgraph._adjust.guard import Scores
+from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._adjust.pipeline import Adjustment, fit_guards
 from corrgraph._adjust.survey import Survey, fingerprints, sample_fingerprints, survey
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._memory import require_memory
 from corrgraph.scan import Block, Engine, Loadable, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph.scan.blocks import RESIDENT
+from corrgraph.scores.covariates import residualise
 from corrgraph.scores.matrix import Matrix, split_gaps
 from corrgraph.scores.reported import reported_scores
 from corrgraph.screens.design import Design
-from corrgraph.screens.inputs import Data
+from corrgraph.screens.inputs import Data, Normalisation
 from corrgraph.screens.labels import row_order
 from corrgraph.screens.settings import Settings
 from corrgraph.significance.pairs import PairTest
@@ -40,6 +42,8 @@ class _Recipe:
     method: str
     design: Design
     engine: Engine
+    induced: Array | None  # by normalising, for each node
+    factors: Factors | None = None  # of the plain scores
     adjustment: Adjustment | None = None
     separate: bool = False  # see `PairTest`
 
@@ -48,6 +52,8 @@ class _Recipe:
         values, present = split_gaps(matrix.take(columns))
         design = self.design
         units, usable = reported_scores(values, present, self.method, design.covariates, design.ranks_basis)
+        if self.factors is not None:  # a variable that they explain in full stays, without edges
+            residualise(units, present, self.factors.components)
         if not usable.all():
             nodes, units, present = nodes[usable], units[usable], None if present is None else present[usable]
         return Block.of(nodes, units, self.engine, present) if len(nodes) else None
@@ -59,7 +65,9 @@ class _Recipe:
             assert plain is not None
             if self.adjustment is None:
                 return plain
-        scores = self.adjustment.scores(*split_gaps(matrix.take(columns)))
+        scores = self.adjustment.scores(
+            *split_gaps(matrix.take(columns)), None if self.induced is None else self.induced[nodes]
+        )
         traits = self.adjustment.traits(scores.units, scores.present, scores)
         if plain is not None and self.separate:
             return replace(plain, notes=traits._replace(units=traits.units.astype(np.float32)))
@@ -111,6 +119,9 @@ class Prepared:
     n_variables: int
     n_missing: int
     labels: pd.Index | None  # of all rows of X
+    checks: tuple[Check, ...]  # of the normalisation and the guards
+    found: tuple[Finding, ...]
+    plain_removed: Array  # an orthonormal basis of what the plain scores lack
 
     @property
     def acting(self) -> Adjustment | None:
@@ -124,12 +135,12 @@ class Prepared:
 
     @property
     def findings(self) -> list[str]:
-        return [] if self.adjustment is None else self.adjustment.names
+        return list(dict.fromkeys(finding.name for finding in self.found))
 
     @property
     def removed(self) -> Array:
         """An orthonormal basis of what the tested scores lack."""
-        return self.design.covariates if self.acting is None else self.acting.removed
+        return self.plain_removed if self.acting is None else self.acting.removed
 
     @cached_property
     def inflation(self) -> float:
@@ -188,8 +199,23 @@ def _examination(
         return matrix.take(nodes[chosen])
 
     return Examination(
-        scores, sides[sample], surveyed, sides[nodes], values_of, design.covariates, design.groups, rows
+        scores,
+        sides[sample],
+        surveyed,
+        sides[nodes],
+        values_of,
+        places,
+        design.covariates,
+        design.groups,
+        rows,
     )
+
+
+def _pieces(blocks: Sequence[Loadable], places: Array, count: int | None) -> Iterator[Array]:
+    """The scores of all variables, or of the first `count` in the order of `places`."""
+    usable = np.sort(np.concatenate([places[block.nodes] for block in blocks]))
+    for block in blocks:
+        yield block.load().units[places[block.nodes] <= usable[:count][-1]]
 
 
 def prepare(data: Data, design: Design, settings: Settings, sides: Array | None = None) -> Prepared:
@@ -211,7 +237,10 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
         )
     size = min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16)) if on_demand else block_size(n, p)
     workers = Workers(1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose)
-    recipe = _Recipe(settings.plain_method, design, choose_engine(n, p * p / 2, settings.device))
+    before = data.normalisation or Normalisation()
+    recipe = _Recipe(
+        settings.plain_method, design, choose_engine(n, p * p / 2, settings.device), before.induced
+    )
     examine, shelf = settings.null == "auto", _Shelf()
 
     def in_parallel(function: Callable[..., Any], items: Sequence[Any], label: str) -> list[Any]:
@@ -229,38 +258,65 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
 
     sides = np.zeros(p, int) if sides is None else sides
     scored = [found for found in in_parallel(score, _partition(gaps, sides, n, size), "Scoring") if found]
-    blocks, test = [found[0] for found in scored], PairTest(n, design.covariates.shape[1])
-    if not examine or not blocks:
-        return Prepared(blocks, test, design, None, workers, p, int(gaps.sum()), data.index)
-
-    nodes, weights = np.concatenate([block.nodes for block in blocks]), sum(found[2] for found in scored)
-    surveyed = Survey(*map(np.concatenate, zip(*(found[1] for found in scored), strict=True)))
+    blocks, checks, findings = [found[0] for found in scored], list(before.checks), list(before.findings)
+    adjustment, places, removed = None, np.arange(p), design.covariates
+    if examine and blocks:
+        nodes, weights = np.concatenate([block.nodes for block in blocks]), sum(found[2] for found in scored)
+        surveyed = Survey(*map(np.concatenate, zip(*(found[1] for found in scored), strict=True)))
+        keys = in_parallel(lambda block: fingerprints(block.load().units, weights), blocks, "Sampling")
+        places = np.full(p, p)
+        places[nodes] = _places(np.concatenate(keys), sides[nodes])
+        rows = row_order(data, settings)
+        exam = partial(_examination, matrix, nodes, places[nodes], sides, surveyed, design, rows)
+        with one_blas_thread():
+            rank_all = settings.plain_method != "pearson"
+            adjustment = fit_guards(exam, rank_all=rank_all, factors=settings.remove_factors)
+        checks, findings = checks + list(adjustment.checks), findings + list(adjustment.findings)
     del scored
-    keys = in_parallel(lambda block: fingerprints(block.load().units, weights), blocks, "Sampling")
-    places = np.full(p, p)
-    places[nodes] = _places(np.concatenate(keys), sides[nodes])
-    with one_blas_thread():
-        exam = partial(
-            _examination, matrix, nodes, places[nodes], sides, surveyed, design, row_order(data, settings)
-        )
-        adjustment = fit_guards(exam, rank_all=settings.plain_method != "pearson")
-    if adjustment.acts:
-        separate, shelf = not settings.reports_tested, _Shelf()
-        recipe = replace(recipe, adjustment=adjustment, separate=separate)
+    guarded = adjustment is not None and (
+        adjustment.acts or (before.induced is not None and before.induced.any())
+    )
+    separate = guarded and not settings.reports_tested
 
-        def guard(k: int) -> None:
+    if settings.remove_factors and blocks and (separate or adjustment is None):
+        tested = adjustment and adjustment.find(Factors)
+        asked = (
+            settings.remove_factors
+            if adjustment is None
+            else 0
+            if tested is None
+            else len(tested.eigenvalues)
+        )
+        dof, n_usable = n - 1 - removed.shape[1], sum(len(block.nodes) for block in blocks)
+        factors, own_checks, own = find_factors(
+            partial(_pieces, blocks, places), removed, n_usable, dof, asked
+        )
+        recipe, removed = replace(recipe, factors=factors), removed if factors is None else factors.basis
+        if adjustment is None:
+            checks, findings = checks + own_checks, findings + own
+    test = PairTest(n, removed.shape[1])
+    if guarded or recipe.factors is not None:
+        recipe, shelf = (
+            replace(recipe, adjustment=adjustment if guarded else None, separate=separate),
+            _Shelf(),
+        )
+
+        def rescore(k: int) -> None:
             block = blocks[k]
             if isinstance(block, _OnDemand):
                 blocks[k] = replace(block, recipe=recipe, shelf=shelf)
             else:
-                blocks[k] = recipe.guarded(matrix, block.nodes, block.nodes, block.load())
+                blocks[k] = recipe.guarded(
+                    matrix, block.nodes, block.nodes, None if recipe.factors else block.load()
+                )
 
-        in_parallel(guard, range(len(blocks)), "Guarding")
+        in_parallel(rescore, range(len(blocks)), "Guarding")
+    if guarded and adjustment is not None:
         null = adjustment.null()
         test = PairTest(n, test.dof_used if separate else null.dof_used, null, separate)
         if tail := examine_tail(adjustment, blocks, places, test, workers):
             factor, check, finding = tail
             test = replace(test, guarded=replace(null, tail_factor=factor))
-            findings = adjustment.findings + ((finding,) if finding else ())
-            adjustment = replace(adjustment, checks=(*adjustment.checks, check), findings=findings)
-    return Prepared(blocks, test, design, adjustment, workers, p, int(gaps.sum()), data.index)
+            checks, findings = [*checks, check], findings + ([finding] if finding else [])
+    record = tuple(checks), tuple(findings), removed
+    return Prepared(blocks, test, design, adjustment, workers, p, int(gaps.sum()), data.index, *record)

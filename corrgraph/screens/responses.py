@@ -11,7 +11,7 @@ from corrgraph._base import Array
 from corrgraph.scores.covariates import orthonormal_basis
 from corrgraph.scores.matrix import Matrix
 from corrgraph.screens.design import Design, aligned
-from corrgraph.screens.inputs import Data, as_frame, distinct, is_from, read_data
+from corrgraph.screens.inputs import Data, Normalisation, as_frame, distinct, is_from, read_data
 from corrgraph.screens.prepare import prepare
 from corrgraph.screens.settings import Settings
 
@@ -43,6 +43,13 @@ def _table(Y: Any, data: Data) -> pd.DataFrame:
 
 def read_responses(Y: Any, data: Data) -> Data:
     """Check Y, and put its rows in the order of X's: by label where both have labels."""
+    if (
+        data.lengths is not None
+        and isinstance(Y, list | tuple)
+        and np.ndim(Y[0])
+        and len(Y) == len(data.lengths)
+    ):
+        Y = pd.concat([pd.DataFrame(as_frame(part)) for part in Y], ignore_index=True)
     if not (sparse.issparse(Y) or is_from(Y, "anndata")):
         if not (table := _table(Y, data)).shape[1]:
             raise ValueError("Y has no columns.")
@@ -56,6 +63,23 @@ def read_responses(Y: Any, data: Data) -> Data:
     return Data(found.values[rows.to_numpy(int)], names, data.index)
 
 
+def _both_normalisations(data: Data, responses: Data) -> Normalisation:
+    """Each set was scaled by itself. The size factors of either are removed from both."""
+    first, second = (part.normalisation or Normalisation() for part in (data, responses))
+    theirs = (
+        replace(finding, sentence=f"In the responses: {finding.sentence}") for finding in second.findings
+    )
+    induced = [
+        np.zeros(len(part.names)) if record.induced is None else record.induced
+        for part, record in ((data, first), (responses, second))
+    ]
+    sizes = [record.log_sizes for record in (first, second) if record.log_sizes is not None]
+    checks, findings = first.checks + second.checks, (*first.findings, *theirs)
+    return Normalisation(
+        checks, findings, np.concatenate(induced), first.depth, np.hstack(sizes) if sizes else None
+    )
+
+
 def joined(data: Data, responses: Data) -> Data:
     """X's columns and then Y's. A response with a name that X has too gets a suffix."""
     texts = data.names.map(str).append(responses.names.map(str))
@@ -64,7 +88,8 @@ def joined(data: Data, responses: Data) -> Data:
     parts = [data.values, responses.values]
     values = sparse.hstack(parts, "csc") if any(map(sparse.issparse, parts)) else np.hstack(parts)
     values = sparse.csc_array(values) if sparse.issparse(values) else values
-    return replace(data, values=values, names=pd.Index([*data.names, *own], tupleize_cols=False))
+    names = pd.Index([*data.names, *own], tupleize_cols=False)
+    return replace(data, values=values, names=names, normalisation=_both_normalisations(data, responses))
 
 
 def sorting_key(responses: Data, design: Design) -> Array | None:
@@ -89,4 +114,4 @@ def explains_order(key: Array, data: Data, design: Design, settings: Settings) -
     """
     basis = orthonormal_basis(np.column_stack([design.covariates, key]))
     keyed = replace(design, covariates=basis, regressors=np.column_stack([design.regressors, key]))
-    return not ORDER_FINDINGS & set(prepare(data, keyed, settings).findings)
+    return not ORDER_FINDINGS & set(prepare(data, keyed, replace(settings, remove_factors=0)).findings)

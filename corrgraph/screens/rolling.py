@@ -14,7 +14,8 @@ from corrgraph.graph.spells import Spells
 from corrgraph.scan import Pairs
 from corrgraph.screens.alarms import Watch
 from corrgraph.screens.design import read_design
-from corrgraph.screens.inputs import read_data
+from corrgraph.screens.inputs import read_samples
+from corrgraph.screens.normalising import normalised
 from corrgraph.screens.parts import (
     PartsScreen,
     fit_part,
@@ -103,6 +104,8 @@ class RollingCorrelationScreen(PartsScreen):
         min_degree: int = 1,
         method: str = "auto",
         null: str = "auto",
+        normalize: str | None = "auto",
+        remove_factors: int | str = 0,
         ordered: bool | str = "auto",
         max_edges: int = 50_000_000,
         layer: str | None = None,
@@ -118,6 +121,8 @@ class RollingCorrelationScreen(PartsScreen):
         self.min_degree = min_degree
         self.method = method
         self.null = null
+        self.normalize = normalize
+        self.remove_factors = remove_factors
         self.ordered = ordered
         self.max_edges = max_edges
         self.layer = layer
@@ -160,7 +165,7 @@ class RollingCorrelationScreen(PartsScreen):
         self
         """
         settings = Settings.of(self.get_params(), **RULES)
-        data = replace(read_data(X, settings.layer), rows=Rows.DATED)
+        data = normalised(replace(read_samples(X, settings.layer), rows=Rows.DATED), settings)
         (n, p), window, dates = data.values.shape, int(self.window), _dates(data.index)
         starts, design = self._starts(n, p), read_design(data, covariates, groups)
         whole = prepare(data, design, settings)

@@ -40,6 +40,8 @@ RULES: dict[str, Rule] = {
     "control": one_of("fwer", "fdr"),
     "method": one_of("auto", "pearson", "spearman", "bicor"),
     "null": one_of("auto", "gaussian"),
+    "normalize": one_of("auto", "depth", "composition", None),
+    "remove_factors": (lambda x: is_whole(x, 0) or one_of("auto", "auto")[0](x), "'auto' or a whole number"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
     "n_features_to_select": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
@@ -76,6 +78,8 @@ class Settings:
     control: str = "fwer"
     method: str = "auto"
     null: str = "auto"
+    normalize: str | None = "auto"
+    remove_factors: int | str = 0
     conditioning: str = "auto"
     ordered: bool | str = "auto"
     n_features_to_select: int | None = None

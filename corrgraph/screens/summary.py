@@ -27,21 +27,20 @@ METHODS = {
 class Summary(Mapping[str, Any]):
     """A short account of a fit. It prints, renders in a notebook, and reads as a dict of its figures.
 
-        Attributes
-        ----------
-        title : str
-            The screen and the shape of its data.
-        lines : list of str
-            The account, one statement to an item.
+    Attributes
+    ----------
+    title : str
+        The screen and the shape of its data.
+    lines : list of str
+        The account, one statement to an item.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import pandas as pd
-        >>> from corrgraph import CorrelationScreen
-        >>> summary = CorrelationScreen().fit(np.random.default_rng(0).normal(size=(30, 50))).summary()
-        >>> summary["n_samples"], summary["n_edges"]
-        (30, 0)
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from corrgraph import CorrelationScreen
+    >>> summary = CorrelationScreen().fit(np.random.default_rng(0).normal(size=(30, 50))).summary()
+    >>> summary["n_samples"], summary["n_edges"]
+    (30, 0)
     """
 
     def __init__(self, title: str, lines: list[str], facts: dict[str, Any]) -> None:
@@ -101,8 +100,8 @@ def _worded(finding: Finding, prepared: Prepared) -> str:
 
 def diagnostics(prepared: Prepared) -> pd.DataFrame:
     """See `Screen.diagnostics`."""
-    adjustment, actions = prepared.adjustment, dict[str, list[str]]()
-    for finding in adjustment.findings if adjustment else ():
+    actions = dict[str, list[str]]()
+    for finding in prepared.found:
         actions.setdefault(finding.guard, []).append(finding.action)
     rows = [
         (
@@ -113,19 +112,25 @@ def diagnostics(prepared: Prepared) -> pd.DataFrame:
             bool(c),
             listed(actions.get(c.guard, ["none"]) if c else ["none"]),
         )
-        for c in (adjustment.checks if adjustment else ())
+        for c in prepared.checks
     ]
     table = pd.DataFrame(rows, columns=["guard", "test", "statistic", "limit", "found", "action"])
     return table.astype({"statistic": float, "limit": float, "found": bool})
 
 
+def _after(name: str, steps: list[str]) -> str:
+    return f"{name} after {listed(list(dict.fromkeys(steps)))}" if steps else name
+
+
 def _correlation(prepared: Prepared, settings: Settings) -> tuple[str, str]:
     """The name of the reported correlation, and a statement of how it relates to the tested one."""
     plain, adjustment = METHODS[settings.plain_method], prepared.acting
-    steps = [finding.action for finding in adjustment.findings if finding.transforms] if adjustment else []
-    if adjustment is not None and settings.plain_method != "pearson" and "shape" not in prepared.findings:
-        steps.append("taking normal scores")
-    tested = METHODS["pearson"] + (f" after {listed(steps)}" if steps else "")
+    steps = [finding for finding in prepared.found if finding.transforms]
+    ranked = (
+        adjustment is not None and settings.plain_method != "pearson" and "shape" not in prepared.findings
+    )
+    tested = _after(METHODS["pearson"], [step.action for step in steps] + ["taking normal scores"] * ranked)
+    plain = _after(plain, [step.action for step in steps if step.guard in ("depth", "factors")])
     if not prepared.test.separate or tested == plain:
         return tested if adjustment else plain, f"Edges report and test {tested if adjustment else plain}."
     if settings.automatic:
@@ -135,7 +140,7 @@ def _correlation(prepared: Prepared, settings: Settings) -> tuple[str, str]:
 
 def describe_data(prepared: Prepared, n_rows: int, settings: Settings) -> tuple[list[str], dict[str, Any]]:
     """What was found in the data and done about it."""
-    adjustment, rank = prepared.adjustment, prepared.design.covariates.shape[1]
+    rank = max(prepared.design.covariates.shape[1] - prepared.design.n_size_terms, 0)
     facts: dict[str, Any] = {
         "n_samples": prepared.test.n_samples,
         "n_variables": prepared.n_variables,
@@ -157,10 +162,12 @@ def describe_data(prepared: Prepared, n_rows: int, settings: Settings) -> tuple[
             f"{counted(prepared.n_missing, 'missing value')}: each pair uses the samples that it shares."
         )
     if left_out := facts["n_rows_left_out"]:
-        lines.append(f"Left out for lack of a covariate: {counted(left_out, 'row')}.")
+        lines.append(
+            f"Left out for lack of a covariate{' or of counts' * bool(prepared.design.n_size_terms)}: {counted(left_out, 'row')}."
+        )
     if rank:
         lines.append(f"Covariates were removed, at a cost of {counted(rank, 'sample')}.")
-    lines += [_worded(finding, prepared) for finding in adjustment.findings] if adjustment else []
+    lines += [_worded(finding, prepared) for finding in prepared.found]
     if settings.null == "gaussian":
         ignored = " The groups were not used." if prepared.groups is not None else ""
         lines.append(

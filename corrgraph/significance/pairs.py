@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import special
@@ -27,6 +27,7 @@ class Traits(NamedTuple):
     cut: Array  # for tied variables, the value that best splits them into low and high
     ranked: Array
     own_dof: Array  # degrees of freedom used by what was fitted to this variable alone
+    induced: Array  # see `induced_bounds`
     profile: Array  # those of all guards, side by side; see `Guard.profile`
 
     def take(self, rows: Array) -> "Traits":
@@ -37,8 +38,9 @@ class Traits(NamedTuple):
 def _describe_pairs(
     x: Traits, y: Traits, rows: Array, columns: Array, correlations: Array, dof: Array, bounds: Array
 ) -> Array:
-    """For each pair: its effective sample size, its mean tie loss, and whether both ends are ranked."""
-    out, share = np.empty((3, len(rows)), np.float32), np.float32(2 / x.units.shape[1])
+    """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
+    of its correlation beyond any that was induced."""
+    out, share = np.empty((4, len(rows)), np.float32), np.float32(2 / x.units.shape[1])
     for c in range(len(rows)):
         i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
         for guard in range(len(bounds) - 1):
@@ -49,6 +51,8 @@ def _describe_pairs(
             inflation *= np.float32(1) + max(excess, np.float32(0))
         out[0, c] = np.float32(1) + (dof[c] - np.sqrt(x.own_dof[i] * y.own_dof[j])) / inflation
         out[1, c], out[2, c] = np.sqrt(x.tie_loss[i] * y.tie_loss[j]), x.ranked[i] * y.ranked[j]
+        size, induced = abs(correlations[c]), x.induced[i] * y.induced[j]
+        out[3, c] = (size - induced) / (np.float32(1) - size * induced) if size > induced else np.float32(0)
     return out
 
 
@@ -57,12 +61,20 @@ def _log_factorials(n: int) -> Array:
     return special.gammaln(np.arange(n + 1) + 1)
 
 
+class BetweenGroups(Protocol):
+    def log_pvalues(
+        self, x: Array, y: Array, rows: Array, columns: Array, signs: Array, pooled: Array
+    ) -> Array:
+        """Raise the `pooled` log p-values of pairs whose correlation differs from group to group."""
+
+
 @dataclass(frozen=True, eq=False)
 class GuardedNull:
     """The null of the correlation of two adjusted scores."""
 
     dof_used: float
     bounds: Array  # of each guard's columns in `Traits.profile`
+    population: BetweenGroups | None = None
     tail_factor: float = 1.0  # divides the log p-values; see `far_tail`
 
     def log_pvalues(
@@ -75,8 +87,10 @@ class GuardedNull:
         x, y, rows, columns = left.notes, right.notes, pairs.source, pairs.target
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
-        effective, tie_loss, ranked = _describe_pairs(x, y, rows, columns, correlations, dof, self.bounds)
-        tails = smooth_log_tail(correlations, effective, tie_loss, ranked)
+        effective, tie_loss, ranked, sizes = _describe_pairs(
+            x, y, rows, columns, correlations, dof, self.bounds
+        )
+        tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 
         chosen = np.flatnonzero(tie_loss >= TIED / 2)  # a cheap first look
         loss_x, loss_y = x.tie_loss.take(rows[chosen]), y.tie_loss.take(columns[chosen])
@@ -86,8 +100,11 @@ class GuardedNull:
         if len(chosen := chosen[lumpy & (tails[chosen] <= level)]):
             sides = (x.units, left.mask, x.cut), (y.units, right.mask, y.cut)
             factorials = _log_factorials(x.units.shape[1])
-            exact = tied_log_tails(*sides, rows[chosen], columns[chosen], correlations[chosen], factorials)
+            exact = tied_log_tails(*sides, rows[chosen], columns[chosen], sizes[chosen], factorials)
             tails[chosen] = np.maximum(tails[chosen], exact * (effective[chosen] - 1) / (shared[chosen] - 1))
+        if self.population is not None and len(chosen := np.flatnonzero(tails <= level)):
+            figures = (a[chosen] for a in (rows, columns, np.sign(correlations), tails))
+            tails[chosen] = self.population.log_pvalues(x.units, y.units, *figures)
         return tails if self.tail_factor == 1 else tails / np.float32(self.tail_factor)
 
 

@@ -9,7 +9,10 @@ import numpy as np
 
 from corrgraph._base import Array, compiled, compiled_sums
 
+# Matches the tail of shuffled normal scores at a level of 1e-9 for 16 or more samples; see the benchmark
+# rank_tail.py.
 COARSENESS = 1.5
+BELOW_ONE = 1 - 2.0**-24  # in float32
 
 
 @compiled_sums
@@ -20,7 +23,7 @@ def _tail_terms(correlation: Array, n_samples: Array, tie_loss: Array, ranked: A
     for k in range(len(correlation)):
         size, n = min(abs(correlation[k]), one), max(n_samples[k], real(2.5))
         size = size - tie_loss[k] * size * size if n_samples[k] > real(2.5) else real(0)
-        square = size * size
+        square = min(size * size, real(BELOW_ONE))
         square -= real(COARSENESS) * ranked[k] * square * square / (n * np.sqrt(n))
         # A closed form like Boyd's for Mills' ratio: within 2% of the incomplete beta, and far cheaper.
         a = n * real(0.5) - one

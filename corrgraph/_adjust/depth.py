@@ -1,0 +1,182 @@
+"""Sequencing depth and closure: each sample's size factor is divided out, and then regressed out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from corrgraph._adjust.amounts import CLOSED, Scale, first_look, is_closed, recognise
+from corrgraph._adjust.examination import FALSE_ALARM
+from corrgraph._adjust.factors import induced_bounds
+from corrgraph._adjust.guard import Check, Finding
+from corrgraph._base import Array
+
+ROUNDS = 3
+FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
+FEW_PARTS = 100  # closure alone correlates p parts at -1 / (p - 1), which large studies see below this
+FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
+CEILING = 0.25  # the share of variables that reach the table's highest value on a rating scale
+DISPERSED = 1.25  # times Poisson's variance, as the median of the better measured variables
+# Test scores and body measures vary by a fifth of their mean or less, and counts of reads by more.
+VARIED = 0.3
+MANY = 500  # variables, past which a table of whole numbers is no battery of tests
+SMOOTH = 0.5  # depth has no memory, so a dated total with this much autocorrelation is activity
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """Amounts with zero in the gaps, dense or sparse, and the sums that size factors need."""
+
+    amounts: Any
+    gaps: Any  # a sparse matrix of ones
+
+    @classmethod
+    def of(cls, amounts: Any) -> "_Table":
+        if not sparse.issparse(amounts):
+            gaps = np.isnan(amounts)
+            return cls(np.where(gaps, 0, amounts) if gaps.any() else amounts, sparse.csc_array(gaps))
+        gaps = np.isnan(amounts.data)
+        if not gaps.any():
+            return cls(amounts, sparse.csc_array(amounts.shape))
+        parts = (np.nan_to_num(amounts.data), gaps)
+        return cls(*(sparse.csc_array((a, amounts.indices, amounts.indptr), amounts.shape) for a in parts))
+
+    def over_present(self, by_sample: Array) -> Array:
+        return by_sample.sum() - by_sample @ self.gaps
+
+    def sizes(self, means: Array, weights: Array) -> Array:
+        """Each sample's weighted mean ratio to the variables' means."""
+        totals = self.amounts @ np.divide(weights, means, out=np.zeros(len(means)), where=means > 0)
+        return totals / np.maximum(weights.sum() - self.gaps @ weights, 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Depth:
+    """The reference by which any sample of these variables is normalised."""
+
+    scale: Scale
+    means: Array
+    weights: Array  # they add up to 1
+    unit: float  # the pseudocount
+    induced: Array  # see `induced_bounds`
+
+    def apply(self, values: Any) -> tuple[Any, Array]:
+        """Logs of the scaled amounts, and the log size factors. Those are NaN for empty samples."""
+        amounts = self.scale.amounts(values)
+        sizes = _Table.of(amounts).sizes(self.means, self.weights)
+        divisors = np.where(sizes > 0, sizes, 1) * self.unit
+        if sparse.issparse(amounts):
+            amounts.data = np.log1p(amounts.data / divisors[amounts.indices])
+        else:
+            np.log1p(np.divide(amounts, divisors[:, None], out=amounts), out=amounts)
+        return amounts, np.log(np.where(sizes > 0, sizes, np.nan))
+
+
+def depth_regressors(log_sizes: Array) -> Array:
+    """Powers of the log size factor. More samples show smaller misfits, so each tenfold adds a degree."""
+    degree = int(np.clip(np.rint(np.log10(len(log_sizes))), 1, 5))
+    standard = (log_sizes - log_sizes.mean()) / (log_sizes.std() or 1)
+    return np.polynomial.hermite_e.hermevander(standard, degree)[:, 1:]
+
+
+def _reference(table: _Table, squares: Any) -> tuple[Array, Array, Array, Array]:
+    """Size factors, and each variable's mean, weight and relative variance about them.
+
+    A row's total follows its most abundant variables. Weights by precision do not.
+    """
+    means = table.amounts.sum(0) / np.maximum(table.over_present(np.ones(squares.shape[0])), 1)
+    weights = np.minimum(means, np.median(means[means > 0]))
+    for _ in range(ROUNDS):
+        sizes = table.sizes(means, weights := weights / weights.sum())
+        exposure = np.maximum(table.over_present(sizes), 1e-300)
+        means = table.amounts.sum(0) / exposure
+        inverse = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+        variances = inverse @ squares / exposure / np.maximum(means, 1e-100) ** 2 - 1
+        # A variable agrees with a reference that it is part of, and would take it over.
+        variances = np.where(means > 0, np.maximum(variances, 1e-6), np.inf) / (1 - np.minimum(weights, 0.9))
+        weights = 1 / np.maximum(variances, np.quantile(variances[means > 0], 0.1))
+    weights /= weights.sum()
+    return table.sizes(means, weights), means, weights, variances
+
+
+def _follow_sizes(table: _Table, sizes: Array, means: Array, weights: Array, variances: Array) -> list[Check]:
+    """Whether the sizes vary beyond what independent variables give, and nearly all variables follow them."""
+    n, seen = len(sizes), means > 0
+    own = np.where(seen, weights * np.minimum(variances, 1e100), 0)  # what a variable shares with itself
+    centred = sizes - sizes.mean()
+    covariances = centred @ table.amounts / np.maximum(means, 1e-300) - table.over_present(centred)
+    chance = special.chdtri(n - 1, FALSE_ALARM) / (n - 1)
+    return [
+        Check("depth", "variance of the size factors over chance", sizes.var() / (weights @ own), chance),
+        Check("depth", "share of variables that follow them", weights @ (covariances / n > own), FOLLOWING),
+    ]
+
+
+def _vary_as_reads(table: _Table, squares: Any, counted: bool) -> bool:
+    """Whether the amounts are unlike ratings, genotypes and scores, whose totals are their signal."""
+    n, p = squares.shape
+    counts = np.maximum(table.over_present(np.ones(n)), 1)
+    means = table.amounts.sum(0) / counts
+    better = means >= np.quantile(means[means > 0], 0.75)
+    variances = np.maximum(squares.sum(0) / counts - means**2, 0)[better]
+    varied = p > MANY or np.median(np.sqrt(variances) / means[better]) > VARIED
+    if p < FEWEST_COUNTED or not varied or not counted:
+        return bool(p >= FEWEST_COUNTED and varied)
+    highest = table.amounts.max(0)
+    highest = highest.toarray().ravel() if sparse.issparse(highest) else highest
+    bounded = highest.max() <= 2 or np.mean(highest == highest.max()) > CEILING
+    return not bounded and bool(np.median(variances / means[better]) > (1 if p > MANY else DISPERSED))
+
+
+def _may_be_shares(values: Any) -> bool:
+    """A quick look, which spares most data a pass over all of it."""
+    some = np.nan_to_num(first_look(values))
+    return bool(some.sum(1).var() < 10 * CLOSED * some.var(0).sum() or _nearly_whole(some.sum(1)))
+
+
+def _nearly_whole(sums: Array) -> bool:
+    """Whether these are the sums of proportions or percentages of which some were left out."""
+    return bool(0.8 < sums.max() < 1.001 or 80 < sums.max() < 100.1)
+
+
+def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, list[Check], Finding | None]:
+    """Decide whether to normalise. `asked` is "auto", "depth" or "composition"."""
+    scale, automatic = recognise(values), asked == "auto"
+    if scale is None or (scale.base is None and (values < 0).sum()):
+        if automatic:
+            return None, [], None
+        raise ValueError(f"normalize={asked!r} needs counts or shares, but X has negative values or none.")
+    if automatic and not (scale.whole or scale.base or _may_be_shares(values)):
+        return None, [], None
+    table = _Table.of(scale.amounts(values))
+    stored = table.amounts.data if sparse.issparse(table.amounts) else table.amounts
+    if not 0 < stored.max(initial=0) < 1e100:
+        return None, [], None
+    squares, least = table.amounts * table.amounts, stored.min(where=stored > 0, initial=np.inf)
+    sizes, means, weights, variances = _reference(table, squares)
+    checks = _follow_sizes(table, sizes, means, weights, variances)
+    closed = is_closed(table.amounts) and least < stored.max()
+    if automatic:
+        like_shares = closed or _nearly_whole(table.amounts.sum(1))
+        like_reads = (scale.whole or like_shares) and _vary_as_reads(table, squares, scale.whole)
+        smooth = dated and not closed and np.corrcoef(sizes[1:], sizes[:-1])[0, 1] > SMOOTH
+        if not (closed or (like_reads and not smooth)):
+            return None, [], None
+        if not (all(checks) or (closed and len(means) < FEW_PARTS)):
+            return None, checks, None
+    seen = means > 0
+    induced = np.zeros(len(means))
+    deviations = np.sqrt(np.log1p(variances[seen]))
+    noise = np.linalg.norm(weights[seen] * deviations)
+    induced[seen] = induced_bounds(noise / deviations[:, None], (weights[seen] * deviations / noise)[:, None])
+    scale = replace(scale, whole=scale.whole and asked != "composition")
+    counted = scale.whole or asked == "depth"
+    sentence = (
+        f"The values are {scale.name if automatic else 'taken as counts' if counted else 'taken as shares'}, so "
+        f"{'sequencing depth' if counted else 'closure'} was taken out: each sample was scaled by its size "
+        "factor and logged. Correlations are relative to the typical variable; normalize=None turns this off."
+    )
+    action = "scaling by size factors, taking logs and regressing out the log size factor"
+    finding = Finding("depth" if counted else "composition", "depth", action, sentence)
+    return Depth(scale, means, weights, 1.0 if scale.whole else float(least), induced), checks, finding

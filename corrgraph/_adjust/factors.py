@@ -1,0 +1,109 @@
+"""Hidden factors: removing the leading principal components, and the correlation that this induces."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from corrgraph._adjust.guard import Check, Finding, Scores
+from corrgraph._adjust.regression import Regression
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph.scores.covariates import orthonormal_basis
+
+MOST_DECOMPOSED = 3000  # past this many of both samples and variables, a sample of the variables serves
+MOST_AUTOMATIC = 100
+BROAD = 3.0  # an eigenvalue that no pair of variables reaches, and so a factor rather than a link
+TRACY_WIDOM = 3.27  # the 0.999 quantile, for the largest eigenvalue of noise
+LEAST_LEFT = 0.01
+
+# Yields the unit vectors of all variables in pieces, or those of the first so many of the sample.
+Pieces = Callable[[int | None], Iterable[Array]]
+
+
+def induced_bounds(slopes: Array, weights: Array) -> Array:
+    """For each variable a number b, such that regressing on a weighted sum of independent variables
+    correlates two of them by at most b * b.
+
+    In units of each variable's noise and of the sum's, the covariance of two residuals is
+    (s1 - w1).(s2 - w2) - w1.w2. Rows are variables, and columns are sums.
+    """
+    own, misfit = (weights**2).sum(1), ((slopes - weights) ** 2).sum(1)
+    return np.sqrt(np.minimum((own + misfit) / np.maximum(1 - own + misfit, LEAST_LEFT), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Factors(Regression):
+    """Keeps what the components leave."""
+
+    components: Array
+    eigenvalues: Array
+    noise: Array  # the deviation of what the variables' own noise adds to each
+
+    def induced(self, units: Array) -> Array:
+        loadings = units @ self.components
+        deviations = np.sqrt(np.maximum(1 - (loadings**2).sum(1, keepdims=True), LEAST_LEFT))
+        vectors = loadings / np.sqrt(self.eigenvalues)
+        return induced_bounds(vectors * self.noise / deviations, vectors * deviations / self.noise)
+
+    def apply(self, scores: Scores) -> None:
+        scores.induced = np.hypot(scores.induced, self.induced(scores.units))
+        super().apply(scores)
+
+
+def _spectrum(pieces: Iterable[Array], n: int, few: bool, count: int) -> tuple[Array, Array]:
+    """The leading eigenvalues of the correlation matrix, and their components."""
+    if few:
+        units = np.vstack(list(pieces))
+        scatter = units @ units.T
+    else:
+        scatter = sum((units.T @ units for units in pieces), np.zeros((n, n)))
+    count = min(count, len(scatter))
+    values, axes = linalg.eigh(scatter, subset_by_index=(len(scatter) - count, len(scatter) - 1))
+    values, axes = np.maximum(values[::-1], 1e-12), axes[:, ::-1]
+    return values, units.T @ axes / np.sqrt(values) if few else axes
+
+
+def _noise_edge(dof: int, p: int) -> float:
+    """The eigenvalue that neither noise nor a narrow factor reaches (Johnstone; Baik and Silverstein)."""
+    root, ratio = np.sqrt(dof) + np.sqrt(p), p / dof
+    edge = root**2 if 1 + np.sqrt(ratio) > BROAD else dof * BROAD * (1 + ratio / (BROAD - 1))
+    return float(edge + TRACY_WIDOM * root * (dof**-0.5 + p**-0.5) ** (1 / 3)) / dof
+
+
+def _count_beyond_noise(units: Array, dof: int) -> tuple[int, Check]:
+    """Remove components while the next one, among the rescaled residuals, is beyond noise."""
+    units = units[units.any(1)]
+    most = max(min(dof // 2, len(units) // 2, MOST_AUTOMATIC), 0)
+    values, axes = _spectrum([units], units.shape[1], len(units) < units.shape[1], most + 1)
+    left = 1 - np.cumsum((loadings := units @ axes) ** 2, axis=1) + loadings**2
+    explained = (loadings**2 / np.maximum(left, 1e-9)).sum(0)
+    ratios = explained / [_noise_edge(dof - k, len(units)) for k in range(len(values))]
+    count = int(np.argmin(np.append(ratios[:most] > 1, False)))
+    return count, Check("factors", "largest eigenvalue over the limit of noise", ratios[0], 1)
+
+
+def find_factors(
+    pieces: Pieces, removed: Array, p: int, dof: int, asked: int | str
+) -> tuple[Factors | None, list[Check], list[Finding]]:
+    """The `asked` number of components of `p` variables, whose scores lack `removed` and have `dof` left."""
+    n, checks = len(removed), []
+    if isinstance(asked, str):
+        count, check = _count_beyond_noise(np.vstack(list(pieces(MOST_DECOMPOSED))), dof)
+        checks.append(check)
+    elif (count := asked) > (most := min(dof + 1 - MIN_SAMPLES, p - 2)):
+        raise ValueError(
+            f"remove_factors={asked} would leave nothing to test; this data allows {max(most, 0):,} at most."
+        )
+    if not count:
+        sentence = "No factor is beyond noise, so none was removed."
+        return None, checks, [Finding("no factors", "factors", "none", sentence, transforms=False)]
+    used = MOST_DECOMPOSED if min(n, p) > MOST_DECOMPOSED else p
+    values, components = _spectrum(pieces(None if used == p else used), n, used < n, count)
+    squares = (np.vstack([units @ components for units in pieces(MOST_DECOMPOSED)])) ** 2
+    noise = np.sqrt(np.maximum(1 - squares.sum(1), LEAST_LEFT) @ squares / squares.sum(0).clip(1e-300))
+    basis = orthonormal_basis(np.column_stack([removed, components]))
+    what = "the leading principal component" if count == 1 else f"{count} leading principal components"
+    sentence = f"Hidden factors were removed: {what}, with {values.sum() / used:.0%} of the variance."
+    factors = Factors(basis, basis.shape[1] - removed.shape[1], components, values, np.maximum(noise, 0.1))
+    return factors, checks, [Finding("factors", "factors", f"removing {what}", sentence)]

@@ -1,0 +1,105 @@
+"""Correlations that differ from subject to subject. An edge is to hold for their population.
+
+Each pair's Fisher z in each group follows a random-effects model. The variance between groups has a prior
+that is fitted to many pairs, and a p-value is averaged over its posterior. Where the groups agree, this is
+the pooled test. Where they do not, it approaches a t-test over the groups.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.guard import Check, Finding, Guard
+from corrgraph._adjust.shrinkage import Prior
+from corrgraph._base import Array, compiled_sums
+
+FEWEST_SUBJECTS = 4  # fewer say next to nothing of the variance between them
+# That variance, over the sampling variance in a typical group.
+EXCESSES = np.r_[0, np.geomspace(0.1, 3000, 19)]
+MOST_VALUES = 4_000_000  # sampled pairs times groups
+FITTED_PAIRS = 4000  # quantiles that stand for the sampled pairs
+LARGEST = 0.999
+
+
+@compiled_sums
+def _group_correlations(x: Array, y: Array, rows: Array, columns: Array, order: Array, stops: Array) -> Array:
+    out = np.empty((len(rows), len(stops)), np.float32)
+    for c in range(len(rows)):
+        u, v, start = x[rows[c]], y[columns[c]], 0
+        for g, stop in enumerate(stops):
+            uu = vv = uv = 0.0
+            for k in order[start:stop]:
+                both = np.float64((u[k] != 0) & (v[k] != 0))  # gaps are zeros
+                uu += both * u[k] * u[k]
+                vv += both * v[k] * v[k]
+                uv += u[k] * v[k]
+            out[c, g], start = min(max(uv / np.sqrt(uu * vv + 1e-300), -LARGEST), LARGEST), stop
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Population(Guard):
+    """The random-effects test. It changes no scores."""
+
+    groups: Array
+    precisions: Array  # of each group's z
+    prior: Array  # on `EXCESSES`
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Groups by excesses."""
+        between = EXCESSES / np.median(self.precisions[self.precisions > 0])
+        return (self.precisions[:, None] / (1 + np.outer(self.precisions, between))).astype(np.float32)
+
+    def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """For each pair and excess: the restricted log likelihood, and the z-score of the mean."""
+        order, stops = np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))
+        z = np.arctanh(_group_correlations(x, y, rows, columns, order, stops))
+        weights, totals = self._weights, self._weights.sum(0)
+        scores = z @ weights / np.sqrt(totals)
+        constants = np.log(weights[self.precisions > 0]).sum(0) - np.log(totals)
+        return (constants - z**2 @ weights + scores**2) / 2, scores
+
+    def log_pvalues(
+        self, x: Array, y: Array, rows: Array, columns: Array, signs: Array, pooled: Array
+    ) -> Array:
+        """Those of pairs whose pooled correlations have these signs and log p-values."""
+        log_likelihoods, scores = self.fit_pairs(x, y, rows, columns)
+        posterior = special.log_softmax(log_likelihoods + np.log(self.prior, dtype=np.float32), axis=1)
+        # The pooled test knows the pair's ties and effective sample size, so only its z is scaled.
+        shrinking = np.clip(scores * signs[:, None] / np.maximum(np.abs(scores[:, :1]), 1e-6), 0, 1)
+        z = -special.ndtri_exp(pooled - np.log(2)).astype(np.float32)[:, None] * shrinking
+        tails = np.log(2) + special.log_ndtr(-z)
+        tails[:, 0] = pooled
+        return np.clip(special.logsumexp(posterior + tails, axis=1), pooled, 0)
+
+
+def examine_population(exam: Examination, groups: Array) -> None:
+    """Fit the prior to the pairs of the sample."""
+    sizes, units = np.bincount(groups), exam.scores.units[exam.scores.units.any(1)]
+    precisions = np.maximum(sizes * (1 - exam.scores.own_dof.mean() / exam.n) - 3.0, 0)
+    if (count := np.count_nonzero(precisions)) < FEWEST_SUBJECTS or len(units) < 2:
+        sentence = (
+            f"With only {max(count, 2)} groups, an edge holds for these groups taken together. "
+            "They are too few to show that it holds for others."
+        )
+        exam.findings.append(Finding("few groups", "population", "none", sentence, transforms=False))
+        return
+    most = int(np.sqrt(2 * min(MOST_VALUES / len(sizes), 25 * MOST_VALUES / exam.n))) + 2
+    rows, columns = np.triu_indices(min(len(units), most), 1)
+    log_likelihoods, _ = Population(groups, precisions, EXCESSES).fit_pairs(units, units, rows, columns)
+    # The pairs that differ most stand for themselves, and the rest are thinned.
+    order, step = np.argsort(log_likelihoods[:, 0], kind="stable"), len(rows) // FITTED_PAIRS + 1
+    extreme, thinned = order[: FITTED_PAIRS // 4], order[FITTED_PAIRS // 4 + step // 2 :: step]
+    counts = np.repeat([1, step], [len(extreme), len(thinned)])
+    prior = Prior.fit(EXCESSES, log_likelihoods[np.r_[extreme, thinned]], counts).weights
+    typical = float(np.exp(prior @ np.log1p(EXCESSES)))
+    differ = exam.any_of(Check("population", "variance between the groups over chance", typical, 1.2))
+    sentence = f"An edge holds for the population that the {count:,} groups come from."
+    sentence += " Their correlations differ, so more groups would help more than longer ones." * differ
+    action = "testing with the groups as random effects"
+    finding = Finding("population", "population", action, sentence, transforms=False)
+    exam.add(Population(groups, precisions, prior), finding)
