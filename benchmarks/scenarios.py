@@ -120,6 +120,128 @@ def _prices_given_market(Z, rng):
     return Z.cumsum(0) + np.outer(market, rng.normal(1, 0.3, Z.shape[1])), {"covariates": market}
 
 
+def _reads(Z, rng, level, spread, depth):
+    """Poisson reads of lognormal amounts, at a lognormal depth."""
+    levels = _per_pair(rng.normal(*level, Z.shape[1]))
+    return rng.poisson(np.exp(levels + spread * Z + depth * rng.standard_normal((len(Z), 1))))
+
+
+def _bulk(Z, rng):
+    return _reads(Z, rng, (4, 2), 0.4, 0.5)
+
+
+def _cells(Z, rng):
+    return _reads(Z, rng, (0, 1.3), 0.8, 0.6)
+
+
+def _closed(amounts):
+    return amounts / amounts.sum(1, keepdims=True)
+
+
+def _shares(Z, rng):
+    """The last two parts hold about two thirds of each sample."""
+    amounts = np.exp(_per_pair(rng.normal(0, 1.2, Z.shape[1])) + 0.8 * Z)
+    amounts[:, -2:] = amounts.sum(1).mean() * np.exp(Z[:, -2:])
+    return _closed(amounts)
+
+
+def _taxa(Z, rng):
+    return rng.multinomial(Z.shape[1] * rng.integers(20, 200, len(Z)), _shares(Z, rng))
+
+
+def _interpolated(Z, rng):
+    return pd.DataFrame(Z).where((_time(Z) % 2 == 0) & np.ones(Z.shape, bool)).interpolate().to_numpy()
+
+
+def _pools(Z, rng):
+    """Each sample is the mean of three neighbours on a ring."""
+    return rng.permutation(Z + np.roll(Z, 1, axis=0) + np.roll(Z, 2, axis=0))
+
+
+def _relatives(Z, rng):
+    """Families of four share half of their variance. Links hold both between and within them."""
+    shared = Z[np.arange(len(Z)) // 4 * 4]
+    return rng.permutation(np.where(_time(Z) % 4 == 0, np.sqrt(2) * Z, shared + Z))
+
+
+def _unlike_subjects(Z, rng):
+    """Each of ten subjects has a factor of its own, on which variables load at random."""
+    subject = np.arange(len(Z)) * 10 // len(Z)
+    loadings = 0.4 * rng.standard_normal((10, Z.shape[1]))
+    return Z + loadings[subject] * rng.standard_normal((len(Z), 1)), {"groups": subject}
+
+
+def _garch(Z, rng):
+    X, variance = np.empty(Z.shape), np.ones(Z.shape[1])
+    for t, shocks in enumerate(Z):
+        X[t] = np.sqrt(variance) * shocks
+        variance = 0.05 + 0.15 * X[t] ** 2 + 0.8 * variance
+    return X
+
+
+def _stale_prices(Z, rng):
+    """A price is repeated on the days without a trade."""
+    traded = rng.random(Z.shape) < _per_pair(rng.uniform(0.4, 1, Z.shape[1]))
+    return pd.DataFrame(np.exp(0.02 * Z.cumsum(0))).where(traded | (_time(Z) == 0)).ffill().to_numpy()
+
+
+def _long_memory(Z, rng):
+    lags = np.arange(1, len(Z))
+    return signal.lfilter(np.cumprod(np.r_[1, (lags - 0.6) / lags]), [1], Z, axis=0)
+
+
+def _growth_curves(Z, rng):
+    middle, width = len(Z) * rng.uniform(0.2, 0.8, Z.shape[1]), len(Z) * rng.uniform(0.05, 0.2, Z.shape[1])
+    return special.expit((_time(Z) - middle) / width) + 0.05 * Z
+
+
+def _methylation(Z, rng):
+    return special.expit(_per_pair(rng.choice([-3.0, 0, 3], Z.shape[1])) + Z).round(3)
+
+
+def _imputed(Z, rng):
+    """Values under a detection limit become half of the least one seen."""
+    X, limit = np.exp(Z), np.exp(_per_pair(rng.normal(-1, 0.8, Z.shape[1])))
+    return np.where(limit > X, limit / 2, X)
+
+
+def _plex_gaps(Z, rng):
+    """A variable is missing from whole batches of ten."""
+    lost = rng.random((len(Z) // 10 + 1, Z.shape[1])) < 0.2
+    return np.where(lost[np.arange(len(Z)) // 10], np.nan, stats.t.ppf(special.ndtr(Z), 5))
+
+
+def _own_rhythms(Z, rng):
+    periods = rng.uniform(4, 30, Z.shape[1])
+    return Z + 1.5 * np.sin(2 * np.pi * (_time(Z) / periods + rng.random(Z.shape[1])))
+
+
+def _outlying_covariate(Z, rng):
+    dose = rng.lognormal(0, 1.2, len(Z))
+    return np.outer(dose, rng.standard_normal(Z.shape[1])) + stats.t.ppf(special.ndtr(Z), 3), {"covariates": dose}
+
+
+# These were written after the guards, as a test of them.
+LATER = {
+    "GARCH returns": _garch,
+    "stale prices": _stale_prices,
+    "long memory": _long_memory,
+    "growth curves": _growth_curves,
+    "cumulative counts": lambda Z, rng: _counts(Z, rng, (0, 3)).cumsum(0),
+    "methylation": _methylation,
+    "imputed detection limits": _imputed,
+    "gaps by batch": _plex_gaps,
+    "own rhythms": _own_rhythms,
+    "a skewed covariate": _outlying_covariate,
+}
+SEQUENCED = {
+    "bulk reads": _bulk,
+    "logs of bulk reads": lambda Z, rng: np.log2(1 + _bulk(Z, rng)),
+    "single cells": _cells,
+    "log-normalised cells": lambda Z, rng: np.log1p(1e4 * _closed(_reads(Z, rng, (-1, 1.3), 0.8, 0.6))),
+    "proportions": _shares,
+    "reads of taxa": _taxa,
+}
 KINDS = {
     "Gaussian": lambda Z, rng: Z,
     "heavy tails": lambda Z, rng: stats.t.ppf(special.ndtr(Z), 3),
@@ -163,7 +285,13 @@ KINDS = {
     "uneven batches": _batches,
     "counts with covariates": _counts_with_covariates,
     "prices given the market": _prices_given_market,
+    "interpolated rows": _interpolated,
+    "overlapping pools": _pools,
+    "relatives": _relatives,
+    "a shuffled series": lambda Z, rng: rng.permutation(_filtered(Z, 0.7)),
+    "unlike subjects": _unlike_subjects,
 }
+KINDS |= SEQUENCED | LATER
 
 
 def draw(kind, n, p, pairs, correlation, rng):

@@ -13,6 +13,7 @@ from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import Array
 
 ROUNDS = 3
+FEW_ZEROS = 0.01
 FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
 FEW_PARTS = 100  # closure alone correlates p parts at -1 / (p - 1), which large studies see below this
 FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
@@ -59,6 +60,7 @@ class Depth:
     means: Array
     weights: Array  # they add up to 1
     unit: float  # the pseudocount
+    regressed: bool  # whether the log size factor is to be a covariate
     induced: Array  # see `induced_bounds`
 
     def apply(self, values: Any) -> tuple[Any, Array]:
@@ -129,6 +131,19 @@ def _vary_as_reads(table: _Table, squares: Any, counted: bool) -> bool:
     return not bounded and bool(np.median(variances / means[better]) > (1 if p > MANY else DISPERSED))
 
 
+def _induced(means: Array, weights: Array, variances: Array, spread: float) -> Array:
+    """See `induced_bounds`. The reference is a sum of variables. So is a row's total, which is part of the
+    size factors; their logs have this `spread`."""
+    seen, induced = means > 0, np.zeros(len(means))
+    deviations = np.sqrt(np.log1p(variances[seen]))[:, None]
+    in_reference = weights[seen, None] * deviations
+    noise = np.linalg.norm(in_reference)
+    in_total = np.minimum(np.sqrt(2) * means[seen, None] / means.sum() * deviations / max(spread, 1e-9), 1)
+    bounds = induced_bounds(noise / deviations, in_reference / noise), induced_bounds(in_total, in_total)
+    induced[seen] = np.hypot(*bounds)
+    return induced
+
+
 def _may_be_shares(values: Any) -> bool:
     """A quick look, which spares most data a pass over all of it."""
     some = np.nan_to_num(first_look(values))
@@ -165,11 +180,11 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
             return None, [], None
         if not (all(checks) or (closed and len(means) < FEW_PARTS)):
             return None, checks, None
-    seen = means > 0
-    induced = np.zeros(len(means))
-    deviations = np.sqrt(np.log1p(variances[seen]))
-    noise = np.linalg.norm(weights[seen] * deviations)
-    induced[seen] = induced_bounds(noise / deviations[:, None], (weights[seen] * deviations / noise)[:, None])
+    # A size factor also sets which amounts round to zero. Without zeros or reads, dividing by it is enough.
+    regressed = (
+        scale.whole or np.count_nonzero(stored) < (1 - FEW_ZEROS) * np.prod(squares.shape) - table.gaps.nnz
+    )
+    induced = _induced(means, weights, variances, np.log(sizes[sizes > 0]).std() if regressed else np.inf)
     scale = replace(scale, whole=scale.whole and asked != "composition")
     counted = scale.whole or asked == "depth"
     sentence = (
@@ -177,6 +192,7 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
         f"{'sequencing depth' if counted else 'closure'} was taken out: each sample was scaled by its size "
         "factor and logged. Correlations are relative to the typical variable; normalize=None turns this off."
     )
-    action = "scaling by size factors, taking logs and regressing out the log size factor"
+    action = "taking logs of the values over their size factors" + ", given the log size factor" * bool(regressed)
     finding = Finding("depth" if counted else "composition", "depth", action, sentence)
-    return Depth(scale, means, weights, 1.0 if scale.whole else float(least), induced), checks, finding
+    unit = 1.0 if scale.whole else float(least) * (1 if regressed else 1e-3)
+    return Depth(scale, means, weights, unit, regressed, induced), checks, finding

@@ -29,7 +29,7 @@ def induced_bounds(slopes: Array, weights: Array) -> Array:
     (s1 - w1).(s2 - w2) - w1.w2. Rows are variables, and columns are sums.
     """
     own, misfit = (weights**2).sum(1), ((slopes - weights) ** 2).sum(1)
-    return np.sqrt(np.minimum((own + misfit) / np.maximum(1 - own + misfit, LEAST_LEFT), 1))
+    return np.sqrt((own + misfit) / np.maximum(1 - own + misfit, LEAST_LEFT))
 
 
 @dataclass(frozen=True, eq=False)

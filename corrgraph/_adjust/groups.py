@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from corrgraph._adjust.autocorrelation import NEGLIGIBLE
 from corrgraph._adjust.examination import Z_LIMIT, Examination, Rows, independent_variables
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.heteroscedasticity import variances_follow
+from corrgraph._adjust.smoothing import Sphericity
 from corrgraph._base import Array
 from corrgraph.scores.covariates import NOTHING_LEFT, orthonormal_basis, residualise
 from corrgraph.scores.groups import Bands, centre_groups, group_means, level_groups, mean_weights
@@ -91,6 +93,25 @@ def _means_form_series(exam: Examination, groups: Array) -> bool:
     return exam.any_of(Check("groups", "mean autocorrelation of the groups' means", size, limit))
 
 
+def _own_covariances(units: Array, groups: Array) -> float:
+    """How far the null variance is inflated because each short group has correlations of its own.
+
+    The contrasts within such a group are then more alike, over the variables, than those of two groups.
+    """
+    contrasts, owners = [], []
+    for group in np.flatnonzero(np.bincount(groups) > 2)[:MOST_COMPARED]:
+        rows = np.flatnonzero(groups == group)[:MOST_COMPARED]
+        contrasts.append(fft.dct(units[:, rows], norm="ortho")[:, 1:])
+        owners += [group] * (len(rows) - 1)
+    if len(contrasts) < 2:
+        return 1.0
+    scatter = np.hstack(contrasts).T @ np.hstack(contrasts)
+    same, squares = np.equal.outer(owners, owners), scatter**2
+    chance, within = squares[~same].mean(), squares[same & ~np.eye(len(same), dtype=bool)]
+    whole = (units**2).sum() ** 2 * len(same) / np.maximum(np.bincount(groups) - 1, 0).sum()
+    return float(1 + units.shape[1] * (within - chance).sum() / whole)
+
+
 def examine_groups(exam: Examination, groups: Array, *, recordings: bool, serial: bool) -> None:
     """`serial` says whether the rows of a group depend on each other's order."""
     count = int(groups.max()) + 1
@@ -101,6 +122,10 @@ def examine_groups(exam: Examination, groups: Array, *, recordings: bool, serial
         return
     if not len(units := exam.filled()):
         return
+    inflation, worth = _own_covariances(units, groups), independent_variables(units, exam.n - 1)
+    limit = 1 + max(Z_LIMIT * np.sqrt(2 * RECORDING / count) / worth * np.sqrt(RECORDING), NEGLIGIBLE**2)
+    if exam.any_of(Check("groups", "variance inflation by each group's own correlations", inflation, limit)):
+        exam.add(Sphericity(inflation))
     bands = Bands(groups, _means_form_series(exam, groups), serial)
     sentence = (
         f"Samples come in {count:,} groups. Each pair counts only the samples' worth that its groups leave."

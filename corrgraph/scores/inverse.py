@@ -21,8 +21,11 @@ class Inverse:
     n_variables: int
 
     @classmethod
-    def of(cls, blocks: Iterable[Array], n_variables: int, n_samples: int) -> "Inverse":
-        """Read all variables' unit vectors once, a block at a time. Only the shorter side is squared."""
+    def of(cls, blocks: Iterable[Array], n_variables: int, n_samples: int, n_sums: int = 0) -> "Inverse":
+        """Read all variables' unit vectors once, a block at a time. Only the shorter side is squared.
+
+        Each of `n_sums` sums of the variables that was removed from them leaves a direction next to empty.
+        """
         tall = n_variables < n_samples
         if tall:
             units = np.vstack(list(blocks), dtype=float)
@@ -34,6 +37,7 @@ class Inverse:
                 gram += units.T @ units
         eigenvalues, axes = np.linalg.eigh(gram)
         keep = eigenvalues > NEGLIGIBLE * eigenvalues[-1]
+        keep[: min(n_sums * tall, len(keep) - 1)] = False
         eigenvalues, axes = eigenvalues[keep], axes[:, keep]
         return cls(units.T @ (axes / np.sqrt(eigenvalues)) if tall else axes, eigenvalues, n_variables)
 

@@ -13,7 +13,8 @@ from corrgraph._adjust.unlinking import Unlinking
 from corrgraph._base import Array
 from corrgraph.scores.matrix import PIECE, Matrix
 from corrgraph.screens.design import read_design
-from corrgraph.screens.inputs import Data
+from corrgraph.screens.inputs import Data, Normalisation
+from corrgraph.screens.normalising import normalised
 from corrgraph.screens.prepare import prepare
 from corrgraph.screens.settings import Settings
 
@@ -29,21 +30,38 @@ def _copy(data: Data, rows: Array | None, unlink: Unlinking, shifts: Array, rng:
     return (sparse.vstack(pieces) if matrix.is_sparse else np.vstack(pieces)).T
 
 
+def _depth_bins(log_sizes: Array) -> Array:
+    """A link survives in the means of the bins. With this many, it moves a z-score by a half at most."""
+    n = len(log_sizes)
+    return np.argsort(np.argsort(log_sizes)) * max(int(np.sqrt(n) / 2), 2) // n
+
+
 def audit(
     screen: Any, data: Data, settings: Settings, arguments: dict[str, Any], strata: Array, n_runs: int
 ) -> pd.DataFrame:
     """Refit a clone of `screen`, with the further `arguments` of its fit, and count what it finds."""
-    design = read_design(data, arguments.get("covariates"), arguments.get("groups"))
     # The faults are those that the default finds, whatever the screen was told.
     examined = replace(
         settings, null="auto", method="auto", threshold="auto", ordered=settings.ordered or "auto"
     )
-    adjustment = prepare(data, design, examined).adjustment
+    examined = replace(examined, normalize=settings.normalize or "auto", remove_factors=0)
+    seen = normalised(data, examined)
+    design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
+    adjustment = prepare(seen, design, examined).adjustment
     if adjustment is None:
         raise ValueError("No variable of X varies, so there is nothing to audit.")
+    covariates, screen = design.covariates, clone(screen).set_params(layer=None, verbose=False)
+    if (depth := seen.normalisation and seen.normalisation.depth) is not None:
+        # Counts cannot be shifted or scaled, so they move only among samples of like depth.
+        adjustment, covariates = replace(adjustment, guards=()), covariates[:, :0]
+        if adjustment.series is None and adjustment.groups is None:
+            strata = strata * len(strata) + _depth_bins(depth.apply(data.values)[1])
+        if (normalised(data, settings).normalisation or Normalisation()).depth is not None:
+            data = replace(data, values=depth.scale.amounts(data.values))
+            screen.set_params(normalize="depth" if depth.scale.whole else "composition")
     strata = pd.factorize(strata if design.rows is None else strata[design.rows])[0]
     unlink, rng, runs = (
-        Unlinking(adjustment, design.covariates, strata),
+        Unlinking(adjustment, covariates, strata),
         np.random.default_rng(settings.seed),
         [],
     )
@@ -53,7 +71,7 @@ def audit(
         if period is not None:
             shifts = rng.integers(APART, max(period - APART, APART) + 1, p)
         copy = replace(data, values=_copy(data, design.rows, unlink, shifts, rng))
-        graph = clone(screen).set_params(layer=None, verbose=False).fit(copy, **arguments)._graph
+        graph = screen.fit(copy, **arguments)._graph
         if period is not None:  # variables that were rotated alike are still linked
             shifts = np.append(shifts, np.zeros(len(graph.names) - p, int))
             graph = graph.take(far_apart(shifts[graph.pairs.source] - shifts[graph.pairs.target], period))

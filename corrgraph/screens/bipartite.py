@@ -168,8 +168,8 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         return summary
 
 
-def _inverted(parts: list[Array]) -> list[Array]:
-    inverse = Inverse.of(parts, sum(map(len, parts)), parts[0].shape[1])
+def _inverted(parts: list[Array], n_sums: int) -> list[Array]:
+    inverse = Inverse.of(parts, sum(map(len, parts)), parts[0].shape[1], n_sums)
     return [inverse.scores(units) for units in parts]
 
 
@@ -206,12 +206,12 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
         loaded = [block.load() for block in blocks]
         with one_blas_thread():
             # A gap counts as the variable's mean, so the inverted scores have none.
-            units = _inverted([block.units for block in loaded])
+            units = _inverted([block.units for block in loaded], prepared.n_sums)
             inverted = [Block.of(b.nodes, u, b.engine) for b, u in zip(loaded, units, strict=True)]
             if adjustment is None:
                 return list(inverted)
             if prepared.test.separate:
-                units = _inverted([block.notes.units for block in loaded])
+                units = _inverted([block.notes.units for block in loaded], prepared.n_sums)
         # Inverting mixes the variables, so their own ties say nothing of the shape that results.
         origins = (
             b.notes._replace(tie_loss=shape_losses(u, None)[0]) for b, u in zip(loaded, units, strict=True)

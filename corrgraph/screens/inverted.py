@@ -62,14 +62,14 @@ def complete_samples(prepared: Prepared) -> Array:
 
 
 def _inverted(
-    parts: list[Array], masks: list[Array | None], removed: Array, n_samples: int
+    parts: list[Array], masks: list[Array | None], removed: Array, n_samples: int, n_sums: int
 ) -> tuple[list[Array], float, Array]:
     """One set of scores inverted, the samples' worth that is lost by then, and which rows are collinear.
 
     `n_samples` counts the samples in use, and `removed` is what was projected out of the scores.
     """
     count, freedom = sum(map(len, parts)), n_samples - 1 - removed.shape[1]
-    inverse = Inverse.of(parts, count, len(removed))
+    inverse = Inverse.of(parts, count, len(removed), n_sums)
     worth = freedom - inverse.rank + 3 if count < freedom else max(inverse.kappa + 1, 3)
     inverted = [inverse.scores(units) for units in parts]
     for units, mask in zip(inverted, masks, strict=True):
@@ -77,7 +77,7 @@ def _inverted(
             units *= mask
             standardise(units, mask)
     collinear = np.concatenate([inverse.leverage(units) for units in parts]) < 1 - 1e-4
-    return inverted, n_samples - worth, collinear & (inverse.rank < count)
+    return inverted, n_samples - worth, collinear & (inverse.rank < count - n_sums)
 
 
 def _on_rows(units: Array, mask: Array, removed: Array) -> Array:
@@ -126,7 +126,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
         if listwise:
             parts = [_on_rows(units, np.tile(complete, (len(units), 1)), removed) for units in parts]
         with one_blas_thread():
-            return _inverted(parts, masks, removed, used)
+            return _inverted(parts, masks, removed, used, prepared.n_sums)
 
     removed = prepared.plain_removed if test.separate else prepared.removed
     units, dof_used, collinear = inverted([block.units for block in blocks], removed)

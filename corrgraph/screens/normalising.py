@@ -61,5 +61,7 @@ def normalised(data: Data, settings: Settings) -> Data:
     if declined:
         return replace(data, normalisation=Normalisation(findings=(UNTOUCHED,)))
     values, log_sizes = depth.apply(data.values)
-    record = Normalisation(tuple(checks), (finding,), depth.induced, depth, log_sizes[:, None])
+    record = Normalisation(
+        tuple(checks), (finding,), depth.induced, depth, log_sizes[:, None] if depth.regressed else None
+    )
     return replace(data, values=values, normalisation=record)

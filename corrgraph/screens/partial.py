@@ -24,7 +24,7 @@ MOST_INVERTED = 3000  # variables; past this the inverse is slow, and "auto" tak
 def _suits_inverse(prepared: Prepared) -> bool:
     """Whether independent, complete samples well outnumber the variables."""
     test, p, n = prepared.test, prepared.n_usable, prepared.test.n_samples
-    if {"depth", "composition", "centred rows", "factors"} & set(prepared.findings):
+    if prepared.n_sums:
         return False  # what was removed is a sum of the variables, so all others would determine each one
     share = complete_samples(prepared).mean() if p <= min(n / 2, MOST_INVERTED) else 0
     return (

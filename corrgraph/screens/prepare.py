@@ -122,6 +122,7 @@ class Prepared:
     checks: tuple[Check, ...]  # of the normalisation and the guards
     found: tuple[Finding, ...]
     plain_removed: Array  # an orthonormal basis of what the plain scores lack
+    n_sums: int  # of the variables, that were removed from them: size factors and components
 
     @property
     def acting(self) -> Adjustment | None:
@@ -318,5 +319,9 @@ def prepare(data: Data, design: Design, settings: Settings, sides: Array | None 
             factor, check, finding = tail
             test = replace(test, guarded=replace(null, tail_factor=factor))
             checks, findings = [*checks, check], findings + ([finding] if finding else [])
-    record = tuple(checks), tuple(findings), removed
+    components = recipe.factors or (adjustment and adjustment.find(Factors))
+    n_sums = (len(components.eigenvalues) if components else 0) + bool(
+        before.induced is not None and before.induced.any()
+    )
+    record = tuple(checks), tuple(findings), removed, n_sums
     return Prepared(blocks, test, design, adjustment, workers, p, int(gaps.sum()), data.index, *record)
