@@ -1,77 +1,132 @@
-"""False alarms and power on many kinds of data: the published null against the guarded default.
+"""False edges against the number promised, and power beside an oracle's, on many kinds of wide data.
 
-    python benchmarks/calibration.py [--runs 200] [--figure docs/figures/calibration.png]
+    python benchmarks/calibration.py [--runs 3] [--kinds WORD ...] [--figure docs/figures/calibration.png]
 
-Each run has 300 variables with 30 planted pairs. A false alarm is a run with any other edge.
+Each run has 10,000 variables with 200 planted pairs. Its alpha promises ten false edges, which measures
+the far tail in few runs. The oracle is the best of the plain statistics below, each cut where it has
+exactly ten false edges.
 """
 
 import argparse
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scenarios import KINDS, draw, score
-from scipy import stats
+from scipy import special
 
 from corrgraph import CorrelationScreen
 
-VARIABLES, PAIRS, ALPHA = 300, 30, 0.05
-PLANTED = {20: 0.93, 60: 0.75, 200: 0.5}  # by samples; the Gaussian theory finds nearly all of these
-NULLS = {"published": "gaussian", "default": "auto"}
+VARIABLES, PAIRS, PROMISED = 10_000, 200, 10
+ALPHA = -np.expm1(-PROMISED)
+PLANTED = {20: 0.93, 60: 0.75, 200: 0.47}  # by samples; the Gaussian theory finds most of these
+FINALISTS = 3  # plain statistics that are scanned in full
 
 
-def measure(kind, n, null, runs):
-    """The share of runs with a false edge, and the share of planted pairs that were found."""
-    rng, counts = np.random.default_rng([n, list(KINDS).index(kind)]), []
+def _without(X, columns):
+    basis = np.linalg.qr(np.column_stack([np.ones(len(X)), columns]))[0]
+    return X - basis @ (basis.T @ X.fillna(X.mean()).to_numpy())
+
+
+def _without_components(count):
+    def remove(X):
+        units = ((X - X.mean()) / X.std()).fillna(0).to_numpy()
+        return _without(X, np.linalg.eigh(units @ units.T)[1][:, -count:])
+
+    return remove
+
+
+def _prewhitened(X):
+    X = X - X.mean()
+    return (X - X.shift() * float(((X * X.shift()).sum() / (X**2).sum()).median())).iloc[1:]
+
+
+SCALES = [lambda X: X, lambda X: np.log(X + (X.min() == 0)) if (X.min() >= 0).all() else None]
+FILTERS = [
+    lambda X: X,
+    lambda X: X.diff().iloc[1:],
+    _prewhitened,
+    lambda X: X / np.sqrt(((X - X.median()) ** 2 / X.var()).mean(axis=1)).to_numpy()[:, None],
+    *map(_without_components, (1, 2, 11)),
+]
+SHAPES = [lambda X: X, lambda X: special.ndtri(X.rank() / (X.count() + 1))]
+
+
+def plain_statistic(X, arguments, steps):
+    """The scores whose correlation is one plain statistic, or None where it has no meaning."""
+    scale, row_filter, shape = steps
+    if (X := scale(pd.DataFrame(X, dtype=float))) is None:
+        return None
+    if "covariates" in arguments:
+        X = _without(X, pd.get_dummies(pd.DataFrame(arguments["covariates"]), drop_first=True).astype(float))
+    return shape(row_filter(X)).to_numpy()
+
+
+def _found_before(scores, false_allowed, most):
+    """The planted pairs that are stronger than all but so many false ones."""
+    screen = CorrelationScreen(1 - 1e-15, null="gaussian", normalize=None, max_edges=most).fit(scores)
+    ends = screen.edges().sort_values("pvalue")[["source", "target"]].to_numpy()
+    planted = (ends[:, 0] % 2 == 0) & (ends[:, 1] == ends[:, 0] + 1) & (ends[:, 0] < 2 * PAIRS)
+    return int((planted & (np.cumsum(~planted) <= false_allowed)).sum())
+
+
+def oracle(X, arguments):
+    """The share of planted pairs that the best plain statistic finds. A few columns choose the finalists."""
+
+    def promise(steps):
+        scores = plain_statistic(X[:, : 4 * PAIRS], arguments, steps)
+        return -1 if scores is None else _found_before(scores, 0, PAIRS + 1)
+
+    finalists = sorted(product(SCALES, FILTERS, SHAPES), key=promise)[-FINALISTS:]
+    candidates = (plain_statistic(X, arguments, steps) for steps in finalists)
+    return max(_found_before(c, PROMISED, PAIRS + PROMISED + 1) for c in candidates if c is not None) / PAIRS
+
+
+def measure(kind, n, runs):
+    rng, counts = np.random.default_rng([n, *kind.encode()]), []
     for _ in range(runs):
-        X, design = draw(kind, n, VARIABLES, PAIRS, PLANTED[n], rng)
-        screen = CorrelationScreen(ALPHA, null=null, n_jobs=1).fit(X, **design)
-        counts.append(score(screen.edges(), PAIRS))
-    true, false = np.transpose(counts)
-    return {"false alarms": np.mean(false > 0), "power": true.mean() / PAIRS}
+        X, arguments = draw(kind, n, VARIABLES, PAIRS, PLANTED[n], rng)
+        counts.append(score(CorrelationScreen(ALPHA, max_edges=10**6).fit(X, **arguments).edges(), PAIRS))
+    true, false = np.mean(counts, axis=0)
+    row = {"kind": kind, "n": n, "false": false / PROMISED, "power": true / PAIRS}
+    if n == 60:
+        published = CorrelationScreen(ALPHA, null="gaussian", max_edges=10**5).fit(X, **arguments)
+        row |= {"oracle": oracle(X, arguments), "published": score(published.edges(), PAIRS)[1] / PROMISED}
+    return row
 
 
-def table(runs):
-    settings = [("published", 60), ("default", 60), ("default", 20), ("default", 200)]
-    rows = {
-        kind: {
-            (figure, name, n): value
-            for name, n in settings
-            for figure, value in measure(kind, n, NULLS[name], runs).items()
-        }
-        for kind in KINDS
-    }
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def draw_figure(results, runs, path):
-    figure, axes = plt.subplots(1, 2, figsize=(9, 9.5), sharey=True, layout="constrained")
-    labels = {"false alarms": "Share of runs with a false edge", "power": "Share of planted pairs found"}
-    for ax, (name, label) in zip(axes, labels.items(), strict=True):
-        published, default = (results[name, null, 60] for null in NULLS)
-        ax.hlines(results.index, published, default, color="0.85", zorder=0)
-        ax.scatter(published, results.index, color="#D55E00", marker="x", label="published null")
-        ax.scatter(default, results.index, color="#0072B2", label="default")
-        ax.set(xlabel=label, xlim=(-0.03, 1.03), ylim=(len(results) - 0.3, -0.7))
+def draw_figure(results, path):
+    table = results.query("n == 60").set_index("kind")
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 13), sharey=True, layout="constrained")
+    left.axvspan(0.01, 2, color="#0072B2", alpha=0.1, lw=0, label="at most twice the promise")
+    left.scatter(table["published"].clip(0.03), table.index, color="#D55E00", marker="x", label="published null")
+    left.scatter(table["false"].clip(0.03), table.index, color="#0072B2", label="default")
+    left.set(xscale="log", xlim=(0.02, 2e4), ylim=(len(table), -1), xlabel="False edges over the number promised")
+    right.scatter(table["oracle"], table.index, color="0.3", marker="|", s=80, label="oracle")
+    right.scatter(table["power"], table.index, color="#0072B2")
+    right.set(xlim=(-0.03, 1.03), xlabel="Share of planted pairs found")
+    for ax in (left, right):
+        ax.grid(axis="y", color="0.93")
+        ax.set_axisbelow(True)
         ax.spines[["top", "right"]].set_visible(False)
-    chance = stats.binom.ppf(0.99, runs, ALPHA) / runs
-    axes[0].axvspan(0, chance, color="#0072B2", alpha=0.12, lw=0, label="within chance of the promised 5%")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
-    figure.savefig(path, dpi=90)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path, dpi=80)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--kinds", nargs="*", default=[""], help="only those with these words in their names")
     parser.add_argument("--figure")
-    arguments = parser.parse_args()
-    results = table(arguments.runs)
-    print("| Data | Published, n = 60 | Default, n = 60 | n = 20 | n = 200 |\n|---|---|---|---|---|")
-    for kind, row in [*results.iterrows(), ("**mean**", results.mean())]:
-        cells = (f"{100 * a:.1f} / {100 * b:.0f}" for a, b in row.to_numpy().reshape(-1, 2))
-        print(f"| {kind} | {' | '.join(cells)} |")
+    arguments, rows = parser.parse_args(), []
+    print("| Data | Published null | n = 20 | n = 60 | n = 200 | Oracle |\n" + "|---" * 6 + "|")
+    for kind in (kind for kind in KINDS if any(word in kind for word in arguments.kinds)):
+        rows += (own := [measure(kind, n, arguments.runs) for n in PLANTED])
+        cells = " | ".join(f"{row['false']:.1f} / {100 * row['power']:.0f}" for row in own)
+        print(f"| {kind} | {own[1]['published']:,.1f} | {cells} | {100 * own[1]['oracle']:.0f} |", flush=True)
     if arguments.figure:
-        draw_figure(results, arguments.runs, arguments.figure)
+        draw_figure(pd.DataFrame(rows), arguments.figure)
 
 
 if __name__ == "__main__":

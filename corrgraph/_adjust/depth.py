@@ -22,7 +22,7 @@ DISPERSED = 1.25  # times Poisson's variance, as the median of the better measur
 # Test scores and body measures vary by a fifth of their mean or less, and counts of reads by more.
 VARIED = 0.3
 MANY = 500  # variables, past which a table of whole numbers is no battery of tests
-SMOOTH = 0.5  # depth has no memory, so a dated total with this much autocorrelation is activity
+SMOOTH = 0.5  # the autocorrelation from which sizes are a series; depth has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +131,19 @@ def _vary_as_reads(table: _Table, squares: Any, counted: bool) -> bool:
     return not bounded and bool(np.median(variances / means[better]) > (1 if p > MANY else DISPERSED))
 
 
+def _is_activity(table: _Table, sizes: Array, weights: Array, dated: bool) -> bool:
+    """Whether the sizes are a series, as totals of sales or cases are. Cells may merely be sorted by depth."""
+
+    def memory(columns: Array) -> float:
+        return float(1 - np.median(np.diff(columns, axis=0).var(0) / (2 * columns.var(0) + 1e-300)))
+
+    if memory(sizes[:, None]) < SMOOTH:
+        return False
+    steadiest = table.amounts[:, np.argsort(-weights, kind="stable")[:50]]
+    steadiest = steadiest.toarray() if sparse.issparse(steadiest) else steadiest
+    return dated or memory(steadiest[sizes > 0] / sizes[sizes > 0, None]) > SMOOTH / 2
+
+
 def _induced(means: Array, weights: Array, variances: Array, spread: float) -> Array:
     """See `induced_bounds`. The reference is a sum of variables. So is a row's total, which is part of the
     size factors; their logs have this `spread`."""
@@ -175,8 +188,7 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     if automatic:
         like_shares = closed or _nearly_whole(table.amounts.sum(1))
         like_reads = (scale.whole or like_shares) and _vary_as_reads(table, squares, scale.whole)
-        smooth = dated and not closed and np.corrcoef(sizes[1:], sizes[:-1])[0, 1] > SMOOTH
-        if not (closed or (like_reads and not smooth)):
+        if not (closed or (like_reads and not _is_activity(table, sizes, weights, dated))):
             return None, [], None
         if not (all(checks) or (closed and len(means) < FEW_PARTS)):
             return None, checks, None

@@ -19,7 +19,7 @@ from corrgraph._adjust.regression import Regression, examine_scale, remove
 from corrgraph._adjust.relatedness import adjust_for_kinship, find_kinship
 from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidden, memory_is_left
 from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, is_smoothed
-from corrgraph._adjust.trends import examine_trends, remove_steps
+from corrgraph._adjust.trends import examine_trend, examine_trends, remove_steps
 from corrgraph._base import Array
 from corrgraph.scores.lattice import Runs
 from corrgraph.scores.ranks import TIED, shape_losses
@@ -146,6 +146,8 @@ def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) ->
             examine_memory(exam, runs)
         if misshapen:
             drop_start(exam)
+        if misshapen and any(finding.name == "trend" for finding in exam.findings):
+            examine_trend(exam, runs)  # spikes can hide its higher degrees
 
     if groups is not None:
         examine_groups(exam, groups, recordings=recordings is not None, serial=sequence is not None)

@@ -24,30 +24,40 @@ FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
 PERVASIVE, REPEATED = 1.4, 2.5
 MOST_PARTNERS = 24
 LEAST_NEW = 0.01  # the share of a sample's variance that is taken to be its own, whatever predicts it
+EMPTY, LEAST_WHITENED = 0.05, 0.15  # variances of a direction; traced to the benchmark's pools and series
 ROWS = 1000  # of the similarities, held at a time
 NAMED = 3  # sets of samples that the summary names
 
 
 @dataclass(frozen=True, eq=False)
 class Relatedness(Guard):
-    """Scales down the directions among related samples that hold more variance than one sample does.
-
-    Those that hold less are not scaled up, since between replicates they hold only noise. The profile
-    allows for the rest, and for variables that do not share the pattern.
+    """Whitens the related samples, but not the directions that hold little variance: between replicates,
+    those hold only noise. The profile allows for the rest, and for variables that do not share the pattern.
     """
 
     axes: Array | sparse.csr_array  # orthonormal, samples x samples
     variances: Array
+    least: float  # smaller variances are whitened as if they were this
     removed: Array
 
+    @property
+    def _filled(self) -> Array:
+        """The directions that are kept. Interpolating and pooling leave others next to empty."""
+        return self.variances > (EMPTY if self.least < 1 else 0)
+
+    @property
+    def dof_used(self) -> float:
+        return int((~self._filled).sum())
+
     def apply(self, scores: Scores) -> None:
-        scores.units[:] = scores.units @ self.axes / np.sqrt(np.maximum(self.variances, 1)) @ self.axes.T
+        scales = self._filled / np.sqrt(np.maximum(self.variances, self.least))
+        scores.units[:] = scores.units @ self.axes * scales @ self.axes.T
         standardise(scores.units, scores.present)
         residualise(scores.units, scores.present, self.removed)
 
     def profile(self, units: Array, present: Array | None) -> Array:
-        half_octaves = np.clip(np.rint(2 * np.log2(self.variances)), -8, 8)
-        return band_profile((units @ self.axes) ** 2, np.unique(half_octaves, return_inverse=True)[1])
+        octaves = np.clip(np.rint(np.log2(self.variances[self._filled]) * (1 if self.least < 1 else 2)), -8, 8)
+        return band_profile((units @ self.axes)[:, self._filled] ** 2, np.unique(octaves, return_inverse=True)[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +176,7 @@ def adjust_for_kinship(exam: Examination, kinship: Kinship) -> Array | None:
     repeats = np.bincount(labels).max() <= max(MOST_PARTNERS, 2) and labels.max() >= 3
     whole = sparse.csr_array(sparse.block_diag(axes, "csr"))[np.argsort(order)]
     guard = Relatedness(
-        whole if whole.nnz < n * n / 20 else whole.toarray(), np.concatenate(variances), exam.removed
+        whole if whole.nnz < n * n / 20 else whole.toarray(), np.concatenate(variances), 1 if repeats else LEAST_WHITENED, exam.removed
     )
     exam.add(guard, _finding(labels, repeats))
     return labels if repeats else None

@@ -30,6 +30,7 @@ SLIGHT = 0.1
 # Rotated in time, independent series keep all of their mean squared correlation. Samples sorted into many
 # equal kinds keep two thirds, and other sorted samples less.
 KEPT = 0.8
+NEARLY_SORTED = 0.9  # the autocorrelation of a variable that follows the key at 0.95
 
 SORTED = Finding(
     "sorted",
@@ -136,6 +137,8 @@ def _sorting_keys(exam: Examination) -> Array:
     log_ways = special.gammaln(survey.count + 1) - special.gammaln(survey.ties + 1)
     log_ways -= np.where(survey.ties > 1, special.gammaln(survey.count - survey.ties + 1), 0)
     keys = np.flatnonzero(survey.monotone & (log_ways > np.log(len(log_ways) / FALSE_ALARM)))
+    if np.median(survey.autocorrelation) > NEARLY_SORTED:  # among many rising curves, a few never fall
+        keys = keys[:0]
     keys = keys[: 0 if len(keys) > min(max(len(log_ways) // 10, 1), 5) else None]
     return normal_scores(*split_gaps(exam.values_of(keys)))[0].T
 

@@ -98,7 +98,7 @@ def _examine_cycles(exam: Examination) -> None:
         remove(exam, _waves(exam.n, frequencies), Finding("cycles", "trends", "removing cycles", sentence))
 
 
-def _examine_trend(exam: Examination, runs: Runs) -> None:
+def examine_trend(exam: Examination, runs: Runs) -> None:
     """Remove the polynomial of the highest degree that holds more variance than memory explains."""
     units, present, highest = (
         exam.scores.units,
@@ -119,6 +119,7 @@ def _examine_trend(exam: Examination, runs: Runs) -> None:
         degree = int(np.flatnonzero(ratios > limit)[-1]) + 1
         shape = "a straight line" if degree == 1 else f"a polynomial of degree {degree}"
         sentence = f"Variables drift along the rows, so {shape} was removed from each."
+        exam.findings[:] = [finding for finding in exam.findings if finding.name != "trend"]
         remove(exam, powers[:, :degree], Finding("trend", "trends", "detrending", sentence))
 
 
@@ -132,7 +133,7 @@ def examine_trends(exam: Examination, runs: Runs) -> None:
     """Remove what the variables of one series share, or the time course that many short series do."""
     if len(runs.sizes) == 1:
         _examine_cycles(exam)
-        _examine_trend(exam, runs)
+        examine_trend(exam, runs)
         return
     visits = np.empty(exam.n, int)
     visits[runs.order] = np.arange(exam.n) - np.repeat(np.cumsum(runs.sizes) - runs.sizes, runs.sizes)
