@@ -1,10 +1,13 @@
 """The array type and the compiler settings that every numeric stage shares."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy.typing as npt
+
+from corrgraph._kernel_cache import KernelCache
 
 Array = npt.NDArray[Any]
 
@@ -14,11 +17,11 @@ MIN_SAMPLES = 4
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and keep the machine code for later runs."""
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # a read-only install and no writable cache folder
-        return numba.njit(**options)(function)
+    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError, OSError):  # a read-only install and no writable cache folder
+        # numba has no public way to give a kernel a cache. Were this name to change, nothing would be kept.
+        kernel._cache = KernelCache(function)
+    return kernel
 
 
 def compiled_sums(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,13 +3,14 @@
 The scan is exact and never holds all pairs at once.
 """
 
-from corrgraph.scan.blas import BlasEngine
+from corrgraph.scan.blas import portable_engine
+from corrgraph.scan.blas_threads import one_blas_thread
 from corrgraph.scan.blocks import Block, Engine, Loadable, Pairs, block_size
 from corrgraph.scan.gpu import TorchEngine
 from corrgraph.scan.integer import fastest_engine
 from corrgraph.scan.neighbours import nearest
 from corrgraph.scan.threshold import Found, TooManyPairs, count_above, pairs_above
-from corrgraph.scan.workers import Workers, one_blas_thread
+from corrgraph.scan.workers import Workers
 
 __all__ = [
     "Block",
@@ -34,4 +35,4 @@ def choose_engine(n_samples: int, n_pairs: float, device: str = "cpu") -> Engine
     """The fastest engine for this machine and size. Every engine gives the same pairs."""
     if device != "cpu":
         return TorchEngine(device)
-    return BlasEngine() if n_samples * n_pairs < SMALL_WORK else fastest_engine()
+    return portable_engine() if n_samples * n_pairs < SMALL_WORK else fastest_engine()

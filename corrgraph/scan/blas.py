@@ -1,11 +1,14 @@
 """The portable engine: float32 matrix products."""
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from corrgraph._base import Array, compiled
-from corrgraph.scan.blocks import Codes, Limits
+from corrgraph.scan.blocks import Codes, Engine, Limits
+from corrgraph.scan.known_answer import gives_known_answer
 
 SIDE = 384  # a tile of products that fits the second-level cache
 RUN = 4096  # samples summed in one go, which keeps the rounding of long sums small
@@ -42,6 +45,9 @@ def _products(left: Array, right: Array) -> Array:
 class BlasEngine:
     """Filters pairs with whatever BLAS NumPy has."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return portable_engine, ()  # the machine that unpickles this has a BLAS of its own to check
+
     def encode(self, units: Array) -> Codes:
         error = np.full(len(units), float32_error(units.shape[1]) / 2)
         return Codes(np.ones(len(units)), error, (units.astype(np.float32),))
@@ -63,3 +69,14 @@ class BlasEngine:
                 pieces.append(out[:, :found] + np.array([[top], [first]], np.int32))
             i, j = np.hstack(pieces)
             yield i, j
+
+
+@cache
+def portable_engine() -> Engine:
+    """The BLAS engine, once it has shown that it works here."""
+    if not gives_known_answer(engine := BlasEngine()):
+        raise RuntimeError(
+            "NumPy's BLAS got a known product wrong on this machine, so no scan can be trusted. "
+            "Reinstall NumPy and numba."
+        )
+    return engine

@@ -5,6 +5,7 @@ error is the rounding of the codes, which is measured for each vector.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from corrgraph._base import Array
 from corrgraph.scan.blocks import Codes, Engine, Limits
 from corrgraph.scan.integer import LONGEST_CODE, PIECE, fastest_engine
+from corrgraph.scan.known_answer import gives_known_answer
 
 ALIGNMENT = 32  # CUDA multiplies int8 matrices only if their sides are round numbers
 PRODUCTS = 1 << 24  # held on the device at a time, by each thread
@@ -27,12 +29,30 @@ class TorchEngine:
             raise ValueError(
                 f"device={device!r} needs PyTorch: install corrgraph with its [gpu] extra."
             ) from None
-        self.device = torch.device(device)
-        if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
-            raise ValueError(f"PyTorch finds no GPU for device={device!r}; use device='cpu'.")
+        try:
+            self.device = torch.device(device)
+            if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
+                raise ValueError(f"PyTorch finds no GPU for device={device!r}; use device='cpu'.")
+            # Counting the GPUs starts none, and some that start cannot multiply 8-bit integers.
+            fault = "" if gives_known_answer(self) else "it got a known product wrong"
+        except (RuntimeError, AssertionError, ImportError) as error:  # PyTorch raises each for a device
+            fault = str(error).partition("\n")[0] or repr(error)
+        if fault:
+            raise ValueError(f"The scan cannot run on device={device!r} ({fault}); use device='cpu'.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _engine_on_arrival, (str(self.device),)
+
+    @contextmanager
+    def _within_memory(self) -> Iterator[None]:
+        import torch
+
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise MemoryError(
+                f"The memory of {self.device} ran out. Free it, use fewer jobs, or scan on the CPU."
+            ) from None
 
     def encode(self, units: Array) -> Codes:
         import torch
@@ -41,9 +61,16 @@ class TorchEngine:
         codes = np.rint(units / scale[:, None])
         error = np.linalg.norm(units - codes * scale[:, None], axis=1)
         padded = np.pad(codes.astype(np.int8), [(0, -side % ALIGNMENT) for side in codes.shape])
-        return Codes(scale, error, (torch.from_numpy(padded).to(self.device),))
+        with self._within_memory():
+            return Codes(scale, error, (torch.from_numpy(padded).to(self.device),))
 
     def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        with self._within_memory():
+            yield from self._candidates(left, right, limits, upper)
+
+    def _candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool
     ) -> Iterator[tuple[Array, Array]]:
         import torch
@@ -55,6 +82,7 @@ class TorchEngine:
         step = max(PRODUCTS // len(scale) // ALIGNMENT, 1) * ALIGNMENT
         for top in range(0, len(need), step):
             rows = slice(top, min(top + step, len(need)))
+            # PyTorch has no public product of 8-bit integers into 32 bits.
             products = torch._int_mm(left.data[0][top : top + step], right.data[0].T)
             sizes = products[: rows.stop - top, : len(scale)].abs_() * scale
             passed = sizes.addr_(weight[rows], slack) >= need[rows, None]

@@ -1,15 +1,17 @@
 """The integer engine: 8-bit codes, multiplied and tested in registers."""
 
+import warnings
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from corrgraph._base import Array, compiled, compiled_sums
-from corrgraph.scan.blas import BlasEngine
+from corrgraph.scan.blas import portable_engine
 from corrgraph.scan.blocks import Codes, Engine, Limits
-from corrgraph.scan.tile import TILE, TILES, screen_tile
+from corrgraph.scan.known_answer import gives_known_answer
+from corrgraph.scan.tile import TILE, TILES, screen_tile, trailing_zeros
 
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
@@ -17,7 +19,6 @@ STRIP = 384  # rows that stay in cache while the panels pass; a multiple of ever
 PIECE = 1 << 16  # candidates handed over at a time
 # Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
 LONGEST_CODE = 40_000
-trailing_zeros: Any = numbers.trailing_zeros
 
 
 def _aligned_words(shape: tuple[int, int]) -> Array:
@@ -127,6 +128,17 @@ class IntegerEngine:
             yield rows[:found], columns[:found]
 
 
+@cache
 def fastest_engine() -> Engine:
-    """The integer engine where this processor has a tile, and BLAS elsewhere."""
-    return BlasEngine() if TILE is None else IntegerEngine()
+    """The integer engine where this processor has a tile that works, and BLAS elsewhere."""
+    if TILE is None:
+        return portable_engine()
+    if gives_known_answer(engine := IntegerEngine()):
+        return engine
+    warnings.warn(
+        f"The {TILE.name} kernel got a known product wrong on this machine, so the scan uses BLAS. "
+        "That is slower and finds the same edges.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return portable_engine()

@@ -156,4 +156,10 @@ def _screen_tile(_: Any, left: Any, right: Any, offset: Any, limits: Any, i: Any
     return types.boolean(left, right, offset, limits, types.int64, types.int64, masks), emit
 
 
+def _trailing_zeros(_: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return mask(mask), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(0))
+
+
 screen_tile: Any = intrinsic(_screen_tile)
+trailing_zeros: Any = intrinsic(_trailing_zeros)

@@ -4,28 +4,18 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from joblib.parallel import get_active_backend
 
+from corrgraph.scan.blas_threads import one_blas_thread
 from corrgraph.scan.blocks import RESIDENT, Loadable
 from corrgraph.scan.cluster import shared_with_cluster
 
 QUIET_SECONDS = 1.0  # work shorter than this shows no progress bar
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread: tasks already fill the cores, and results then ignore their number."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _with_progress(results: Iterable[Any], total: int, label: str) -> Iterator[Any]:
@@ -65,7 +55,10 @@ def _on_loaded(
 
 @dataclass(frozen=True)
 class Workers:
-    """How many tasks run at once, and whether progress shows ("auto": on a terminal)."""
+    """How many tasks run at once, and whether progress shows ("auto": on a terminal).
+
+    An `n_jobs` of -1 or None gives way to one that `joblib.parallel_config` sets.
+    """
 
     n_jobs: int | None = -1
     verbose: bool | str = False
@@ -95,10 +88,24 @@ class Workers:
         and `others`. `arguments` is called as a task is handed out, so it can reflect earlier results.
         """
         order = couples(blocks, others)
-        tasks = ((function, a, None if a is b else b, *arguments(a, b)) for a, b in order)
-        with shared_with_cluster([*blocks, *(others or [])] if self.n_jobs != 1 and len(order) > 1 else []):
+        travelling = [*blocks, *(others or [])] if self._is_parallel(len(order)) else []
+        with shared_with_cluster(travelling) as handle:
+            tasks = ((function, handle(a), None if a is b else handle(b), *arguments(a, b)) for a, b in order)
             for k, result in enumerate(self._run(_on_loaded, tasks, len(order), label, local=False)):
                 yield *order[k], result
+
+    def _jobs(self) -> int:
+        configured = get_active_backend()[1] if self.n_jobs in (None, -1) else None
+        return configured or self.n_jobs or 1
+
+    def _is_parallel(self, n_tasks: int) -> bool:
+        return n_tasks > 1 and self._jobs() != 1
+
+    def _parallel(self, local: bool) -> joblib.Parallel:
+        # Results are taken as they come. The multiprocessing backend cannot do that, so threads stand in.
+        on_threads = local or not get_active_backend()[0].supports_return_generator
+        where = {"require": "sharedmem"} if on_threads else {"prefer": "threads"}
+        return joblib.Parallel(self._jobs(), return_as="generator", batch_size=1, **where)
 
     def _run(
         self,
@@ -110,10 +117,8 @@ class Workers:
     ) -> Iterator[Any]:
         with one_blas_thread():
             results = (function(*task) for task in tasks)
-            if count > 1 and self.n_jobs != 1:
-                where = {"require": "sharedmem"} if local else {"prefer": "threads"}
-                parallel = joblib.Parallel(self.n_jobs, return_as="generator", batch_size=1, **where)
-                results = parallel(joblib.delayed(function)(*task) for task in tasks)
+            if self._is_parallel(count):
+                results = self._parallel(local)(joblib.delayed(function)(*task) for task in tasks)
             terminal = sys.stderr is not None and sys.stderr.isatty()
             shown = terminal if self.verbose == "auto" else self.verbose
             try:
