@@ -94,3 +94,11 @@ def test_other_formats_are_judged_before_they_are_read(X, tmp_path, monkeypatch,
     with pytest.raises(MemoryError) as refusal:
         read_file(name)
     assert 8 * X.size <= refusal.value.args[0] < 500 * X.size
+
+
+def test_a_key_with_a_slash_survives_a_file(X, tmp_path):
+    adata = anndata.AnnData(X)
+    store_in_anndata(CorrelationScreen(0.001).fit(X), adata, key="CD4+/CD25")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    stored = anndata.read_h5ad(tmp_path / "cells.h5ad")
+    assert stored.varp["CD4+_CD25_correlation"].nnz == stored.var["CD4+_CD25_degree"].sum() == 4

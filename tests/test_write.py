@@ -163,3 +163,12 @@ def test_mistakes_are_named(tmp_path, nodes, edges, name, attributes, message):
     with pytest.raises((ValueError, OSError), match=message):
         write_graph(tmp_path / name, nodes, [edges], attributes)
     assert not list(tmp_path.iterdir())
+
+
+def test_cytoscape_keeps_every_column_and_its_own_name_for_the_network(tmp_path, nodes, edges):
+    own = {"Degree": range(5), "SUID": range(5), "shared name": list("abcde")}
+    write_graph(tmp_path / "g.graphml", nodes, [edges], own, description="Top edges --max-edges 5")
+    root = ElementTree.parse(tmp_path / "g.graphml")
+    titles = [key.get("attr.name") for key in root.iterfind("{*}key[@for='node']")]
+    assert {"degree", "Degree_", "SUID_", "shared name_"} <= set(titles)
+    assert root.find(".//{*}desc") is None and "Top edges" in (tmp_path / "g.graphml").read_text("utf-8")

@@ -1,19 +1,22 @@
 """Match the user's own columns to the nodes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 
-def told_apart(names: Iterable[str], reserved: Collection[str] = ()) -> list[str]:
-    """Add underscores to each name that came before, or whose lower case is `reserved`."""
-    taken: dict[str, None] = {}
+def told_apart(
+    names: Iterable[str], reserved: Collection[str] = (), key: Callable[[str], str] = str
+) -> list[str]:
+    """Add underscores to each name whose `key` is `reserved` or came before."""
+    taken, distinct = set(reserved), []
     for name in names:
-        while name in taken or name.lower() in reserved:
+        while key(name) in taken:
             name += "_"
-        taken[name] = None
-    return list(taken)
+        taken.add(key(name))
+        distinct.append(name)
+    return distinct
 
 
 def _matched_column(title: Any, values: Any, names: pd.Index, texts: pd.Index) -> pd.Series:

@@ -1,5 +1,6 @@
 """A streaming writer of GraphML, which Cytoscape, igraph and Gephi read."""
 
+import re
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ _OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graph
 _LOOKS = {"x": "double", "y": "double", "size": "double", "r": "int", "g": "int", "b": "int"}
 # Gephi draws with keys of these names, and igraph and Cytoscape take a node's name from `name`.
 _RESERVED = markup.GEPHI_COLUMNS | {*_LOOKS, "z", "color", "name"}
+_RESERVED |= {"suid", "shared name", "selected", "interaction", "shared interaction"}  # Cytoscape's columns
 
 
 def _key(kind: str, key: str, title: str, value_type: str) -> str:
@@ -46,7 +48,8 @@ def write_graphml(
         _key("edge", "weight", "weight", "double"),
         *(_key("edge", a.id, a.title, a.type) for a in of_edges),
     ]
-    described = f"<desc>{markup.xml_text(description)}</desc>\n" if description else ""
+    # Cytoscape would name the network after a <desc>. A comment cannot hold two hyphens in a row.
+    described = f"<!-- {re.sub('-+', '-', markup.xml_text(description))} -->\n" if description else ""
     file.write(f'{_OPENING}{"".join(keys)}<graph edgedefault="undirected">\n{described}'.encode())
 
     for piece in markup.pieces(nodes):

@@ -76,7 +76,8 @@ class Attribute:
 
 
 def attributes(table: pd.DataFrame, prefix: str, reserved: Collection[str]) -> list[Attribute]:
-    titles = told_apart((xml_text(str(column)) for column in table.columns), reserved)
+    # Cytoscape and Gephi ignore the case of a column's name.
+    titles = told_apart((xml_text(str(column)) for column in table.columns), reserved, str.casefold)
     return [
         Attribute(column, f"{prefix}{place}", title, _TYPES.get(dtype.kind, "string"))
         for place, ((column, dtype), title) in enumerate(zip(table.dtypes.items(), titles, strict=True))

@@ -27,6 +27,10 @@ def _positions(screen: Any, var_names: pd.Index) -> np.ndarray:
     return positions
 
 
+def _entry(key: str, name: object) -> str:
+    return f"{key}_{name}".replace("/", "_")
+
+
 def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
     """Store a fitted screen's edges in ``adata.varp`` and its nodes in ``adata.var``.
 
@@ -41,7 +45,8 @@ def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
         ``{key}_significance``. ``var`` gains ``{key}_degree``, ``{key}_strength``, ``{key}_significance``
         and any other column of the screen's ``nodes()``, missing for variables that were not screened.
     key : str, default "corrgraph"
-        Use different keys to keep several screens.
+        Use different keys to keep several screens. A slash becomes an underscore, since HDF5 would
+        take it for a folder and the saved file could not be read.
 
     Examples
     --------
@@ -58,11 +63,11 @@ def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
     ends = np.r_[source[inside], target[inside]], np.r_[target[inside], source[inside]]
     for name in ("correlation", "significance"):
         values = np.tile(edges[name].to_numpy()[inside], 2)
-        adata.varp[f"{key}_{name}"] = sparse.csr_matrix((values, ends), (adata.n_vars, adata.n_vars))
+        adata.varp[_entry(key, name)] = sparse.csr_matrix((values, ends), (adata.n_vars, adata.n_vars))
     nodes = nodes.set_axis(positions)[positions >= 0].reindex(range(adata.n_vars))
     for name, column in nodes.items():
         if not str(name).startswith("pvalue"):
             # Text with gaps can be saved only as categories.
-            adata.var[f"{key}_{name}"] = (
+            adata.var[_entry(key, name)] = (
                 column.array if column.dtype.kind in "biuf" else pd.Categorical(column)
             )
