@@ -2,6 +2,7 @@
 
 import gzip
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,4 +107,43 @@ def test_npy(tmp_path):
     np.testing.assert_array_equal(read_matrix(path, "rows"), COUNTS.T)
     np.save(path, np.zeros(3))
     with pytest.raises(ValueError, match="1-dimensional"):
+        read_matrix(path)
+
+
+def test_geo_keeps_a_repeated_characteristic_and_one_without_a_name(tmp_path):
+    more = '!Sample_characteristics_ch1\t"age: 31"\t"smoker"\t"sex: m"\n!series_matrix_table_begin'
+    text = GEO.format(GEO_ROWS).replace("!series_matrix_table_begin", more)
+    samples = read_text(tmp_path, text).sample_annotations
+    assert samples.loc["a", ["age", "age.1"]].tolist() == [30, 31] and samples["sex"]["c"] == "m"
+    assert samples["characteristics_ch1"].dropna().to_dict() == {"b": "smoker"}
+
+
+def test_gct_marks_a_missing_annotation_with_minus_666(tmp_path):
+    reading = read_text(tmp_path, GCT_3.replace("\t5\n", "\t-666\n").replace("4609\t4", "-666\t-666"))
+    np.testing.assert_array_equal(reading.sample_annotations["dose"], [1, 2, np.nan])
+    assert reading.variable_annotations["entrez"].isna().tolist() == [False, True]
+    assert reading.matrix.loc["a", "p2"] == -666
+
+
+@pytest.mark.parametrize(
+    ("group", "ids", "symbols"),
+    [("matrix", "features/id", "features/name"), ("GRCh38", "genes", "gene_names")],
+)
+def test_10x_hdf5(tmp_path, group, ids, symbols):
+    by_cell = sparse.csc_array(COUNTS.T)
+    entries = {name: getattr(by_cell, name) for name in ("data", "indices", "indptr", "shape")}
+    entries |= {
+        "barcodes": [b"a", b"b", b"c", b"d"],
+        ids: [b"E1", b"E2", b"E3"],
+        symbols: [b"NA", b"X", b"Y"],
+    }
+    with h5py.File(path := tmp_path / "cells.h5", "w") as file:
+        for name, entry in entries.items():
+            file[f"{group}/{name}"] = entry
+    assert_sparse(matrix := read_matrix(path), COUNTS)
+    assert list(matrix) == ["NA", "X", "Y"] and list(matrix.index) == list("abcd")
+    assert list(read_matrix(path, labels="gene_id")) == ["E1", "E2", "E3"]
+    with h5py.File(path, "w") as file:
+        file["weights"] = COUNTS
+    with pytest.raises(ValueError, match="10x matrix, but this one holds weights"):
         read_matrix(path)

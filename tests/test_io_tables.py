@@ -106,7 +106,7 @@ def test_refusals_name_the_cause(save, text, cause):
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.npy", "t.h5ad", "t.csv.gz", "t.zip"])
 def test_damaged_files(save, name):
     with pytest.raises(ValueError, match=f"Cannot read {name}"):
-        read_matrix(save(CLEAN, name))
+        read_matrix(save(b"PK\x03\x04" + CLEAN.encode(), name))
 
 
 def test_decimal_option_settles_a_doubt(save):

@@ -1,16 +1,18 @@
 """Columns about the samples in their roles: covariates, a condition, responses."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from corrgraph.io import names as naming
-from corrgraph.io.reading import some
+from corrgraph.io import headings
+from corrgraph.io.dates import looks_like_date
+from corrgraph.io.names import some
+from corrgraph.io.orientation import mostly
 from corrgraph.screens.responses import indicators
 
 LARGEST_CODE = 12
-CODE_HEADING = re.compile(rf"{naming.DESIGN_HEADING.pattern}|(plate|lane|run|site|centre|center)(id|no)?")
+CODE_HEADING = (
+    "(batch|group|class|label|replicate|condition|plate|lane|run|site|centre|center)s?(id|name|no|number)?"
+)
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -18,8 +20,17 @@ def _is_numeric(column: pd.Series) -> bool:
 
 
 def _refuse_stray_words(column: pd.Series) -> None:
-    """Ages with one "unknown" must not turn into categories."""
+    """Ages with one "unknown" must not turn into categories, nor dates that could not be read."""
     values = pd.Series(column.dropna().unique(), dtype=object)
+    if (
+        not _is_numeric(column)
+        and mostly(looks_like_date, values.astype(str).to_numpy())
+        and not _are_batch_dates(column)
+    ):
+        raise ValueError(
+            f"{column.name!r} holds dates that cannot all be read in one way: {some(values.array)}\n"
+            "Correct them, or give their --date-format."
+        )
     words = values[pd.to_numeric(values, errors="coerce").isna()]
     if 0 < 4 * len(words) < len(values) - len(words):
         raise ValueError(
@@ -33,14 +44,28 @@ def _holds_codes(column: pd.Series) -> bool:
     if (values % 1).any():
         return False
     are_few = values.between(0, LARGEST_CODE).all() and values.nunique() <= len(values) / 4
-    return are_few or naming.heads(CODE_HEADING, str(column.name))
+    return are_few or headings.heads(CODE_HEADING, str(column.name))
+
+
+def _as_days(column: pd.Series) -> pd.Series:
+    return (column - column.min()) / pd.Timedelta(days=1)
+
+
+def _are_batch_dates(column: pd.Series) -> bool:
+    """Whether dates are the few on which samples were processed, and so name batches."""
+    return column.nunique() <= column.count() / 4 or headings.heads(CODE_HEADING, str(column.name))
 
 
 def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) -> pd.DataFrame:
     """The columns as numbers or as categories, with a note of which."""
     table, kinds = table.copy(), []
     for name, column in table.items():
-        if name not in categories:
+        is_dates = column.dtype.kind == "M"
+        if is_dates and name not in categories and not _are_batch_dates(column):
+            table[name] = _as_days(column)
+            kinds.append(f"{name} (dates, as a number of days)")
+            continue
+        if name not in categories and not is_dates:
             _refuse_stray_words(column)
         if name in categories or not _is_numeric(column) or _holds_codes(column):
             table[name] = column.astype("category")
@@ -53,6 +78,7 @@ def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) 
 
 def as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
     """The column as the ordered categories before and after, with gaps for all other samples."""
+    column = column.astype("string") if column.dtype.kind == "M" else column
     text = column.astype(object).convert_dtypes().astype("string")  # so that 1.0 is 1
     found = text.dropna().unique().tolist()
     if absent := [value for value in compare if value not in found]:
@@ -70,6 +96,7 @@ def as_responses(table: pd.DataFrame) -> pd.DataFrame:
     """Numbers as they are, and text as indicators: one for two categories, else one for each."""
     columns = {}
     for name, column in table.items():
+        column = _as_days(column) if column.dtype.kind == "M" else column
         if _is_numeric(column):
             columns[name] = column.to_numpy(float, na_value=np.nan)
             continue

@@ -15,9 +15,13 @@ class Job:
     variables: str | None
     labels: str | None
     annotations: list[str]
+    measurements: list[str]
+    values: str | None
     sheet: str | None
     layer: str | None
     decimal: str | None
+    encoding: str | None
+    date_format: str | None
     samples: Path | None
     covariates: list[str]
     categories: list[str]
@@ -25,6 +29,7 @@ class Job:
     log: bool
     log1p: bool
     difference: bool
+    keep_order: bool
     partial: bool
     responses: list[str]
     responses_file: Path | None
@@ -41,6 +46,7 @@ class Job:
             "Give a FILE or --example, not both.": self.file is not None and self.example,
             f"{' and '.join(kinds)} choose different screens; give one.": len(kinds) > 1,
             "Give --log or --log1p, not both.": self.log and self.log1p,
+            "--keep-order needs --difference or --window.": self.keep_order and not self.needs_order,
             "--conditioning needs --partial.": "conditioning" in self.parameters and not self.partial,
             "--predictive needs --responses or --responses-file.": self.predictive and not self.has_responses,
             "--step needs --window.": "step" in self.parameters and "window" not in self.parameters,
@@ -77,6 +83,15 @@ class Job:
     @property
     def rolling(self) -> bool:
         return "window" in self.parameters
+
+    @property
+    def needs_order(self) -> bool:
+        return self.difference or self.rolling
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        """The options of the readers that hold for every file."""
+        return {"decimal": self.decimal, "encoding": self.encoding, "date_format": self.date_format}
 
     @property
     def sample_columns(self) -> list[str]:

@@ -11,10 +11,12 @@ from corrgraph._base import Array
 from corrgraph.cli.columns import as_condition, as_covariates, as_responses
 from corrgraph.cli.job import Job
 from corrgraph.cli.matching import rows_by_name
+from corrgraph.cli.order import time_labels
 from corrgraph.cli.study import Study
 from corrgraph.datasets import example_path
 from corrgraph.io import Reading, read_file, read_sample_sheet
-from corrgraph.io.reading import UnknownColumn, some
+from corrgraph.io.names import some
+from corrgraph.io.result import UnknownColumn
 
 
 def with_example(job: Job) -> Job:
@@ -27,7 +29,7 @@ def _read_sheet(job: Job) -> pd.DataFrame:
     """The sample sheet, with the headings spelled as in the options. It is empty if there is none."""
     if job.samples is None:
         return pd.DataFrame()
-    sheet = read_sample_sheet(job.samples, decimal=job.decimal)
+    sheet = read_sample_sheet(job.samples, **job.spelling)
     if sheet.index.name in job.sample_columns:
         sheet[sheet.index.name] = sheet.index
     for name in job.sample_columns:
@@ -39,13 +41,14 @@ def _read_sheet(job: Job) -> pd.DataFrame:
 
 def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
     own = [name for name in job.sample_columns if name not in sheet]
-    options = {"sheet": job.sheet, "layer": job.layer, "decimal": job.decimal}
+    options = {"sheet": job.sheet, "layer": job.layer, "values": job.values} | job.spelling
     try:
         return read_file(
             job.sources["file"],
             job.variables or "auto",
             job.labels,
             annotations=job.annotations + own,
+            measurements=job.measurements,
             **options,
         )
     except UnknownColumn as error:
@@ -62,7 +65,7 @@ def _read_responses(path: Path, job: Job, samples: pd.Index, notes: list[str]) -
     failures = []
     for variables in ("auto", "columns", "rows"):
         try:
-            reading = read_file(path, variables, annotations=job.responses, decimal=job.decimal)
+            reading = read_file(path, variables, annotations=job.responses, **job.spelling)
             rows = rows_by_name(samples, reading.sample_annotations, path.name, notes)
         except ValueError as error:
             failures.append(error)
@@ -87,10 +90,12 @@ def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
     matrix, listed = reading.matrix, [name for name in job.sample_columns if name in sheet]
     table = _columns(reading, [name for name in job.sample_columns if name not in sheet]).copy()
     kept, responses, annotations = np.ones(len(matrix), bool), None, reading.variable_annotations
+    described = reading.sample_annotations
     if job.samples:
         tell(sheet.attrs["reading"])
         rows = rows_by_name(matrix.index, sheet, job.samples.name, notes)
-        table[listed] = sheet[listed].iloc[rows].set_axis(matrix.index)
+        matched = sheet.iloc[rows].set_axis(matrix.index)
+        table[listed], described = matched[listed], pd.concat([described, matched], axis=1)
         kept &= rows >= 0
         if twice := [name for name in listed if name in matrix]:
             notes.append(f"Taken from the sample sheet, and so left out of the variables: {some(twice)}")
@@ -104,7 +109,8 @@ def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
     elif job.responses:
         responses = as_responses(table[job.responses])
 
-    study = Study(matrix, annotations, responses=responses, groups=table.get(job.groups))
+    times = time_labels(matrix.index, described) if job.needs_order else None
+    study = Study(matrix, annotations, responses=responses, groups=table.get(job.groups), times=times)
     if job.condition is not None:
         condition = as_condition(table[job.condition].where(kept), job.compare)
         study, is_other = replace(study, condition=condition), kept & condition.isna().to_numpy()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array
-from corrgraph.io.reading import some
+from corrgraph.io.names import some
 
 
 def _as_text(names: pd.Index | pd.Series) -> pd.Index:

@@ -1,6 +1,5 @@
 """One run of `corrgraph screen`, from the files to the results."""
 
-import re
 import textwrap
 from typing import Any
 
@@ -13,7 +12,8 @@ from corrgraph.cli.loading import load, with_example
 from corrgraph.cli.terminal import progress, say, table
 from corrgraph.cli.transforms import transformed
 from corrgraph.cli.wording import in_options
-from corrgraph.io.reading import some
+from corrgraph.io.names import some
+from corrgraph.io.options import for_the_command
 
 TOP_HUBS, WIDTH = 10, 100
 EXAMPLE = (
@@ -50,7 +50,7 @@ def run(job: Job, options: dict[str, Any]) -> None:
     notes: list[str] = []
 
     def tell(account: str) -> None:
-        account = re.sub(r"choose with \w+= or --", "choose with --", account)
+        account = for_the_command(account)
         say(account)
         told.extend(line.strip() for line in account.split("\n"))
 

@@ -55,7 +55,7 @@ def screen(
         Path | None,
         typer.Argument(
             metavar="FILE",
-            help="A table as text, Excel or Parquet; GCT, a GEO series matrix, .npy, .h5ad or a 10x folder.",
+            help="A table as text, Excel or Parquet; GCT, a GEO series matrix, .npy, .h5ad or 10x output.",
             show_default=False,
         ),
     ] = None,
@@ -71,9 +71,19 @@ def screen(
     annotations: Annotated[
         list[str] | None, _option(FILE, "COLUMNS", "Set aside numbers that are no measurements.")
     ] = None,
+    measurements: Annotated[
+        list[str] | None, _option(FILE, "COLUMNS", "Keep data that look like totals or annotations.")
+    ] = None,
+    values: Annotated[
+        str | None, _option(FILE, "NAME", "The measurement, where there are several: Close, iBAQ, genus.")
+    ] = None,
     sheet: Annotated[str | None, _option(FILE, "NAME", "The sheet of an Excel workbook.")] = None,
     layer: Annotated[str | None, _option(FILE, "NAME", "The layer of an .h5ad file.")] = None,
     decimal: Annotated[str | None, _option(FILE, "MARK", "The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, _option(FILE, "NAME", "That of text files, such as shift_jis.")] = None,
+    date_format: Annotated[
+        str | None, _option(FILE, "FORMAT", "Such as %d/%m/%Y; asked for if the dates leave it open.")
+    ] = None,
     samples: Annotated[
         Path | None, _option(SAMPLES, "FILE", "A sample sheet, matched by name. Else columns are FILE's own.")
     ] = None,
@@ -90,6 +100,9 @@ def screen(
     log1p: Annotated[bool, _option(TRANSFORMS, None, "Take log2(1 + x), for counts.", "--log1p")] = False,
     difference: Annotated[
         bool, _option(TRANSFORMS, None, "Then take each sample's change from the one before.", "--difference")
+    ] = False,
+    keep_order: Annotated[
+        bool, _option(TRANSFORMS, None, "Take the file's order as that of time.", "--keep-order")
     ] = False,
     partial: Annotated[
         bool, _option(KINDS, None, "Keep direct links: partial correlations.", "--partial")
@@ -146,7 +159,7 @@ def screen(
     given: dict[str, Any] = {
         name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()
     }
-    for name in ("annotations", "covariates", "categories", "responses", "compare"):
+    for name in ("annotations", "measurements", "covariates", "categories", "responses", "compare"):
         given[name] = _names(given[name])
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
     own = {field.name: given[field.name] for field in fields(Job) if field.name in given}

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from corrgraph._base import Array
-from corrgraph.io.reading import as_columns
+from corrgraph.io.result import as_columns
 
 
 def values_of(frame: pd.DataFrame) -> Any:
@@ -31,12 +32,19 @@ class Study:
     groups: pd.Series | None = None
     condition: pd.Series | None = None
     responses: pd.DataFrame | None = None
+    times: pd.Series | None = None  # as the file spells them
+
+    @property
+    def series(self) -> Any:
+        """The keys by which pandas groups the samples of one group and condition."""
+        keys = [labels.array for labels in (self.groups, self.condition) if labels is not None]
+        return keys or np.zeros(len(self.matrix))
 
     def take(self, rows: Array) -> Self:
         """The study of the samples at these positions."""
         # pandas would visit every zero of a sparse column.
         matrix = frame_of(values_of(self.matrix)[rows], self.matrix.index[rows], self.matrix.columns)
-        names = ("covariates", "groups", "condition", "responses")
+        names = ("covariates", "groups", "condition", "responses", "times")
         parts = {name: getattr(self, name) for name in names}
         return replace(
             self, matrix=matrix, **{name: part.iloc[rows] for name, part in parts.items() if part is not None}

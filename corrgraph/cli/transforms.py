@@ -9,8 +9,9 @@ from scipy import sparse
 from corrgraph._base import Array
 from corrgraph._memory import require_memory
 from corrgraph.cli.job import Job
+from corrgraph.cli.order import in_time_order
 from corrgraph.cli.study import Study, frame_of, values_of
-from corrgraph.io.reading import some
+from corrgraph.io.names import some
 
 
 def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
@@ -33,6 +34,20 @@ def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
     )
 
 
+def _prices_logged(table: pd.DataFrame | None, role: str, notes: list[str]) -> pd.DataFrame | None:
+    """Returns follow an index's returns, not its change in points. What reaches 0 is no price."""
+    if table is None:
+        return None
+    table, numbers = table.copy(), table.select_dtypes("number")
+    prices = numbers.loc[:, numbers.min() > 0].astype(float)
+    table[prices.columns] = np.log2(prices)
+    if prices.shape[1]:
+        notes.append(f"Took log2(x) of the {role} {some(prices.columns, 8)} too.")
+    if len(others := numbers.columns.difference(prices.columns)):
+        notes.append(f"Took no log of the {role} that are not all above 0: {some(others, 8)}")
+    return table
+
+
 def _changes(frame: pd.DataFrame, later: Array, earlier: Array) -> pd.DataFrame:
     values = values_of(frame)
     require_memory(3 * values.size * values.dtype.itemsize, "Taking differences")
@@ -43,8 +58,7 @@ def _differenced(study: Study, notes: list[str]) -> Study:
     """Each sample minus the one before it in the same group and condition."""
     positions = pd.Series(np.arange(len(study.matrix)))
     series = [labels for labels in (study.groups, study.condition) if labels is not None]
-    keys = [labels.array for labels in series] or np.zeros(len(positions))
-    before = positions.groupby(keys, observed=True).shift().dropna()
+    before = positions.groupby(study.series, observed=True).shift().dropna()
     later, earlier = before.index.to_numpy(), before.to_numpy(int)
     within = f" of the same {' and '.join(str(labels.name) for labels in series)}" if series else ""
     notes.append(f"Took each sample's change from the one before{within}, which leaves {len(later):,}.")
@@ -61,13 +75,18 @@ def _differenced(study: Study, notes: list[str]) -> Study:
 
 def transformed(study: Study, job: Job, notes: list[str]) -> Study:
     """The study after the transforms that the job asks for."""
-    dates = study.matrix.index
-    is_series = job.difference or job.rolling
-    if is_series and isinstance(dates, pd.DatetimeIndex) and not dates.is_monotonic_increasing:
-        study = study.take(np.argsort(dates, kind="stable"))
-        notes.append("Sorted the samples by date.")
+    if job.needs_order and not job.keep_order:
+        study = in_time_order(study, job.date_format, notes)
     if job.log or job.log1p:
         study = replace(study, matrix=_logged(study.matrix, job.log1p))
-        others = ", but not of the responses" if job.has_responses else ""
+        others = (
+            ", but not of the responses" if job.has_responses and not (job.log and job.difference) else ""
+        )
         notes.append(f"Took {'log2(1 + x)' if job.log1p else 'log2(x)'} of the variables{others}.")
+    if job.log and job.difference:
+        study = replace(
+            study,
+            covariates=_prices_logged(study.covariates, "covariates", notes),
+            responses=_prices_logged(study.responses, "responses", notes),
+        )
     return _differenced(study, notes) if job.difference else study

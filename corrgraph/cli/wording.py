@@ -6,8 +6,7 @@ _PARAMETERS = "alpha|threshold|min_degree|control|method|null|conditioning|max_e
 _REWORDINGS = [
     (r'variables="rows" or variables="columns" \(.*?\)', "--variables rows or --variables columns"),
     (r'decimal="\." or decimal="," \(.*?\)', "--decimal . or --decimal ,"),
-    (r"\w+= \((--\w+) on the command line\)", r"\1"),
-    (r": decimal must be", ": --decimal must be"),
+    (r"\w+= \((--[\w-]+) on the command line\)", r"\1"),
     (r"\bordered=False", "--unordered"),
     (r"\bordered=True", "--ordered"),
     (r"\b(groups|covariates)=", r"--\1"),

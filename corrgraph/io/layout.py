@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph.io.grid import BLANK, NEAR_NUMBER, NUMBER, WORD, Grid
-from corrgraph.io.names import SUMMARY_LABEL, heads_labels
-from corrgraph.io.reading import some
+from corrgraph.io.grid import Grid
+from corrgraph.io.headings import heads, heads_labels
+from corrgraph.io.names import some
+from corrgraph.io.numerals import BLANK, NEAR_NUMBER, NUMBER, WORD
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,12 @@ class Layout:
     rows: np.ndarray
     columns: np.ndarray
     names: list[str]  # one for each of `columns`, blank where the header has none
+    labelled: bool  # the first column is known to hold the row labels
 
 
-def find_layout(grid: Grid, notes: list[str], header_is_first: bool = False) -> Layout:
+def find_layout(
+    grid: Grid, notes: list[str], header_is_first: bool = False, labelled: bool = False
+) -> Layout:
     """Find a matrix. With `header_is_first`, the first row below any title is known to be the header."""
     rows = _without_titles(grid, notes)
     header: int | None = rows[0]
@@ -31,22 +35,18 @@ def find_layout(grid: Grid, notes: list[str], header_is_first: bool = False) -> 
     rows = rows[len(extra_headers) + (header is not None) :]
     if not len(rows):
         raise ValueError("it has a header but no rows of data.")
-    columns, names = _name_columns(grid, header, rows)
+    columns, names = _name_columns(grid, header, rows, notes)
     if header is None:
         notes.append("The first row was taken as data, since it does not look like a header.")
-    is_summary = np.array([bool(SUMMARY_LABEL.fullmatch(cell)) for cell in grid.cells(rows, columns[0])])
-    end = len(rows) - int(is_summary[::-1].argmin())
-    if end < len(rows):
-        notes.append(f"Left out the summary rows at the end: {some(grid.cells(rows[end:], columns[0]))}.")
-    return Layout(header, extra_headers, rows[:end], columns, names)
+    return Layout(header, extra_headers, rows, columns, names, labelled)
 
 
-def are_whole(cells: list[str]) -> bool:
+def are_digits(cells: list[str]) -> bool:
     return all(cell.isdigit() for cell in cells)
 
 
 def _are_ids(cells: list[str]) -> bool:
-    return are_whole(cells) and len(set(cells)) == len(cells)
+    return are_digits(cells) and len(set(cells)) == len(cells)
 
 
 def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
@@ -106,7 +106,16 @@ def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
     # Below the header, a row with any number in it is data, and its words are errors.
     has_number = (kinds[: len(leading)] == NUMBER).any(axis=1) & (leading > header)
     leading = leading[~np.logical_or.accumulate(has_number)]
+    if len(rows) > len(leading) + 1 and _numbers_replicates(grid, header, rows[len(leading)], numeric):
+        leading = rows[: len(leading) + 1]
     return header, leading[leading != header]
+
+
+def _numbers_replicates(grid: Grid, header: int, row: int, numeric: np.ndarray) -> bool:
+    """Whether `row` is the lower half of the header, as in 1, 2, 3, 1, 2, 3 under two conditions."""
+    names, numbers = grid.cells(header, numeric), grid.cells(row, numeric)
+    is_unnamed = 0 not in numeric and heads("|rep|replicate|time|day|year", grid.cells(row, 0)[0])
+    return is_unnamed and are_digits(numbers) and 3 * len(set(names) - {""}) <= 2 * len(names)
 
 
 def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> bool:
@@ -137,15 +146,17 @@ def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> b
         in_order = len(steps) > 7 and ((steps > 0).all() or (steps < 0).all())
         return in_order or _are_ids(grid.cells(row, numeric))
 
-    counts_up = are_whole(names) and len(names) > 2 and (np.diff(grid.values[first, numeric]) == 1).all()
+    counts_up = are_digits(names) and len(names) > 2 and (np.diff(grid.values[first, numeric]) == 1).all()
     return counts_up or (looks_like_names(first) and not any(map(looks_like_names, rows[1:21])))
 
 
-def _name_columns(grid: Grid, header: int | None, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _name_columns(
+    grid: Grid, header: int | None, rows: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, list[str]]:
     """The columns with a name or a value, and their names. Refuses rows that do not line up."""
     used = (grid.kinds[rows] != BLANK).any(axis=0)
-    width = np.bincount(grid.widths[rows]).argmax()
-    names = [""] * len(used)
+    width = int(np.bincount(grid.widths[rows]).argmax())
+    names, is_trimmed = [""] * len(used), False
     if header is not None:
         names = grid.cells(header, np.arange(len(used)))
         named = np.flatnonzero(grid.kinds[header] != BLANK)
@@ -153,18 +164,47 @@ def _name_columns(grid: Grid, header: int | None, rows: np.ndarray) -> tuple[np.
         is_short = lacks_last and grid.widths[header] == width - 1 and names[0]
         if is_short and len(set(grid.cells(rows, 0))) == len(rows):  # R gives its row names no heading
             names = ["", *names[:-1]]
+        elif len(named):
+            is_trimmed = _are_trimmed(grid, rows, named[-1] + 1)
     columns = np.flatnonzero(used | np.array([bool(name) for name in names]))
-    needed = min(width, columns[-1] + 1)
+    if is_trimmed:
+        n_short = (grid.widths[rows] <= columns[-1]).sum()
+        notes.append(f"Rows that end early were filled with empty cells: {n_short:,}.")
+    else:
+        _require_even(grid, header, rows, width, columns[-1] + 1)
+    return columns, [names[column] for column in columns]
+
+
+def _require_even(grid: Grid, header: int | None, rows: np.ndarray, width: int, n_columns: int) -> None:
+    """Refuse rows of another than the usual `width`, and a header that is wider."""
+    needed = min(width, n_columns)
     uneven = (grid.widths[rows] < needed) | (grid.kinds[rows, width:] != BLANK).any(axis=1)
     if uneven.any():
-        row = rows[uneven.argmax()]
+        row = rows[-1 if _is_cut_short(grid, rows, n_columns) else uneven.argmax()]
         raise ValueError(
             f"row {grid.row_numbers[row]} ({grid.cells(row, 0)[0]!r:.60}) has {grid.widths[row]:,} cells "
-            f"where the others have {width:,}. Is the file cut short, or a separator missing or extra?"
+            f"where others have {width if grid.widths[row] != width else n_columns:,}. "
+            "Is the file cut short, or a separator missing or extra?"
         )
-    if header is not None and columns[-1] >= width:
+    if header is not None and n_columns > width:
         raise ValueError(
-            f"the header in row {grid.row_numbers[header]} has {columns[-1] + 1:,} cells, "
+            f"the header in row {grid.row_numbers[header]} has {n_columns:,} cells, "
             f"but the rows below have {width:,}."
         )
-    return columns, [names[column] for column in columns]
+
+
+def _is_cut_short(grid: Grid, rows: np.ndarray, width: int) -> bool:
+    """A short last row is whole only if it ends its line, and earlier rows are short too."""
+    is_short = grid.widths[rows] < width
+    return bool(is_short[-1] and (grid.ends_mid_line or not is_short[:-1].any()))
+
+
+def _are_trimmed(grid: Grid, rows: np.ndarray, width: int) -> bool:
+    """Whether the rows shorter than `width` lack only empty cells at their end.
+
+    A program that trims does so in every row. Between spaces, an empty cell leaves no trace anywhere.
+    """
+    widths = grid.widths[rows]
+    ends_blank = (grid.kinds[rows, widths - 1] == BLANK).any()
+    varies = widths.min() < widths.max() <= width
+    return bool(varies and not ends_blank and grid.separator != " " and not _is_cut_short(grid, rows, width))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph.io.reading import some, told_apart
+from corrgraph.io.names import some, told_apart
 
 
 def _positions(screen: Any, var_names: pd.Index) -> np.ndarray:

@@ -5,15 +5,24 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from corrgraph.io import formats, sources
-from corrgraph.io.layout import find_layout
-from corrgraph.io.reading import Contents, Reading, UnknownColumn, assemble, some
-from corrgraph.io.tables import sample_table, table_contents
+from corrgraph.io import arrays, excel, gct_geo, parquet, tenx
+from corrgraph.io.delimited import read_lines, text_grid
+from corrgraph.io.grid import Grid
+from corrgraph.io.labels import text_columns
+from corrgraph.io.layout import Layout, find_layout
+from corrgraph.io.long import long_contents
+from corrgraph.io.names import both_ends, some
+from corrgraph.io.options import Options, option
+from corrgraph.io.result import Contents, Reading, UnknownColumn, assemble
+from corrgraph.io.sample_sheet import sample_table
+from corrgraph.io.stacked import one_table
+from corrgraph.io.wide import wide_contents
 
 logger = logging.getLogger("corrgraph.io")
 
@@ -24,9 +33,13 @@ def read_file(
     labels: str | None = None,
     *,
     annotations: str | Sequence[str] = (),
+    measurements: str | Sequence[str] = (),
+    values: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
 ) -> Reading:
     """Read a file's matrix and annotations, with an account of how it was read. Logs nothing.
 
@@ -34,20 +47,30 @@ def read_file(
     ----------
     path : path
         Delimited text, GCT or a GEO series matrix (each may be compressed), an Excel workbook,
-        Parquet, ``.npy``, ``.h5ad`` or a 10x folder.
+        Parquet, ``.npy``, ``.h5ad``, or 10x output as a folder or ``.h5``.
     variables : {"auto", "rows", "columns"}
         Where the file has its variables. ``"auto"`` refuses a table that could be read either way.
     labels : str, optional
         The variable annotation to take the names from, such as a column of gene symbols.
+        In a long table, the column that names the variables.
     annotations : str or list of str, optional
         Columns or rows that are no measurements although they hold numbers, such as an age.
         They go to the annotation tables. Names that are annotations anyway may be listed too.
+    measurements : str or list of str, optional
+        Columns or rows that are data although they look like totals or annotations.
+    values : str, optional
+        The measurement, where the file has several: a column of a long table, a name in a header of two
+        rows, a family of columns such as MaxQuant's ``"iBAQ"``, or a rank such as ``"genus"``.
     sheet : str, optional
         The Excel sheet. The default is the first that holds a sizeable table.
     layer : str, optional
         The layer of an ``.h5ad`` file to read in place of ``X``.
     decimal : {".", ","}, optional
         The decimal mark, for a file whose numbers leave it open.
+    encoding : str, optional
+        That of a text file, such as ``"shift_jis"``. UTF-8, UTF-16 and Windows-1252 need none.
+    date_format : str, optional
+        How dates are spelled, such as ``"%d/%m/%Y"``, for a file whose dates leave it open.
 
     Returns
     -------
@@ -73,15 +96,13 @@ def read_file(
       Variables: TP53, MYC
       Set aside as sample annotations (1): age
     """
-    if variables not in ("auto", "rows", "columns"):
-        raise ValueError(f'variables must be "auto", "rows" or "columns", not {variables!r}.')
-    named = [annotations] if isinstance(annotations, str) else list(annotations)
+    listed = [(names,) if isinstance(names, str) else tuple(names) for names in (annotations, measurements)]
+    options = Options(
+        variables, labels, listed[0], listed[1], values, sheet, layer, decimal, encoding, date_format
+    )
     notes: list[str] = []
-    with _opening(path, sheet, layer, decimal) as file:
-        contents = _contents(file, variables, labels, named, sheet, layer, decimal, notes)
-        if variables not in ("auto", contents.layout):
-            raise ValueError(f"this format has its variables in {contents.layout}, not in {variables}.")
-        return assemble(contents, file.name, labels, named, notes)
+    with _opening(path, options) as file:
+        return assemble(_contents(file, options, notes), file.name, options, notes)
 
 
 def read_matrix(
@@ -145,15 +166,20 @@ def read_annotations(
 
 
 def read_sample_sheet(
-    path: str | os.PathLike[str], *, sheet: str | None = None, decimal: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
 ) -> pd.DataFrame:
-    """Read a table of text and numbers with a header and one row a sample.
+    """Read a table of text, numbers and dates with a header and one row a sample.
 
     Parameters
     ----------
     path : path
         Delimited text, an Excel workbook or Parquet.
-    sheet, decimal
+    sheet, decimal, encoding, date_format
         As for :func:`read_file`.
 
     Returns
@@ -169,68 +195,73 @@ def read_sample_sheet(
     >>> read_sample_sheet(path).loc["008"].tolist()
     [np.int64(30), 'none']
     """
+    options = Options(sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format)
     notes: list[str] = []
-    with _opening(path, sheet, None, decimal) as file:
-        suffix, labelled = file.suffix.lower(), False
-        if suffix in sources.PARQUET_SUFFIXES:
-            grid, labelled, _ = sources.parquet_grid(file)
-        elif suffix in sources.EXCEL_SUFFIXES:
-            grid = sources.excel_grid(file, sheet, decimal, notes)
-        else:
-            grid = sources.text_grid(sources.read_lines(file, notes), decimal)
-        table = sample_table(grid, notes, labelled)
+    with _opening(path, options) as file:
+        grid, layout, _ = _table(file, _lines(file, options, notes), options, notes, header_is_first=True)
+        table = sample_table(grid, layout, date_format, notes)
     summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}"
-    table.attrs["reading"] = "\n  ".join([summary, f"Samples: {some(table.index)}", *notes])
+    table.attrs["reading"] = "\n  ".join([summary, f"Samples: {both_ends(table.index)}", *notes])
     return table
 
 
-def _contents(
-    file: Path,
-    variables: str,
-    labels: str | None,
-    annotations: list[str],
-    sheet: str | None,
-    layer: str | None,
-    decimal: str | None,
-    notes: list[str],
-) -> Contents:
+def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
     suffix = file.suffix.lower()
     if file.is_dir() or file.name.lower().endswith((".mtx", ".mtx.gz")):
-        return formats.tenx_contents(file, notes)
-    if suffix == ".h5ad":
-        return formats.h5ad_contents(file, layer, notes)
-    if suffix == ".npy":
-        return formats.npy_contents(file, variables)
-    if suffix in sources.PARQUET_SUFFIXES:
-        grid, labelled, categories = sources.parquet_grid(file)
-        layout = find_layout(grid, notes, header_is_first=True)
-        return table_contents(grid, layout, variables, labels, annotations + categories, notes, labelled)
-    if suffix in sources.EXCEL_SUFFIXES:
-        grid = sources.excel_grid(file, sheet, decimal, notes)
+        contents = tenx.folder_contents(file, options.encoding, notes)
+    elif suffix == ".h5":
+        contents = tenx.hdf5_contents(file, notes)
+    elif suffix == ".h5ad":
+        contents = arrays.h5ad_contents(file, options.layer, notes)
+    elif suffix == ".npy":
+        contents = arrays.npy_contents(file, options.variables)
+    elif (lines := _lines(file, options, notes)) and gct_geo.is_gct(lines):
+        contents = gct_geo.gct_contents(lines, options.decimal)
+    elif lines and gct_geo.is_geo(lines):
+        contents = gct_geo.geo_contents(lines, options.decimal)
     else:
-        lines = sources.read_lines(file, notes)
-        if formats.is_gct(lines):
-            return formats.gct_contents(lines, decimal)
-        if formats.is_geo(lines):
-            return formats.geo_contents(lines, decimal)
-        grid = sources.text_grid(lines, decimal)
-    return table_contents(grid, find_layout(grid, notes), variables, labels, annotations, notes)
+        grid, layout, categories = _table(file, lines, options, notes)
+        options = replace(options, annotations=(*options.annotations, *categories))
+        table = grid, layout, text_columns(grid, layout), options, notes
+        return long_contents(*table) or wide_contents(*table)
+    if options.variables not in ("auto", contents.layout):
+        raise ValueError(f"this format has its variables in {contents.layout}, not in {options.variables}.")
+    if options.values is not None:
+        raise ValueError(f"this format has one measurement, so leave out {option('values')}.")
+    return contents
+
+
+def _lines(file: Path, options: Options, notes: list[str]) -> list[str]:
+    """The lines of a text file, and none for a workbook or Parquet."""
+    is_binary = file.suffix.lower() in parquet.SUFFIXES or excel.is_workbook(file)
+    return [] if is_binary else read_lines(file, options.encoding, notes)
+
+
+def _table(
+    file: Path, lines: list[str], options: Options, notes: list[str], header_is_first: bool = False
+) -> tuple[Grid, Layout, tuple[str, ...]]:
+    """The cells, where the table lies in them, and the columns that the file stores as categories."""
+    if file.suffix.lower() in parquet.SUFFIXES:
+        grid, labelled, categories = parquet.parquet_grid(file)
+        return grid, find_layout(grid, notes, header_is_first=True, labelled=labelled), categories
+    grid = one_table(
+        text_grid(lines, options.decimal) if lines else excel.excel_grid(file, options, notes), notes
+    )
+    if grid.decimal == ",":
+        notes.append("Commas in numbers were read as decimal marks, and points as thousands marks.")
+    return grid, find_layout(grid, notes, header_is_first), ()
 
 
 @contextmanager
-def _opening(
-    path: str | os.PathLike[str], sheet: str | None, layer: str | None, decimal: str | None
-) -> Iterator[Path]:
+def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
     """Check the options against the file, and put its name before whatever goes wrong in reading it."""
     file = Path(path).expanduser()
     if not file.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
     try:
-        if decimal not in (None, ".", ","):
-            raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
-        if sheet is not None and file.suffix.lower() not in sources.EXCEL_SUFFIXES:
+        if options.sheet is not None and not excel.is_workbook(file):
             raise ValueError("only Excel workbooks have sheets.")
-        if layer is not None and file.suffix.lower() != ".h5ad":
+        if options.layer is not None and file.suffix.lower() != ".h5ad":
             raise ValueError("only .h5ad files have layers.")
         yield file
     except (MemoryError, PermissionError, UnknownColumn):

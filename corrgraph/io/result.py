@@ -1,7 +1,5 @@
 """What a file was read as, and the last steps that all formats share."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._memory import require_memory
+from corrgraph.io.dates import with_dates
+from corrgraph.io.names import both_ends, some, told_apart
+from corrgraph.io.options import Options
 
 
 class UnknownColumn(ValueError):
@@ -60,33 +61,13 @@ class Contents:
     variables: pd.DataFrame
     layout: str  # where the file has its variables: "rows" or "columns"
     reason: str = "its format says so"
+    date_format: str | None = None
 
 
-def some(names: Sequence[Any] | pd.Index, limit: int = 3) -> str:
-    """The first few names, for a message."""
-    shown = [" ".join(str(name).split()).removesuffix(" 00:00:00")[:40] for name in names[:limit]]
-    return ", ".join(shown) + (", ..." if len(names) > limit else "")
-
-
-def told_apart(names: Iterable[str]) -> list[str]:
-    """The names, with .1, .2 and so on after each repeat."""
-    result = list(names)
-    taken, repeats = set(result), Counter[str]()
-    for position, name in enumerate(result):
-        if repeats[name]:
-            while (renamed := f"{name}.{repeats[name]}") in taken:
-                repeats[name] += 1
-            taken.add(renamed)
-            result[position] = renamed
-        repeats[name] += 1
-    return result
-
-
-def assemble(
-    contents: Contents, source: str, labels: str | None, annotations: Sequence[str], notes: list[str]
-) -> Reading:
-    """Name the variables, move those in `annotations` to the samples' table, and write the account."""
-    values, samples, variables = contents.values, contents.samples, contents.variables
+def assemble(contents: Contents, source: str, options: Options, notes: list[str]) -> Reading:
+    """Name the variables, move those that are annotations to the samples' table, and write the account."""
+    values, variables, labels = contents.values, contents.variables, options.labels
+    samples = with_dates(contents.samples, options.date_format or contents.date_format, notes)
     if 0 in values.shape:
         raise ValueError("there is no data in it.")
     if values.dtype not in (np.float32, np.float64):
@@ -105,7 +86,9 @@ def assemble(
         )
 
     matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
-    wanted = [name for name in dict.fromkeys(annotations) if name not in samples and name not in variables]
+    wanted = [
+        name for name in dict.fromkeys(options.annotations) if name not in samples and name not in variables
+    ]
     for name in wanted:
         if name != samples.index.name and name not in matrix:
             known = some([*samples.columns, *matrix.columns[:12]], 12)
@@ -123,12 +106,12 @@ def assemble(
     lines = [
         f"Read {source} as {len(samples):,} samples by {len(variables):,} variables.",
         f"Variables are in the file's {contents.layout}, because {contents.reason}.",
-        f"Samples: {some(samples.index)}",
-        f"Variables: {some(variables.index)}",
+        f"Samples: {both_ends(samples.index)}",
+        f"Variables: {both_ends(variables.index)}",
     ]
     for side, table in (("sample", samples), ("variable", variables)):
         if len(table.columns):
-            lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {some(table.columns, 8)}")
+            lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {both_ends(table.columns, 4)}")
     matrix.attrs["reading"] = account = "\n  ".join(lines + notes)
     return Reading(matrix, samples, variables, account)
 

@@ -1,0 +1,84 @@
+"""Turn delimited text into a grid of cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from corrgraph.io.compressed import read_bytes
+from corrgraph.io.grid import Grid, make_grid
+from corrgraph.io.options import option
+
+
+def _decoded(content: bytes, encoding: str | None, notes: list[str]) -> str:
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise ValueError(f"it is not {encoding} text ({error}).") from None
+    decoded = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
+    if not (decoded.original_encoding or "utf").startswith("utf"):
+        notes.append(
+            f"The text is not UTF-8 and was read as {decoded.original_encoding}. "
+            f"If the names look wrong, give {option('encoding')}."
+        )
+    return decoded.unicode_markup or ""
+
+
+def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
+    """The lines of a text file, which may be compressed."""
+    text = _decoded(read_bytes(path), encoding, notes)
+    if "\0" in text:
+        raise ValueError(
+            "it holds NUL bytes, so it is not a text table. Other formats are known by their suffix: "
+            ".xlsx, .xls, .ods, .parquet, .npy, .h5ad, .h5, .mtx, and .gz, .bz2, .xz or .zip "
+            "for compressed text."
+        )
+    if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
+        raise ValueError("it is a web page or XML, not a table. Open it in a spreadsheet and save it as CSV.")
+    # str.splitlines would also break at form feeds and the like, which may stand inside a cell.
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def find_separator(lines: list[str]) -> str:
+    """The separator that cuts the most lines into equally many cells."""
+    filled = [line for line in lines if line and not line.isspace()]
+    sample = [re.sub(r'"[^"]*"', "x", line) for line in filled[:30] + filled[30:][-30:]]
+
+    def agreeing_lines(separator: str) -> float:
+        # Spaces also occur inside names and dates, so they must win by far.
+        cuts = (len(line.split()) - 1 if separator == " " else line.count(separator) for line in sample)
+        return max(Counter(filter(None, cuts)).values(), default=0) / (2 if separator == " " else 1)
+
+    return max("\t;,| ", key=agreeing_lines)
+
+
+def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """The row number and cells of each record, for `lines` that follow `start` others in their file."""
+    # numpy.savetxt puts "# " before the header.
+    bare = (
+        (line.replace("\t", " ").strip() if separator == " " else line).removeprefix("# ") + "\n"
+        for line in lines
+    )
+    reader = csv.reader(bare, delimiter=separator, skipinitialspace=True)
+    done = 0
+    try:
+        for cells in reader:
+            if reader.line_num > done + 1 and any(
+                "\n" in cell and cell.count(separator) >= max(len(cells) - 1, 1) for cell in cells
+            ):
+                raise csv.Error("the cell takes in the rows below")
+            yield start + done + 1, cells
+            done = reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"row {start + done + 1} seems to have an unclosed quote ({error}).") from None
+
+
+def text_grid(lines: list[str], decimal: str | None, start: int = 0) -> Grid:
+    separator = find_separator(lines)
+    grid = make_grid(split_lines(lines, separator, start), decimal, separator)
+    return replace(grid, ends_mid_line=bool(lines[-1].strip()))

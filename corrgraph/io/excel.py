@@ -1,0 +1,126 @@
+"""Turn a sheet of a workbook into a grid of cells."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corrgraph.io import sizes
+from corrgraph.io.grid import Grid, make_grid, spelled
+from corrgraph.io.names import some
+from corrgraph.io.options import Options, option
+from corrgraph.io.stacked import first_sizeable
+
+SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_LONGEST_GAP = 50  # empty rows or columns that stay where they are
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_ADDRESS = re.compile(rb'(<(?:\w+:)?(?:c|row) (?:[^>]* )?r=")([A-Z]*)(\d+)"')
+
+
+def is_workbook(path: Path) -> bool:
+    """Many programs give the name .xls to text."""
+    if path.suffix.lower() not in SUFFIXES:
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (_ZIP, _COMPOUND_FILE)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**k for k, letter in enumerate(letters[::-1]))
+
+
+def _column_letters(number: int) -> bytes:
+    return _column_letters((number - 1) // 26) + bytes([ord("A") + (number - 1) % 26]) if number else b""
+
+
+def _closed_up(used: Iterable[int]) -> dict[int, int]:
+    old = sorted({0, *used})
+    new = np.cumsum(np.minimum(np.diff(old, prepend=0), _LONGEST_GAP))
+    return dict(zip(old, new.tolist(), strict=True))
+
+
+def _may_be_scattered(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    """Whether a sheet spans more cells than it has bytes, or does not say what it spans."""
+    if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
+        return False
+    with archive.open(member) as sheet:
+        span = _DIMENSION.search(sheet.read(10_000))
+    return span is None or _column_number(span[1]) * int(span[2]) > member.file_size
+
+
+def _gathered(sheet: bytes, path: Path) -> bytes:
+    """The sheet with its far cells moved near the rest."""
+    addresses = {found.group(2, 3) for found in _ADDRESS.finditer(sheet)}
+    columns = _closed_up(map(_column_number, {letters for letters, _ in addresses}))
+    rows = _closed_up(int(number) for _, number in addresses)
+    sizes.require_room(path, sizes.PER_SPANNED_CELL * max(rows.values()) * max(columns.values()))
+    letters = {_column_letters(old): _column_letters(new) for old, new in columns.items()}
+    moved = _ADDRESS.sub(lambda found: b'%s%s%d"' % (found[1], letters[found[2]], rows[int(found[3])]), sheet)
+    return _DIMENSION.sub(b'<dimension ref="A1"', moved)
+
+
+def _workbook(path: Path) -> io.BytesIO:
+    """The file, made safe for calamine, which holds every cell up to the last: a space in row 1,048,576."""
+    if not zipfile.is_zipfile(path):
+        sizes.require_room(path, sizes.PER_WORKBOOK_BYTE * path.stat().st_size)
+        return io.BytesIO(path.read_bytes())
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        sizes.require_room(path, sizes.PER_WORKBOOK_BYTE * max(member.file_size for member in members))
+        scattered = [member for member in members if _may_be_scattered(archive, member)]
+        if not scattered:
+            return io.BytesIO(path.read_bytes())
+        sizes.require_room(path, 2 * sum(member.file_size for member in members))
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as gathered:
+            for member in members:
+                content = archive.read(member)
+                gathered.writestr(
+                    member.filename, _gathered(content, path) if member in scattered else content
+                )
+    copy.seek(0)
+    return copy
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return spelled(cell)
+    return str(getattr(cell, "value", cell))  # an error such as #DIV/0! has its text in .value
+
+
+def _merges(sheet: Any, rows: list[list[Any]]) -> Iterator[tuple[slice, slice]]:
+    """The merged ranges, without those of titles and footnotes, which are alone in their rows."""
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if top < len(rows) and left < len(rows[top]) and sum(cell != "" for cell in rows[top]) > 1:
+            yield slice(top, bottom + 1), slice(left, min(right + 1, len(rows[top])))
+
+
+def excel_grid(path: Path, options: Options, notes: list[str]) -> Grid:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    has_merges = path.suffix.lower() != ".ods"  # calamine does not read those of OpenDocument
+    with CalamineWorkbook.from_filelike(_workbook(path)) as book:
+        names = [
+            entry.name
+            for entry in book.sheets_metadata
+            if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible
+        ]
+        if options.sheet is not None and options.sheet not in book.sheet_names:
+            raise ValueError(f"there is no sheet {options.sheet!r}. Its sheets are {some(names, 12)}.")
+        names = names if options.sheet is None else [options.sheet]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
+    chosen = sheets[first_sizeable([sheet.height * max(sheet.width - 1, 0) for sheet in sheets])]
+    if len(sheets) > 1:
+        others = some([name for name in names if name != chosen.name])
+        notes.append(f"Took sheet {chosen.name!r} and left {others}; choose with {option('sheet')}.")
+    rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
+    for down, across in list(_merges(chosen, rows)) if has_merges else []:
+        for row in rows[down]:
+            row[across] = [rows[down.start][across.start]] * (across.stop - across.start)
+    has_fractions = any(isinstance(cell, float) and not cell.is_integer() for row in rows for cell in row)
+    decimal = "." if has_fractions else options.decimal  # the mark that _text writes
+    return make_grid(enumerate(([_text(cell) for cell in row] for row in rows), 1), decimal)

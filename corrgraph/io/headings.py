@@ -1,0 +1,101 @@
+"""The words by which tables name their labels, annotations and totals.
+
+A heading is matched whole, in lower case, without spaces and punctuation.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corrgraph.io.numerals import matches
+
+Names = Sequence[str] | np.ndarray
+
+_ID = "(id|name|symbol|no|number|barcode|accession)"
+_ENDING = f"s?{_ID}?s?"
+_SUBJECT = "sample|subject|patient|participant|individual|donor|mouse|mice|animal|cellline|barcode"
+_PROBE = (
+    "idref|gene|geneid|probe|probeset|feature|variable|transcript|otu|asv|taxon|orf|mz|mirna|"
+    "(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
+)
+_SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
+
+DATE = r".*date|date.*|timestamp|datum|fecha"
+TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
+AXIS = f"{TIME}|mz"  # labels that may be fractions
+SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"
+VARIABLE = f"({_PROBE}|{_SUBSTANCE}){_ENDING}"
+LABEL = f"{SAMPLE}|{VARIABLE}|(row)?(id|names?)|idx|index|unnamed0"
+# Words for labels that are also words for amounts: grams of protein, a count of cells, days in hospital.
+AMOUNT = f"({_SUBSTANCE}|cell)s?|({_SUBJECT}|{_PROBE}|{TIME})s"
+# What a long table calls its column of the variables' names.
+SERIES = (
+    f"{VARIABLE}|(ticker|symbol|stock|asset|permno|series|indicator|parameter|sensor|channel|roi){_ENDING}"
+)
+# What sorts samples into classes, and so shows where the samples are.
+CLASS = (
+    f"(batch|group|class|label|replicate|condition|treatment|phenotype|diagnosis|genotype|tissue){_ENDING}"
+)
+DESIGN = (
+    f"(batch|group|class|label|replicate|condition|visit){_ENDING}|"
+    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
+)
+POSITION = (
+    "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
+    "chr|chrom|chromosome(name)?|strand|pos|position|(gene|transcript|effective|exon)?length"
+)
+STATISTIC = (
+    ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pvalue|pval|qvalue|qval|padj|fdr).*|logcpm|stat|tstat"
+)
+# Numeric columns that describe a gene or a peak, and would pass for samples.
+FEATURE = (
+    f"{POSITION}|{STATISTIC}|width|description|gc(content)?|mass|mw|charge|score|"
+    "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks"
+)
+# Beside other statistics, these are limma's and edgeR's. Alone they may be samples.
+STATISTIC_LETTERS = ("t", "B", "F", "LR")
+
+# These are matched as typed. Not "SUM", which is a ticker.
+TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
+_WORD = r"(?i)(.*[^\pL])?({})([^\pL].*)?"
+CENTRE_WORD = _WORD.format("mean|average|avg|median|stdev")
+TOTAL_WORD = _WORD.format("(sub)?totals?")
+SUMMARY_WORD = _WORD.format(
+    "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
+    "se|sem|var|variance|cv|rsd"
+)
+_ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
+
+
+def named(pattern: str, names: Names) -> np.ndarray:
+    """Which names, as typed, are those of `pattern`."""
+    return matches(pa.array(names, pa.string()), f"^(?:{pattern})$")
+
+
+def headed(pattern: str, names: Names) -> np.ndarray:
+    """Which names are headings of `pattern`."""
+    bare = pc.replace_substring_regex(pc.utf8_lower(pa.array(names, pa.string())), r"[^\pL\pN]+", "")
+    return named(pattern, bare)
+
+
+def heads(pattern: str, name: str) -> bool:
+    return bool(headed(pattern, [name])[0])
+
+
+def head_labels(names: Names) -> np.ndarray:
+    return headed(LABEL, names) | named(_ID_ENDING, names)
+
+
+def heads_labels(name: str) -> bool:
+    return bool(head_labels([name])[0])
+
+
+def named_alike(names: Names) -> np.ndarray:
+    """Which names differ from another only in their digits, as those of a series do."""
+    stems = [re.sub(r"\d+", "0", name) for name in names]
+    counts = Counter(stems)
+    return np.array([counts[stem] > 1 and "0" in stem for stem in stems])

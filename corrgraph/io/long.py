@@ -1,0 +1,197 @@
+"""Make a long table wide: one that has a row for each sample and variable, such as date, ticker, close."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._memory import require_memory
+from corrgraph.io import headings
+from corrgraph.io.dates import date_readings, looks_like_date
+from corrgraph.io.grid import Grid
+from corrgraph.io.headings import heads
+from corrgraph.io.layout import Layout, are_digits
+from corrgraph.io.names import some, told_apart
+from corrgraph.io.oddities import are_running_numbers, are_whole
+from corrgraph.io.options import Options, option
+from corrgraph.io.result import Contents
+
+MOST_COLUMNS = 100  # a table with more is wide already
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """One or more columns that sort the rows into groups."""
+
+    columns: tuple[int, ...]
+    name: str
+    codes: np.ndarray
+    levels: pd.Index
+
+    @property
+    def first_rows(self) -> np.ndarray:
+        return np.unique(self.codes, return_index=True)[1]
+
+    @property
+    def is_dates(self) -> bool:
+        return looks_like_date(self.levels[0]) or heads(headings.TIME, self.name)
+
+    @property
+    def is_samples(self) -> bool:
+        return self.is_dates or heads(headings.SAMPLE, self.name)
+
+    def pairs(self, other: "Key") -> np.ndarray:
+        return self.codes * len(other.levels) + other.codes
+
+    def determines(self, codes: np.ndarray) -> bool:
+        return bool((codes[self.first_rows][self.codes] == codes).all())
+
+    def joined(self, other: "Key") -> "Key":
+        codes, pairs = pd.factorize(self.pairs(other))
+        own, others = np.divmod(pairs, len(other.levels))
+        levels = self.levels[own] + " " + other.levels[others]
+        return Key(self.columns + other.columns, f"{self.name} {other.name}", codes, levels)
+
+
+def _key(grid: Grid, layout: Layout, column: int) -> Key:
+    codes, levels = pd.factorize(pd.Index(grid.cells(layout.rows, layout.columns[column])))
+    return Key((column,), layout.names[column], codes, levels)
+
+
+def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
+    """The column that, with `variable`, tells the rows apart best, joined with any that it needs to."""
+
+    def n_pairs(key: Key) -> int:
+        return len(pd.unique(key.pairs(variable)))
+
+    others = [
+        key for key in keys if not variable.determines(key.codes) and not key.determines(variable.codes)
+    ]
+    if not others:
+        return None
+    sample = max(others, key=lambda key: (n_pairs(key), key.is_samples))
+    for key in others:
+        joined = sample.joined(key) if sample.columns < key.columns else key.joined(sample)
+        if n_pairs(joined) > n_pairs(sample) and 2 * len(joined.levels) <= len(joined.codes):
+            sample = joined
+    return sample
+
+
+def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key, Key] | None:
+    """The keys of the samples and of the variables, or None for a wide table with groups of samples."""
+    is_asked = n_measures == 1 or options.values is not None
+
+    def fitness(key: Key) -> tuple[bool, bool, bool, int]:
+        is_class = heads(headings.CLASS, key.name)
+        return (
+            key.name == options.labels,
+            heads(headings.SERIES, key.name),
+            not (key.is_samples or is_class),
+            len(key.levels),
+        )
+
+    for variable in sorted(keys, key=fitness, reverse=True):
+        if (sample := _sample_key(variable, keys)) is None:
+            continue
+        is_named = any(fitness(variable)[:2])
+        is_once = len(pd.unique(sample.pairs(variable))) > 0.9 * len(sample.codes)
+        is_panel = sample.is_dates and fitness(variable)[2] and is_once
+        if (is_named and (sample.is_samples or is_asked)) or is_panel:
+            return sample, variable
+        if is_asked and is_once:
+            if sample.is_samples and not variable.is_dates:
+                return sample, variable
+            raise ValueError(
+                f"it has a row for each {sample.name!r} and {variable.name!r}. "
+                f"Say which names the variables with {option('labels')}."
+            )
+    return None
+
+
+def _measure(names: list[str], candidates: list[int], what: str, values: str | None) -> int:
+    chosen = [k for k in candidates if values is None or names[k].casefold() == values.casefold()]
+    if len(chosen) != 1:
+        raise ValueError(
+            f"it is a long table, with {what}. Choose its measurement with {option('values')}: "
+            f"{some([names[k] for k in candidates], 12)}.\n"
+            f"To read its rows as they stand, give {option('variables')} alone."
+        )
+    return chosen[0]
+
+
+def long_contents(
+    grid: Grid, layout: Layout, is_text: np.ndarray, options: Options, notes: list[str]
+) -> Contents | None:
+    """The table made wide, or None if it is not long."""
+    names, rows = layout.names, layout.rows
+    as_it_stands = options.variables != "auto" and options.values is None
+    if as_it_stands or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
+        return None
+    numbers = grid.values[np.ix_(rows, layout.columns)].T
+    is_code = headings.head_labels(names) & ~headings.headed(headings.AMOUNT, names)
+    is_code |= headings.headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")
+    is_key = is_text | (is_code & are_whole(numbers)) | headings.headed(headings.TIME, names)
+    is_key &= pd.Index(names).str.casefold() != (options.values or "\n").casefold()
+    if is_key.sum() < 2:
+        return None
+    keys = [_key(grid, layout, k) for k in np.flatnonzero(is_key).tolist()]
+    if any(len(key.levels) == len(rows) and is_text[key.columns[0]] for key in keys) and not options.values:
+        return None  # each row has a name of its own
+    measures = np.flatnonzero(~is_key & ~are_running_numbers(numbers) & np.isfinite(numbers).any(axis=1))
+    measures = measures[~pd.Index(names)[measures].isin(options.annotations)]
+    repeating = [key for key in keys if 1 < len(key.levels) <= 0.75 * len(rows)]
+    if not len(measures) or (found := _find_keys(repeating, len(measures), options)) is None:
+        return None
+
+    sample, variable = found
+    codes = {key.columns[0]: key.codes for key in keys}
+    codes |= {k: pd.factorize(numbers[k])[0] for k in np.flatnonzero(~is_key).tolist()}
+    of_variables = [k for k in sorted(codes) if variable.determines(codes[k])]
+    of_samples = [k for k in sorted(codes) if sample.determines(codes[k]) and k not in of_variables]
+    what = f"a row for each {sample.name!r} and {variable.name!r}"
+    varying = [k for k in measures if k not in of_samples + of_variables]
+    measure = _measure(names, varying or list(measures), what, options.values)
+    grid.require_numbers(rows, layout.columns[[measure]], layout.header, "")
+    values = _spread(grid, layout, sample, variable, numbers[measure])
+    notes.append(f"Made the long table wide. It has {what}, with the values in {names[measure]!r}.")
+    if unused := [names[k] for k in codes if k not in (*of_samples, *of_variables, measure) and names[k]]:
+        notes.append(f"Left out the other columns ({len(unused)}): {some(unused, 8)}")
+    samples, variables = (
+        _annotations(grid, layout, key, [k for k in own if (k,) != key.columns and k != measure])
+        for key, own in ((sample, of_samples), (variable, of_variables))
+    )
+    order = _time_order(sample, options.date_format)
+    return Contents(values[order], samples.iloc[order], variables, "rows", f"{variable.name!r} names them")
+
+
+def _spread(grid: Grid, layout: Layout, sample: Key, variable: Key, numbers: np.ndarray) -> np.ndarray:
+    """The numbers as samples by variables. A row may be repeated, but not with another value."""
+    shape = len(sample.levels), len(variable.levels)
+    require_memory(17 * shape[0] * shape[1], f"Making {shape[0]:,} samples by {shape[1]:,} variables")
+    values = np.full(shape, np.nan)
+    present = np.flatnonzero(~np.isnan(numbers))
+    cells = sample.codes[present], variable.codes[present]
+    values[cells] = numbers[present]
+    if len(clashes := present[values[cells] != numbers[present]]):
+        k = clashes[0]
+        raise ValueError(
+            f"it has different values for {sample.name} {sample.levels[sample.codes[k]]!r} and "
+            f"{variable.name} {variable.levels[variable.codes[k]]!r}, one in row "
+            f"{grid.row_numbers[layout.rows[k]]}. Keep one row for each pair."
+        )
+    return values
+
+
+def _annotations(grid: Grid, layout: Layout, key: Key, columns: list[int]) -> pd.DataFrame:
+    names = told_apart(layout.names[k] for k in columns)
+    table = grid.annotations(layout.rows[key.first_rows], layout.columns[columns], names)
+    return table.set_axis(key.levels.rename(key.name))
+
+
+def _time_order(sample: Key, date_format: str | None) -> np.ndarray:
+    """Series start at different times, so the order in which dates first appear is none at all."""
+    if len(readings := date_readings(sample.levels, date_format)) == 1:
+        return readings[0].argsort()
+    if sample.is_dates and are_digits(list(sample.levels)):
+        return sample.levels.astype(float).argsort()
+    return np.arange(len(sample.levels))

@@ -1,0 +1,79 @@
+"""Find the lines of a table whose values are of another kind than those of the rest."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+LEAST_CELLS = 8  # in fewer, measurements are constant or evenly spaced by chance
+LEAST_FOR_SHARES = 20  # cells; a kind that a quarter of them have is then absent from 3 lines in 1,000
+MOST_CELLS = 2000  # of a line, for comparing it with the others
+SHUFFLE_CHANCE = 1e-5
+
+
+def are_whole(values: np.ndarray) -> np.ndarray:
+    """Which rows hold no fractions."""
+    return ~(np.isfinite(values) & (values != np.round(values))).any(axis=-1)
+
+
+def mostly_ascend(values: np.ndarray) -> np.ndarray:
+    """Which rows rise or stand still but for a few new starts: days of a month, positions on a chromosome."""
+    steps = np.diff(values, axis=-1)
+    return ((steps >= 0).mean(axis=-1) >= 0.85) & (steps > 0).any(axis=-1)
+
+
+def are_constant(values: np.ndarray) -> np.ndarray:
+    """Which rows repeat one number. Zeros are a measurement: the gene was not seen."""
+    return (values == values[:, :1]).all(axis=1) & (values[:, 0] != 0) & (values.shape[1] >= LEAST_CELLS)
+
+
+def are_running_numbers(values: np.ndarray) -> np.ndarray:
+    """Which rows go up in equal steps, or are a shuffle of such numbers, as an order of injection is."""
+    n = values.shape[1]
+    if n < LEAST_CELLS:
+        return np.zeros(len(values), bool)
+    with np.errstate(all="ignore"):
+        steps, gaps = np.diff(values, axis=1), np.diff(np.sort(values, axis=1), axis=1)
+        is_even = np.isclose(steps, steps[:, :1], rtol=1e-6, atol=0).all(axis=1)
+        # The birthday problem: so many whole numbers from so few are seldom all different.
+        chance = np.prod(1 - np.arange(n) / (gaps.sum(axis=1, keepdims=True) + 1), axis=1)
+    return (gaps > 0).all(axis=1) & (is_even | (are_whole(values) & (chance < SHUFFLE_CHANCE)))
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How each of a table's samples compares with the rest."""
+
+    other_kind: np.ndarray  # whole numbers among fractions, negative among positive, and so on
+    follows: np.ndarray  # rises and falls with the rest, which do so together
+    departs: np.ndarray  # does not, although the rest do
+    unrelated: np.ndarray  # not at all, although it is not as faint as a blank or a failed sample
+
+
+def _of_other_kind(values: np.ndarray, size: np.ndarray) -> np.ndarray:
+    nonzero = np.isfinite(values) & (values != 0)
+    kinds = (values != np.round(values), values < 0, np.abs(values) > 1)
+    shares = np.array([*((kind & nonzero).sum(1) / nonzero.sum(1) for kind in kinds), (values == 0).mean(1)])
+    usual = np.nanmedian(shares, axis=1, keepdims=True)
+    lacks, alone_has = (shares == 0) & (usual >= 0.25), (shares >= 0.25) & (usual == 0)
+    differs = lacks.any(axis=0) | alone_has[:-1].any(axis=0)  # many zeros are a shallow sample's
+    return (differs | (size > 1000 * np.nanmedian(size))) & (nonzero.sum(1) >= LEAST_FOR_SHARES)
+
+
+def compare_samples(values: np.ndarray) -> Likeness:
+    """Compare rows that should all be samples, and so measure the same things in the same units."""
+    values = values[:, :: values.shape[1] // MOST_CELLS + 1]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps
+        size = np.nanmean(np.abs(values), axis=1)
+        ranks = pd.DataFrame(values.T).rank(pct=True).fillna(0.5).to_numpy()
+        correlations = np.corrcoef(ranks.T)
+        np.fill_diagonal(correlations, np.nan)
+        agreement = np.nanmedian(correlations, axis=1)
+        usual = np.nanmedian(agreement) if values.shape[1] >= LEAST_FOR_SHARES else 0.0
+        return Likeness(
+            _of_other_kind(values, size),
+            follows=(usual > 0.5) & (agreement > 0.75 * usual),
+            departs=(usual > 0.5) & (agreement < 0.5 * usual),
+            unrelated=(usual > 0.7) & (agreement < 0.25 * usual) & (size >= np.nanmedian(size)),
+        )

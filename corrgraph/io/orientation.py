@@ -1,0 +1,78 @@
+"""Which way round a table is."""
+
+import re
+from collections.abc import Callable
+
+from corrgraph.io import headings
+from corrgraph.io.dates import looks_like_date
+from corrgraph.io.headings import Names, headed, heads
+from corrgraph.io.names import some
+
+SAMPLE_ID = re.compile(
+    r"(GSM|[SED]RR|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
+    r"(?i:sample|patient|subject)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
+)
+_VARIABLE_ID = re.compile(
+    r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|[NX][MR]_\d+.*|"
+    r"(?i:gene|probe|otu|asv)[-_ .]?\d+"
+)
+_MOST_SAMPLES = 5000  # under a bare "sample", more rows than this may well be genes
+
+
+def mostly(fits: Callable[[str], object], names: Names) -> bool:
+    some_names = names[:: len(names) // 200 + 1]
+    return 2 * sum(bool(fits(name)) for name in some_names) > len(some_names)
+
+
+def _by_names(rows: list[str], columns: list[str]) -> dict[str, str]:
+    clues = {}
+    for names, side, other in ((rows, "rows", "columns"), (columns, "columns", "rows")):
+        if mostly(_VARIABLE_ID.fullmatch, names):
+            clues[side] = f"the {side} have names such as {names[len(names) // 2]!r}"
+        if mostly(SAMPLE_ID.fullmatch, names) or mostly(looks_like_date, names):
+            clues[other] = f"the {side} have names such as {names[len(names) // 2]!r}"
+    return clues
+
+
+def _by_annotations(columns: list[str]) -> dict[str, str]:
+    """Classes are those of samples, and symbols and positions those of genes."""
+    kinds = {"columns": headings.CLASS, "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean"}
+    found = {side: headed(pattern, columns) for side, pattern in kinds.items()}
+    return {side: f"it has a column {columns[fits.argmax()]!r}" for side, fits in found.items() if fits.any()}
+
+
+def find_orientation(
+    corner: str,
+    rows: list[str] | None,
+    columns: list[str],
+    annotation_rows: list[str],
+    annotation_columns: list[str],
+    label_column: str | None,
+) -> tuple[str, str]:
+    """Where the variables are, "rows" or "columns", and why. `rows` is None without row labels."""
+    clues = _by_names(rows or [], columns)
+    # "Samples" in the corner may head the header row and not the labels, as it does above a row of classes.
+    is_open = corner.lower() in ("sample", "samples") and bool(
+        clues or annotation_rows or len(rows or []) > max(_MOST_SAMPLES, len(columns))
+    )
+    if heads(headings.VARIABLE, corner):
+        clues["rows"] = f"the row labels are headed {corner!r}"
+    elif heads(headings.SAMPLE, corner) and not is_open:
+        clues["columns"] = f"the row labels are headed {corner!r}"
+    if label_column:
+        clues["rows"] = f"their labels are in column {label_column!r}"
+    if not clues and (is_class := headed(headings.CLASS, annotation_rows)).any():
+        clues["rows"] = f"the row {annotation_rows[is_class.argmax()]!r} describes the samples"
+    if not clues and rows is not None:
+        clues = _by_annotations(annotation_columns)
+    if len(clues) == 1:
+        return clues.popitem()
+    if rows is None:
+        return "columns", "the rows have no labels"
+    if not clues and not is_open and len(columns) >= 2 * len(rows):
+        return "columns", "the table is at least twice as wide as tall"
+    raise ValueError(
+        f"its variables could be in rows, giving {len(rows):,} variables ({some(rows)}) of {len(columns):,} "
+        f"samples, or in columns, giving {len(columns):,} variables ({some(columns)}) of {len(rows):,} "
+        'samples.\nSay which with variables="rows" or variables="columns" (--variables on the command line).'
+    )

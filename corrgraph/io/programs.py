@@ -1,0 +1,81 @@
+"""What particular programs write that a table's names and values do not give away."""
+
+from dataclasses import dataclass
+
+from corrgraph.io.headings import Names, named
+
+
+@dataclass(frozen=True)
+class Program:
+    """One program's output. Patterns are regular expressions for whole names."""
+
+    name: str = ""
+    headings: tuple[str, ...] = ()  # known by having a column of each of these patterns,
+    variable: str = ""  # or by having a variable of this one
+    variables: str | None = None  # where a file that is known by its headings has its variables
+    labels: str | None = None  # the column that names the rows
+    annotations: str = ""  # columns of numbers that are no measurements
+    tallies: str = ""  # stand among the variables, and count what was assigned to none
+    flags: tuple[str, ...] = ()  # columns in which any mark rules a row out
+    families: tuple[str, ...] = ()  # the first that the file has is read
+    ranks: tuple[tuple[str, str], ...] = ()  # nested variables, by name and pattern; likewise
+    zero_is_missing: bool = False
+    date_format: str | None = None
+
+
+PROGRAMS = (
+    Program(
+        "MaxQuant",
+        headings=("Protein IDs", "Majority protein IDs"),
+        variables="rows",
+        labels="Protein IDs",
+        flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
+        families=("LFQ intensity", "Reporter intensity corrected", "Intensity"),
+        zero_is_missing=True,
+    ),
+    Program(
+        "DIA-NN",
+        headings=(r"Protein\.Group", r"Protein\.Names", r"First\.Protein\.Description"),
+        variables="rows",
+        annotations=r"N\.(Proteotypic\.)?Sequences|Proteotypic|Precursor\.Charge",
+    ),
+    Program(
+        "mothur",
+        headings=("label", "Group", "num(Otus|ASVs)"),
+        variables="columns",
+        labels="Group",
+        annotations="label|num(Otus|ASVs)",
+    ),
+    Program("FRED-MD", headings=("sasdate",), variables="columns", date_format="%m/%d/%Y"),
+    Program(
+        "HTSeq",
+        variable="_*(no_feature|alignment_not_unique)|__[a-z_Q]+",
+        tallies="_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__[a-z_Q]+",
+    ),
+    Program(
+        "STAR",
+        variable="N_(unmapped|multimapping|noFeature|ambiguous)",
+        tallies="N_(unmapped|multimapping|noFeature|ambiguous)",
+    ),
+    Program(
+        "MetaPhlAn",
+        variable=r"[kd]__[^|]*\|p__[^|]*",
+        annotations="NCBI_tax_id|clade_taxid",
+        tallies="UNKNOWN|UNCLASSIFIED|unclassified",
+        ranks=tuple(
+            (rank, rf".*\|{rank[0]}__[^|]*")
+            for rank in ("species", "genus", "family", "order", "class", "phylum")
+        ),
+    ),
+)
+
+
+def recognise(row_names: Names, column_names: Names) -> tuple[Program, str | None]:
+    """The program that wrote the table, or one that says nothing, and where it has its variables."""
+    for program in PROGRAMS:
+        if program.headings and all(named(heading, column_names).any() for heading in program.headings):
+            return program, program.variables
+        for side, names in (("rows", row_names), ("columns", column_names)):
+            if program.variable and named(program.variable, names).any():
+                return program, side
+    return Program(), None

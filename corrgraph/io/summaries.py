@@ -1,0 +1,108 @@
+"""Find the lines of a table that are a sum, a mean or a spread of other lines."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import comb
+
+EDGE = 6  # a summary that no name hints at is looked for this near either end
+N_PROBES = 32  # cells of each line that are compared
+FEW_LINES = 150  # up to here, a hint is tried against every run of neighbours, such as one group's samples
+AGREEING = 0.75  # of the probes; the corner where two summaries cross fits neither
+# The chance that a measurement agrees as well. Some 5,000 comparisons are made without a hint.
+CHANCE, CHANCE_WITH_HINT = 1e-8, 1e-3
+
+
+def _probes(values: np.ndarray) -> np.ndarray:
+    """The crossings with the most numbers other than 0, which say the most."""
+    filled = np.count_nonzero(np.isfinite(values) & (values != 0), axis=0)
+    probes = values[:, np.argsort(-filled, kind="stable")[:N_PROBES]]
+    return np.where(np.isfinite(probes), probes, np.nan)
+
+
+def _last_digit(values: np.ndarray) -> float:
+    """The unit to which the numbers were rounded."""
+    values = values[np.isfinite(values)][: N_PROBES**2]
+    return next((10.0**-k for k in range(10) if np.allclose(values.round(k), values, 1e-12, 0)), 0.0)
+
+
+def _runs(n_lines: int, every: bool) -> tuple[np.ndarray, np.ndarray]:
+    starts, stops = np.arange(n_lines), np.arange(n_lines, 0, -1)
+    starts, stops = np.meshgrid(*(ends if every else ends[: EDGE + 1] for ends in (starts, stops)))
+    return starts[stops - starts > 1], stops[stops - starts > 1]
+
+
+def _statistics(pool: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Each statistic of each run of lines, as runs by probes."""
+    centre = np.nanmedian(pool, axis=0)  # keeps the sums of squares exact
+
+    def run_sums(terms: np.ndarray) -> np.ndarray:
+        running = np.nancumsum(np.vstack([np.zeros(pool.shape[1]), terms]), axis=0)
+        return running[stops] - running[starts]
+
+    n, total = run_sums(np.isfinite(pool)), run_sums(pool - centre)
+    mean, squares = centre + total / n, np.maximum(run_sums((pool - centre) ** 2) - total**2 / n, 0)
+    yield from (("sum", n * mean), ("mean", mean))
+    for variance in (squares / (n - 1), squares / n):
+        deviation = np.sqrt(variance)
+        for spread in (deviation, variance, deviation / np.sqrt(n), deviation / mean, 100 * deviation / mean):
+            yield "spread", spread
+    is_whole = (stops - starts == len(pool))[:, None]
+    for name, statistic in (
+        ("median", centre),
+        ("minimum", np.nanmin(pool, 0)),
+        ("maximum", np.nanmax(pool, 0)),
+    ):
+        yield name, np.where(is_whole, statistic, np.nan)
+
+
+def _chance(line: np.ndarray, agrees: np.ndarray, tolerance: np.ndarray, others: np.ndarray) -> float:
+    """How likely a line like the others is to come as near, at as many probes."""
+    as_near = (np.abs(others - line) <= tolerance).mean(axis=0)
+    each = np.fmin(np.fmax(as_near, tolerance / np.nanstd(others, axis=0)), 1)
+    return comb(np.isfinite(line).sum(), agrees.sum()) * each[agrees].prod()
+
+
+def _matches(
+    probes: np.ndarray, pool: np.ndarray, candidates: np.ndarray, hinted: np.ndarray, every_run: bool
+) -> Iterator[tuple[int, str, int]]:
+    """Each candidate that summarises a run of the lines in `pool`, its statistic, and the run's length."""
+    starts, stops = _runs(len(pool), every_run)
+    lengths, digit = stops - starts, _last_digit(probes[pool[len(pool) // 4 :]])
+    # The lines may have been rounded after they were summarised. Counts were not.
+    rounding = digit if digit < 1 else 0.0
+    own_rounding = {k: 0.501 * _last_digit(probes[k]) + 1e-5 * np.abs(probes[k]) for k in candidates}
+    for name, statistic in _statistics(probes[pool], starts, stops):
+        slack = rounding * (np.sqrt(lengths)[:, None] if name == "sum" else np.full((len(lengths), 1), 0.5))
+        for k in candidates:
+            line, tolerance = probes[k], own_rounding[k] + slack
+            agrees = np.abs(statistic - line) <= tolerance
+            n_agreeing = agrees.sum(axis=1) * ((k < pool[starts]) | (k > pool[stops - 1]) | (k not in pool))
+            best = np.lexsort((lengths, n_agreeing))[-1]
+            if n_agreeing[best] >= max(AGREEING * np.isfinite(line).sum(), 2):
+                others = probes[pool[starts[best] : stops[best]]]
+                chance = _chance(line, agrees[best], tolerance[best], others)
+                if chance < (CHANCE_WITH_HINT if hinted[k] else CHANCE):
+                    yield k, name, lengths[best]
+
+
+def find_summaries(values: np.ndarray, hinted: np.ndarray) -> dict[int, str]:
+    """The rows of `values` that summarise others, each with the name of its statistic.
+
+    A row whose name is `hinted` at may summarise any run of rows. Any other must summarise nearly all,
+    since a measurement may well be the sum of a few: employment is that in goods and in services.
+    """
+    probes, lines = _probes(values), np.arange(len(values))
+    hinted = hinted & (2 * hinted.sum() <= len(values))  # more would be the measurements' own names
+    at_edge = (lines < EDGE) | (lines >= len(lines) - EDGE)
+    found: list[tuple[int, str, int]] = []
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps
+        varies = np.nanmax(probes, axis=1) > np.nanmin(probes, axis=1)
+        # A hinted row may itself be a measurement, such as the gene MAX, so the runs are tried both ways.
+        for pool in [lines] + [lines[~hinted]] * bool(hinted.any()):
+            if len(pool) > 1:
+                every_run = len(lines) > len(pool) and len(pool) <= FEW_LINES
+                found += _matches(probes, pool, lines[(at_edge | hinted) & varies], hinted, every_run)
+    n_others = len(lines) - len({k for k, _, _ in found})
+    return {k: name for k, name, length in found if hinted[k] or length > max(0.8 * n_others, 2)}

@@ -1,0 +1,175 @@
+"""Read a table that has a line for each sample one way and for each variable the other."""
+
+import numpy as np
+import pandas as pd
+
+from corrgraph.io import families, headings, roles
+from corrgraph.io.grid import Grid
+from corrgraph.io.labels import label_columns, row_labels
+from corrgraph.io.layout import Layout
+from corrgraph.io.lines import ANNOTATION, UNUSED, Lines
+from corrgraph.io.names import some, told_apart
+from corrgraph.io.numerals import MISSING, WORD
+from corrgraph.io.options import Options, option
+from corrgraph.io.orientation import find_orientation
+from corrgraph.io.programs import Program, recognise
+from corrgraph.io.result import Contents
+
+ADVICE = f"; if the column is no measurement, name it with {option('annotations')}"
+
+
+def wide_contents(
+    grid: Grid, layout: Layout, is_text: np.ndarray, options: Options, notes: list[str]
+) -> Contents:
+    """Sort the table's rows and columns into data and annotations. `is_text` marks the columns of text."""
+    label, is_id = label_columns(grid, layout, is_text)
+    names = [] if label is None else row_labels(grid, layout, label)
+    program, side = recognise(names, layout.names)
+    if program.labels in layout.names:
+        label = layout.names.index(program.labels)
+        names = row_labels(grid, layout, label)
+    if label is not None and layout.names[label] in options.measurements and not is_text[label]:
+        label, names = None, []
+    columns = _columns(grid, layout, label, is_text, is_id, options, notes)
+    rows = _rows(grid, layout, label, names, options, notes)
+    corner = "" if label is None else _corner(grid, layout, label)
+    is_chosen = False
+    if layout.header is not None and len(layout.extra_headers):
+        levels = np.sort(np.r_[layout.header, layout.extra_headers])
+        is_chosen = families.name_by_levels(columns, layout.header, levels, options.values)
+    _require_names(layout, columns)
+
+    reason = f"{program.name} puts them there"
+    if options.variables != "auto":
+        side, reason = options.variables, "you said so"
+    elif side is None:
+        side, reason = _orientation(corner, label is not None, rows, columns, options)
+    samples, variables = (columns, rows) if side == "rows" else (rows, columns)
+    variables.set_aside(variables.among(options.annotations))
+    samples.set_aside(samples.among(options.annotations))
+    _apply(program, rows, columns, variables)
+    if program.ranks:
+        families.choose_rank(variables, options.values, program)
+    elif not is_chosen:
+        families.choose_family(columns, options.values, program, are_samples=side == "rows")
+    roles.set_aside_by_name(samples, variables)
+    if not len(columns.data):
+        raise ValueError(
+            f"its numbers describe the rows and are no measurements: {some(columns.names[~is_text], 8)}.\n"
+            f"Name any that are with {option('measurements')}."
+        )
+    grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, ADVICE)
+    roles.set_aside_by_values(samples, variables)
+
+    values = samples.values(samples.data, variables)
+    if program.zero_is_missing:
+        values[values == 0] = np.nan
+        notes.append(f"Took 0 as missing, which it means in {program.name}.")
+    down, across = _annotations(rows, columns), _annotations(columns, rows)
+    down.index = pd.RangeIndex(len(down)) if label is None else down.index.rename(corner or None)
+    tables = (across, down) if side == "rows" else (down, across)
+    return Contents(values, *tables, side, reason, program.date_format)
+
+
+def _columns(
+    grid: Grid,
+    layout: Layout,
+    label: int | None,
+    is_text: np.ndarray,
+    is_id: np.ndarray,
+    options: Options,
+    notes: list[str],
+) -> Lines:
+    """The columns, of which those of text and labels are set aside."""
+    names = [name or f"column {k + 1}" for name, k in zip(layout.names, layout.columns, strict=True)]
+    columns = Lines(grid, "column", layout.columns, np.array(names, object), options.measurements, notes)
+    columns.set_aside(is_text | is_id | columns.among([*options.annotations, options.labels]))
+    if label is not None:
+        columns.roles[label] = UNUSED
+        if not is_text[label]:
+            notes.append(f"The numbers in {names[label]!r} were taken as row labels, not as data.")
+    if not (grid.kinds[np.ix_(layout.rows, layout.columns[columns.data])] > MISSING).any():
+        first = some([repr(cell) for cell in grid.cells(layout.rows[0], layout.columns[:5])], 4)
+        raise ValueError(f"it has no columns of numbers. Its first row of data is {first}.")
+    if layout.header is None:
+        columns.names[columns.data] = [str(k) for k in range(len(columns.data))]
+    return columns
+
+
+def _rows(
+    grid: Grid, layout: Layout, label: int | None, names: list[str], options: Options, notes: list[str]
+) -> Lines:
+    """The rows, of which those beside the header are set aside."""
+    extra = layout.extra_headers
+    positions = np.r_[extra, layout.rows]
+    titles = [""] * len(positions) if label is None else grid.cells(extra, layout.columns[label]) + names
+    titles = [
+        title or f"row {number}" for title, number in zip(titles, grid.row_numbers[positions], strict=True)
+    ]
+    rows = Lines(grid, "row", positions, np.array(titles, object), options.measurements, notes)
+    rows.roles[: len(extra)] = ANNOTATION
+    return rows
+
+
+def _corner(grid: Grid, layout: Layout, label: int) -> str:
+    """The heading of the row labels. Under a header of several rows, pandas gives it a row of its own."""
+    for row in layout.extra_headers[-1:]:
+        (title,) = grid.cells(row, layout.columns[label])
+        if title and not any(grid.cells(row, np.delete(layout.columns, label))):
+            return title
+    return layout.names[label]
+
+
+def _require_names(layout: Layout, columns: Lines) -> None:
+    """Refuse numbers past the end of the header: every name may be one column out."""
+    last = columns.data[-1]
+    is_unnamed = not any(layout.names[last:]) and columns.names[last].startswith("column ")
+    if layout.header is not None and is_unnamed:
+        raise ValueError(
+            f"column {layout.columns[last] + 1} has numbers but no name in the header. Name it, "
+            "or move the header one cell to the right if it lacks a cell above the row labels."
+        )
+
+
+def _orientation(
+    corner: str, has_labels: bool, rows: Lines, columns: Lines, options: Options
+) -> tuple[str, str]:
+    row_names = list(rows.names[rows.data])
+    has_words = (rows.grid.kinds[np.ix_(rows.positions[:3], columns.positions[columns.data])] == WORD).any(
+        axis=1
+    )
+    top = rows.names[:3]
+    describes = headings.headed(headings.CLASS, top) | (has_words & ~headings.headed(r"row\d+|.*units?", top))
+    return find_orientation(
+        corner,
+        row_names if has_labels else None,
+        list(columns.names[columns.data]),
+        list(top[describes & ((rows.roles[:3] == ANNOTATION) | headings.headed(headings.CLASS, top))]),
+        list(columns.names[columns.roles == ANNOTATION]),
+        options.labels if options.labels in [corner, *columns.names] else None,
+    )
+
+
+def _apply(program: Program, rows: Lines, columns: Lines, variables: Lines) -> None:
+    """Set aside what the program is known to write beside its data."""
+    if program.annotations:
+        columns.set_aside(headings.named(program.annotations, columns.names))
+    if program.tallies:
+        variables.set_aside(headings.named(program.tallies, variables.names), f"as {program.name}'s tallies")
+    for k in np.flatnonzero(columns.among(program.flags)):
+        is_marked = rows.grid.kinds[rows.positions, columns.positions[k]] > MISSING
+        rows.set_aside(is_marked, f"the rows marked {columns.names[k]!r}", UNUSED)
+        columns.roles[k] = UNUSED
+
+
+def _annotations(lines: Lines, across: Lines) -> pd.DataFrame:
+    """What the annotations among `across` say about the data among `lines`, indexed by their names."""
+    described, is_annotation = lines.positions[lines.data], across.roles == ANNOTATION
+    table = {}
+    for name, position in zip(
+        told_apart(across.names[is_annotation]), across.positions[is_annotation], strict=True
+    ):
+        cells = (described, position) if lines.kind == "row" else (position, described)
+        if (lines.grid.kinds[cells] > MISSING).any() or lines.kind == "row":
+            table[name] = lines.grid.annotation(*cells)
+    return pd.DataFrame(table, pd.Index(list(lines.names[lines.data])))
