@@ -53,7 +53,7 @@ def test_a_newest_first_file_is_turned_round(study, table):
     )
 
 
-@pytest.mark.parametrize("words", ["--difference", "--window 6"])
+@pytest.mark.parametrize("words", ["--difference", "--window 10"])
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
@@ -75,7 +75,7 @@ def test_a_doubtful_order_stops_the_run(study, table, cause, words):
 
 
 def test_a_format_settles_the_order(study):
-    dates = study(rising(EITHER_WAY), "--window 6 --date-format %d/%m/%Y").matrix.index
+    dates = study(rising(EITHER_WAY), "--window 10 --date-format %d/%m/%Y").matrix.index
     assert list(dates[:2]) == list(pd.to_datetime(["2024-01-01", "2024-01-02"]))
 
 

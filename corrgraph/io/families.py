@@ -98,7 +98,7 @@ def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str 
         for row in table:
             if table[sorted({*used, row})].duplicated().sum() < table[used].duplicated().sum():
                 used = sorted([*used, row])
-    if used != [header]:
+    if chosen or len(used) > 1:
         columns.names[table.index] = [" ".join(parts).strip() for parts in table[used].to_numpy()]
     if len(used) > 1:
         columns.notes.append(f"Named the columns from several header rows; choose with {option('values')}.")

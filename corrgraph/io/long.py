@@ -9,7 +9,7 @@ from corrgraph._memory import require_memory
 from corrgraph.io import headings
 from corrgraph.io.dates import date_readings, looks_like_date
 from corrgraph.io.grid import Grid
-from corrgraph.io.headings import heads
+from corrgraph.io.headings import headed, heads
 from corrgraph.io.layout import Layout, are_digits
 from corrgraph.io.names import some, told_apart
 from corrgraph.io.oddities import are_running_numbers, are_whole
@@ -24,9 +24,13 @@ class Key:
     """One or more columns that sort the rows into groups."""
 
     columns: tuple[int, ...]
-    name: str
+    names: tuple[str, ...]
     codes: np.ndarray
     levels: pd.Index
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.names)
 
     @property
     def first_rows(self) -> np.ndarray:
@@ -34,11 +38,11 @@ class Key:
 
     @property
     def is_dates(self) -> bool:
-        return looks_like_date(self.levels[0]) or heads(headings.TIME, self.name)
+        return looks_like_date(self.levels[0]) or bool(headed(headings.TIME, self.names).any())
 
     @property
     def is_samples(self) -> bool:
-        return self.is_dates or heads(headings.SAMPLE, self.name)
+        return self.is_dates or bool(headed(headings.SAMPLE, self.names).any())
 
     def pairs(self, other: "Key") -> np.ndarray:
         return self.codes * len(other.levels) + other.codes
@@ -50,12 +54,12 @@ class Key:
         codes, pairs = pd.factorize(self.pairs(other))
         own, others = np.divmod(pairs, len(other.levels))
         levels = self.levels[own] + " " + other.levels[others]
-        return Key(self.columns + other.columns, f"{self.name} {other.name}", codes, levels)
+        return Key(self.columns + other.columns, self.names + other.names, codes, levels)
 
 
 def _key(grid: Grid, layout: Layout, column: int) -> Key:
     codes, levels = pd.factorize(pd.Index(grid.cells(layout.rows, layout.columns[column])))
-    return Key((column,), layout.names[column], codes, levels)
+    return Key((column,), (layout.names[column],), codes, levels)
 
 
 def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
@@ -128,9 +132,9 @@ def long_contents(
     if as_it_stands or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
     numbers = grid.values[np.ix_(rows, layout.columns)].T
-    is_code = headings.head_labels(names) & ~headings.headed(headings.AMOUNT, names)
-    is_code |= headings.headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")
-    is_key = is_text | (is_code & are_whole(numbers)) | headings.headed(headings.TIME, names)
+    is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
+    is_code |= headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")
+    is_key = is_text | (is_code & are_whole(numbers)) | headed(headings.TIME, names)
     is_key &= pd.Index(names).str.casefold() != (options.values or "\n").casefold()
     if is_key.sum() < 2:
         return None
