@@ -280,3 +280,23 @@ def test_files_that_expand_past_memory_under_a_cap(tmp_path):
         f"Reading {name}" for name in names[1:4]
     ]
     assert stray == "(5, 60)"
+
+
+def test_a_long_table_as_people_type_it(save):
+    text = "date,ticker,close\n" + "".join(
+        f"2024-01-0{k},{t},{k * k}.5\n" for k in range(1, 5) for t in ("Ab", "C")
+    )
+    clean = read_matrix(save(text))
+    for typed in (text.replace("Ab", "AB.", 1), text + "Total,,64\n"):
+        pd.testing.assert_frame_equal(read_matrix(save(typed)), clean)
+    assert list(read_matrix(save(text.replace(",C,", ",ab,")))) == ["Ab", "ab"]
+    with pytest.raises(ValueError, match="'#DIV/0!' in row 2"):
+        read_matrix(save(text.replace("1.5", "#DIV/0!", 1)))
+
+
+@pytest.mark.parametrize("counts", [[45292, 45293], [1704067200, 1704153600]], ids=["Excel", "Unix"])
+def test_counted_dates_need_their_heading(save, counts):
+    assert list(read_matrix(save(dated(counts).replace("when", "Date"))).index) == list(
+        pd.date_range("2024", periods=2)
+    )
+    assert list(read_matrix(save(dated(counts).replace("when", "sample"))).index) == list(map(str, counts))

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array
-from corrgraph.io.names import some
+from corrgraph.io.names import as_seen, some
 
 
 def _as_text(names: pd.Index | pd.Series) -> pd.Index:
-    return pd.Index([str(name).removesuffix(" 00:00:00") for name in names])
+    return pd.Index([as_seen(str(name)).removesuffix(" 00:00:00") for name in names])
 
 
 def rows_by_name(samples: pd.Index, table: pd.DataFrame, source: str, notes: list[str]) -> Array:

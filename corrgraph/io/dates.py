@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from corrgraph.io.grid import spelled
 from corrgraph.io.headings import DATE, heads
 from corrgraph.io.options import option
 
@@ -51,6 +51,8 @@ _FORMATS = {
 }
 # Serial numbers and days without a year fit these too. They count only as a series of so many dates.
 _ONLY_AS_SERIES = {"%y %m %d": 5, "%b %y": 3, "%Y%m": 13, "%Y %m": 3}
+# Under a heading of dates: the range, unit and origin of Excel's days and of Unix time, up to about 2050.
+_COUNTED = [(25_569, 55_000, "D", "1899-12-30"), (3e8, 2.5e9, "s", "unix"), (3e11, 2.5e12, "ms", "unix")]
 _IN_ORDER_BY_DESIGN = 5  # dates; by chance, 2 in 120 such lists run one way
 _FAR_MORE_REGULAR = 10  # months read as the first 12 days of January are 365 / 12 times as sparse
 
@@ -135,8 +137,19 @@ def date_readings(texts: Sequence[str] | pd.Index, date_format: str | None = Non
     return [dates[codes] for dates in _plausible(_by_format(distinct))]
 
 
+def _counted_dates(texts: pd.Index) -> list[pd.DatetimeIndex]:
+    if not heads(DATE, str(texts.name)):
+        return []
+    counts = pd.to_numeric(texts, errors="coerce")
+    return [
+        pd.to_datetime(counts, unit=unit, origin=origin).round("ms")
+        for low, high, unit, origin in _COUNTED
+        if ((low <= counts) & (counts <= high)).all()
+    ]
+
+
 def _as_dates(texts: pd.Index, date_format: str | None, notes: list[str]) -> pd.Index:
-    readings = date_readings(texts, date_format)
+    readings = date_readings(texts, date_format) or _counted_dates(texts)
     if len(readings) > 1:
         notes.append(
             f"Dates such as {texts[0]!r} stay text: the order of day and month is unclear. "
@@ -151,8 +164,7 @@ def with_dates(samples: pd.DataFrame, date_format: str | None, notes: list[str])
     for name, column in samples.items():
         present = column.dropna()
         if column.dtype.kind in "if" and heads(DATE, str(name)):
-            with suppress(TypeError):  # fractions are no dates
-                present = present.astype("Int64").astype(str)
+            present = present.astype(float).map(spelled)
         if pd.api.types.infer_dtype(present) == "string":
             dates = _as_dates(pd.Index(present), date_format, notes)
             if isinstance(dates, pd.DatetimeIndex):

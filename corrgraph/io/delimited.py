@@ -33,8 +33,10 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     """The lines of a text file, which may be compressed."""
     text = _decoded(read_bytes(path), encoding, notes)
     if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(
-            "it holds NUL bytes, so it is not a text table. Other formats are known by their suffix: "
+            f"line {line} holds NUL bytes, so it is not a text table. "
+            "Other formats are known by their suffix: "
             ".xlsx, .xls, .ods, .parquet, .npy, .h5ad, .h5, .mtx, and .gz, .bz2, .xz or .zip "
             "for compressed text."
         )

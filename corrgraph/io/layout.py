@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corrgraph.io.dates import looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some
@@ -96,6 +97,8 @@ def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
         corner = grid.cells(rows[k], 0)[0]
         has_labels = 0 not in numeric or _are_ids(grid.cells(rows[k + 1 :], 0))
         is_text[k] |= heads_labels(corner) if corner else has_labels
+    for k in np.flatnonzero(is_text[1 : min(4, len(rows) - 1)]) + 1:
+        is_text[k] = not _is_labelled_as_data(grid, rows[k:], numeric)
     leading = rows[: 1 + int(np.r_[is_text[1:], False].argmin())]
 
     def fitness(row: int) -> tuple[bool, bool]:
@@ -109,6 +112,14 @@ def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
     if len(rows) > len(leading) + 1 and _numbers_replicates(grid, header, rows[len(leading)], numeric):
         leading = rows[: len(leading) + 1]
     return header, leading[leading != header]
+
+
+def _is_labelled_as_data(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> bool:
+    """Whether the first of `rows` has a date or the same text as later ones, so that its words are errors."""
+    labels = [grid.cells(rows[:200], k) for k in np.setdiff1d(np.arange(grid.kinds.shape[1]), numeric)[:3]]
+    filled = [cells for cells in labels if cells[0]]
+    is_dated = bool(filled) and looks_like_date(filled[0][0]) and looks_like_date(filled[0][1])
+    return is_dated or (bool(filled) and all(cells[0] in cells[1:] for cells in filled))
 
 
 def _numbers_replicates(grid: Grid, header: int, row: int, numeric: np.ndarray) -> bool:

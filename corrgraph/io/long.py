@@ -1,6 +1,6 @@
 """Make a long table wide: one that has a row for each sample and variable, such as date, ticker, close."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,9 @@ from corrgraph._memory import require_memory
 from corrgraph.io import headings
 from corrgraph.io.dates import date_readings, looks_like_date
 from corrgraph.io.grid import Grid
-from corrgraph.io.headings import headed, heads
+from corrgraph.io.headings import headed, heads, named
 from corrgraph.io.layout import Layout, are_digits
-from corrgraph.io.names import some, told_apart
+from corrgraph.io.names import as_seen, some, told_apart
 from corrgraph.io.oddities import are_running_numbers, are_whole
 from corrgraph.io.options import Options, option
 from corrgraph.io.result import Contents
@@ -49,6 +49,13 @@ class Key:
 
     def determines(self, codes: np.ndarray) -> bool:
         return bool((codes[self.first_rows][self.codes] == codes).all())
+
+    def respelled(self, other: "Key") -> "Key":
+        """With one level for "AAPL" and "aapl", unless both meet a level of `other`, as two genes would."""
+        merged, _ = pd.factorize(self.levels.map(lambda level: as_seen(level).casefold().rstrip(".")))
+        commonest = pd.Series(np.bincount(self.codes)).groupby(merged).idxmax()
+        key = replace(self, codes=merged[self.codes], levels=self.levels[commonest.to_numpy()])
+        return key if len(pd.unique(key.pairs(other))) == len(pd.unique(self.pairs(other))) else self
 
     def joined(self, other: "Key") -> "Key":
         codes, pairs = pd.factorize(self.pairs(other))
@@ -129,7 +136,7 @@ def long_contents(
     """The table made wide, or None if it is not long."""
     names, rows = layout.names, layout.rows
     as_it_stands = options.variables != "auto" and options.values is None
-    if as_it_stands or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
+    if as_it_stands or not len(rows) or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
     numbers = grid.values[np.ix_(rows, layout.columns)].T
     is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
@@ -147,7 +154,15 @@ def long_contents(
     if not len(measures) or (found := _find_keys(repeating, len(measures), options)) is None:
         return None
 
-    sample, variable = found
+    sample, variable = found[0].respelled(found[1]), found[1].respelled(found[0])
+    is_stray = np.any(
+        [named(f"|{headings.TOTAL}", key.levels)[key.codes] for key in (sample, variable)], axis=0
+    )
+    if is_stray.any():
+        notes.append(
+            f"Left out the rows of totals or without a name: {some(grid.row_numbers[rows[is_stray]])}."
+        )
+        return long_contents(grid, replace(layout, rows=rows[~is_stray]), is_text, options, notes)
     codes = {key.columns[0]: key.codes for key in keys}
     codes |= {k: pd.factorize(numbers[k])[0] for k in np.flatnonzero(~is_key).tolist()}
     of_variables = [k for k in sorted(codes) if variable.determines(codes[k])]

@@ -1,5 +1,6 @@
 """Names as messages list them, and as tables need them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,11 @@ def both_ends(names: Any, limit: int = 3) -> str:
     if len(names) <= 2 * limit:
         return some(names, 2 * limit)
     return f"{some(names, limit)}, {some(names[-limit:], limit)}"
+
+
+def as_seen(name: str) -> str:
+    """The name without what the eye cannot tell apart: kinds of space, widths of letter, forms of accent."""
+    return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
 def told_apart(names: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph.io import headings
-from corrgraph.io.dates import with_dates
+from corrgraph.io.dates import looks_like_date, with_dates
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, headed, named
 from corrgraph.io.labels import is_counter
@@ -25,6 +25,8 @@ def _is_row_of_units(grid: Grid, layout: Layout) -> bool:
     over_numbers = (below == NUMBER).any(axis=0) & (below <= NUMBER).all(axis=0) & (kinds > NUMBER)
     if (kinds == NUMBER).any() or not len(below):
         return False
+    if (kinds <= MISSING).all():  # dashes
+        return True
     is_unit = named(_UNIT, cells)
     is_nameless = kinds[0] <= MISSING and (below[:, 0] > MISSING).all()
     different = len(set(np.array(cells)[over_numbers]))
@@ -55,12 +57,14 @@ def sample_table(grid: Grid, layout: Layout, date_format: str | None, notes: lis
     names = told_apart(name or f"column {k + 1}" for name, k in zip(layout.names, columns, strict=True))
     cells = [grid.cells(rows, column) for column in columns]
     heads_labels, heads_samples = head_labels(names), headed(headings.SAMPLE, names)
+    is_time, is_dated = headed(headings.TIME, names), looks_like_date(cells[0][0])
 
     def fitness(k: int) -> tuple[bool, ...]:
         distinct, counter = len(set(cells[k])) == len(rows), is_counter(cells[k])
         has_words = (grid.kinds[rows, columns[k]] == WORD).any()
         leads = k == 0 and not counter and (has_words or heads_labels[0] or not layout.names[0])
-        return distinct and leads, distinct and heads_samples[k], distinct and not counter
+        leads = leads and not (is_dated and (heads_samples & ~is_time)[1:].any())
+        return distinct and leads, distinct and heads_samples[k] and not is_time[k], distinct and not counter
 
     later = np.flatnonzero(heads_labels & ~headed(f"{headings.AXIS}|{headings.AMOUNT}", names))
     later = np.r_[later, np.flatnonzero(headed("samples|cell", names))]
