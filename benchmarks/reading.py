@@ -1,16 +1,20 @@
-"""Does reading a table ten times as large take ten times as long?
+"""Does reading a table ten times as large take ten times as long, and how much memory does each format take?
 
     python benchmarks/reading.py
 
 Prints the CPU seconds of `read_file` for CSV files of normal noise with four decimals. Each round reads
 the small file ten times and the large one once, so that both meet the same load on the machine.
+Then it prints the peak memory of reading each format in a new process, which `io/sizes.py` rests on.
 """
 
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from corrgraph.io import read_file
 
@@ -20,6 +24,15 @@ CASES = [  # where the variables are, then the small and the large table as samp
     ("rows", (30, 25_000), (30, 250_000)),
     ("columns", (300, 2_500), (3_000, 2_500)),
 ]
+PEAK = """
+import sys, pyarrow.parquet, python_calamine
+from pathlib import Path
+from corrgraph.io import read_file
+peak = lambda: 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+before = peak()
+read_file(sys.argv[1], "rows")
+print(peak() - before)
+"""
 
 
 def write_table(path, shape, variables):
@@ -41,6 +54,16 @@ def seconds(path, variables, repeats):
     return (time.process_time() - start) / repeats
 
 
+def print_memory(folder):
+    table = pd.read_csv(write_table(folder / "table.csv", (100, 50_000), "rows"), index_col=0)
+    table.to_parquet(folder / "table.parquet")
+    table[:10_000].to_excel(folder / "table.xlsx")
+    print("\n| Format | Cells | Peak bytes a cell |\n|---|---|---|")
+    for suffix, n_cells in (("csv", table.size), ("parquet", table.size), ("xlsx", table[:10_000].size)):
+        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, folder / f"table.{suffix}"]))
+        print(f"| {suffix} | {n_cells:,} | {peak / n_cells:.0f} |")
+
+
 def main():
     print("| Variables in | Small | Time | Large | Time | Ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -50,6 +73,7 @@ def main():
             times = np.median(rounds, axis=0)
             cells = " | ".join(f"{n:,} x {p:,} | {t:.2f} s" for (n, p), t in zip(shapes, times, strict=True))
             print(f"| {variables} | {cells} | {times[1] / times[0]:.1f} |")
+        print_memory(Path(folder))
 
 
 if __name__ == "__main__":

@@ -238,3 +238,29 @@ def test_summaries_are_found_under_any_name(read, table, statistics, first, as_r
     extras = {name[::-1]: lines.agg(name).round(3) for name in statistics}
     extended = with_rows(lines, first, **extras)
     assert_data(read(extended if as_rows else extended.T.rename_axis("gene")), table)
+
+
+def test_humann(read):
+    text = "# Pathway\ta\tb\nUNMAPPED\t9\t8\nPWY-1\t3\t4\nPWY-1|g__A.s__A_b\t2\t4\nPWY-1|unclassified\t1\t0\n"
+    assert read(text).matrix.to_dict("list") == {"PWY-1": [3, 4]}
+    assert len(read(text, values="species").matrix.columns) == 2
+
+
+def test_intervals_and_columns_of_dashes_are_no_samples(read):
+    text = "gene,code,a_FPKM,a_conf_lo,a_conf_hi,b_FPKM\nX,-,1.5,1,2,7\nY,-,3.5,2,4,1\n"
+    assert list(read(text).matrix.index) == ["a_FPKM", "b_FPKM"]
+
+
+def test_years_are_samples_and_blank_labels_are_completed(read):
+    rows = [",Peru,3,5,1,2.5", ",Chad,4,2,9,7", "Ontario,Canada,1,8,3,3"]
+    matrix = read("\n".join(["Province,Country,1990,1991,1992,1993", *rows])).matrix
+    assert list(matrix) == ["Peru", "Chad", "Ontario Canada"] and matrix.index[0] == "1990"
+
+
+def test_codes_for_gaps(read):
+    text = "mouse,x,y\na,1.5,{}\nb,-2,3\nc,4,-60\nd,{},1\n"
+    assert read(text.format(-99.99, -99.99)).matrix.isna().sum().sum() == 2
+    assert read(text.format(-99, 0)).matrix.loc["a", "y"] == -99
+    with pytest.raises(ValueError, match=r"(?s)'ND' in row 2.*missing="):
+        read(text.format("ND", "-200.0"))
+    assert read(text.format("ND", "-200.0"), missing=["ND", "-200"]).matrix.isna().sum().sum() == 2

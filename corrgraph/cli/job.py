@@ -16,6 +16,7 @@ class Job:
     labels: str | None
     annotations: list[str]
     measurements: list[str]
+    missing: list[str]
     values: str | None
     sheet: str | None
     layer: str | None
@@ -91,7 +92,7 @@ class Job:
     @property
     def spelling(self) -> dict[str, Any]:
         """The options of the readers that hold for every file."""
-        return {"decimal": self.decimal, "encoding": self.encoding, "date_format": self.date_format}
+        return {name: getattr(self, name) for name in ("missing", "decimal", "encoding", "date_format")}
 
     @property
     def sample_columns(self) -> list[str]:

@@ -8,7 +8,7 @@ from corrgraph.cli.study import Study
 from corrgraph.io import headings
 from corrgraph.io.dates import CLOCK, date_readings, looks_like_date, times_of_day
 from corrgraph.io.names import some
-from corrgraph.io.orientation import mostly
+from corrgraph.io.orientation import are_years, mostly
 
 # A month in any language with its year, a day without one, or a time of day: "3 févr. 2024", "21 May".
 _DATE_LIKE = rf"(\d\d?\PL*)?\pL+\PL+(\d\d?\PL+)?(19|20)\d\d.*|\d\d?[-/. ]+\pL{{3,9}}\.?|\d\d?/\d\d?|.*{CLOCK}"
@@ -24,8 +24,7 @@ def time_labels(samples: pd.Index, described: pd.DataFrame) -> pd.Series | None:
     columns = described.loc[:, headings.headed(headings.TIME, described.columns.astype(str))]
     if columns.shape[1]:
         return max((column for _, column in columns.items()), key=lambda column: column.dtype.kind == "M")
-    are_years = headings.named(r"(19|20)\d\d", names).all()
-    return samples.to_series() if are_years else None
+    return samples.to_series() if are_years(names) else None
 
 
 def _counted_times(texts: pd.Index) -> Array | None:

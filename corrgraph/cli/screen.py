@@ -74,6 +74,7 @@ def screen(
     measurements: Annotated[
         list[str] | None, _option(FILE, "COLUMNS", "Keep data that look like totals or annotations.")
     ] = None,
+    missing: Annotated[list[str] | None, _option(FILE, "CODES", "Further codes for a gap: ND,-200.")] = None,
     values: Annotated[
         str | None, _option(FILE, "NAME", "The measurement, where there are several: Close, iBAQ, genus.")
     ] = None,
@@ -159,7 +160,15 @@ def screen(
     given: dict[str, Any] = {
         name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()
     }
-    for name in ("annotations", "measurements", "covariates", "categories", "responses", "compare"):
+    for name in (
+        "annotations",
+        "measurements",
+        "missing",
+        "covariates",
+        "categories",
+        "responses",
+        "compare",
+    ):
         given[name] = _names(given[name])
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
     own = {field.name: given[field.name] for field in fields(Job) if field.name in given}

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from corrgraph.io import arrays, excel, gct_geo, parquet, tenx
@@ -34,6 +35,7 @@ def read_file(
     *,
     annotations: str | Sequence[str] = (),
     measurements: str | Sequence[str] = (),
+    missing: str | Sequence[str] = (),
     values: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
@@ -58,6 +60,8 @@ def read_file(
         They go to the annotation tables. Names that are annotations anyway may be listed too.
     measurements : str or list of str, optional
         Columns or rows that are data although they look like totals or annotations.
+    missing : str or list of str, optional
+        Further codes for a gap in a table, such as ``"ND"`` or ``"-200"``.
     values : str, optional
         The measurement, where the file has several: a column of a long table, a name in a header of two
         rows, a family of columns such as MaxQuant's ``"iBAQ"``, or a rank such as ``"genus"``.
@@ -96,10 +100,8 @@ def read_file(
       Variables: TP53, MYC
       Set aside as sample annotations (1): age
     """
-    listed = [(names,) if isinstance(names, str) else tuple(names) for names in (annotations, measurements)]
-    options = Options(
-        variables, labels, listed[0], listed[1], values, sheet, layer, decimal, encoding, date_format
-    )
+    lists = _listed(annotations), _listed(measurements), _listed(missing)
+    options = Options(variables, labels, *lists, values, sheet, layer, decimal, encoding, date_format)
     notes: list[str] = []
     with _opening(path, options) as file:
         return assemble(_contents(file, options, notes), file.name, options, notes)
@@ -168,6 +170,7 @@ def read_annotations(
 def read_sample_sheet(
     path: str | os.PathLike[str],
     *,
+    missing: str | Sequence[str] = (),
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -179,7 +182,7 @@ def read_sample_sheet(
     ----------
     path : path
         Delimited text, an Excel workbook or Parquet.
-    sheet, decimal, encoding, date_format
+    missing, sheet, decimal, encoding, date_format
         As for :func:`read_file`.
 
     Returns
@@ -195,7 +198,9 @@ def read_sample_sheet(
     >>> read_sample_sheet(path).loc["008"].tolist()
     [np.int64(30), 'none']
     """
-    options = Options(sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format)
+    options = Options(
+        missing=_listed(missing), sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format
+    )
     notes: list[str] = []
     with _opening(path, options) as file:
         grid, layout, _ = _table(file, _lines(file, options, notes), options, notes, header_is_first=True)
@@ -203,6 +208,10 @@ def read_sample_sheet(
     summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}"
     table.attrs["reading"] = "\n  ".join([summary, f"Samples: {both_ends(table.index)}", *notes])
     return table
+
+
+def _listed(names: str | Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(str, np.atleast_1d(np.array(names, object))))
 
 
 def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
@@ -216,9 +225,9 @@ def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
     elif suffix == ".npy":
         contents = arrays.npy_contents(file, options.variables)
     elif (lines := _lines(file, options, notes)) and gct_geo.is_gct(lines):
-        contents = gct_geo.gct_contents(lines, options.decimal)
+        contents = gct_geo.gct_contents(lines, options)
     elif lines and gct_geo.is_geo(lines):
-        contents = gct_geo.geo_contents(lines, options.decimal)
+        contents = gct_geo.geo_contents(lines, options)
     else:
         grid, layout, categories = _table(file, lines, options, notes)
         options = replace(options, annotations=(*options.annotations, *categories))
@@ -243,10 +252,9 @@ def _table(
     """The cells, where the table lies in them, and the columns that the file stores as categories."""
     if file.suffix.lower() in parquet.SUFFIXES:
         grid, labelled, categories = parquet.parquet_grid(file)
+        grid = grid.with_gaps(options.missing)
         return grid, find_layout(grid, notes, header_is_first=True, labelled=labelled), categories
-    grid = one_table(
-        text_grid(lines, options.decimal) if lines else excel.excel_grid(file, options, notes), notes
-    )
+    grid = one_table(text_grid(lines, options) if lines else excel.excel_grid(file, options, notes), notes)
     if grid.decimal == ",":
         notes.append("Commas in numbers were read as decimal marks, and points as thousands marks.")
     return grid, find_layout(grid, notes, header_is_first), ()

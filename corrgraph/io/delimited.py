@@ -11,7 +11,7 @@ from bs4.dammit import UnicodeDammit
 
 from corrgraph.io.compressed import read_bytes
 from corrgraph.io.grid import Grid, make_grid
-from corrgraph.io.options import option
+from corrgraph.io.options import Options, option
 
 
 def _decoded(content: bytes, encoding: str | None, notes: list[str]) -> str:
@@ -80,7 +80,9 @@ def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tu
         raise ValueError(f"row {start + done + 1} seems to have an unclosed quote ({error}).") from None
 
 
-def text_grid(lines: list[str], decimal: str | None, start: int = 0) -> Grid:
+def text_grid(lines: list[str], options: Options, start: int = 0) -> Grid:
     separator = find_separator(lines)
-    grid = make_grid(split_lines(lines, separator, start), decimal, separator)
+    grid = make_grid(split_lines(lines, separator, start), options.decimal, separator).with_gaps(
+        options.missing
+    )
     return replace(grid, ends_mid_line=bool(lines[-1].strip()))

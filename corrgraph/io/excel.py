@@ -123,4 +123,6 @@ def excel_grid(path: Path, options: Options, notes: list[str]) -> Grid:
             row[across] = [rows[down.start][across.start]] * (across.stop - across.start)
     has_fractions = any(isinstance(cell, float) and not cell.is_integer() for row in rows for cell in row)
     decimal = "." if has_fractions else options.decimal  # the mark that _text writes
-    return make_grid(enumerate(([_text(cell) for cell in row] for row in rows), 1), decimal)
+    return make_grid(enumerate(([_text(cell) for cell in row] for row in rows), 1), decimal).with_gaps(
+        options.missing
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph.io.headings import named
-from corrgraph.io.lines import UNUSED, Lines
+from corrgraph.io.lines import DATA, UNUSED, Lines
 from corrgraph.io.names import some
 from corrgraph.io.options import option
 from corrgraph.io.programs import Program
@@ -107,10 +107,13 @@ def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str 
 
 def choose_rank(variables: Lines, values: str | None, program: Program) -> None:
     """Keep one rank of nested variables, since each is a part of its parents."""
+    is_data = variables.roles == DATA
     present = {
-        rank: fits for rank, pattern in program.ranks if (fits := named(pattern, variables.names)).any()
+        rank: fits
+        for rank, pattern in program.ranks
+        if (fits := named(pattern, variables.names) & is_data).any()
     }
-    chosen = (values or next(iter(present))).lower()
+    chosen = (values or next(iter(present), "")).lower()
     if chosen not in present:
         raise ValueError(f"it has no rank {values!r}. Choose from {some(list(present), 8)}.")
     variables.set_aside(~present[chosen], role=UNUSED)

@@ -10,10 +10,11 @@ import pandas as pd
 from corrgraph.io.delimited import split_lines, text_grid
 from corrgraph.io.grid import Grid, make_grid
 from corrgraph.io.names import told_apart
-from corrgraph.io.numerals import BLANK, MISSING_TEXT
+from corrgraph.io.numerals import BLANK
+from corrgraph.io.options import Options
 from corrgraph.io.result import Contents
 
-_NO_ANNOTATION = (*MISSING_TEXT, "-666", "-666.0")  # the Connectivity Map's code for a gap
+_NO_ANNOTATION = ["-666"]  # the Connectivity Map's code for a gap
 _GEO_BEGIN, _GEO_END = "!series_matrix_table_begin", "!series_matrix_table_end"
 
 
@@ -25,12 +26,12 @@ def is_geo(lines: list[str]) -> bool:
     return lines[0].lstrip('"').startswith("!Series_")
 
 
-def gct_contents(lines: list[str], decimal: str | None) -> Contents:
+def gct_contents(lines: list[str], options: Options) -> Contents:
     sizes = [int(size) for size in re.findall(r"\d+", "".join(lines[1:2]))]
     if len(sizes) not in (2, 4):
         raise ValueError("the second line of a GCT file should give its numbers of rows and columns.")
     n_variables, n_samples, n_variable_fields, n_sample_fields = (*sizes, 1, 0)[:4]
-    grid = text_grid(lines[2:], decimal, start=2)
+    grid = text_grid(lines[2:], options, start=2)
     contents = _genes_in_rows(grid, n_variable_fields, n_sample_fields)
     if contents.values.shape != (n_samples, n_variables):
         raise ValueError(
@@ -40,7 +41,7 @@ def gct_contents(lines: list[str], decimal: str | None) -> Contents:
     return contents
 
 
-def geo_contents(lines: list[str], decimal: str | None) -> Contents:
+def geo_contents(lines: list[str], options: Options) -> Contents:
     marks = [k for k, line in enumerate(lines) if line.lstrip('"').startswith((_GEO_BEGIN, _GEO_END))]
     if len(marks) != 2:
         raise ValueError(f"it has no table between {_GEO_BEGIN} and {_GEO_END}. Is it cut short?")
@@ -50,7 +51,7 @@ def geo_contents(lines: list[str], decimal: str | None) -> Contents:
             "this GEO series matrix has no data rows. For sequencing studies GEO keeps the values in the "
             "series' supplementary files; read one of those."
         )
-    contents = _genes_in_rows(text_grid(lines[begin + 1 : end], decimal, start=begin + 1), 0, 0)
+    contents = _genes_in_rows(text_grid(lines[begin + 1 : end], options, start=begin + 1), 0, 0)
     n_samples = len(contents.samples)
     fields = list(_sample_fields(lines[:begin], n_samples))
     if fields:
@@ -91,12 +92,11 @@ def _genes_in_rows(grid: Grid, n_variable_fields: int, n_sample_fields: int) -> 
     sample_fields, rows = np.split(np.arange(1, len(grid.kinds)), [n_sample_fields])
     variable_fields, columns = np.split(np.arange(1, width), [n_variable_fields])
     grid.require_numbers(rows, columns, 0, "")
-    variables = grid.annotations(
-        rows, variable_fields, told_apart(grid.cells(0, variable_fields)), _NO_ANNOTATION
-    )
+    values, grid = grid.values[np.ix_(rows, columns)].T, grid.with_gaps(_NO_ANNOTATION)
+    variables = grid.annotations(rows, variable_fields, told_apart(grid.cells(0, variable_fields)))
     variables.index = pd.Index(grid.cells(rows, 0), name=grid.cells(0, 0)[0])
     fields = zip(told_apart(grid.cells(sample_fields, 0)), sample_fields, strict=True)
     samples = pd.DataFrame(
-        {name: grid.annotation(row, columns, _NO_ANNOTATION) for name, row in fields}, grid.cells(0, columns)
+        {name: grid.annotation(row, columns) for name, row in fields}, grid.cells(0, columns)
     )
-    return Contents(grid.values[np.ix_(rows, columns)].T, samples, variables, "rows")
+    return Contents(values, samples, variables, "rows")

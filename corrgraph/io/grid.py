@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corrgraph.io.numerals import BLANK, MISSING_TEXT, NUMBER, parse_numbers
+from corrgraph.io.numerals import BLANK, MISSING, MISSING_TEXT, NUMBER, parse_numbers
+from corrgraph.io.options import option
 
 _MAX_PADDING = 50_000_000
 _CHUNK = 100_000  # cells held as Python strings at a time
@@ -54,27 +55,39 @@ class Grid:
             self, text=text, ends_mid_line=self.ends_mid_line and rows[-1] == len(self.kinds) - 1, **by_row
         )
 
-    def annotation(self, rows: Any, columns: Any, gaps: Collection[str] = MISSING_TEXT) -> np.ndarray:
+    def with_gaps(self, codes: Collection[str]) -> Self:
+        """The grid with the cells that spell one of `codes`, or its number, as missing."""
+        if not codes:
+            return self
+        words = pa.array(codes, self.text.type)
+        numbers = parse_numbers(words, np.arange(1), ".")[1]
+        is_gap = np.array(pc.is_in(self.text, words)).reshape(self.kinds.shape) | np.isin(
+            self.values, numbers
+        )
+        return replace(
+            self,
+            text=pc.if_else(is_gap.ravel(), "NA", self.text),
+            kinds=np.where(is_gap, np.int8(MISSING), self.kinds),
+            values=np.where(is_gap, np.nan, self.values),
+        )
+
+    def annotation(self, rows: Any, columns: Any) -> np.ndarray:
         """Part of a row or column, as numbers if that loses nothing and otherwise as text."""
-        text = [None if cell in gaps else cell for cell in self.cells(rows, columns)]
-        is_gap = np.array([cell is None for cell in text], bool)
-        is_code = any(cell and cell.isdigit() and (len(cell) > 15 or cell[0] == "0" != cell) for cell in text)
-        if is_code or self.kinds[rows, columns][~is_gap].max(initial=BLANK) != NUMBER:
-            return np.array(text, object)
-        values = np.where(is_gap, np.nan, self.values[rows, columns])
-        return values.astype(np.int64) if all(cell and cell.isdigit() for cell in text) else values
+        text, kinds = self.cells(rows, columns), self.kinds[rows, columns]
+        is_code = any(cell.isdigit() and (len(cell) > 15 or cell[0] == "0" != cell) for cell in text)
+        if is_code or kinds.max(initial=BLANK) != NUMBER:
+            return np.array([None if cell in MISSING_TEXT else cell for cell in text], object)
+        values = self.values[rows, columns]
+        return values.astype(np.int64) if all(map(str.isdigit, text)) else values
 
     def annotations(
         self,
         rows: np.ndarray,
         columns: np.ndarray,
         names: Iterable[str],
-        gaps: Collection[str] = MISSING_TEXT,
     ) -> pd.DataFrame:
         """The given columns as a table of text and numbers."""
-        table = {
-            name: self.annotation(rows, column, gaps) for name, column in zip(names, columns, strict=True)
-        }
+        table = {name: self.annotation(rows, column) for name, column in zip(names, columns, strict=True)}
         return pd.DataFrame(table, index=range(len(rows)))
 
     def require_numbers(self, rows: np.ndarray, columns: np.ndarray, header: int | None, advice: str) -> None:
@@ -88,7 +101,8 @@ class Grid:
         others = f" (the first of {strays.sum():,} such cells)" if strays.sum() > 1 else ""
         raise ValueError(
             f"{self.cells(row, column)[0]!r:.60} in row {self.row_numbers[row]}, column {column + 1}{name} "
-            f"is not a number{others}. Correct it or leave it empty{advice}."
+            f"is not a number{others}. Correct it or leave it empty{advice}.\n"
+            f"If it stands for a gap, name it with {option('missing')}."
         )
 
 

@@ -19,7 +19,7 @@ _ID = "(id|name|symbol|no|number|barcode|accession)"
 _ENDING = f"s?{_ID}?s?"
 _SUBJECT = "sample|subject|patient|participant|individual|donor|mouse|mice|animal|cellline|barcode"
 _PROBE = (
-    "idref|gene|geneid|probe|probeset|feature|variable|transcript|otu|asv|taxon|orf|mz|mirna|"
+    "idref|gene|geneid|probe|probeset|feature|variable|transcript|pathway|genefamily|otu|asv|taxon|orf|mz|mirna|"
     "(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
 )
 _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
@@ -41,7 +41,7 @@ CLASS = (
     f"(batch|group|class|label|replicate|condition|treatment|phenotype|diagnosis|genotype|tissue){_ENDING}"
 )
 DESIGN = (
-    f"(batch|group|class|label|replicate|condition|visit){_ENDING}|"
+    f"(batch|group|class|label|replicate|condition){_ENDING}|(visit|order){_ID}?|"
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
 POSITION = (
@@ -49,11 +49,11 @@ POSITION = (
     "chr|chrom|chromosome(name)?|strand|pos|position|(gene|transcript|effective|exon)?length"
 )
 STATISTIC = (
-    ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pvalue|pval|qvalue|qval|padj|fdr).*|logcpm|stat|tstat"
+    ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pval|qval|padj|fdr).*|.*conf(lo|hi)|logcpm|t?stat"
 )
 # Numeric columns that describe a gene or a peak, and would pass for samples.
 FEATURE = (
-    f"{POSITION}|{STATISTIC}|width|description|gc(content)?|mass|mw|charge|score|"
+    f"{POSITION}|{STATISTIC}|width|coverage|description|gc(content)?|mass|mw|charge|score|"
     "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks"
 )
 # Beside other statistics, these are limma's and edgeR's. Alone they may be samples.

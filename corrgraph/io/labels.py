@@ -7,7 +7,7 @@ from corrgraph.io.dates import CLOCK, looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, heads, named
 from corrgraph.io.layout import Layout, are_digits
-from corrgraph.io.numerals import NEAR_NUMBER, NUMBER, WORD
+from corrgraph.io.numerals import MISSING, NEAR_NUMBER, NUMBER, WORD
 from corrgraph.io.oddities import mostly_ascend
 
 
@@ -22,6 +22,8 @@ def text_columns(grid: Grid, layout: Layout) -> np.ndarray:
     is_text = (kinds == WORD).sum(axis=0) > numbers
     for k in np.flatnonzero(is_text & (numbers > 0)):
         is_text[k] = len(set(grid.cells(layout.rows[kinds[:, k] == WORD], layout.columns[k]))) > numbers[k]
+    for k in np.flatnonzero((kinds == MISSING).all(axis=0)):  # NA throughout is a lost measurement
+        is_text[k] = set(grid.cells(layout.rows, layout.columns[k])) in ({"-"}, {"."})
     return is_text
 
 
@@ -75,15 +77,13 @@ def _are_clock_times(grid: Grid, layout: Layout, column: int) -> bool:
 
 
 def row_labels(grid: Grid, layout: Layout, label: int) -> list[str]:
-    """The rows' names. A column of dates takes the times of day from the column beside it."""
+    """The rows' names. The next column may complete them: a date's time, the country of a blank province."""
     cells = grid.cells(layout.rows, layout.columns[label])
-    if (
-        label + 1 < len(layout.names)
-        and looks_like_date(cells[0])
-        and _are_clock_times(grid, layout, label + 1)
-    ):
-        times = grid.cells(layout.rows, layout.columns[label + 1])
-        cells = [f"{day} {time}" for day, time in zip(cells, times, strict=True)]
+    if label + 1 < len(layout.names) and (looks_like_date(cells[0]) or cells.count("") > 1):
+        beside = layout.rows, layout.columns[label + 1]
+        joined = [f"{own} {other}".strip() for own, other in zip(cells, grid.cells(*beside), strict=True)]
+        completes = "" in cells and (grid.kinds[beside] == WORD).all() and len(set(joined)) == len(joined)
+        cells = joined if completes or _are_clock_times(grid, layout, label + 1) else cells
     return [
         cell or f"row {number}" for cell, number in zip(cells, grid.row_numbers[layout.rows], strict=True)
     ]

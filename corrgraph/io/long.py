@@ -106,11 +106,15 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
             continue
         is_named = any(fitness(variable)[:2])
         is_once = len(pd.unique(sample.pairs(variable))) > 0.9 * len(sample.codes)
-        is_panel = sample.is_dates and fitness(variable)[2] and is_once
+        # With a third key, such as country beside year and indicator, either could name the variables.
+        is_plain = (
+            len(sample.names) == 1 or headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names).all()
+        )
+        is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
         if (is_named and (sample.is_samples or is_asked)) or is_panel:
             return sample, variable
         if is_asked and is_once:
-            if sample.is_samples and not variable.is_dates:
+            if sample.is_samples and is_plain and not variable.is_dates:
                 return sample, variable
             raise ValueError(
                 f"it has a row for each {sample.name!r} and {variable.name!r}. "

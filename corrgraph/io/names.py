@@ -7,9 +7,11 @@ from typing import Any
 
 
 def _shortened(name: object) -> str:
-    """Long names keep their end, which is where paths and lineages differ."""
+    """Sentences keep their start. Paths and lineages keep their end too, where they differ."""
     text = " ".join(str(name).split()).removesuffix(" 00:00:00")
-    return text if len(text) <= 40 else f"{text[:15]}...{text[-22:]}"
+    if len(text) <= 40:
+        return text
+    return f"{text[:37]}..." if " " in text else f"{text[:15]}...{text[-22:]}"
 
 
 def some(names: Any, limit: int = 3) -> str:

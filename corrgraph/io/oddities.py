@@ -1,5 +1,6 @@
 """Find the lines of a table whose values are of another kind than those of the rest."""
 
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import pandas as pd
 LEAST_CELLS = 8  # in fewer, measurements are constant or evenly spaced by chance
 LEAST_FOR_SHARES = 20  # cells; a kind that a quarter of them have is then absent from 3 lines in 1,000
 MOST_CELLS = 2000  # of a line, for comparing it with the others
-SHUFFLE_CHANCE = 1e-5
+SHUFFLE_CHANCE = 5e-4  # just over that of throwing each of 1 to 10 once in ten throws
 
 
 def are_whole(values: np.ndarray) -> np.ndarray:
@@ -39,6 +40,16 @@ def are_running_numbers(values: np.ndarray) -> np.ndarray:
         # The birthday problem: so many whole numbers from so few are seldom all different.
         chance = np.prod(1 - np.arange(n) / (gaps.sum(axis=1, keepdims=True) + 1), axis=1)
     return (gaps > 0).all(axis=1) & (is_even | (are_whole(values) & (chance < SHUFFLE_CHANCE)))
+
+
+def gap_code(values: np.ndarray) -> float | None:
+    """A number such as -999 that lies far below all the rest, and so stands for a gap."""
+    lowest = np.fmin.reduce(values, axis=None, initial=0)
+    if not re.fullmatch(r"-99+(\.9+)?", f"{lowest:g}"):
+        return None
+    # A return of -99.99% is not far below one of -60%, but it does not come twice.
+    bound = lowest * (0.9 if np.count_nonzero(values == lowest) > 1 else 0.1)
+    return None if ((lowest < values) & (values < bound)).any() else float(lowest)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ class Options:
     labels: str | None = None
     annotations: tuple[str, ...] = ()
     measurements: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
     values: str | None = None
     sheet: str | None = None
     layer: str | None = None

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable
 
+import numpy as np
+
 from corrgraph.io import headings
 from corrgraph.io.dates import looks_like_date
 from corrgraph.io.headings import Names, headed, heads
 from corrgraph.io.names import some
 
 SAMPLE_ID = re.compile(
-    r"(GSM|[SED]RR|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
+    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
     r"(?i:sample|patient|subject)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
 )
 _VARIABLE_ID = re.compile(
@@ -24,12 +26,18 @@ def mostly(fits: Callable[[str], object], names: Names) -> bool:
     return 2 * sum(bool(fits(name)) for name in some_names) > len(some_names)
 
 
+def are_years(names: Names) -> bool:
+    """Whether the names are years in order, but for a few such as a total."""
+    years = np.asarray(names, object)[headings.named(r"(1[89]|20)\d\d", names)].astype(int)
+    return len(years) >= max(0.8 * len(names), 4) and abs(np.sign(np.diff(years)).sum()) == len(years) - 1
+
+
 def _by_names(rows: list[str], columns: list[str]) -> dict[str, str]:
     clues = {}
     for names, side, other in ((rows, "rows", "columns"), (columns, "columns", "rows")):
         if mostly(_VARIABLE_ID.fullmatch, names):
             clues[side] = f"the {side} have names such as {names[len(names) // 2]!r}"
-        if mostly(SAMPLE_ID.fullmatch, names) or mostly(looks_like_date, names):
+        if mostly(SAMPLE_ID.fullmatch, names) or mostly(looks_like_date, names) or are_years(names):
             clues[other] = f"the {side} have names such as {names[len(names) // 2]!r}"
     return clues
 

@@ -67,6 +67,12 @@ PROGRAMS = (
             for rank in ("species", "genus", "family", "order", "class", "phylum")
         ),
     ),
+    Program(
+        "HUMAnN",
+        variable=r"UNINTEGRATED|UNGROUPED|[^|]+\|g__\w+\.s__.*",
+        tallies=r"(UNMAPPED|UNINTEGRATED|UNGROUPED)(\|.*)?",
+        ranks=(("community", r"[^|]*"), ("species", r".*\|.*")),
+    ),
 )
 
 

@@ -22,12 +22,12 @@ def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     """Set aside the lines whose names say that they are none of the samples or variables."""
     _undated(samples)
     is_label = headings.head_labels(variables.names) & ~headed(headings.AMOUNT, variables.names)
-    is_time = headed(headings.TIME, variables.names)
+    is_time = headed(headings.TIME, variables.names) & ~headed(headings.DATE, variables.names)
     is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
     variables.set_aside(_whole_under(is_code, variables, samples))
     for k in _whole_under(is_time, variables, samples):  # a day of the study, but not a time of reaction
         (times,) = variables.values(np.array([k]), samples)
-        if 2 * len(set(times)) <= len(times) or oddities.mostly_ascend(times) or times.min() > 1e7:
+        if 2 * len(set(times)) <= len(times) or oddities.mostly_ascend(times):
             variables.set_aside(np.array([k]))
     samples.set_aside(named(headings.TOTAL, samples.names), "as totals or means by their names")
     if samples.kind == "column":

@@ -1,6 +1,6 @@
 """Refuse a file that cannot fit in memory, before it fills it.
 
-The factors are peak bytes of memory, as `benchmarks/reading.py` measures them.
+The factors are peak bytes of memory. `benchmarks/reading.py` measures those of text, Parquet and Excel.
 """
 
 from pathlib import Path

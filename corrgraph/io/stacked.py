@@ -61,5 +61,5 @@ def one_table(grid: Grid, notes: list[str]) -> Grid:
     tables = np.split(np.arange(len(grid.kinds)), starts)
     chosen = tables.pop(first_sizeable([(grid.kinds[rows] == NUMBER).sum() for rows in tables]))
     spans = [f"{grid.row_numbers[rows[0]]} to {grid.row_numbers[rows[-1]]}" for rows in tables]
-    notes.append(f"Left out the other tables, in rows {some(spans)}.")
+    notes.append(f"Left out the other tables, in rows {some(spans)}")
     return grid.take(chosen)

@@ -58,8 +58,9 @@ def _statistics(pool: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Iter
 
 
 def _chance(line: np.ndarray, agrees: np.ndarray, tolerance: np.ndarray, others: np.ndarray) -> float:
-    """How likely a line like the others is to come as near, at as many probes."""
-    as_near = (np.abs(others - line) <= tolerance).mean(axis=0)
+    """How likely one of the others, or the line itself shuffled, is to come as near at as many probes."""
+    shuffled = (np.abs(line[:, None] - line) <= tolerance) & ~np.eye(len(line), dtype=bool)
+    as_near = np.maximum((np.abs(others - line) <= tolerance).mean(axis=0), shuffled.mean(axis=0))
     each = np.fmin(np.fmax(as_near, tolerance / np.nanstd(others, axis=0)), 1)
     return comb(np.isfinite(line).sum(), agrees.sum()) * each[agrees].prod()
 
