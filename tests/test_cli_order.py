@@ -45,6 +45,7 @@ def rising(labels, name="date"):
         rising([f"Week {k}" for k in range(1, 15)], "week"),
         rising(pd.date_range("2024-01-01 09:00", periods=12, freq="h").strftime("%I:%M %p"), "time"),
         rising([f"s{k}" for k in range(24)], "sample").assign(date=DAYS),
+        rising([f"s{k}" for k in range(24)], "sample").assign(year=2023, month=DAYS.month, day=DAYS.day),
     ],
 )
 def test_a_newest_first_file_is_turned_round(study, table):

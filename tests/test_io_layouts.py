@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -78,6 +79,32 @@ def test_a_format_settles_day_and_month(save):
 def test_dates_and_times_in_two_columns(save):
     matrix = read_matrix(save("Date;Time;x;y\n13/03/2004;23:00:00;1,5;2\n14/03/2004;00:00:00;2,5;1\n"))
     assert list(matrix.index) == list(pd.to_datetime(["2004-03-13 23:00", "2004-03-14 00:00"]))
+
+
+@seeded
+@given(
+    heading=st.sampled_from(["year,month,day,hour", "YEAR,MO,DY,HR"]),
+    start=st.integers(0, 7000),
+    step=st.sampled_from(["7h", "-7h", "D", "-1D"]),
+    counter=st.booleans(),
+)
+def test_a_column_for_each_part_of_the_date(save, heading, start, step, counter):
+    times = pd.date_range(pd.Timestamp("1995") + pd.Timedelta(days=start), periods=30, freq=step)
+    lines = [f"{heading},x,y", *(f"{t:%Y,%m,%d,%H},{k % 7}.5,{k * k % 11}" for k, t in enumerate(times))]
+    reading = read_file(save("\n".join(f"{k or 'No'}," * counter + line for k, line in enumerate(lines))))
+    assert list(reading.matrix) == ["x", "y"]
+    assert list(reading.sample_annotations["date"] if counter else reading.matrix.index) == list(times)
+
+
+def test_a_heart_rate_is_no_part_of_a_date(save):
+    matrix = read_matrix(save("year,month,day,HR,x\n2024,1,30,72,1.5\n2024,2,2,64,0.5\n2024,2,9,81,2\n"))
+    assert matrix["HR"].tolist() == [72, 64, 81] and matrix.index[1] == pd.Timestamp("2024-02-02")
+
+
+def test_categories_that_are_spelled_alike_are_named(save):
+    sheet = read_sample_sheet(save("mouse,diet\nm1,fat\nm2,Fat\nm3,lean\n"))
+    assert sheet["diet"].tolist() == ["fat", "Fat", "lean"]
+    assert "stay apart: fat, Fat" in sheet.attrs["reading"]
 
 
 def test_dates_in_a_sample_sheet(save):
@@ -246,7 +273,7 @@ def test_parquet_numbers_are_never_text(tmp_path):
 
 
 CAPPED = """
-import resource, sys, psutil, python_calamine
+import resource, sys, h5py, psutil, pyarrow.parquet, python_calamine, scipy.io
 from corrgraph.io import read_matrix
 read_matrix(sys.argv[1])  # starts the libraries' own threads and heaps
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 400_000_000, -1))
@@ -258,7 +285,35 @@ for name in sys.argv[2:]:
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+capped = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+
+
+def read_under_a_cap(folder, names):
+    """The shape or the refusal of each file but the first."""
+    command = [sys.executable, "-c", CAPPED, *names]
+    return subprocess.check_output(command, cwd=folder, text=True).splitlines()
+
+
+@capped
+def test_small_files_of_huge_matrices_under_a_cap(tmp_path):
+    pd.DataFrame(np.eye(3)).to_parquet(tmp_path / "clean.parquet")
+    pd.DataFrame(np.zeros((500_000, 40), np.int8)).to_parquet(tmp_path / "x.parquet")
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("matrix/data", (10**9,), np.int32, chunks=True)
+    (tmp_path / "matrix.mtx").write_text("%%MatrixMarket matrix coordinate integer general\n1 1 900000000\n")
+    for name in ("barcodes.tsv", "features.tsv"):
+        (tmp_path / name).write_text("a\n")
+    rows = (f"s{k},g{(k + step) % 9000},{k % 7}.{step}\n" for k in range(9000) for step in (1, 2))
+    (tmp_path / "long.csv").write_text("sample,gene,level\n" + "".join(rows))
+    names = ["x.parquet", "x.h5", "matrix.mtx"]
+    refusals = read_under_a_cap(tmp_path, ["clean.parquet", *names, "long.csv"])
+    assert [line.partition(" needs about")[0] for line in refusals] == [
+        *(f"Reading {name}" for name in names),
+        "Making 9,000 samples by 9,000 variables",
+    ]
+
+
+@capped
 def test_files_that_expand_past_memory_under_a_cap(tmp_path):
     zeros, noise = b"0," * 5_000_000 + b"0\n", np.random.default_rng(0).integers(48, 58, 5_000_000, np.uint8)
     # The start of the gzip file does not give away the 1 GB behind it.
@@ -273,9 +328,7 @@ def test_files_that_expand_past_memory_under_a_cap(tmp_path):
     book.active["A1048576"] = book.active["XFD3"] = " "
     book.save(tmp_path / "stray.xlsx")
     names = ["clean.xlsx", "x.csv.gz", "x.zip", "bomb.xlsx", "stray.xlsx"]
-    *refusals, stray = subprocess.check_output(
-        [sys.executable, "-c", CAPPED, *names], cwd=tmp_path, text=True
-    ).splitlines()
+    *refusals, stray = read_under_a_cap(tmp_path, names)
     assert [line.partition(" needs about")[0] for line in refusals] == [
         f"Reading {name}" for name in names[1:4]
     ]

@@ -68,6 +68,10 @@ EXTRAS = {
     "unnamed order": MICE.assign(Messfolge=RNG.permutation(40)),
     "seconds": MICE.assign(t=np.arange(40) / 4),
     "total of variables": MICE.assign(Gesamt=MICE.sum(axis=1).round(2)),
+    "describe": pd.concat([MICE, MICE.describe()]).rename_axis("mouse"),
+    "detection limits": with_rows(MICE, LOD=(MICE.min() / 3).round(2)),
+    "ranks with ties": GENES.assign(Rank=(GENES.sum(axis=1) // 50).rank()),
+    "uneven clock": MICE.assign(**{"decimal date": 2020 - np.arange(40) ** 2 / 365}),
     "mean of samples": with_rows(MICE, Moyenne=MICE.mean().round(2), Écart=MICE.std().round(2)),
 }
 
@@ -99,6 +103,17 @@ def test_extras_are_set_aside_and_named(read, extra):
 )
 def test_data_that_resemble_extras_are_kept(read, table):
     assert_data(read(table, variables="rows" if table.index.name == "gene" else "columns"), table)
+
+
+def test_samples_named_by_letters_are_no_statistics(read):
+    lettered = GENES.set_axis(list("ABCDEF"), axis=1)
+    assert_data(read(lettered.assign(padj=np.linspace(0, 1, 60) ** 2)), lettered)
+
+
+@pytest.mark.parametrize("code", ["..", ":", "***"])
+def test_gaps_as_statistical_offices_write_them(read, code):
+    matrix = read(f"year,x,y\n2001,1.5,{code}\n2002,2.5,3\n2003,0.5,4\n").matrix
+    np.testing.assert_array_equal(matrix["y"], [np.nan, 3, 4])
 
 
 def test_an_amount_in_the_first_column_is_no_label(read):

@@ -41,7 +41,6 @@ def _read_sheet(job: Job) -> pd.DataFrame:
 
 def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
     own = [name for name in job.sample_columns if name not in sheet]
-    options = {"sheet": job.sheet, "layer": job.layer, "values": job.values} | job.spelling
     try:
         return read_file(
             job.sources["file"],
@@ -49,7 +48,10 @@ def _read_matrix(job: Job, sheet: pd.DataFrame) -> Reading:
             job.labels,
             annotations=job.annotations + own,
             measurements=job.measurements,
-            **options,
+            values=job.values,
+            sheet=job.sheet,
+            layer=job.layer,
+            **job.spelling,
         )
     except UnknownColumn as error:
         if job.samples is None or error.name not in own:

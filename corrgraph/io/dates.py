@@ -1,13 +1,14 @@
 """Dates as people spell them. pandas parses them; what is decided here is which field is which."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from corrgraph.io.grid import spelled
-from corrgraph.io.headings import DATE, heads
+from corrgraph.io.headings import DATE, MONTH, YEAR, Names, headed, heads
+from corrgraph.io.names import some
 from corrgraph.io.options import option
 
 CLOCK = r"(?i:\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-]\d\d:?\d\d))?|\d\d? ?[ap]m)"
@@ -53,6 +54,14 @@ _FORMATS = {
 _ONLY_AS_SERIES = {"%y %m %d": 5, "%b %y": 3, "%Y%m": 13, "%Y %m": 3}
 # Under a heading of dates: the range, unit and origin of Excel's days and of Unix time, up to about 2050.
 _COUNTED = [(25_569, 55_000, "D", "1899-12-30"), (3e8, 2.5e9, "s", "unix"), (3e11, 2.5e12, "ms", "unix")]
+# The headings and values of a date that has a column for each part. An "HR" of 70 is a heart rate.
+_PARTS = {
+    "year": (YEAR, range(1700, 2200)),
+    "month": (f"{MONTH}|mm", range(1, 13)),
+    "day": ("day|dy|dd", range(1, 32)),
+    "hour": ("hour|hr|hh", range(25)),
+    "minute": ("minute|min", range(60)),
+}
 _IN_ORDER_BY_DESIGN = 5  # dates; by chance, 2 in 120 such lists run one way
 _FAR_MORE_REGULAR = 10  # months read as the first 12 days of January are 365 / 12 times as sparse
 
@@ -158,6 +167,37 @@ def _as_dates(texts: pd.Index, date_format: str | None, notes: list[str]) -> pd.
     return readings[0].rename(texts.name) if len(readings) == 1 else texts
 
 
+def date_parts(names: Names, numbers: Callable[[int], np.ndarray]) -> dict[str, int]:
+    """Which of `names` are a year, its month and any finer parts. `numbers` gives the values under one."""
+    parts = {}
+    for part, (heading, allowed) in _PARTS.items():
+        places = np.flatnonzero(headed(heading, names)).tolist()
+        if len(places) != 1 or not np.isin(numbers(places[0]), allowed).all():
+            break
+        parts[part] = places[0]
+    return parts if len(parts) > 1 else {}
+
+
+def _with_joined_date(samples: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Join columns of year, month and day into the index if that is one of them, and else into a column."""
+    columns = [samples.index.to_series(), *(column for _, column in samples.items())]
+
+    def numbers(k: int) -> np.ndarray:
+        return pd.to_numeric(columns[k], errors="coerce").to_numpy(float, na_value=np.nan)
+
+    parts = date_parts([str(column.name) for column in columns], numbers)
+    if not parts or "date" in samples:
+        return samples
+    fields = pd.DataFrame({"day": 1} | {part: numbers(k) for part, k in parts.items()})
+    dates = pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"), name="date")
+    if dates.hasnans:
+        return samples
+    notes.append(f"Joined {some([columns[k].name for k in parts.values()], 5)} into a date.")
+    if 0 in parts.values():
+        return samples.assign(**{str(samples.index.name): numbers(0).astype(int)}).set_axis(dates)
+    return samples.assign(date=dates)
+
+
 def with_dates(samples: pd.DataFrame, date_format: str | None, notes: list[str]) -> pd.DataFrame:
     """The table with its index and columns as dates, where they can be read as such in one way only."""
     samples = samples.copy()
@@ -171,6 +211,7 @@ def with_dates(samples: pd.DataFrame, date_format: str | None, notes: list[str])
                 samples[name] = dates.insert(0, pd.NaT)[column.notna().cumsum() * column.notna()]
     if samples.index.inferred_type == "string":
         samples.index = _as_dates(samples.index, date_format, notes)
+    samples = _with_joined_date(samples, notes)
     if isinstance(samples.index, pd.DatetimeIndex) and not samples.index.is_monotonic_increasing:
         notes.append("The dates do not run from earliest to latest. The samples keep the file's order.")
     return samples

@@ -26,6 +26,8 @@ _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
 
 DATE = r".*date|date.*|timestamp|datum|fecha"
 TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
+TIME_AXIS = f"{TIME}|{DATE}|unix.*|epoch|decimalyear"  # of numbers that run one way, whole or not
+YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
 AXIS = f"{TIME}|mz"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"
 VARIABLE = f"({_PROBE}|{_SUBSTANCE}){_ENDING}"
@@ -54,8 +56,9 @@ STATISTIC = (
 # Numeric columns that describe a gene or a peak, and would pass for samples.
 FEATURE = (
     f"{POSITION}|{STATISTIC}|width|coverage|description|gc(content)?|mass|mw|charge|score|"
-    "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks"
+    "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks|rank|(pct|percent|percentage)(oftotal)?"
 )
+DETECTION_LIMIT = "[lu]?lo[dq]|limitof(detection|quanti(fic|t)ation)|detectionlimit"
 # Beside other statistics, these are limma's and edgeR's. Alone they may be samples.
 STATISTIC_LETTERS = ("t", "B", "F", "LR")
 
@@ -64,9 +67,9 @@ TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
 _WORD = r"(?i)(.*[^\pL])?({})([^\pL].*)?"
 CENTRE_WORD = _WORD.format("mean|average|avg|median|stdev")
 TOTAL_WORD = _WORD.format("(sub)?totals?")
-SUMMARY_WORD = _WORD.format(
+SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
     "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
-    "se|sem|var|variance|cv|rsd"
+    "se|sem|var|variance|cv|rsd|quartile"
 )
 _ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
 

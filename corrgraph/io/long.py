@@ -11,7 +11,7 @@ from corrgraph.io.dates import date_readings, looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import headed, heads, named
 from corrgraph.io.layout import Layout, are_digits
-from corrgraph.io.names import as_seen, some, told_apart
+from corrgraph.io.names import as_meant, some, told_apart
 from corrgraph.io.oddities import are_running_numbers, are_whole
 from corrgraph.io.options import Options, option
 from corrgraph.io.result import Contents
@@ -52,7 +52,7 @@ class Key:
 
     def respelled(self, other: "Key") -> "Key":
         """With one level for "AAPL" and "aapl", unless both meet a level of `other`, as two genes would."""
-        merged, _ = pd.factorize(self.levels.map(lambda level: as_seen(level).casefold().rstrip(".")))
+        merged, _ = pd.factorize(self.levels.map(as_meant))
         commonest = pd.Series(np.bincount(self.codes)).groupby(merged).idxmax()
         key = replace(self, codes=merged[self.codes], levels=self.levels[commonest.to_numpy()])
         return key if len(pd.unique(key.pairs(other))) == len(pd.unique(self.pairs(other))) else self

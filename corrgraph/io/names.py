@@ -32,6 +32,11 @@ def as_seen(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
+def as_meant(name: str) -> str:
+    """The name without what people type carelessly too: the case of its letters, a closing full stop."""
+    return as_seen(name).casefold().rstrip(".")
+
+
 def told_apart(names: Iterable[str]) -> list[str]:
     """The names, with .1, .2 and so on after each repeat."""
     result = list(names)

@@ -67,6 +67,8 @@ def find_orientation(
         clues["rows"] = f"the row labels are headed {corner!r}"
     elif heads(headings.SAMPLE, corner) and not is_open:
         clues["columns"] = f"the row labels are headed {corner!r}"
+    if headed(headings.YEAR, columns).any() and headed(headings.MONTH, columns).any():
+        clues["columns"] = "each row has a year and a month"
     if label_column:
         clues["rows"] = f"their labels are in column {label_column!r}"
     if not clues and (is_class := headed(headings.CLASS, annotation_rows)).any():

@@ -85,9 +85,7 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
         notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}")
     variables = variables.set_axis(pd.Index(told_apart(names)))
     if samples.index.has_duplicates:
-        notes.append(
-            f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}."
-        )
+        notes.append(f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}")
 
     matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
     wanted = [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from corrgraph.io import headings, oddities
-from corrgraph.io.dates import looks_like_date
+from corrgraph.io.dates import date_parts, looks_like_date
 from corrgraph.io.headings import headed, named
 from corrgraph.io.lines import Lines
 from corrgraph.io.orientation import SAMPLE_ID, mostly
@@ -25,17 +25,31 @@ def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     is_time = headed(headings.TIME, variables.names) & ~headed(headings.DATE, variables.names)
     is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
     variables.set_aside(_whole_under(is_code, variables, samples))
-    for k in _whole_under(is_time, variables, samples):  # a day of the study, but not a time of reaction
-        (times,) = variables.values(np.array([k]), samples)
-        if 2 * len(set(times)) <= len(times) or oddities.mostly_ascend(times):
-            variables.set_aside(np.array([k]))
+    _times(variables, samples, is_time)
+    samples.set_aside(headed(headings.DETECTION_LIMIT, samples.names))
     samples.set_aside(named(headings.TOTAL, samples.names), "as totals or means by their names")
     if samples.kind == "column":
         is_code = headings.head_labels(samples.names) | headed(headings.DESIGN, samples.names)
         samples.set_aside(_whole_under(is_code, samples, variables))
-        if headed(headings.STATISTIC, samples.names).any():
-            samples.set_aside(samples.among(headings.STATISTIC_LETTERS))
+        is_letter = samples.among(headings.STATISTIC_LETTERS)
+        are_lettered = (named("[A-Z]", samples.names) & ~is_letter).any()  # as the samples A, B and C are
+        if headed(headings.STATISTIC, samples.names).any() and not are_lettered:
+            samples.set_aside(is_letter)
         samples.set_aside(headed(headings.FEATURE, samples.names))
+
+
+def _times(variables: Lines, samples: Lines, is_time: np.ndarray) -> None:
+    """What says when a sample was taken: a day of the study, but not a time of reaction."""
+    parts = date_parts(variables.names, lambda k: variables.values(np.array([k]), samples))
+    variables.set_aside(np.array([*parts.values()], int))
+    for k in _whole_under(is_time, variables, samples):
+        (times,) = variables.values(np.array([k]), samples)
+        if 2 * len(set(times)) <= len(times) or oddities.mostly_ascend(times):
+            variables.set_aside(np.array([k]))
+    places = variables.data[headed(headings.TIME_AXIS, variables.names[variables.data])]
+    if len(places) and len(samples.data) >= oddities.LEAST_CELLS:
+        times = variables.values(places, samples)
+        variables.set_aside(places[oddities.mostly_ascend(times) | oddities.mostly_ascend(-times)])
 
 
 def _undated(samples: Lines) -> None:

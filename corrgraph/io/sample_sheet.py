@@ -9,7 +9,7 @@ from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, headed, named
 from corrgraph.io.labels import is_counter
 from corrgraph.io.layout import Layout
-from corrgraph.io.names import some, told_apart
+from corrgraph.io.names import as_meant, some, told_apart
 from corrgraph.io.numerals import MISSING, NUMBER, WORD
 
 # QIIME 2 declares the types of its columns in the same place.
@@ -51,6 +51,17 @@ def _sample_rows(grid: Grid, layout: Layout, notes: list[str]) -> np.ndarray:
     return rows[:end]
 
 
+def _note_spellings(table: pd.DataFrame, notes: list[str]) -> None:
+    """Fat and fat may be one diet, but Aa and aa are two genotypes. Only the user knows."""
+    for name, column in table.select_dtypes(exclude="number").items():
+        levels = pd.Series(column.dropna().unique())
+        alike = levels[levels.map(as_meant).duplicated(keep=False)]
+        if len(alike):
+            notes.append(
+                f"These values of {name!r} are spelled alike, and stay apart: {some(alike.array, 6)}"
+            )
+
+
 def sample_table(grid: Grid, layout: Layout, date_format: str | None, notes: list[str]) -> pd.DataFrame:
     """Every column as text, numbers or dates, indexed by the one that names the samples."""
     rows, columns = _sample_rows(grid, layout, notes), layout.columns
@@ -83,4 +94,5 @@ def sample_table(grid: Grid, layout: Layout, date_format: str | None, notes: lis
         if len(set(text[kinds == NUMBER])) > 4 * len(set(text[kinds > NUMBER])):
             grid.require_numbers(rows, columns[[k]], layout.header, "")
     table = grid.annotations(rows, columns[others], [names[k] for k in others])
+    _note_spellings(table, notes)
     return with_dates(table.set_axis(index), date_format, notes)

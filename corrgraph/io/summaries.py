@@ -51,6 +51,8 @@ def _statistics(pool: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Iter
     is_whole = (stops - starts == len(pool))[:, None]
     for name, statistic in (
         ("median", centre),
+        ("quartile", np.nanquantile(pool, 0.25, 0)),
+        ("quartile", np.nanquantile(pool, 0.75, 0)),
         ("minimum", np.nanmin(pool, 0)),
         ("maximum", np.nanmax(pool, 0)),
     ):
@@ -105,5 +107,7 @@ def find_summaries(values: np.ndarray, hinted: np.ndarray) -> dict[int, str]:
             if len(pool) > 1:
                 every_run = len(lines) > len(pool) and len(pool) <= FEW_LINES
                 found += _matches(probes, pool, lines[(at_edge | hinted) & varies], hinted, every_run)
+    counts = hinted & (probes == np.isfinite(probes[~hinted]).sum(axis=0)).all(axis=1)
+    found += [(k, "count", 0) for k in lines[counts]]
     n_others = len(lines) - len({k for k, _, _ in found})
     return {k: name for k, name, length in found if hinted[k] or length > max(0.8 * n_others, 2)}
