@@ -73,7 +73,7 @@ def test_text_is_judged_by_its_start_and_its_true_size(tmp_path, monkeypatch, na
     (tmp_path / name).write_bytes(gzip.compress(digits, 1) if name.endswith("gz") else digits.tobytes())
     monkeypatch.setattr("corrgraph._memory.available_memory", lambda: 2e8)
     # Four million cells. How far gzip reads ahead, and so the estimate, varies with Python's version.
-    with pytest.raises(MemoryError, match=rf"Reading {name} needs about 0\.[23] GB"):
+    with pytest.raises(MemoryError, match=rf"Reading {name} needs about 0\.[34] GB"):
         read_file(tmp_path / name)
 
 

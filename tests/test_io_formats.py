@@ -69,7 +69,7 @@ def test_10x(tmp_path, prefix, genes, end):
     opener = gzip.open if end else open
     with opener(tmp_path / f"{prefix}matrix.mtx{end}", "wb") as file:
         mmwrite(file, sparse.coo_array(COUNTS.T))
-    for stem, text in ((genes, b"E1\tNA\nE2\tMYC\nE3\tMYC\n"), ("barcodes", b"a\nb\nc\nd\n")):
+    for stem, text in ((genes, b"E1\tNA\nE2\tMYC\nE3\tMYC\n"), ("barcodes", b"a \nb\r\nc\nd\n")):
         with opener(tmp_path / f"{prefix}{stem}.tsv{end}", "wb") as file:
             file.write(text)
     matrix = read_matrix(tmp_path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from corrgraph._memory import require_memory
 
-PER_TEXT_BYTE, PER_TEXT_CELL, PER_WORKBOOK_BYTE, PER_PARQUET_CELL, PER_SPARSE_ENTRY = 4, 60, 6, 60, 45
+PER_TEXT_BYTE, PER_TEXT_CELL, PER_WORKBOOK_BYTE, PER_PARQUET_CELL, PER_SPARSE_ENTRY = 4, 80, 6, 90, 45
 PER_SPANNED_CELL = 60  # of a sheet, filled or not
 
 

@@ -34,7 +34,8 @@ def folder_contents(path: Path, encoding: str | None, notes: list[str]) -> Conte
     def companion(*stems: str) -> list[list[str]]:
         for file in (matrix.with_name(f"{prefix}{stem}.tsv{end}") for stem in stems for end in ("", ".gz")):
             if file.exists():
-                return [line.split("\t") for line in read_lines(file, encoding, notes) if line.strip()]
+                lines = filter(str.strip, read_lines(file, encoding, notes))
+                return [[cell.strip() for cell in line.split("\t")] for line in lines]
         raise ValueError(
             f"there is no {prefix}{stems[0]}.tsv or .tsv.gz beside {matrix.name} to give the names."
         )
