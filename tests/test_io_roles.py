@@ -94,6 +94,7 @@ def test_extras_are_set_aside_and_named(read, extra):
             Protein=RNG.integers(1, 6, 40), Cells=RNG.integers(0, 999, 40), Days=RNG.integers(0, 7, 40)
         ),
         MICE.assign(Time=RNG.integers(200, 900, 40)),
+        MICE.assign(Time=9.58 * 1.2 ** np.arange(40)),  # records, by distance
         MICE.assign(both=MICE["y"] + MICE["z"]),  # a sum of a few may be a measurement
         MICE.assign(**{"Total protein": RNG.random(40).round(3), "SD": RNG.random(40).round(3)}),
         MICE.rank(method="first").astype(int),

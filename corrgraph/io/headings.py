@@ -26,7 +26,7 @@ _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
 
 DATE = r".*date|date.*|timestamp|datum|fecha"
 TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
-TIME_AXIS = f"{TIME}|{DATE}|unix.*|epoch|decimalyear"  # of numbers that run one way, whole or not
+TIME_AXIS = f"{DATE}|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
 AXIS = f"{TIME}|mz"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"

@@ -8,7 +8,7 @@ from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, heads, named
 from corrgraph.io.layout import Layout, are_digits
 from corrgraph.io.numerals import MISSING, NEAR_NUMBER, NUMBER, WORD
-from corrgraph.io.oddities import mostly_ascend
+from corrgraph.io.oddities import run_one_way
 
 
 def is_counter(cells: list[str]) -> bool:
@@ -30,7 +30,7 @@ def text_columns(grid: Grid, layout: Layout) -> np.ndarray:
 def _first_column(grid: Grid, layout: Layout, cells: list[str]) -> tuple[bool, bool]:
     """Whether the first column's heading makes labels of its numbers, and whether they themselves do."""
     name, values = layout.names[0], grid.values[layout.rows, layout.columns[0]]
-    is_in_order = len(values) > 1 and (mostly_ascend(values) or mostly_ascend(-values))
+    is_in_order = len(values) > 1 and run_one_way(values)
     is_amount = heads(headings.AMOUNT, name) or (name and headings.named_alike(layout.names[:20])[0])
     if is_amount and not is_in_order:
         return False, False

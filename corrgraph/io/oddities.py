@@ -24,6 +24,10 @@ def mostly_ascend(values: np.ndarray) -> np.ndarray:
     return ((steps >= 0).mean(axis=-1) >= 0.85) & (steps > 0).any(axis=-1)
 
 
+def run_one_way(values: np.ndarray) -> np.ndarray:
+    return mostly_ascend(values) | mostly_ascend(-values)
+
+
 def are_constant(values: np.ndarray) -> np.ndarray:
     """Which rows repeat one number. Zeros are a measurement: the gene was not seen."""
     return (values == values[:, :1]).all(axis=1) & (values[:, 0] != 0) & (values.shape[1] >= LEAST_CELLS)

@@ -44,12 +44,11 @@ def _times(variables: Lines, samples: Lines, is_time: np.ndarray) -> None:
     variables.set_aside(np.array([*parts.values()], int))
     for k in _whole_under(is_time, variables, samples):
         (times,) = variables.values(np.array([k]), samples)
-        if 2 * len(set(times)) <= len(times) or oddities.mostly_ascend(times):
+        if 2 * len(set(times)) <= len(times) or oddities.run_one_way(times):
             variables.set_aside(np.array([k]))
     places = variables.data[headed(headings.TIME_AXIS, variables.names[variables.data])]
     if len(places) and len(samples.data) >= oddities.LEAST_CELLS:
-        times = variables.values(places, samples)
-        variables.set_aside(places[oddities.mostly_ascend(times) | oddities.mostly_ascend(-times)])
+        variables.set_aside(places[oddities.run_one_way(variables.values(places, samples))])
 
 
 def _undated(samples: Lines) -> None:
