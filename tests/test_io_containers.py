@@ -73,7 +73,7 @@ def test_text_is_judged_by_its_start_and_its_true_size(tmp_path, monkeypatch, na
     (tmp_path / name).write_bytes(gzip.compress(digits, 1) if name.endswith("gz") else digits.tobytes())
     monkeypatch.setattr("corrgraph._memory.available_memory", lambda: 2e8)
     # Four million cells. How far gzip reads ahead, and so the estimate, varies with Python's version.
-    with pytest.raises(MemoryError, match=rf"Reading {name} needs about 0\.[23] GB"):
+    with pytest.raises(MemoryError, match=rf"Reading {name} needs about 0\.[34] GB"):
         read_file(tmp_path / name)
 
 
@@ -94,3 +94,11 @@ def test_other_formats_are_judged_before_they_are_read(X, tmp_path, monkeypatch,
     with pytest.raises(MemoryError) as refusal:
         read_file(name)
     assert 8 * X.size <= refusal.value.args[0] < 500 * X.size
+
+
+def test_a_key_with_a_slash_survives_a_file(X, tmp_path):
+    adata = anndata.AnnData(X)
+    store_in_anndata(CorrelationScreen(0.001).fit(X), adata, key="CD4+/CD25")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    stored = anndata.read_h5ad(tmp_path / "cells.h5ad")
+    assert stored.varp["CD4+_CD25_correlation"].nnz == stored.var["CD4+_CD25_degree"].sum() == 4

@@ -1,7 +1,5 @@
 """What a file was read as, and the last steps that all formats share."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._memory import require_memory
+from corrgraph.io.dates import with_dates
+from corrgraph.io.names import both_ends, some, told_apart
+from corrgraph.io.oddities import gap_code
+from corrgraph.io.options import Options
 
 
 class UnknownColumn(ValueError):
@@ -60,38 +62,21 @@ class Contents:
     variables: pd.DataFrame
     layout: str  # where the file has its variables: "rows" or "columns"
     reason: str = "its format says so"
+    date_format: str | None = None
 
 
-def some(names: Sequence[Any] | pd.Index, limit: int = 3) -> str:
-    """The first few names, for a message."""
-    shown = [" ".join(str(name).split()).removesuffix(" 00:00:00")[:40] for name in names[:limit]]
-    return ", ".join(shown) + (", ..." if len(names) > limit else "")
-
-
-def told_apart(names: Iterable[str]) -> list[str]:
-    """The names, with .1, .2 and so on after each repeat."""
-    result = list(names)
-    taken, repeats = set(result), Counter[str]()
-    for position, name in enumerate(result):
-        if repeats[name]:
-            while (renamed := f"{name}.{repeats[name]}") in taken:
-                repeats[name] += 1
-            taken.add(renamed)
-            result[position] = renamed
-        repeats[name] += 1
-    return result
-
-
-def assemble(
-    contents: Contents, source: str, labels: str | None, annotations: Sequence[str], notes: list[str]
-) -> Reading:
-    """Name the variables, move those in `annotations` to the samples' table, and write the account."""
-    values, samples, variables = contents.values, contents.samples, contents.variables
+def assemble(contents: Contents, source: str, options: Options, notes: list[str]) -> Reading:
+    """Name the variables, move those that are annotations to the samples' table, and write the account."""
+    values, variables, labels = contents.values, contents.variables, options.labels
+    samples = with_dates(contents.samples, options.date_format or contents.date_format, notes)
     if 0 in values.shape:
         raise ValueError("there is no data in it.")
     if values.dtype not in (np.float32, np.float64):
         require_memory(9 * values.size, f"Reading {source}")
         values = values.astype(np.float64)
+    if not sparse.issparse(values) and (code := gap_code(values)) is not None:
+        values = np.where(values == code, np.nan, values)
+        notes.append(f"Took {code:g}, which is far below all other values, as the code for a gap.")
     if labels is not None and labels != variables.index.name:
         variables = _relabelled(variables, labels, notes)
     names = pd.Index([str(name) for name in variables.index])
@@ -100,12 +85,12 @@ def assemble(
         notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}")
     variables = variables.set_axis(pd.Index(told_apart(names)))
     if samples.index.has_duplicates:
-        notes.append(
-            f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}."
-        )
+        notes.append(f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}")
 
     matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
-    wanted = [name for name in dict.fromkeys(annotations) if name not in samples and name not in variables]
+    wanted = [
+        name for name in dict.fromkeys(options.annotations) if name not in samples and name not in variables
+    ]
     for name in wanted:
         if name != samples.index.name and name not in matrix:
             known = some([*samples.columns, *matrix.columns[:12]], 12)
@@ -123,12 +108,12 @@ def assemble(
     lines = [
         f"Read {source} as {len(samples):,} samples by {len(variables):,} variables.",
         f"Variables are in the file's {contents.layout}, because {contents.reason}.",
-        f"Samples: {some(samples.index)}",
-        f"Variables: {some(variables.index)}",
+        f"Samples: {both_ends(samples.index)}",
+        f"Variables: {both_ends(variables.index)}",
     ]
     for side, table in (("sample", samples), ("variable", variables)):
         if len(table.columns):
-            lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {some(table.columns, 8)}")
+            lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {both_ends(table.columns, 4)}")
     matrix.attrs["reading"] = account = "\n  ".join(lines + notes)
     return Reading(matrix, samples, variables, account)
 
