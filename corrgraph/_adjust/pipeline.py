@@ -152,9 +152,10 @@ def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) ->
     if groups is not None:
         examine_groups(exam, groups, recordings=recordings is not None, serial=sequence is not None)
     elif (kinship := find_kinship(exam)) is not None:
-        if kinship.pervasive and filtered:
+        if kinship.pervasive and filtered and exam.rows is not Rows.SERIES:
             return None
-        groups = adjust_for_kinship(exam, kinship)
+        if not (kinship.pervasive and filtered):
+            groups, smoothed = adjust_for_kinship(exam, kinship), smoothed or kinship.pervasive
     patterns = examine_weights(exam)
     examine_variances(exam, patterns, series or exam.rows not in (Rows.UNORDERED, Rows.NAMED))
     if smoothed:

@@ -87,7 +87,7 @@ def examine_sphericity(exam: Examination) -> None:
     if chance < 1 and exam.any_of(
         Check("smoothing", "variance inflation of the innovations", inflation, 1.01)
     ):
-        sentence = f"The series are very smooth, so their samples count for {1 - 1 / inflation:.0%} less."
+        sentence = f"The samples are very alike, so they count for {1 - 1 / inflation:.0%} less."
         exam.add(
             Sphericity(inflation),
             Finding(
