@@ -100,9 +100,13 @@ def draw_figure(results, path):
     table = results.query("n == 60").set_index("kind")
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 13), sharey=True, layout="constrained")
     left.axvspan(0.01, 2, color="#0072B2", alpha=0.1, lw=0, label="at most twice the promise")
-    left.scatter(table["published"].clip(0.03), table.index, color="#D55E00", marker="x", label="published null")
+    left.scatter(
+        table["published"].clip(0.03), table.index, color="#D55E00", marker="x", label="published null"
+    )
     left.scatter(table["false"].clip(0.03), table.index, color="#0072B2", label="default")
-    left.set(xscale="log", xlim=(0.02, 2e4), ylim=(len(table), -1), xlabel="False edges over the number promised")
+    left.set(
+        xscale="log", xlim=(0.02, 2e4), ylim=(len(table), -1), xlabel="False edges over the number promised"
+    )
     right.scatter(table["oracle"], table.index, color="0.3", marker="|", s=80, label="oracle")
     right.scatter(table["power"], table.index, color="#0072B2")
     right.set(xlim=(-0.03, 1.03), xlabel="Share of planted pairs found")

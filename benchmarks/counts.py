@@ -54,7 +54,10 @@ def main():
         rng = np.random.default_rng(list(kind.encode()))
         draws = (draw(kind, SAMPLES[kind], VARIABLES, PAIRS, PLANTED, rng)[0] for _ in range(runs))
         counts = np.array([[score(fit(X).edges(), PAIRS) for fit in METHODS.values()] for X in draws])
-        cells = (f"{100 * np.mean(false > 0):.0f} / {100 * true.mean() / PAIRS:.0f}" for true, false in counts.transpose(1, 2, 0))
+        cells = (
+            f"{100 * np.mean(false > 0):.0f} / {100 * true.mean() / PAIRS:.0f}"
+            for true, false in counts.transpose(1, 2, 0)
+        )
         print(f"| {kind} | {SAMPLES[kind]} | {' | '.join(cells)} |", flush=True)
 
 

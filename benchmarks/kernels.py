@@ -17,7 +17,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from corrgraph.scan import (
+from corrgraph._scan import (
     BlasEngine,
     Block,
     Workers,
@@ -26,8 +26,8 @@ from corrgraph.scan import (
     one_blas_thread,
     pairs_above,
 )
-from corrgraph.scan.tile import TILE, TILES, _Vectors
-from corrgraph.scores.units import standardise
+from corrgraph._scan.tile import TILE, TILES, _Vectors
+from corrgraph._scores.units import standardise
 
 N, P, THRESHOLD = 295, 24_481, 0.36
 SUMS, STEPS = 12, 5_000_000  # enough independent sums to hide the instruction's latency

@@ -218,7 +218,9 @@ def _own_rhythms(Z, rng):
 
 def _outlying_covariate(Z, rng):
     dose = rng.lognormal(0, 1.2, len(Z))
-    return np.outer(dose, rng.standard_normal(Z.shape[1])) + stats.t.ppf(special.ndtr(Z), 3), {"covariates": dose}
+    return np.outer(dose, rng.standard_normal(Z.shape[1])) + stats.t.ppf(special.ndtr(Z), 3), {
+        "covariates": dose
+    }
 
 
 # These were written after the guards, as a test of them.

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
     from corrgraph.io import read_annotations, read_matrix, read_sample_sheet
-    from corrgraph.screens.bipartite import BipartiteCorrelationScreen, PredictiveCorrelationScreen
+    from corrgraph.screens.bipartite import BipartiteCorrelationScreen
     from corrgraph.screens.correlation import CorrelationScreen
     from corrgraph.screens.differential import DifferentialCorrelationScreen
+    from corrgraph.screens.loading import load
     from corrgraph.screens.partial import PartialCorrelationScreen
+    from corrgraph.screens.predictive import PredictiveCorrelationScreen
     from corrgraph.screens.rolling import RollingCorrelationScreen
 
 __version__ = "0.1.0"
@@ -25,6 +27,7 @@ __all__ = [
     "RollingCorrelationScreen",
     "analysis",
     "datasets",
+    "load",
     "plot",
     "read_annotations",
     "read_matrix",
@@ -37,7 +40,8 @@ _HOMES = {
     "CorrelationScreen": "screens.correlation",
     "PartialCorrelationScreen": "screens.partial",
     "BipartiteCorrelationScreen": "screens.bipartite",
-    "PredictiveCorrelationScreen": "screens.bipartite",
+    "PredictiveCorrelationScreen": "screens.predictive",
+    "load": "screens.loading",
     "DifferentialCorrelationScreen": "screens.differential",
     "RollingCorrelationScreen": "screens.rolling",
     "read_annotations": "io",

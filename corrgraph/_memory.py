@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+from corrgraph._messages import say
+
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which version 2 leaves unnamed: the file of the limit, and the entries of memory.stat
 # that the kernel cannot reclaim. It can drop cached files, so those leave the room as it is.
@@ -48,10 +50,11 @@ def available_memory() -> int:
     return max(min(room), 0)
 
 
-def require_memory(n_bytes: float, job: str) -> None:
+def require_memory(
+    n_bytes: float, job: str, advice: str = "Use fewer variables or samples, or a larger machine."
+) -> None:
     """Raise a MemoryError that says what `job` would need, unless that much is free."""
     if n_bytes > 1e8 and n_bytes > (free := available_memory()):
         raise MemoryError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
-            "Use fewer variables or samples, or a larger machine."
+            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {say(advice)}"
         )

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._messages import parameter
 from corrgraph._tail import log_tail, tail_threshold
 
 __all__ = [
@@ -45,7 +46,7 @@ def _checked(**arguments: ArrayLike) -> list[Array]:
     for name, values in arrays.items():
         holds, wording = _RULES[name]
         if not holds(values).all():
-            raise ValueError(f"{name} must be {wording}; got {values[~holds(values)].flat[0]:g}.")
+            raise ValueError(f"{parameter(name)} must be {wording}; got {values[~holds(values)].flat[0]:g}.")
     if "min_degree" in arrays and (arrays["min_degree"] >= arrays["n_variables"]).any():
         raise ValueError("min_degree must be below n_variables: a variable has only so many neighbours.")
     return list(arrays.values())

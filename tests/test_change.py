@@ -12,8 +12,8 @@ from scipy import signal, stats
 from sklearn.utils import estimator_checks
 
 from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, analysis, plot, report
-from corrgraph.significance import contrast
-from corrgraph.significance.relabelling import RelabelledNull, Relabelling
+from corrgraph._change.permutation import MaxTNull, Permutation
+from corrgraph._inference import contrast
 
 LABELS = np.repeat(["Q4", "Q1"], [90, 110])
 
@@ -164,16 +164,16 @@ def test_too_few_groups_can_show_no_change(planted):
 
 def test_relabelling_reaches_every_division_and_splits_no_unit(rng):
     after, units = np.array([0, 0, 0, 1, 1, 0, 1, 1], bool), np.array([0, 0, 1, 2, 2, 3, 3, 3])
-    relabelling = Relabelling(after, units)
-    drawn = np.unique([relabelling.draw(rng) for _ in range(200)], axis=0)
-    assert len(drawn) == relabelling.count == 6
+    permutation = Permutation(after, units)
+    drawn = np.unique([permutation.draw(rng) for _ in range(200)], axis=0)
+    assert len(drawn) == permutation.count == 6
     assert (drawn[:, [0, 3, 6]] == drawn[:, [1, 4, 7]]).all()
     assert (drawn[:, 5] != drawn[:, 6]).all()
 
 
 def test_the_tail_beyond_the_draws_holds(rng):
     maxima = rng.gumbel(5, 0.2, 200_000)
-    nulls = (RelabelledNull(rng.choice(maxima, 19), 10**9) for _ in range(300))
+    nulls = (MaxTNull(rng.choice(maxima, 19), 10**9) for _ in range(300))
     assert (
         0.002 < np.mean([np.mean(null.log_pvalues(maxima[:5000]) <= np.log(0.005)) for null in nulls]) < 0.007
     )

@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import corrgraph
 from corrgraph import _memory
-from corrgraph.scan import Workers, blas, choose_engine, integer, one_blas_thread
-from corrgraph.scan.gpu import TorchEngine
-from corrgraph.scan.known_answer import gives_known_answer
+from corrgraph._scan import Workers, blas, choose_engine, integer, one_blas_thread
+from corrgraph._scan.gpu import TorchEngine
+from corrgraph._scan.known_answer import gives_known_answer
 
 OUTER = """from corrgraph._base import compiled
 from corrgraph.inner import step

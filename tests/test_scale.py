@@ -12,8 +12,8 @@ from scenarios import planted_pairs
 from scipy import sparse
 
 from corrgraph import CorrelationScreen, datasets
-from corrgraph.scan import Workers, pairs_above
-from corrgraph.scan.gpu import TorchEngine
+from corrgraph._scan import Workers, pairs_above
+from corrgraph._scan.gpu import TorchEngine
 from corrgraph.screens import prepare
 
 
@@ -71,7 +71,7 @@ def test_it_imports_where_no_cache_can_be_written(tmp_path):
 def test_the_torch_engine_changes_no_result(monkeypatch):
     genes = datasets.load_myoblasts().iloc[:, :1500]
     expected = CorrelationScreen().fit(genes)
-    monkeypatch.setattr("corrgraph.scan.TorchEngine", lambda device: TorchEngine("cpu"))
+    monkeypatch.setattr("corrgraph._scan.TorchEngine", lambda device: TorchEngine("cpu"))
     screen = CorrelationScreen(device="cuda").fit(genes)
     assert screen.edges().equals(expected.edges()) and screen.hubs().equals(expected.hubs())
 

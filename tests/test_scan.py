@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import binding
 
-from corrgraph.scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
-from corrgraph.scan.blas import BlasEngine
-from corrgraph.scan.gpu import TorchEngine
-from corrgraph.scan.integer import fastest_engine
-from corrgraph.scan.tile import TILES
-from corrgraph.scores.matrix import split_gaps
-from corrgraph.scores.units import standardise
+from corrgraph._scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
+from corrgraph._scan.blas import BlasEngine
+from corrgraph._scan.gpu import TorchEngine
+from corrgraph._scan.integer import fastest_engine
+from corrgraph._scan.tile import TILES
+from corrgraph._scores.matrix import split_gaps
+from corrgraph._scores.units import standardise
 
 ENGINES = {"blas": BlasEngine, "fastest": fastest_engine, "torch": lambda: TorchEngine("cpu")}
 SHAPES = {
@@ -143,7 +143,7 @@ def test_every_kernel_that_this_processor_has(tile):
         pytest.skip(f"this processor lacks {tile.name}")
     script = f"""
 from test_scan import *
-from corrgraph.scan.tile import TILE
+from corrgraph._scan.tile import TILE
 assert (TILE and TILE.name) == {tile and tile.name!r}
 for shape in SHAPES:
     assert_exact(variables(203, 500, shape), 401, 0.3, fastest_engine())

@@ -7,10 +7,10 @@ from scenarios import KINDS, draw, planted_pairs, score
 from scipy import stats
 
 from corrgraph import CorrelationScreen, theory
+from corrgraph._inference.multiplicity import benjamini_hochberg
+from corrgraph._inference.rank_tails import smooth_log_tail
+from corrgraph._scores.ranks import normal_quantiles
 from corrgraph._tail import log_tail
-from corrgraph.scores.ranks import normal_quantiles
-from corrgraph.significance.multiplicity import benjamini_hochberg
-from corrgraph.significance.rank_tails import smooth_log_tail
 
 
 def findings(X, **arguments):

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from corrgraph import CorrelationScreen
-from corrgraph.graph import markup
-from corrgraph.graph.files import write_csv, write_graph
+from corrgraph._export import markup
+from corrgraph._export.files import write_csv, write_graph
 
 NAMES = ['a "b" <&>', "β-actin", "007", "two\nlines", "=1+1"]
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}

@@ -10,9 +10,9 @@ from corrgraph._adjust.guard import Finding, Guard, Scores
 from corrgraph._adjust.regression import remove
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array
-from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.lattice import ANGLES, Lattice, Runs, first_lag_likelihoods, innovations
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.lattice import ANGLES, Lattice, Runs, first_lag_likelihoods, innovations
+from corrgraph._scores.units import standardise
 
 LONGEST_LAG = 128
 # Autocorrelation a in two variables raises the rate of false edges at z = 6 by exp(36 a^2): here by 6%.

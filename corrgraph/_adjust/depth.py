@@ -11,6 +11,7 @@ from corrgraph._adjust.examination import FALSE_ALARM
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import Array
+from corrgraph._messages import refusal
 
 ROUNDS = 3
 FEW_ZEROS = 0.01
@@ -174,7 +175,9 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     if scale is None or (scale.base is None and (values < 0).sum()):
         if automatic:
             return None, [], None
-        raise ValueError(f"normalize={asked!r} needs counts or shares, but X has negative values or none.")
+        raise refusal(
+            f"`normalize={asked!r}` needs counts or shares, but the data has negative values or none."
+        )
     if automatic and not (scale.whole or scale.base or _may_be_shares(values)):
         return None, [], None
     table = _Table.of(scale.amounts(values))
@@ -202,9 +205,11 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     sentence = (
         f"The values are {scale.name if automatic else 'taken as counts' if counted else 'taken as shares'}, so "
         f"{'sequencing depth' if counted else 'closure'} was taken out: each sample was scaled by its size "
-        "factor and logged. Correlations are relative to the typical variable; normalize=None turns this off."
+        "factor and logged. Correlations are relative to the typical variable; `normalize=None` turns this off."
     )
-    action = "taking logs of the values over their size factors" + ", given the log size factor" * bool(regressed)
+    action = "taking logs of the values over their size factors" + ", given the log size factor" * bool(
+        regressed
+    )
     finding = Finding("depth" if counted else "composition", "depth", action, sentence)
     unit = 1.0 if scale.whole else float(least) * (1 if regressed else 1e-3)
     return Depth(scale, means, weights, unit, regressed, induced), checks, finding

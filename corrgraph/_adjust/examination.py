@@ -10,8 +10,8 @@ from scipy import fft, special
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array
-from corrgraph.scores.covariates import residualise
-from corrgraph.scores.matrix import PIECE, split_gaps
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 
 FALSE_ALARM = 1e-5  # of one test; the statistics are skewed, so the true rate is somewhat higher
 Z_LIMIT = float(-special.ndtri(FALSE_ALARM / 2))
@@ -72,7 +72,7 @@ class Examination:
         if len(chosen) <= len(self.scores.units):
             yield self.scores.units[: len(chosen)]
             return
-        for piece in np.array_split(chosen, -(-len(chosen) * self.n // PIECE)):
+        for piece in np.array_split(chosen, -(-len(chosen) * self.n // VALUES_AT_ONCE)):
             scores = Scores.of(*split_gaps(self.values_of(piece)))
             for guard in self.guards:
                 guard.apply(scores)

@@ -9,7 +9,8 @@ from scipy import linalg
 from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._adjust.regression import Regression
 from corrgraph._base import MIN_SAMPLES, Array
-from corrgraph.scores.covariates import orthonormal_basis
+from corrgraph._messages import refusal
+from corrgraph._scores.covariates import orthonormal_basis
 
 MOST_DECOMPOSED = 3000  # past this many of both samples and variables, a sample of the variables serves
 MOST_AUTOMATIC = 100
@@ -92,8 +93,8 @@ def find_factors(
         count, check = _count_beyond_noise(np.vstack(list(pieces(MOST_DECOMPOSED))), dof)
         checks.append(check)
     elif (count := asked) > (most := min(dof + 1 - MIN_SAMPLES, p - 2)):
-        raise ValueError(
-            f"remove_factors={asked} would leave nothing to test; this data allows {max(most, 0):,} at most."
+        raise refusal(
+            f"`remove_factors={asked}` would leave nothing to test; this data allows {max(most, 0):,} at most."
         )
     if not count:
         sentence = "No factor is beyond noise, so none was removed."

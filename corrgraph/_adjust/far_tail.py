@@ -13,9 +13,9 @@ from corrgraph._adjust.examination import FALSE_ALARM
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Array
-from corrgraph.scan import Block, Loadable, Pairs, Workers, pairs_above
-from corrgraph.scores.lattice import Runs
-from corrgraph.significance.pairs import PairTest
+from corrgraph._inference.pairs import PairTest
+from corrgraph._scan import Block, Loadable, Pairs, Workers, pairs_above
+from corrgraph._scores.lattice import Runs
 
 MOST_VARIABLES = 10_000
 MOST_VALUES = 2_500_000
@@ -32,8 +32,8 @@ def rotated(values: Array, shifts: Array, runs: Runs) -> Array:
     return np.take_along_axis(values, sources, 1)
 
 
-def far_apart(differences: Array, period: int) -> Array:
-    return np.minimum(differences % period, -differences % period) >= APART
+def far_apart(differences: Array, period: int, apart: int = APART) -> Array:
+    return np.minimum(differences % period, -differences % period) >= apart
 
 
 def examine_tail(
@@ -46,7 +46,7 @@ def examine_tail(
     shifts, copies = places * 7919 % period, []  # a prime, to spread a few variables over a long series
     for block in (source.load() for source in blocks if (places[source.nodes] < count).any()):
         chosen = np.flatnonzero(places[block.nodes] < count)
-        nodes, traits = block.nodes[chosen], block.notes.take(chosen)
+        nodes, traits = block.nodes[chosen], block.traits.take(chosen)
         units = rotated(traits.units.astype(float, copy=False), shifts[nodes], runs)
         present = None if block.present is None else rotated(block.present[chosen], shifts[nodes], runs)
         copies.append(

@@ -11,9 +11,9 @@ from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.heteroscedasticity import variances_follow
 from corrgraph._adjust.smoothing import Sphericity
 from corrgraph._base import Array
-from corrgraph.scores.covariates import NOTHING_LEFT, orthonormal_basis, residualise
-from corrgraph.scores.groups import Bands, centre_groups, group_means, level_groups, mean_weights
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import NOTHING_LEFT, orthonormal_basis, residualise
+from corrgraph._scores.groups import Bands, centre_groups, group_means, level_groups, mean_weights
+from corrgraph._scores.units import standardise
 
 # Rows to a group, on average, from which the groups' means hold under an eighth of the degrees of freedom.
 RECORDING = 8

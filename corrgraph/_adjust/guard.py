@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corrgraph._base import Array
-from corrgraph.scores.units import standardise
+from corrgraph._scores.units import standardise
 
 
 @dataclass(eq=False)

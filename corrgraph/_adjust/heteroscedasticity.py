@@ -10,9 +10,9 @@ from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array
-from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.ranks import TIED
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.ranks import TIED
+from corrgraph._scores.units import standardise
 
 # Slopes of log variance on a pattern with standard deviation 1: finest near 0, and up to 2.5.
 SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4

@@ -6,10 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._base import Array
-from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.lattice import Lattice, Runs
-from corrgraph.scores.ranks import TIED
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.lattice import Lattice, Runs
+from corrgraph._scores.ranks import TIED
+from corrgraph._scores.units import standardise
 
 LAGS = 2
 SHORTEST = 5  # samples on either side; fewer are outliers

@@ -9,9 +9,9 @@ from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._base import Array
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.ranks import TIED, normal_scores, shape_losses
 from corrgraph._tail import tail_threshold
-from corrgraph.scores.covariates import residualise
-from corrgraph.scores.ranks import TIED, normal_scores, shape_losses
 
 ALWAYS_RANKED = 1e-3  # once any variable is misshapen, so are those that fail normality at this level
 # Each misshapen variable may hide among as many that are ranked needlessly, and correlated ones go together.

@@ -21,9 +21,9 @@ from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidde
 from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, is_smoothed
 from corrgraph._adjust.trends import examine_trend, examine_trends, remove_steps
 from corrgraph._base import Array
-from corrgraph.scores.lattice import Runs
-from corrgraph.scores.ranks import TIED, shape_losses
-from corrgraph.significance.pairs import GuardedNull, Traits
+from corrgraph._inference.pairs import GuardedNull, Traits
+from corrgraph._scores.lattice import Runs
+from corrgraph._scores.ranks import TIED, shape_losses
 
 SCATTERED = 0.7  # with more groups to a row than this, the rows are one series with a few repeats
 Kind = TypeVar("Kind", bound=Guard)

@@ -8,11 +8,11 @@ from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array
-from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.groups import centre_groups
-from corrgraph.scores.lattice import Lattice, Runs
-from corrgraph.scores.ranks import TIED
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.groups import centre_groups
+from corrgraph._scores.lattice import Lattice, Runs
+from corrgraph._scores.ranks import TIED
+from corrgraph._scores.units import standardise
 
 DECISIVE = 10.0  # a log likelihood ratio that one variable in 20,000 reaches by chance at most
 

@@ -13,9 +13,9 @@ from scipy.sparse import csgraph
 from corrgraph._adjust.examination import Examination, by_content
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._base import Array
-from corrgraph.scores.covariates import residualise
-from corrgraph.scores.groups import band_profile
-from corrgraph.scores.units import standardise
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.groups import band_profile
+from corrgraph._scores.units import standardise
 
 MOST_SAMPLES = 10_000  # the search takes time as their square, and the remedy up to their cube
 FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
@@ -56,8 +56,12 @@ class Relatedness(Guard):
         residualise(scores.units, scores.present, self.removed)
 
     def profile(self, units: Array, present: Array | None) -> Array:
-        octaves = np.clip(np.rint(np.log2(self.variances[self._filled]) * (1 if self.least < 1 else 2)), -8, 8)
-        return band_profile((units @ self.axes)[:, self._filled] ** 2, np.unique(octaves, return_inverse=True)[1])
+        octaves = np.clip(
+            np.rint(np.log2(self.variances[self._filled]) * (1 if self.least < 1 else 2)), -8, 8
+        )
+        return band_profile(
+            (units @ self.axes)[:, self._filled] ** 2, np.unique(octaves, return_inverse=True)[1]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +106,7 @@ def find_kinship(exam: Examination) -> Kinship | None:
     if (weights**2).sum() < FEWEST_VARIABLES or n < 8:
         return None
     if n > MOST_SAMPLES:
-        sentence = (
-            f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. groups= names replicates."
-        )
+        sentence = f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. `groups=` names replicates."
         exam.findings.append(
             Finding("related samples unexamined", "related samples", "none", sentence, transforms=False)
         )
@@ -155,7 +157,7 @@ def _finding(labels: Array, repeats: bool) -> Finding:
     sets = [np.flatnonzero(labels == label)[:2] for label in np.flatnonzero(sizes > 1)[:NAMED]]
     sentence = (
         f"{count:,} samples are far more like one or a few others than like the rest, such as {{samples}}. "
-        "They count for fewer. If they are replicates, groups= says so."
+        "They count for fewer. If they are replicates, `groups=` says so."
     )
     return Finding("repeats", "related samples", action, sentence, np.array(sets))
 
@@ -176,7 +178,10 @@ def adjust_for_kinship(exam: Examination, kinship: Kinship) -> Array | None:
     repeats = np.bincount(labels).max() <= max(MOST_PARTNERS, 2) and labels.max() >= 3
     whole = sparse.csr_array(sparse.block_diag(axes, "csr"))[np.argsort(order)]
     guard = Relatedness(
-        whole if whole.nnz < n * n / 20 else whole.toarray(), np.concatenate(variances), 1 if repeats else LEAST_WHITENED, exam.removed
+        whole if whole.nnz < n * n / 20 else whole.toarray(),
+        np.concatenate(variances),
+        1 if repeats else LEAST_WHITENED,
+        exam.removed,
     )
     exam.add(guard, _finding(labels, repeats))
     return labels if repeats else None

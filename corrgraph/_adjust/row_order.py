@@ -14,12 +14,12 @@ from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._adjust.trends import shared_steps
 from corrgraph._base import Array
+from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
+from corrgraph._scores.groups import centre_groups
+from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods
+from corrgraph._scores.matrix import split_gaps
+from corrgraph._scores.ranks import normal_scores
 from corrgraph._tail import tail_threshold
-from corrgraph.scores.covariates import leading_factors, orthonormal_basis, residualise
-from corrgraph.scores.groups import centre_groups
-from corrgraph.scores.lattice import ANGLES, Runs, first_lag_likelihoods
-from corrgraph.scores.matrix import split_gaps
-from corrgraph.scores.ranks import normal_scores
 
 SHORTEST_SERIES = 8
 MOST_FACTORS = 40
@@ -37,7 +37,7 @@ SORTED = Finding(
     "row order",
     "keeping what the factors explain",
     "The rows seem sorted by kind of sample. Differences between the kinds count as correlation; "
-    "covariates= removes them, and ordered=True treats the rows as a time series.",
+    "`covariates=` removes them, and `ordered=True` treats the rows as a time series.",
     transforms=False,
 )
 

@@ -11,8 +11,8 @@ import numpy as np
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._base import Array
-from corrgraph.scores.lattice import Runs
-from corrgraph.scores.units import standardise
+from corrgraph._scores.lattice import Runs
+from corrgraph._scores.units import standardise
 
 # These are traced to the benchmark's moving averages and band-passed series.
 SMOOTH = 0.1  # the share of variance that lags past the first explain

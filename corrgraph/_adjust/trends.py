@@ -7,8 +7,8 @@ from corrgraph._adjust.examination import FALSE_ALARM, Examination, independent_
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.regression import remove
 from corrgraph._base import Array
-from corrgraph.scores.covariates import orthonormal_basis, residualise
-from corrgraph.scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
 
 # A direction with this many times its share of the variance is worth a degree of freedom.
 EXCESS = 1.5

@@ -8,9 +8,9 @@ from corrgraph._adjust.heteroscedasticity import SLOPES, Weights
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._adjust.relatedness import Relatedness
 from corrgraph._base import Array
-from corrgraph.scores.lattice import Runs
-from corrgraph.scores.matrix import split_gaps
-from corrgraph.scores.ranks import TIED, normal_scores
+from corrgraph._scores.lattice import Runs
+from corrgraph._scores.matrix import split_gaps
+from corrgraph._scores.ranks import TIED, normal_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,8 @@ class Unlinking:
         groups = np.zeros(len(self.strata), int) if self.adjustment.groups is None else self.adjustment.groups
         return Runs(np.unique(groups * (self.strata.max() + 1) + self.strata, return_inverse=True)[1])
 
-    def _sources(self, shifts: Array, rng: np.random.Generator) -> Array:
-        """For each variable and row, the row that its value comes from."""
+    def sources(self, shifts: Array, rng: np.random.Generator) -> Array:
+        """For each variable and row, the row that its value comes from. `shifts` are the rotations."""
         runs, count = self._runs, len(shifts)
         starts, strata = np.cumsum(runs.sizes) - runs.sizes, self.strata[runs.starts]
         # Runs trade places with others of their stratum and, as far as they can, of their size.
@@ -56,9 +56,8 @@ class Unlinking:
         places = weights.slopes(normal_scores(residuals, present)[0], present)[0]
         return np.exp(SLOPES[places, None] * weights.pattern / 2)
 
-    def __call__(self, values: Array, shifts: Array, rng: np.random.Generator) -> Array:
-        """The copy of some variables, with NaN in the gaps. `shifts` are their rotations."""
-        sources = self._sources(shifts, rng)
+    def __call__(self, values: Array, sources: Array, rng: np.random.Generator) -> Array:
+        """The copy of some variables, with NaN in the gaps."""
         moved = np.take_along_axis(values, sources, 1)
         filled, present = split_gaps(values.copy())
         smooth = normal_scores(filled, present)[1] < TIED  # arithmetic would break ties up

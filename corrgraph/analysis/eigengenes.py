@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
+from corrgraph._data.table import Data, read_data
 from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes
 from corrgraph.analysis.leiden import communities
 from corrgraph.screens.correlation import CorrelationScreen
-from corrgraph.screens.inputs import Data, read_data
 
 
 class Component(NamedTuple):

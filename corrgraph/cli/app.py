@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 
 from corrgraph import __version__
+from corrgraph._messages import speaking
 from corrgraph.cli import plan, screen
 from corrgraph.cli.signals import handling_stops
 from corrgraph.cli.terminal import complain, say
-from corrgraph.cli.wording import cause
+from corrgraph.cli.wording import as_option, cause
 
 app = typer.Typer(
     add_completion=False,
@@ -65,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     0
     """
     try:
-        with handling_stops(_stop), warnings.catch_warnings():
+        with handling_stops(_stop), speaking(as_option), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             return typer.main.get_command(app).main(arguments, "corrgraph", standalone_mode=False) or 0
     except SystemExit as stop:

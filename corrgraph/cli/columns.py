@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from corrgraph._data.dates import looks_like_date
+from corrgraph._data.responses import indicators
 from corrgraph.io import headings
-from corrgraph.io.dates import looks_like_date
 from corrgraph.io.names import some
 from corrgraph.io.orientation import mostly
-from corrgraph.screens.responses import indicators
 
 LARGEST_CODE = 12
 CODE_HEADING = (

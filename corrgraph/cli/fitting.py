@@ -4,11 +4,10 @@ from typing import Any
 
 import corrgraph
 from corrgraph._base import MIN_SAMPLES
+from corrgraph._messages import counted
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
-from corrgraph.screens import rolling
-from corrgraph.screens.settings import RULES, check
-from corrgraph.screens.summary import counted
+from corrgraph.screens.base import Screen
 
 
 def estimator(job: Job) -> Any:
@@ -16,11 +15,11 @@ def estimator(job: Job) -> Any:
     screen = getattr(corrgraph, job.screen)()
     if foreign := [name for name in job.parameters if name not in screen.get_params()]:
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to a {job.screen}.")
-    check(RULES | rolling.RULES, **job.parameters)
-    return screen.set_params(**job.parameters)
+    screen.set_params(**job.parameters)._checked_settings()
+    return screen
 
 
-def fit(screen: Any, study: Study) -> None:
+def fit(screen: Screen, study: Study) -> None:
     n, p = study.matrix.shape
     least = 2 if study.responses is None else 1
     if n < MIN_SAMPLES or p < least:

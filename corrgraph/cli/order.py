@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array
+from corrgraph._data.dates import CLOCK, date_readings, looks_like_date, times_of_day
 from corrgraph.cli.study import Study
 from corrgraph.io import headings
-from corrgraph.io.dates import CLOCK, date_readings, looks_like_date, times_of_day
 from corrgraph.io.names import some
 from corrgraph.io.orientation import are_years, mostly
 

@@ -2,22 +2,21 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from corrgraph import plot, report
+from corrgraph._export.annotations import annotated
+from corrgraph._export.tables import write_csv
 from corrgraph._memory import require_memory
 from corrgraph.cli.terminal import progress
-from corrgraph.cli.wording import in_options
-from corrgraph.graph.annotations import annotated
-from corrgraph.graph.tables import write_csv
+from corrgraph.screens.base import Screen
 
 MEMORY_PER_EDGE = 120  # bytes, beyond the fitted screen's own
 DISK_PER_EDGE = 85  # bytes of edges.csv, without the two names
 
 
-def require_room(screen: Any, folder: Path) -> None:
+def require_room(screen: Screen, folder: Path) -> None:
     """Refuse results that would not fit in memory or on the disk, before any is written."""
     job, advice = f"Writing {screen.n_edges_:,} edges", "Keep the strongest with --max-edges."
     try:
@@ -34,7 +33,7 @@ def require_room(screen: Any, folder: Path) -> None:
 
 
 def write_graph(
-    screen: Any, folder: Path, annotations: pd.DataFrame, title: str, statements: list[str]
+    screen: Screen, folder: Path, annotations: pd.DataFrame, title: str, statements: list[str]
 ) -> tuple[pd.DataFrame, str]:
     """Write the edges, hubs, Gephi file and report. Returns the hubs, and what the Gephi file shows."""
     progress("Writing the edges")
@@ -51,14 +50,13 @@ def write_graph(
         folder / "report.html",
         annotations,
         statements=statements,
-        reword=in_options,
         title=title,
         drawing=drawing,
     )
     return hubs[nodes.columns], drawing.note
 
 
-def write_windows(screen: Any, folder: Path) -> None:
+def write_windows(screen: Screen, folder: Path) -> None:
     """Write what only a rolling screen has."""
     windows = screen.windows()
     write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")

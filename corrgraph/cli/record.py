@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from corrgraph import __version__
+from corrgraph._export.atomic import replacing
 from corrgraph.cli.folder import SUMMARY, checksum
 from corrgraph.cli.job import Job
-from corrgraph.graph.atomic import replacing
+from corrgraph.screens.base import Screen
 
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "igraph", "pyarrow")
 
@@ -55,7 +56,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_summary(folder: Path, screen: Any, options: dict[str, Any], **further: Any) -> None:
+def write_summary(folder: Path, screen: Screen, options: dict[str, Any], **further: Any) -> None:
     """Write summary.json beside the other results, which must be finished."""
     versions = {"corrgraph": __version__, "python": platform.python_version()}
     record = screen.summary().to_dict() | further

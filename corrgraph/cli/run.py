@@ -11,9 +11,8 @@ from corrgraph.cli.job import Job
 from corrgraph.cli.loading import load, with_example
 from corrgraph.cli.terminal import progress, say, table
 from corrgraph.cli.transforms import transformed
-from corrgraph.cli.wording import in_options
 from corrgraph.io.names import some
-from corrgraph.io.options import for_the_command
+from corrgraph.screens.base import Screen
 
 TOP_HUBS, WIDTH = 10, 100
 EXAMPLE = (
@@ -22,10 +21,10 @@ EXAMPLE = (
 )
 
 
-def _summary(screen: Any) -> str:
+def _summary(screen: Screen) -> str:
     summary = screen.summary()
     wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_on_hyphens=False)
-    return "\n".join([summary.title, *(wrapper.fill(in_options(line)) for line in summary.lines)])
+    return "\n".join([summary.title, *(wrapper.fill(line) for line in summary.lines)])
 
 
 def _top_hubs(hubs: pd.DataFrame) -> str:
@@ -50,7 +49,6 @@ def run(job: Job, options: dict[str, Any]) -> None:
     notes: list[str] = []
 
     def tell(account: str) -> None:
-        account = for_the_command(account)
         say(account)
         told.extend(line.strip() for line in account.split("\n"))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from corrgraph._data.dates import CLOCK, looks_like_date
 from corrgraph.io import headings
-from corrgraph.io.dates import CLOCK, looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, heads, named
 from corrgraph.io.layout import Layout, are_digits

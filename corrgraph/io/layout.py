@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph.io.dates import looks_like_date
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some

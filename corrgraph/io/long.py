@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from corrgraph._data.dates import date_readings, looks_like_date
 from corrgraph._memory import require_memory
 from corrgraph.io import headings
-from corrgraph.io.dates import date_readings, looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import headed, heads, named
 from corrgraph.io.layout import Layout, are_digits

@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corrgraph.io.options import option
+
 # Kinds of cell. NEAR_NUMBER is surely meant as a number but has no safe value: "<0.1", "(12.5)".
 BLANK, MISSING, NUMBER, NEAR_NUMBER, WORD = range(5)
 
@@ -83,5 +85,5 @@ def _decimal_mark(text: pa.Array, plain: np.ndarray, row_numbers: np.ndarray, se
     row, column = divmod(first, doubtful.shape[1])
     raise ValueError(
         f"{cell!r} in row {row_numbers[row]}, column {column + 1} may have a decimal or a thousands mark. "
-        'Name the decimal mark with decimal="." or decimal="," (--decimal on the command line).'
+        f"Name the decimal mark, a point or a comma, with {option('decimal')}."
     )

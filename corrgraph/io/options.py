@@ -1,8 +1,9 @@
 """What the caller said about a file."""
 
 import codecs
-import re
 from dataclasses import dataclass
+
+from corrgraph._messages import parameter, speaks_python
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,7 @@ class Options:
 
 
 def option(name: str) -> str:
-    """An option as messages name it, for Python and for the command."""
+    """An option as messages name it. A reading's account may be passed on, so Python's has both names."""
+    if not speaks_python():
+        return parameter(name)
     return f"{name}= (--{name.replace('_', '-')} on the command line)"
-
-
-def for_the_command(text: str) -> str:
-    """The text with each `option` by its name on the command line alone."""
-    return re.sub(r"\w+= \((--[\w-]+) on the command line\)", r"\1", text)

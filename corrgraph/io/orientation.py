@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
-from corrgraph.io.dates import looks_like_date
 from corrgraph.io.headings import Names, headed, heads
 from corrgraph.io.names import some
+from corrgraph.io.options import option
 
 SAMPLE_ID = re.compile(
     r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
@@ -84,5 +85,5 @@ def find_orientation(
     raise ValueError(
         f"its variables could be in rows, giving {len(rows):,} variables ({some(rows)}) of {len(columns):,} "
         f"samples, or in columns, giving {len(columns):,} variables ({some(columns)}) of {len(rows):,} "
-        'samples.\nSay which with variables="rows" or variables="columns" (--variables on the command line).'
+        f"samples.\nSay which, rows or columns, with {option('variables')}."
     )

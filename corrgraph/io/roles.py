@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings, oddities
-from corrgraph.io.dates import date_parts, looks_like_date
+from corrgraph.io.dates import date_parts
 from corrgraph.io.headings import headed, named
 from corrgraph.io.lines import Lines
 from corrgraph.io.orientation import SAMPLE_ID, mostly

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
-from corrgraph.io.dates import looks_like_date, with_dates
+from corrgraph.io.dates import with_dates
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, headed, named
 from corrgraph.io.labels import is_counter

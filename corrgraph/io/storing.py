@@ -1,15 +1,19 @@
 """Keep a screen's results in an AnnData."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrgraph import __version__
 from corrgraph.io.names import some, told_apart
 
+if TYPE_CHECKING:
+    from corrgraph.screens.base import Screen
 
-def _positions(screen: Any, var_names: pd.Index) -> np.ndarray:
+
+def _positions(screen: "Screen", var_names: pd.Index) -> np.ndarray:
     """Each of the screen's variables among `var_names`, or -1."""
     own, theirs = screen.variables_.map(str), pd.Index(told_apart(var_names.map(str)))
     if var_names.has_duplicates and not own[: len(theirs)].equals(theirs):
@@ -27,11 +31,12 @@ def _positions(screen: Any, var_names: pd.Index) -> np.ndarray:
     return positions
 
 
-def _entry(key: str, name: object) -> str:
-    return f"{key}_{name}".replace("/", "_")
+def _entry(*parts: object) -> str:
+    entry = "_".join(map(str, parts)).replace("/", "_").replace("\0", "_")
+    return entry if entry.strip(".") else f"corrgraph{entry}"
 
 
-def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
+def store_in_anndata(screen: "Screen", adata: Any, key: object = "corrgraph") -> None:
     """Store a fitted screen's edges in ``adata.varp`` and its nodes in ``adata.var``.
 
     Variables are matched by name, so the screen may cover only some of them, or others besides.
@@ -44,7 +49,9 @@ def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
         It is changed in place. ``varp`` gains the symmetric matrices ``{key}_correlation`` and
         ``{key}_significance``. ``var`` gains ``{key}_degree``, ``{key}_strength``, ``{key}_significance``
         and any other column of the screen's ``nodes()``, missing for variables that were not screened.
-    key : str, default "corrgraph"
+        ``uns[key]`` gains the parameters, the summary and the methods. A directed graph has its sources
+        in the rows, and also ``{key}_lag``.
+    key : label, default "corrgraph"
         Use different keys to keep several screens. A slash becomes an underscore, since HDF5 would
         take it for a folder and the saved file could not be read.
 
@@ -60,10 +67,22 @@ def store_in_anndata(screen: Any, adata: Any, key: str = "corrgraph") -> None:
     positions, edges, nodes = _positions(screen, adata.var_names), screen.edges(), screen.nodes()
     source, target = (positions[screen.variables_.get_indexer(edges[end])] for end in ("source", "target"))
     inside = (source >= 0) & (target >= 0)
-    ends = np.r_[source[inside], target[inside]], np.r_[target[inside], source[inside]]
-    for name in ("correlation", "significance"):
-        values = np.tile(edges[name].to_numpy()[inside], 2)
+    back = inside & (edges["lag"].to_numpy() == 0 if screen.is_directed() else True)
+    ends = np.r_[source[inside], target[back]], np.r_[target[inside], source[back]]
+    for name in ("correlation", "significance", *["lag"] * screen.is_directed()):
+        values = np.r_[edges[name].to_numpy()[inside], edges[name].to_numpy()[back]]
         adata.varp[_entry(key, name)] = sparse.csr_matrix((values, ends), (adata.n_vars, adata.n_vars))
+    summary = screen.summary()
+    settings = {
+        name: v if isinstance(v, bool | int | float) else str(v) for name, v in screen._parameters.items()
+    }
+    record = {
+        "screen": summary["screen"],
+        "version": __version__,
+        "threshold": screen.threshold_,
+        "params": settings,
+    }
+    adata.uns[_entry(key)] = record | {"summary": str(summary), "methods": screen.methods()}
     nodes = nodes.set_axis(positions)[positions >= 0].reindex(range(adata.n_vars))
     for name, column in nodes.items():
         if not str(name).startswith("pvalue"):

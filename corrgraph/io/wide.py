@@ -15,8 +15,6 @@ from corrgraph.io.orientation import find_orientation
 from corrgraph.io.programs import Program, recognise
 from corrgraph.io.result import Contents
 
-ADVICE = f"; if the column is no measurement, name it with {option('annotations')}"
-
 
 def wide_contents(
     grid: Grid, layout: Layout, is_text: np.ndarray, options: Options, notes: list[str]
@@ -58,7 +56,8 @@ def wide_contents(
             f"its numbers describe the rows and are no measurements: {some(columns.names[~is_text], 8)}.\n"
             f"Name any that are with {option('measurements')}."
         )
-    grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, ADVICE)
+    advice = f"; if the column is no measurement, name it with {option('annotations')}"
+    grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, advice)
     roles.set_aside_by_values(samples, variables)
 
     values = samples.values(samples.data, variables)

@@ -8,10 +8,13 @@ import numpy as np
 
 from corrgraph import theory
 from corrgraph._base import MIN_SAMPLES
+from corrgraph._data.settings import check
+from corrgraph._messages import counted
+from corrgraph._result.result import Feature
+from corrgraph._result.wording import like_variables
 from corrgraph._tail import tail_threshold
 from corrgraph.plot import style
-from corrgraph.screens.settings import check
-from corrgraph.screens.summary import counted
+from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,11 +22,6 @@ if TYPE_CHECKING:
 DEGREES = (1, 2, 5, 10, 20)
 NEAR_COPIES = 300  # a significance past this would flatten the rest of a linear axis
 DASHES = ("-", (0, (5, 1.2)), (0, (3, 1, 1, 1)), (0, (1, 1)), (0, (7, 1, 1, 1, 1, 1)))
-
-
-def _like_variables(screen: Any) -> float:
-    """The number of variables that have as many pairs as the screen tested."""
-    return (1 + np.sqrt(1 + 8 * screen.n_tests_)) / 2
 
 
 def _name_in_margin(ax: "Axes", named: dict[Any, tuple[int, float, str]]) -> None:
@@ -52,7 +50,7 @@ def _name_in_margin(ax: "Axes", named: dict[Any, tuple[int, float, str]]) -> Non
 
 
 def waterfall(
-    screen: Any, degrees: Sequence[int] | None = None, *, n_labels: int = 8, ax: "Axes | None" = None
+    screen: Screen, degrees: Sequence[int] | None = None, *, n_labels: int = 8, ax: "Axes | None" = None
 ) -> "Axes":
     """Plot each variable's significance as a hub, in falling order, with one curve for each degree.
 
@@ -60,7 +58,8 @@ def waterfall(
     ----------
     screen : fitted screen
     degrees : sequence of int, optional
-        By default 1, 2, 5, 10, 20 and the screen's `min_degree`. They take one more scan.
+        By default 1, 2, 5, 10, 20 and the screen's `min_degree`. They take one more scan, so a saved
+        screen has only its own.
     n_labels : int, default 8
         How many significant hubs to name, taken in turn from the top of each curve.
     ax : Axes, optional
@@ -72,7 +71,8 @@ def waterfall(
     """
     summary = screen.summary()
     if degrees is None:
-        degrees = sorted(k for k in {*DEGREES, summary["min_degree"]} if k < len(screen.variables_))
+        usual = DEGREES if screen._can(Feature.HUB_DEGREES) else ()
+        degrees = sorted(k for k in {*usual, summary["min_degree"]} if k < len(screen.variables_))
     table, bar = screen.hub_significance(list(dict.fromkeys(degrees))), -np.log10(summary["alpha"])
     ax, tops = style.axes(ax), []
     for (degree, column), color, dashes in zip(table.items(), cycle(style.PALETTE), cycle(DASHES)):
@@ -104,7 +104,7 @@ def waterfall(
     return ax
 
 
-def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Plot the number of hubs against the threshold, over the number that noise alone would give.
 
     The observed count goes by the size of correlation alone, before any guard. It takes one more scan.
@@ -127,7 +127,7 @@ def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None
     chosen, critical = screen.threshold_, screen.critical_threshold_
     marks = [mark for mark in (chosen, critical) if np.isfinite(mark)]
     # Start where noise has made every variable a hub: scanning lower is slow and shows nothing more.
-    flooded = np.log(min((2 * degree + 8) / _like_variables(screen), 0.5))
+    flooded = np.log(min((2 * degree + 8) / like_variables(screen.n_tests_), 0.5))
     low = max(min(float(tail_threshold(flooded, screen.n_effective_samples_)), 0.9 * min(marks)), 1e-4)
     counts = screen.hub_counts(np.geomspace(low, 1, 1500), degree)
     high = max(counts.index[counts["observed"] > 0].to_numpy().max(initial=0), 1.25 * max(marks))
@@ -149,7 +149,7 @@ def phase_transition(screen: Any, degree: int | None = None, *, ax: "Axes | None
     return ax
 
 
-def degree_distribution(screen: Any, *, ax: "Axes | None" = None) -> "Axes":
+def degree_distribution(screen: Screen, *, ax: "Axes | None" = None) -> "Axes":
     """Plot how many variables have at least each number of edges, on logarithmic axes.
 
     Parameters
@@ -177,7 +177,7 @@ def degree_distribution(screen: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def power_curve(
-    screen: Any = None,
+    screen: Screen | None = None,
     *,
     n_samples: float | Sequence[float] | None = None,
     n_variables: float | None = None,
@@ -210,7 +210,11 @@ def power_curve(
         if n_samples is None:
             n_samples = [n for n in (own // 2, own, 2 * own) if n >= MIN_SAMPLES]
         if n_variables is None:
-            n_variables = _like_variables(screen)
+            n_variables = like_variables(screen.n_tests_)
+        if Feature.SIGNED not in screen._result.features:
+            raise NotImplementedError(
+                f"The power of a {type(screen).__name__} is not that of one correlation."
+            )
     if n_samples is None or n_variables is None:
         raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
     alpha = 0.05 if alpha is None else alpha

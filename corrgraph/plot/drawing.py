@@ -8,10 +8,11 @@ import pandas as pd
 
 from corrgraph import analysis
 from corrgraph._base import Array
+from corrgraph._messages import counted
 from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes, integer_seed
 from corrgraph.plot import style
 from corrgraph.plot.layout import positions
-from corrgraph.screens.summary import counted
+from corrgraph.screens.base import Screen
 
 FEW_VARIABLES = 60  # up to this many are all drawn and named, with edges or without
 LAYOUT_NEIGHBOURS = 5
@@ -49,7 +50,7 @@ class Drawing:
     appearance: pd.DataFrame
     edges: pd.DataFrame
     top_k: int | None
-    _backbone: Any
+    _backbone: Screen
     _degree: Array
     _members: pd.DataFrame  # `community_hubs` of every variable in a community
 
@@ -119,13 +120,13 @@ def _top_k_that_fits(degree: Array, max_edges: int) -> int:
     return max(int(np.searchsorted(at_least.cumsum(), max_edges, side="right")), 1)
 
 
-def _edges_among(screen: Any, names: pd.Index) -> pd.DataFrame:
+def _edges_among(screen: Screen, names: pd.Index) -> pd.DataFrame:
     edges = screen.edges()
     edges = edges.assign(**{end: names.get_indexer(edges[end]) for end in ("source", "target")})
     return edges[(edges["source"] >= 0) & (edges["target"] >= 0)].reset_index(drop=True)
 
 
-def labels_of(screen: Any, communities: Any = None, random_state: Seed = 0) -> pd.Series:
+def labels_of(screen: Screen, communities: Any = None, random_state: Seed = 0) -> pd.Series:
     """The caller's communities matched to the variables, or else those that Leiden finds."""
     if communities is None:
         return analysis.communities(screen, random_state=random_state)
@@ -142,7 +143,7 @@ def community_colors(labels: pd.Series) -> Array:
 
 
 def arrange(
-    screen: Any,
+    screen: Screen,
     communities: Any = None,
     *,
     top_k: int | None = None,
@@ -195,7 +196,7 @@ def arrange(
     return Drawing(labels, nodes, appearance, edges, top_k, backbone, screen.degree_, members)
 
 
-def drawing_of(screen: Any, communities: Any, drawing: Drawing | None) -> Drawing:
+def drawing_of(screen: Screen, communities: Any, drawing: Drawing | None) -> Drawing:
     """The caller's drawing, if it is of this screen, or a new one."""
     if drawing is None:
         return arrange(screen, communities)

@@ -4,13 +4,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from corrgraph.graph.annotations import matched
-from corrgraph.graph.files import GRAPH_WRITERS, write_graph
+from corrgraph._export.annotations import matched
+from corrgraph._export.files import GRAPH_WRITERS, write_graph
 from corrgraph.plot.drawing import Drawing, drawing_of
+from corrgraph.screens.base import Screen
 
 
 def write_gephi(
-    screen: Any,
+    screen: Screen,
     path: str | PathLike[str],
     node_attributes: Any = None,
     *,
@@ -52,5 +53,14 @@ def write_gephi(
     own = matched(node_attributes, screen.variables_)
     drawing = drawing_of(screen, communities, drawing)
     own = own.reindex(drawing.nodes.index)
-    write_graph(path, drawing.nodes, [drawing.edges], own, drawing.appearance, drawing.note, screen._spells())
+    write_graph(
+        path,
+        drawing.nodes,
+        [drawing.edges],
+        own,
+        drawing.appearance,
+        drawing.note,
+        screen._spells(),
+        screen.is_directed(),
+    )
     return drawing

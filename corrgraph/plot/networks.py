@@ -7,6 +7,7 @@ import numpy as np
 
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
+from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +41,7 @@ def community_key(drawing: Drawing) -> list[tuple[str, str]]:
 
 
 def network(
-    screen: Any,
+    screen: Screen,
     communities: Any = None,
     *,
     drawing: Drawing | None = None,

@@ -9,11 +9,12 @@ from scipy.cluster import hierarchy
 
 from corrgraph import analysis
 from corrgraph._base import Array
+from corrgraph._data.table import read_data
+from corrgraph._scores.matrix import Matrix
 from corrgraph.analysis.labels import check_optional_counts, community_codes
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, community_colors, labels_of
-from corrgraph.scores.matrix import Matrix
-from corrgraph.screens.inputs import read_data
+from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 MOST_BLOCKS = 20
 
 
-def _blocks(screen: Any, labels: pd.Series, most: int) -> list[Array]:
+def _blocks(screen: Screen, labels: pd.Series, most: int) -> list[Array]:
     """The positions of each community's best connected members, the largest community first."""
     members = analysis.community_hubs(screen, labels, n_hubs=None).groupby("community", observed=True)
     blocks = sorted(
@@ -43,7 +44,7 @@ def _alike_together(values: Array) -> Array:
 
 
 def heatmap(
-    screen: Any, communities: Any = None, *, max_variables: int = 500, ax: "Axes | None" = None
+    screen: Screen, communities: Any = None, *, max_variables: int = 500, ax: "Axes | None" = None
 ) -> "Axes":
     """Show the edges' correlations as a matrix ordered by community. A pair without an edge is white.
 
@@ -96,7 +97,7 @@ def heatmap(
     return ax
 
 
-def _edge(screen: Any, source: Any, target: Any) -> tuple[Any, Any, str]:
+def _edge(screen: Screen, source: Any, target: Any) -> tuple[Any, Any, str]:
     """The two variables, and what the screen found between them."""
     edges = screen.edges()
     for name in (source, target):
@@ -118,7 +119,13 @@ def _edge(screen: Any, source: Any, target: Any) -> tuple[Any, Any, str]:
 
 
 def edge_scatter(
-    screen: Any, X: Any, source: Any = None, target: Any = None, *, hue: Any = None, ax: "Axes | None" = None
+    screen: Screen,
+    X: Any,
+    source: Any = None,
+    target: Any = None,
+    *,
+    hue: Any = None,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Plot the samples behind one edge, to see whether a trend, a cluster or an outlier makes it.
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from corrgraph.plot import style
+from corrgraph.screens.rolling import RollingCorrelationScreen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +18,7 @@ def _names(variables: list[Any]) -> str:
     return "\n".join(style.plain(name, 16) for name in variables[:NAMED_VARIABLES]) + more
 
 
-def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Axes":
+def timeline(screen: RollingCorrelationScreen, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Axes":
     """Plot each window's evidence of change, with its alarms, over its edge count and mean correlation.
 
     A window is drawn at its last row, and the rows of a window with an alarm are shaded.
@@ -39,7 +40,7 @@ def timeline(screen: Any, *, n_labels: int = 6, ax: "Axes | None" = None) -> "Ax
     """
     from matplotlib import dates, ticker
 
-    if not hasattr(screen, "windows"):
+    if not isinstance(screen, RollingCorrelationScreen):
         raise TypeError(f"timeline needs a RollingCorrelationScreen, not a {type(screen).__name__}.")
     windows, summary = screen.windows(), screen.summary()
     dated, ax = "stop_date" in windows, style.axes(ax, (7.4, 5.0))

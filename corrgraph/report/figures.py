@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from corrgraph import plot
-from corrgraph.screens.differential import CHANGES
+from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, plot
+from corrgraph._change.conditions import CHANGES
+from corrgraph._result.result import Feature
+from corrgraph.screens.base import Screen
 
 WATERFALL = (
     "Each curve ranks the variables by the evidence that they have that many neighbours. "
@@ -54,16 +56,21 @@ def _svg(draw: Callable[..., Any], size: tuple[float, float]) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def pictures(screen: Any, communities: pd.Series) -> list[Picture]:
+def pictures(screen: Screen, communities: pd.Series) -> list[Picture]:
     """The plots that have something to show for this screen."""
     plots: list[tuple[str, str, Callable[..., Any]]] = [
         ("Hub p-values", WATERFALL, plot.waterfall),
         ("Phase transition", TRANSITION, plot.phase_transition),
         ("Power", POWER, plot.power_curve),
     ]
-    if hasattr(screen, "windows"):
+    if not screen._can(Feature.ONE_THRESHOLD):
+        del plots[1]
+    if isinstance(screen, RollingCorrelationScreen):
         plots.insert(0, ("Timeline", TIMELINE, plot.timeline))
-    elif hasattr(screen, "conditions_") and (changed := screen.prune(status=CHANGES)).n_edges_:
+    elif (
+        isinstance(screen, DifferentialCorrelationScreen)
+        and (changed := screen.prune(status=CHANGES)).n_edges_
+    ):
         plots.insert(0, ("Changes", CHANGED, lambda _, ax: plot.network(changed, ax=ax)))
     if screen.n_edges_:
         plots.append(("Degrees", DEGREES, plot.degree_distribution))

@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 
 from corrgraph import __version__
-from corrgraph.graph.annotations import annotated
-from corrgraph.graph.atomic import replacing
+from corrgraph._export.annotations import annotated
+from corrgraph._export.atomic import replacing
+from corrgraph._messages import counted
 from corrgraph.plot.drawing import Drawing, community_colors, drawing_of
 from corrgraph.plot.networks import MAX_NODES, community_key, legible
 from corrgraph.plot.style import shortened
 from corrgraph.report.cells import as_text, table_data
 from corrgraph.report.figures import pictures
 from corrgraph.report.network import bokeh_script, interactive
-from corrgraph.screens.summary import counted
+from corrgraph.screens.base import Screen
 
 MAX_BYTES = 9_500_000
 MAX_COLUMNS, MAX_COMMUNITIES, MAX_STATEMENTS, LONGEST_STATEMENT = 16, 20, 100, 1000
@@ -30,7 +31,7 @@ def _statements(statements: Iterable[str]) -> list[str]:
     return [shortened(line, LONGEST_STATEMENT) for line in lines[:MAX_STATEMENTS]] + more
 
 
-def _communities(screen: Any, drawing: Drawing) -> dict[str, Any]:
+def _communities(screen: Screen, drawing: Drawing) -> dict[str, Any]:
     """The largest communities, each with its colour and its own hubs."""
     hubs = drawing._members.groupby("community", observed=True).head(HUBS_NAMED)
     colors = community_colors(drawing.communities)
@@ -56,7 +57,7 @@ def _hub_table(hubs: pd.DataFrame, most: int) -> dict[str, Any]:
     return {"hubs": table_data(hubs.iloc[:most, :MAX_COLUMNS]) if len(hubs) else None, "hubs_note": note}
 
 
-def _changes(screen: Any) -> dict[str, Any]:
+def _changes(screen: Screen) -> dict[str, Any]:
     """The most significant changes of a screen that looks for them."""
     if not hasattr(screen, "changes") or (table := screen.changes()).empty:
         return {"changes": None}
@@ -91,7 +92,7 @@ def _network(drawing: Drawing, details: pd.DataFrame, most: int) -> dict[str, An
 
 
 def write_report(
-    screen: Any,
+    screen: Screen,
     path: str | PathLike[str],
     node_attributes: Any = None,
     *,
@@ -115,7 +116,7 @@ def write_report(
     statements : sequence of str, optional
         Further lines of plain text for the summary, such as how the file was read.
     reword : callable, optional
-        Applied to each line of the summary. The command uses it to name its own options.
+        Applied to each line of the summary.
     title : str, optional
         The heading, such as the name of the data.
     communities : Series, dict or sequence, optional

@@ -1,1 +1,1 @@
-"""The estimators. They check their input, join the stages, and keep the result."""
+"""The estimators, one to a file. Each checks its input, calls the stages and keeps the result."""

@@ -1,33 +1,40 @@
 """What every fitted screen offers."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from os import PathLike
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from corrgraph import theory
 from corrgraph._base import Array
-from corrgraph.graph import objects
-from corrgraph.graph.result import Graph
-from corrgraph.scan import nearest
-from corrgraph.screens.audit import audit
-from corrgraph.screens.hubs import HubTest
-from corrgraph.screens.inputs import Data, read_data
-from corrgraph.screens.prepare import Prepared
-from corrgraph.screens.search import Result
-from corrgraph.screens.settings import Settings, check
-from corrgraph.screens.summary import Summary, diagnostics, summarise
-from corrgraph.significance.multiplicity import fdr_level, log_rate, significance
+from corrgraph._data.normalising import normalised
+from corrgraph._data.settings import Rule, Settings, check
+from corrgraph._data.table import Data, read_data, read_samples
+from corrgraph._export import objects
+from corrgraph._export.atomic import replacing
+from corrgraph._inference.multiplicity import significance
+from corrgraph._messages import Message, refusal, say
+from corrgraph._result import questions, wording
+from corrgraph._result.graph import Graph, as_arcs
+from corrgraph._result.result import Feature, Result
+from corrgraph._stages.audit import audit
+from corrgraph._stages.fit import KeptScores
+from corrgraph._stages.search import Figures
+from corrgraph.screens.parameters import SharedParameters
+from corrgraph.screens.summary import Summary
+
+NEEDS_DATA = "needs the data, which a saved screen does not hold. Fit the screen again."
 
 
-class Screen(BaseEstimator):
+class Screen(SharedParameters, BaseEstimator):
     """The methods and attributes that all screens have after `fit`.
 
     Attributes
@@ -57,33 +64,55 @@ class Screen(BaseEstimator):
     True
     """
 
-    # A subclass's `fit` sets these.
-    critical_threshold_: float
-    _settings: Settings
-    _prepared: Prepared
-    _result: Result
-    _hub_test: HubTest
-    _n_rows: int
-    _arguments: dict[str, Any]  # those of `fit` beside X
+    _RULES: ClassVar[Mapping[str, Rule]] = {}  # for a screen's own parameters
+    _MEANINGLESS: ClassVar[Mapping[str, str]] = {}  # shared parameters that must keep their defaults, and why
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_result")
+        return hasattr(self, "_fitted")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _remember_columns(self, data: Data) -> None:
-        self.n_features_in_ = len(data.names)
-        if data.names.inferred_type == "string":
-            self.feature_names_in_ = data.names.to_numpy(dtype=object)
+    # For `fit`.
+
+    def _checked_settings(self) -> Settings:
+        settings = Settings.of(self.get_params(deep=False), **self._RULES)
+        for name, reason in self._MEANINGLESS.items():
+            if getattr(settings, name) != getattr(Settings, name):
+                raise refusal(f"`{name}` has no meaning for a {type(self).__name__}: {reason}.")
+        return settings
+
+    def _read(self, X: Any, min_variables: int = 2) -> tuple[Data, Settings]:
+        settings = self._checked_settings()
+        return normalised(read_samples(X, settings.layer, min_variables=min_variables), settings), settings
+
+    def _keep(
+        self, result: Result, columns: pd.Index, scores: Sequence[KeptScores] = (), **arguments: Any
+    ) -> Self:
+        """Become the fit of X's `columns`. `arguments` are those of `fit` beside X, for an audit."""
+        self._fitted, self._columns, self._scores, self._arguments = result, columns, scores, arguments
+        self._parameters, self.n_features_in_ = self.get_params(deep=False), len(columns)
+        if columns.inferred_type == "string":
+            self.feature_names_in_ = columns.to_numpy(dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+        return self
+
+    def _require_same_columns(self, names: pd.Index) -> None:
+        if not names.equals(self._columns):
+            raise ValueError("X's variables are not those that were passed to fit.")
+
+    # Attributes.
+
+    @property
+    def _result(self) -> Result:
+        check_is_fitted(self)
+        return self._fitted
 
     @property
     def _graph(self) -> Graph:
-        check_is_fitted(self)
         return self._result.graph
 
     @property
@@ -92,7 +121,7 @@ class Screen(BaseEstimator):
 
     @property
     def n_edges_(self) -> int:
-        return len(self._graph.pairs)
+        return len(self._graph)
 
     @property
     def degree_(self) -> Array:
@@ -100,35 +129,123 @@ class Screen(BaseEstimator):
 
     @property
     def threshold_(self) -> float:
-        check_is_fitted(self)
         return self._result.threshold
 
     @property
+    def critical_threshold_(self) -> float:
+        return self._result.critical_threshold
+
+    @property
     def n_effective_samples_(self) -> float:
-        check_is_fitted(self)
-        return self._prepared.n_effective_samples
+        return self._result.n_effective_samples
 
     @property
     def n_tests_(self) -> float:
         return self._graph.n_tests
 
-    def edges(self) -> pd.DataFrame:
+    def is_directed(self) -> bool:
+        """Whether each edge's source leads its target."""
+        return self._graph.directed
+
+    # Edges.
+
+    def edges(self, confidence: float | None = None) -> pd.DataFrame:
         """The edges, strongest first.
+
+        Parameters
+        ----------
+        confidence : float, optional
+            Add an interval for each true correlation. They allow for selection: on average this share of the
+            reported intervals hold the truth.
 
         Returns
         -------
         DataFrame
             `source`, `target`, `correlation`, `n_samples`, `pvalue`, `pvalue_adjusted`, and
-            `significance`: minus log10 of the adjusted p-value, finite even where that underflows.
+            `significance`: minus log10 of the adjusted p-value, finite even where that underflows. Then a
+            screen's own columns, and with `confidence`, `lower` and `upper`.
         """
-        return self._graph.named(self._graph.edge_table())
+        graph = self._graph.ordered()
+        table = graph.named(graph.table())
+        if confidence is None:
+            return table
+        check(confidence=confidence)
+        return table.assign(**questions.intervals(self._result, graph, confidence))
 
-    def _hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
-        return self._hub_test.log_pvalues(degrees)
+    def _position(self, name: Any) -> int:
+        names = self.variables_
+        if name in names and isinstance(place := names.get_loc(name), int | np.integer):
+            return int(place)
+        texts = dict(zip(names.map(str).str.casefold(), names.tolist(), strict=True))
+        near = [repr(texts[text]) for text in difflib.get_close_matches(str(name).casefold(), texts)]
+        raise KeyError(f"There is no variable {name!r}." + f" Did you mean {' or '.join(near)}?" * bool(near))
+
+    def neighbors(self, name: Any) -> pd.DataFrame:
+        """One variable's edges, strongest first, indexed by their other ends.
+
+        Parameters
+        ----------
+        name : label
+            An unknown one is a KeyError that suggests near ones.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `edges`. In a directed graph, `role` says whether the other end is a "leader" or a
+            "follower", or "simultaneous".
+
+        Examples
+        --------
+        >>> from corrgraph import CorrelationScreen, datasets
+        >>> screen = CorrelationScreen().fit(datasets.load_myoblasts())
+        >>> bool(screen.neighbors("TNNT2").loc["ACTC1", "correlation"] > 0.5)
+        True
+        """
+        return questions.neighbours(self._graph, self._position(name))
+
+    def _explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
+        return self._scores[0].search.explain(first, second)
+
+    def pair(self, a: Any, b: Any) -> pd.Series:
+        """What the screen says of any two variables, and why they share no edge if they do not.
+
+        Parameters
+        ----------
+        a, b : labels
+            In a directed graph, the question is whether `a` leads `b`.
+
+        Returns
+        -------
+        Series
+            `correlation`, `n_samples`, `pvalue`, `pvalue_adjusted`, `edge` and `reason`, which is empty for
+            an edge. An edge also has the screen's own columns.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from corrgraph import CorrelationScreen
+        >>> CorrelationScreen().fit(np.random.default_rng(0).normal(size=(50, 100))).pair(3, 7)["reason"]
+        'It is not significant among 4,950 tests.'
+        """
+        first, second = self._position(a), self._position(b)
+        if first == second:
+            raise ValueError(f"A pair needs two different variables; got {a!r} twice.")
+        if (edge := questions.edge_between(self._graph, first, second)) is not None:
+            return edge
+        if not self._scores:
+            return questions.no_edge(
+                self._result, np.nan, 0, np.nan, say(f"It is no edge. Saying why {NEEDS_DATA}")
+            )
+        figures, reason = self._explain(first, second)
+        return questions.no_edge(
+            self._result, figures.correlation[0], figures.n_samples[0], figures.log_pvalue[0], reason
+        )
+
+    # Nodes.
 
     def nodes(self) -> pd.DataFrame:
         """Every variable, in the order of the data, with the columns of `hubs`."""
-        graph, log_pvalues = self._graph, self._hub_log_pvalues([self._settings.min_degree])[:, 0]
+        graph, log_pvalues = self._graph, self._result.hub_log_pvalues
         columns = {
             "degree": graph.degree,
             "strength": graph.strength,
@@ -137,9 +254,11 @@ class Screen(BaseEstimator):
         }
         return pd.DataFrame(columns, index=graph.names.rename("variable"))
 
+    def _by_degree(self) -> Array:
+        return np.lexsort((-self._graph.strength, -self._graph.degree))
+
     def _ranked_hubs(self) -> Array:
-        order = np.lexsort((-self._graph.strength, -self._graph.degree))
-        return order[: (self._graph.degree >= self._settings.min_degree).sum()]
+        return self._by_degree()[: (self._graph.degree >= self._result.settings.min_degree).sum()]
 
     def hubs(self) -> pd.DataFrame:
         """The variables with at least `min_degree` edges, by degree and then strength.
@@ -152,6 +271,13 @@ class Screen(BaseEstimator):
         """
         return self.nodes().iloc[self._ranked_hubs()]
 
+    def _can(self, feature: Feature) -> bool:
+        """Whether another scan can answer for this feature."""
+        return feature in self._result.features and bool(self._scores)
+
+    def _scanned_hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
+        return self._scores[0].hub_log_pvalues(degrees)
+
     def hub_significance(self, degrees: Sequence[int]) -> pd.DataFrame:
         """Minus log10 of `hub_pvalues`, always finite, for several degrees in one scan.
 
@@ -160,10 +286,18 @@ class Screen(BaseEstimator):
         degrees : sequence of int
             The degrees, which become the columns.
         """
-        names = self._graph.names.rename("variable")
+        result, degrees = self._result, list(degrees)
         for degree in degrees:
             check(degree=degree)
-        return pd.DataFrame(significance(self._hub_log_pvalues(degrees)), names, list(degrees))
+        if set(degrees) <= {result.settings.min_degree}:
+            log_pvalues = np.tile(result.hub_log_pvalues[:, None], len(degrees))
+        elif Feature.HUB_DEGREES not in result.features:
+            raise NotImplementedError(f"A {type(self).__name__} has no null for hubs of other degrees.")
+        elif not self._scores:
+            raise ValueError(f"A degree other than min_degree={result.settings.min_degree} {NEEDS_DATA}")
+        else:
+            log_pvalues = self._scanned_hub_log_pvalues(degrees)
+        return pd.DataFrame(significance(log_pvalues), self.variables_.rename("variable"), degrees)
 
     def hub_pvalues(self, degree: int = 1) -> pd.Series:
         """Each variable's family-wise p-value of being a hub. It does not depend on the threshold.
@@ -191,51 +325,59 @@ class Screen(BaseEstimator):
             `observed` in the data, and `expected` among independent Gaussian variables.
         """
         check(degree=degree)
-        n, search, cuts = self.n_effective_samples_, self._hub_test.search, np.asarray(thresholds, float)
-        p, q = (sum(len(block.nodes) for block in side or []) for side in (search.blocks, search.others))
-        expected = np.zeros(len(cuts))
-        for count, neighbours in [(p, q), (q, p)] if q else [(p, p - 1)]:
-            if neighbours >= degree:
-                expected += (
-                    theory.expected_false_hubs(cuts, n, neighbours + 1, degree) * count / (neighbours + 1)
-                )
-        _, sizes = nearest(
-            search.blocks,
-            degree,
-            len(self.variables_),
-            search.workers,
-            others=search.others,
-            floor=cuts.min(),
-        )
-        observed = len(sizes) - np.searchsorted(np.sort(sizes[:, -1]), cuts)
-        return pd.DataFrame({"observed": observed, "expected": expected}, pd.Index(cuts, name="threshold"))
+        if Feature.ONE_THRESHOLD not in self._result.features:
+            own = " Each of its screens_ has its own." * bool(self._result.parts)
+            raise NotImplementedError(f"A {type(self).__name__} has no single phase transition.{own}")
+        if not self._scores:
+            raise ValueError(f"Counting hubs at other thresholds {NEEDS_DATA}")
+        return self._scores[0].hub_counts(np.asarray(thresholds, float), degree)
+
+    # The graph, whole or pruned.
+
+    def _arcs(self) -> pd.DataFrame:
+        table = self._graph.ordered().table()
+        return as_arcs(table) if self.is_directed() else table
 
     def to_networkx(self) -> Any:
-        """A networkx graph of all variables, with the columns of `hubs` and `edges` and `weight` = |r|."""
-        return objects.to_networkx(self.nodes(), self._graph.edge_table())
+        """A networkx graph of all variables, with the columns of `hubs` and `edges`.
+
+        Edges also have `weight`, which is |r|, and `distance`, the root of 2 (1 - |r|), for paths and trees.
+        """
+        return objects.to_networkx(self.nodes(), self._arcs(), self.is_directed())
 
     def to_igraph(self) -> Any:
         """An igraph graph with the attributes of `to_networkx`; the variables are in `name`."""
-        return objects.to_igraph(self.nodes(), self._graph.edge_table())
+        return objects.to_igraph(self.nodes(), self._arcs(), self.is_directed())
 
     def to_sparse(self) -> sparse.csr_array:
-        """The signed correlations of the edges, as a symmetric array in the order of `variables_`."""
+        """The edges' correlations in the order of `variables_`: symmetric, or with sources in the rows."""
         return self._graph.to_sparse()
 
-    def _log_level(self, alpha: float) -> float:
-        """The log p-value that an edge must reach under family-wise control."""
-        return min(self._hub_test.log_level(self._settings.min_degree, log_rate(alpha)), np.log(alpha))
+    def _at_alpha(self, alpha: float) -> Result:
+        return self._result.at_alpha(alpha)
 
-    def _significant_at(self, alpha: float) -> tuple[Array, float]:
-        """Which edges a stricter `alpha` keeps, and the correlation that they all reach."""
-        settings, (plain, adjusted) = self._settings, self._graph.log_pvalues()
-        if settings.control == "fdr":
-            keep = adjusted <= np.log(alpha)
-            level = fdr_level(alpha, keep.sum(), self._graph.n_tests)
-        else:
-            level = self._log_level(alpha)
-            keep = plain <= level
-        return keep, self._hub_test.search.test.at(level).floor
+    def _settled(self, result: Result) -> Result:
+        """Bring whatever follows from the edges up to date after pruning."""
+        return result
+
+    def _pruned(self, result: Result, top_k: int | None) -> Self:
+        if top_k is not None:
+            result = result.with_edges(result.graph.among_strongest(top_k))
+        pruned = copy.copy(self)
+        pruned._fitted = self._settled(result) if result is not self._result else result
+        return pruned
+
+    def _cut(self, threshold: float | None, alpha: float | None, top_k: int | None) -> Result:
+        given = {"threshold": threshold, "alpha": alpha, "top_k": top_k}
+        check(**{name: value for name, value in given.items() if value is not None})
+        if threshold is not None:
+            self._result.require_above(threshold)
+        result = self._result if alpha is None else self._at_alpha(alpha)
+        return (
+            result
+            if threshold is None
+            else result.with_edges(np.abs(result.graph.pairs.correlation) >= threshold, threshold)
+        )
 
     def prune(
         self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
@@ -251,29 +393,9 @@ class Screen(BaseEstimator):
         top_k : int, optional
             Then keep the edges that are among the `top_k` strongest of either end.
         """
-        graph, settings, floor = self._graph, self._settings, self.threshold_
-        given = {"threshold": threshold, "alpha": alpha, "top_k": top_k}
-        check(**{name: value for name, value in given.items() if value is not None})
-        if alpha is not None:
-            if settings.automatic and alpha > settings.alpha:
-                raise ValueError(
-                    f"prune cannot add edges: alpha must be at most the fit's {settings.alpha:g}."
-                )
-            keep, reached = self._significant_at(alpha)
-            graph, settings = graph.take(keep), replace(settings, alpha=alpha, threshold="auto")
-            floor = max(floor, reached)
-        if threshold is not None:
-            if threshold < self.threshold_:
-                raise ValueError(
-                    f"prune cannot add edges: threshold must be at least the fit's {self.threshold_:.4f}."
-                )
-            graph, floor = graph.take(np.abs(graph.pairs.correlation) >= threshold), max(floor, threshold)
-        if top_k is not None:
-            graph = graph.take(graph.among_strongest(top_k))
-        pruned = copy.copy(self)
-        pruned._settings = settings
-        pruned._result = replace(self._result, graph=graph, threshold=floor, pruned=True)
-        return pruned
+        return self._pruned(self._cut(threshold, alpha, top_k), top_k)
+
+    # Files.
 
     def _spells(self) -> Any:
         """When each edge exists, for a graph that changes over time."""
@@ -294,18 +416,67 @@ class Screen(BaseEstimator):
         appearance : DataFrame, optional
             `x`, `y`, `size` and `color` by variable name, for Gephi to draw with.
         """
-        from corrgraph.graph.files import write_graph
+        from corrgraph._export.files import write_graph
 
-        tables = self._graph.edge_tables()
-        write_graph(path, self.nodes(), tables, node_attributes, appearance, spells=self._spells())
+        write_graph(
+            path,
+            self.nodes(),
+            self._graph.tables(),
+            node_attributes,
+            appearance,
+            "",
+            self._spells(),
+            self.is_directed(),
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Save the result, without the data, for `corrgraph.load` of this or any later version.
+
+        Parameters
+        ----------
+        path : path
+            It becomes a zip of JSON and Parquet. If the write fails, an earlier file stays whole.
+        """
+        from corrgraph._result.storage import Saved, write_saved
+
+        result, parameters = self._result, dict(self._parameters)
+        if hasattr(parameters["random_state"], "bytes"):  # a generator has moved on, so its draw is kept
+            parameters["random_state"] = result.settings.seed
+        with replacing(path) as file:
+            write_saved(file, Saved(type(self).__name__, parameters, self._columns, result))
+
+    # Accounts.
+
+    def _promise(self) -> str:
+        return wording.promise(self._result.settings)
+
+    def _error_control(self) -> str:
+        return wording.error_control(self._result)
+
+    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
+        """What the summary says of the graph, as it is now. `samples` begins the advice on an empty one."""
+        return wording.describe_graph(self._result, self._promise(), samples)
 
     def summary(self) -> Summary:
         """A short account: thresholds, counts, what was found in the data and what was done about it."""
-        check_is_fitted(self)
-        name = type(self).__name__
-        return summarise(
-            name, self._prepared, self._result, self._settings, self._n_rows, self.critical_threshold_
+        account, name = self._result.account, type(self).__name__
+        statements, facts = self._statements()
+        lines = [str(statement) for statement in (*statements, *account.statements)]
+        return Summary(
+            f"{name} of {account.shape}", lines, {"screen": name, **copy.deepcopy(account.facts), **facts}
         )
+
+    def methods(self) -> str:
+        """A paragraph for a paper: what was done to this data, in standard terms, and then its references.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from corrgraph import CorrelationScreen
+        >>> CorrelationScreen().fit(np.random.default_rng(0).lognormal(size=(50, 200))).methods()
+        "We screened 50 samples x 200 variables with ... after taking normal scores. ..."
+        """
+        return wording.methods_text(self._result, self._error_control())
 
     def diagnostics(self) -> pd.DataFrame:
         """Every check that was made of the data, in order. It is empty with ``null="gaussian"``.
@@ -324,8 +495,12 @@ class Screen(BaseEstimator):
         >>> CorrelationScreen().fit(X).diagnostics().query("found")["action"].unique().tolist()
         ['taking normal scores']
         """
-        check_is_fitted(self)
-        return diagnostics(self._prepared)
+        rows = [(*astuple(check), bool(check), action) for check, action in self._result.account.checks]
+        table = pd.DataFrame(rows, columns=["guard", "test", "statistic", "limit", "found", "action"])
+        return table.astype({"statistic": float, "limit": float, "found": bool})
+
+    def _audited(self, X: Any) -> Data:
+        return read_data(X, self._result.settings.layer, min_variables=1)
 
     def _strata(self, data: Data) -> Array:
         """The sets of rows that an audit keeps apart."""
@@ -358,9 +533,19 @@ class Screen(BaseEstimator):
         >>> bool(CorrelationScreen(null="gaussian").fit(X).audit(X, n_runs=3)["n_edges"].min() > 100)
         True
         """
-        check_is_fitted(self)
         check(n_runs=n_runs)
-        data = read_data(X, self._settings.layer, min_variables=1)
-        if not data.names.equals(self.variables_[: self.n_features_in_].astype(data.names.dtype)):
-            raise ValueError("X's variables are not those that were passed to fit.")
-        return audit(self, data, self._settings, self._arguments, self._strata(data), n_runs)
+        data, fitted = self._audited(X), self._parameters | {"layer": None, "verbose": False}
+        self._require_same_columns(data.names)
+        if not self._scores:
+            raise ValueError(f"An audit repeats the covariates and groups, and so {NEEDS_DATA}")
+
+        def refit(unlinked: Data, **parameters: Any) -> Graph:
+            return clone(self).set_params(**fitted | parameters).fit(unlinked, **self._arguments)._graph
+
+        return audit(
+            refit, data, self._result.settings, self._arguments, self._strata(data), n_runs, *self._moves()
+        )
+
+    def _moves(self) -> tuple[Array | None, int]:
+        """For an audit: labels of the columns that move together, and the longest lag that links may have."""
+        return None, 0

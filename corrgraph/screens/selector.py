@@ -1,5 +1,7 @@
 """Screens as scikit-learn feature selectors."""
 
+import warnings
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -7,22 +9,37 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 
 from corrgraph._base import Array
+from corrgraph._data.table import distinct, is_anndata
 from corrgraph.screens.base import Screen
-from corrgraph.screens.inputs import distinct, is_from, read_data
+from corrgraph.screens.parameters import with_parameters
 
 
+@with_parameters
 class SelectingScreen(SelectorMixin, Screen):
-    """A screen whose `transform` keeps the columns of X that are hubs."""
+    """A screen whose `transform` keeps the columns of X that are hubs, or that stand for the rest."""
 
-    def _ranked_features(self) -> Array:
-        """The columns of X that may be selected, best first."""
+    alpha: float = 0.05
+    _: KW_ONLY
+    keep: str = "hubs"
+    n_features_to_select: int | None = None
+
+    def _ranked_nodes(self) -> Array:
+        """The nodes that may be selected, best first."""
+        if self._result.settings.keep == "representatives":
+            return self._graph.representatives(self._by_degree())
         return self._ranked_hubs()
 
+    def _columns_of(self, chosen: Array) -> Array:
+        """Which columns of X belong to the nodes in a mask."""
+        return chosen[: self.n_features_in_]
+
     def _get_support_mask(self) -> Array:
-        ranked = self._ranked_features()
-        mask = np.zeros(self.n_features_in_, bool)
-        mask[ranked[: self._settings.n_features_to_select]] = True
-        return mask
+        chosen = np.zeros(len(self.variables_), bool)
+        chosen[self._ranked_nodes()[: self._result.settings.n_features_to_select]] = True
+        return self._columns_of(chosen)
+
+    def _advice_on_none(self) -> str:
+        return "More samples, control='fdr' or a numeric threshold would give some."
 
     def transform(self, X: Any) -> Any:
         """Keep the selected columns.
@@ -36,11 +53,14 @@ class SelectingScreen(SelectorMixin, Screen):
         -------
         array, or an AnnData for an AnnData
         """
-        if is_from(X, "anndata"):
-            support = self.get_support()
-            if not read_data(X, min_samples=0).names.equals(self.variables_[: len(support)]):
-                raise ValueError("The AnnData's variables are not those that were passed to fit.")
-            return X[:, support].copy()
-        if isinstance(X, pd.DataFrame) and not X.columns.is_unique:
-            X = X.set_axis(distinct(X.columns), axis=1)
-        return super().transform(X)
+        if not (support := self.get_support()).any():
+            message = f"No features were selected, since {type(self).__name__} found no hub."
+            warnings.warn(f"{message} {self._advice_on_none()}", stacklevel=2)
+        if is_anndata(X):
+            self._require_same_columns(distinct(X.var_names))
+            return X[:, support].to_memory() if X.isbacked else X[:, support].copy()
+        if isinstance(X, pd.DataFrame) and not X.columns.equals(names := distinct(X.columns)):
+            X = X.set_axis(names, axis=1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No features were selected")
+            return super().transform(X)

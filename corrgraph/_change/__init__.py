@@ -1,0 +1,1 @@
+"""Differences of correlation, between two conditions or along a series."""

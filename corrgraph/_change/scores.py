@@ -1,0 +1,69 @@
+"""The scores on which differences of correlation are tested."""
+
+import numpy as np
+
+from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.factors import Factors
+from corrgraph._adjust.groups import GroupMeans
+from corrgraph._adjust.marginals import NormalScores, Ties
+from corrgraph._adjust.pipeline import Adjustment
+from corrgraph._adjust.regression import Logarithm, Regression
+from corrgraph._change.fisher_z import Condition
+from corrgraph._change.pair_test import Samples
+from corrgraph._data.table import Data
+from corrgraph._memory import require_memory
+from corrgraph._scan import Loadable
+from corrgraph._scores.matrix import Matrix, split_gaps
+from corrgraph._stages.prepare import Prepared
+
+BYTES_PER_VALUE = 70  # the scores, and the working copies of two draws
+AVERAGED_VARIABLES = 1000  # with gaps, a mean correlation is taken over about this many at most
+
+
+def mean_correlation(prepared: Prepared) -> float:
+    """The mean of the signed correlations of all pairs."""
+    p = prepared.n_usable
+    if p < 2:
+        return np.nan
+    if not prepared.n_missing:
+        total = sum(block.load().units.sum(0) for block in prepared.blocks)
+        return float((np.dot(total, total) - p) / (p * (p - 1)))
+    rng, units, masks = np.random.default_rng(0), [], []
+    for block in (source.load() for source in prepared.blocks):
+        chosen = rng.random(len(block.nodes)) < AVERAGED_VARIABLES / p
+        units.append(block.units[chosen])
+        masks.append(block.mask[chosen])
+    sample = Condition(np.vstack(units, dtype=np.float32), np.vstack(masks), None, 0)
+    tile = sample.tile(slice(None), slice(None))
+    known = np.broadcast_to(tile.variances <= 1, tile.correlations.shape)  # four shared samples or more
+    values = tile.correlations[np.triu(known, 1)]
+    return float(values.mean()) if len(values) else np.nan
+
+
+def change_guards(prepared: Prepared, whiten: bool) -> Adjustment:
+    """The steps that remove the covariates and, with `whiten`, any memory that was found."""
+    covariates, found = prepared.design.covariates, prepared.acting
+    if found is None or not (whiten or found.find(Factors)):
+        return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)
+    # Weights for rows stay out: they could change a correlation in one condition only.
+    kinds = Ties | Logarithm | GroupMeans | Regression | Autoregression | NormalScores
+    return Adjustment(tuple(guard for guard in found.guards if isinstance(guard, kinds)), found.removed)
+
+
+def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> Samples:
+    """Every variable's scores under these guards, or else those of the reported correlation."""
+    matrix = Matrix(data.values, prepared.design.rows)
+    n, p = matrix.n_samples, matrix.n_variables
+    require_memory(BYTES_PER_VALUE * n * p, f"Comparing {n:,} samples x {p:,} variables")
+    values, present, tie_loss = np.zeros((p, n), np.float32), np.zeros((p, n), bool), np.zeros(p)
+
+    def score(source: Loadable) -> None:
+        block = source.load()
+        values[block.nodes], present[block.nodes] = block.units, block.mask
+        if guards is not None:
+            scores = guards.scores(*split_gaps(matrix.take(block.nodes)))
+            values[block.nodes] = scores.units
+            tie_loss[block.nodes] = guards.traits(scores.units, scores.present, scores).tie_loss
+
+    list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
+    return Samples(values, present, tie_loss, prepared.test.dof_used if guards is None else guards.dof_used)

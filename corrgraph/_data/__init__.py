@@ -1,0 +1,1 @@
+"""From what users pass to `fit` to arrays that are checked and lined up by label."""

@@ -1,0 +1,67 @@
+"""Counts and shares become values whose correlations are not those of depth or closure."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from corrgraph._adjust.amounts import first_look
+from corrgraph._adjust.depth import examine_depth
+from corrgraph._adjust.examination import Rows
+from corrgraph._adjust.factors import induced_bounds
+from corrgraph._adjust.guard import Finding
+from corrgraph._base import Array
+from corrgraph._data.row_labels import row_order
+from corrgraph._data.settings import Settings
+from corrgraph._data.table import Data, Normalisation
+from corrgraph._memory import require_memory
+
+COPIES = 3  # of the values, in float64, while the size factors are found
+UNTOUCHED = Finding(
+    "not normalised",
+    "depth",
+    "none",
+    "The values look like counts or shares, so many edges may be those of depth or closure. With a "
+    "threshold or `null='gaussian'`, only `normalize='depth'` or `normalize='composition'` takes them out.",
+    transforms=False,
+)
+CENTRED = Finding(
+    "centred rows",
+    "depth",
+    "allowing for the correlation that centring induces",
+    "Each row adds up to zero, as centred log ratios do. The correlation that this induces was allowed for.",
+    transforms=False,
+)
+
+
+def _induced_by_centring(values: Array) -> Array | None:
+    """See `induced_bounds`. None unless each row has had its mean taken away."""
+    some = first_look(values)
+    if not (isinstance(values, np.ndarray) and len(some) > 2 and values.shape[1] > 2):
+        return None
+    if not (np.abs(some.sum(1)) < 0.01 * np.linalg.norm(some, axis=1)).all():
+        return None
+    deviations = np.maximum(np.nan_to_num(values.std(0, keepdims=True).T), 1e-100)
+    noise = np.linalg.norm(deviations)
+    return induced_bounds(noise / len(deviations) / deviations, deviations / noise)
+
+
+def normalised(data: Data, settings: Settings) -> Data:
+    """The data as `settings.normalize` asks, with the record of what was done."""
+    if settings.normalize is None or data.normalisation is not None:
+        return data
+    declined = settings.normalize == "auto" and not (settings.automatic and settings.null == "auto")
+    if not declined and (induced := _induced_by_centring(data.values)) is not None:
+        return replace(data, normalisation=Normalisation(findings=(CENTRED,), induced=induced))
+    if settings.normalize != "auto" or first_look(data.values).min(initial=0) >= 0:
+        require_memory(8 * COPIES * data.values.size, "Normalising")
+    dated = row_order(data, settings) in (Rows.DATED, Rows.SERIES)
+    depth, checks, finding = examine_depth(data.values, settings.normalize, dated)
+    if depth is None or finding is None:
+        return replace(data, normalisation=Normalisation(tuple(checks)))
+    if declined:
+        return replace(data, normalisation=Normalisation(findings=(UNTOUCHED,)))
+    values, log_sizes = depth.apply(data.values)
+    record = Normalisation(
+        tuple(checks), (finding,), depth.induced, depth, log_sizes[:, None] if depth.regressed else None
+    )
+    return replace(data, values=values, normalisation=record)

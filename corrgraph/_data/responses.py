@@ -1,0 +1,103 @@
+"""A second set of variables, lined up with the rows of X and joined to its columns."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrgraph._base import Array
+from corrgraph._data.design import Design, aligned, from_annotations
+from corrgraph._data.table import Data, Normalisation, as_frame, distinct, is_anndata, read_data
+from corrgraph._scores.matrix import Matrix
+
+EXAMINED_RESPONSES = 100  # for one that the rows are sorted by
+
+
+def indicators(labels: pd.Series) -> pd.DataFrame:
+    """Class labels as one response for each class; of two classes, the second is enough."""
+    codes, classes = pd.factorize(labels, sort=True)
+    values = np.where(codes[:, None] < 0, np.nan, np.equal.outer(codes, np.arange(len(classes))))
+    names = [f"{labels.name}={name}" for name in classes]
+    return pd.DataFrame(values, columns=names).iloc[:, int(len(classes) == 2) :]
+
+
+def _table(Y: Any, data: Data) -> pd.DataFrame:
+    Y = as_frame(Y)
+    table = aligned(Y if isinstance(Y, pd.Series | pd.DataFrame | dict) else np.asarray(Y), data, "Y")
+    if table.columns.equals(pd.RangeIndex(table.shape[1])):
+        table = table.add_prefix("y")
+    if table.shape[1] == 1 and pd.api.types.infer_dtype(table.iloc[:, 0]) in ("string", "categorical"):
+        if len(classes := pd.factorize(table.iloc[:, 0], sort=True)[1]) > len(table) / 2:
+            raise ValueError(
+                f"Y holds text, such as {classes[0]!r}, with too many different values for classes."
+            )
+        return indicators(table.iloc[:, 0])
+    return table
+
+
+def read_responses(Y: Any, data: Data) -> Data:
+    """Check Y, and put its rows in the order of X's: by label where both have labels."""
+    Y = from_annotations(Y, data, "Y")
+    if (
+        data.lengths is not None
+        and isinstance(Y, list | tuple)
+        and np.ndim(Y[0])
+        and len(Y) == len(data.lengths)
+    ):
+        Y = pd.concat([pd.DataFrame(as_frame(part)) for part in Y], ignore_index=True)
+    if not (sparse.issparse(Y) or is_anndata(Y)):
+        if not (table := _table(Y, data)).shape[1]:
+            raise ValueError("Y has no columns.")
+        return read_data(table, min_variables=1)
+    found = read_data(Y, min_variables=1)
+    places = np.arange(found.values.shape[0])
+    rows = aligned(places if found.index is None else pd.Series(places, found.index), data, "Y").iloc[:, 0]
+    if rows.hasnans:
+        raise ValueError(f"Y lacks {rows.isna().sum():,} of the samples of X.")
+    names = "y" + found.names.astype(str) if sparse.issparse(Y) else found.names
+    return Data(found.values[rows.to_numpy(int)], names, data.index)
+
+
+def _both_normalisations(data: Data, responses: Data) -> Normalisation:
+    """Each set was scaled by itself. The size factors of either are removed from both."""
+    first, second = (part.normalisation or Normalisation() for part in (data, responses))
+    theirs = (
+        replace(finding, sentence=f"In the responses: {finding.sentence}") for finding in second.findings
+    )
+    induced = [
+        np.zeros(len(part.names)) if record.induced is None else record.induced
+        for part, record in ((data, first), (responses, second))
+    ]
+    sizes = [record.log_sizes for record in (first, second) if record.log_sizes is not None]
+    checks, findings = first.checks + second.checks, (*first.findings, *theirs)
+    return Normalisation(
+        checks, findings, np.concatenate(induced), first.depth, np.hstack(sizes) if sizes else None
+    )
+
+
+def joined(data: Data, responses: Data) -> Data:
+    """X's columns and then Y's. A response with a name that X has too gets a suffix."""
+    texts = data.names.map(str).append(responses.names.map(str))
+    renamed = distinct(texts)[len(data.names) :]
+    own = responses.names.astype(object).where(renamed == texts[len(data.names) :], renamed)
+    parts = [data.values, responses.values]
+    values = sparse.hstack(parts, "csc") if any(map(sparse.issparse, parts)) else np.hstack(parts)
+    values = sparse.csc_array(values) if sparse.issparse(values) else values
+    names = pd.Index([*data.names, *own], tupleize_cols=False)
+    return replace(data, values=values, names=names, normalisation=_both_normalisations(data, responses))
+
+
+def sorting_key(responses: Data, design: Design) -> Array | None:
+    """The first response by which the rows are sorted, as regressors: its classes, or else its values."""
+    matrix = Matrix(responses.values, design.rows)
+    for values in matrix.take(np.arange(min(matrix.n_variables, EXAMINED_RESPONSES))):
+        seen = values[np.isfinite(values)]
+        classes, steps = np.unique(seen), np.diff(seen)
+        # One class may come twice, as when controls were run first and last.
+        if 1 < len(classes) <= len(seen) / 10 and np.count_nonzero(steps) <= len(classes):
+            return np.equal.outer(values, classes)
+        if len(classes) > 1 and ((steps >= 0).all() or (steps <= 0).all()):
+            return np.nan_to_num(values, nan=seen.mean())
+    return None

@@ -1,0 +1,125 @@
+"""The parameters that the screens share, and the checks on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from corrgraph._messages import parameter
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def one_of(*options: Any) -> Rule:
+    def holds(value: Any) -> bool:
+        value = value.item() if isinstance(value, np.generic) else value
+        return any(type(value) is type(option) and value == option for option in options)
+
+    return holds, ", ".join(map(repr, options[:-1])) + f" or {options[-1]!r}"
+
+
+def is_whole(value: Any, least: float = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+
+
+WHOLE: Rule = (is_whole, "a whole number, at least 1")
+RULES: dict[str, Rule] = {
+    "alpha": (lambda x: _is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
+    "threshold": (
+        lambda x: _is_between(x, 0, 1) or one_of("auto", "auto")[0](x),
+        "'auto' or between 0 and 1",
+    ),
+    "min_degree": WHOLE,
+    "degree": WHOLE,
+    "top_k": WHOLE,
+    "n_runs": WHOLE,
+    "confidence": (lambda x: _is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
+    "min_correlation": (lambda x: _is_between(x, 0, 1) and x < 1, "at least 0 and below 1"),
+    "keep": one_of("hubs", "representatives"),
+    "control": one_of("fwer", "fdr"),
+    "method": one_of("auto", "pearson", "spearman", "bicor"),
+    "null": one_of("auto", "gaussian"),
+    "normalize": one_of("auto", "depth", "composition", None),
+    "remove_factors": (lambda x: is_whole(x, 0) or one_of("auto", "auto")[0](x), "'auto' or a whole number"),
+    "conditioning": one_of("auto", "all", "neighbors"),
+    "ordered": one_of("auto", True, False),
+    "n_features_to_select": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
+    "max_edges": (lambda x: _is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
+    "layer": (lambda x: x is None or isinstance(x, str), "None or the name of an AnnData layer"),
+    "n_jobs": (
+        lambda x: x is None or (is_whole(x, -np.inf) and x != 0),
+        "None or a whole number other than 0",
+    ),
+    "random_state": (
+        lambda x: x is None or is_whole(x, 0) or isinstance(x, np.random.RandomState | np.random.Generator),
+        "None, a whole number or a NumPy generator",
+    ),
+    "verbose": (lambda x: isinstance(x, Integral) or one_of("auto", True)[0](x), "'auto', True or False"),
+    "device": (lambda x: isinstance(x, str) and x.partition(":")[0] in ("cpu", "cuda"), "'cpu' or 'cuda'"),
+}
+
+
+def check(rules: dict[str, Rule] = RULES, /, **values: Any) -> None:
+    """Raise a ValueError that names the first value that breaks its rule."""
+    for name, value in values.items():
+        holds, wording = rules[name]
+        if not holds(value):
+            raise ValueError(f"{parameter(name)} must be {wording}; got {value!r}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A screen's parameters as they were at `fit`. One that a screen lacks has its default."""
+
+    alpha: float = 0.05
+    threshold: Any = "auto"
+    min_degree: int = 1
+    control: str = "fwer"
+    min_correlation: float = 0.0
+    method: str = "auto"
+    null: str = "auto"
+    normalize: str | None = "auto"
+    remove_factors: int | str = 0
+    conditioning: str = "auto"
+    ordered: bool | str = "auto"
+    keep: str = "hubs"
+    n_features_to_select: int | None = None
+    max_edges: int = 50_000_000
+    layer: str | None = None
+    n_jobs: int | None = -1
+    verbose: bool | str = "auto"
+    device: str = "cpu"
+    seed: int = 0
+
+    @property
+    def automatic(self) -> bool:
+        return isinstance(self.threshold, str)
+
+    @property
+    def reports_tested(self) -> bool:
+        """Whether the reported correlation is that of the adjusted scores."""
+        return self.method == "auto" and self.automatic
+
+    @property
+    def plain_method(self) -> str:
+        """The correlation to report where it is not that of the adjusted scores."""
+        return "pearson" if self.method == "auto" else self.method
+
+    @classmethod
+    def of(cls, parameters: dict[str, Any], **own_rules: Rule) -> "Settings":
+        """Check an estimator's parameters; `own_rules` cover those that only it has."""
+        check(RULES | own_rules, **parameters)
+        names = {field.name for field in fields(cls)}
+        known = {k: v.item() if isinstance(v, np.generic) else v for k, v in parameters.items() if k in names}
+        if "max_edges" in known:
+            known["max_edges"] = int(known["max_edges"])
+        state: Any = parameters.get("random_state")
+        # None, too, is a fixed seed: two fits of the same data always agree.
+        seed = int.from_bytes(state.bytes(4)) if hasattr(state, "bytes") else int(state or 0)
+        return cls(**known, seed=seed)

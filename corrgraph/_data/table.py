@@ -1,0 +1,208 @@
+"""From what users pass to `fit` to a matrix with names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from corrgraph._adjust.depth import Depth
+from corrgraph._adjust.examination import Rows
+from corrgraph._adjust.guard import Check, Finding
+from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._messages import parameter, refusal
+
+
+@dataclass(frozen=True, eq=False)
+class Normalisation:
+    """What was found of depth and closure, and done about them."""
+
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    induced: Array | None = None  # see `induced_bounds`
+    depth: Depth | None = None
+    log_sizes: Array | None = None  # a column for each table that was normalised; NaN for empty samples
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A samples-by-variables array or CSC matrix, with the labels that came with it."""
+
+    values: Any
+    names: pd.Index
+    index: pd.Index | None  # the samples' labels
+    rows: Rows | None = None  # what the rows are unless their labels count time, where that is known
+    lengths: Array | None = None  # of the tables, where X was a list of them
+    normalisation: Normalisation | None = None
+    annotations: pd.DataFrame | None = None  # an AnnData's obs
+
+
+def distinct(names: pd.Index) -> pd.Index:
+    """The names with repeats told apart: TP53, TP53.1, TP53.2."""
+    if isinstance(names, pd.MultiIndex):
+        names = pd.Index([" ".join(map(str, name)) for name in names])
+    if names.is_unique and not names.hasnans:
+        return names
+    labels = pd.Index([str(name) for name in names])
+    taken, last, result = set(labels), dict[str, int](), labels.tolist()
+    for position in np.flatnonzero(labels.duplicated()):
+        name = result[position]
+        while result[position] in taken:
+            last[name] = last.get(name, 0) + 1
+            result[position] = f"{name}.{last[name]}"
+        taken.add(result[position])
+    return pd.Index(result)
+
+
+def _numbers(column: pd.Series, name: Any) -> pd.Series:
+    """A column that is not of a numeric type, as numbers if that is what it holds."""
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if (
+        kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+        or column.isna().all()
+    ):
+        return column.astype(object).where(column.notna(), np.nan).astype(float)
+    values = column.dropna().astype(str)
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    example = (words if len(words) else values).iloc[0]
+    raise ValueError(
+        f"Column {name!r} holds text or labels, such as {example!r}, where numbers are needed. "
+        f"Drop it, or pass it as {parameter('covariates')} or {parameter('groups')}."
+    )
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    kinds = set(frame.dtypes.unique())
+    if kinds and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
+        return frame.sparse.to_coo()
+    if other := {kind for kind in kinds if kind.kind not in "biuf"}:
+        frame = frame.copy(deep=False)
+        for position in np.flatnonzero([kind in other for kind in frame.dtypes]):
+            frame.isetitem(position, _numbers(frame.iloc[:, position], frame.columns[position]))
+    if len(kinds) == 1 and not other and isinstance(kinds.pop(), np.dtype):
+        return frame.to_numpy()
+    return frame.to_numpy(dtype=float, na_value=np.nan)
+
+
+def is_from(value: Any, package: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+
+
+def is_anndata(value: Any) -> bool:
+    return is_from(value, "anndata") and hasattr(value, "obs_names")
+
+
+def _in_memory(matrix: Any) -> Any:
+    """One of anndata's own kinds of matrix, a view or one on disk, as a plain one."""
+    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+    return sparse.csc_array(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def as_frame(table: Any) -> Any:
+    """A polars frame or series as its pandas counterpart; anything else as it is."""
+    return table.to_pandas() if is_from(table, "polars") else table
+
+
+def _stacked(tables: list[Data]) -> Data:
+    """One table of all subjects' rows. Columns are matched by name."""
+    names, parts = tables[0].names, []
+    for k, table in enumerate(tables):
+        if len(odd := names.symmetric_difference(table.names, sort=False)):
+            raise ValueError(
+                f"Tables 0 and {k} of X differ in their variables: only one has {odd.tolist()[0]!r}. "
+                "Each needs its samples in rows, and the same columns."
+            )
+        parts.append(
+            table.values if table.names.equals(names) else table.values[:, table.names.get_indexer(names)]
+        )
+    values = sparse.csc_array(sparse.vstack(parts)) if any(map(sparse.issparse, parts)) else np.vstack(parts)
+    if values.shape[0] < MIN_SAMPLES:
+        raise ValueError(f"X has {values.shape[0]} sample(s) (rows); a screen needs at least {MIN_SAMPLES}.")
+    labels = [table.index for table in tables if table.index is not None]
+    index = labels[0].append(labels[1:]) if len(labels) == len(tables) else None
+    if index is not None and index.inferred_type == "integer" and index.has_duplicates:
+        index = None  # each table's own row counter
+    return Data(values, names, index, tables[0].rows, np.array([part.shape[0] for part in parts]))
+
+
+def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) -> Data:
+    """`read_data`, for a table that must have samples in its rows."""
+    data = read_data(X, layer, min_variables=min_variables)
+    if (n := data.values.shape[0]) == len(data.names):
+        corner = data.values[: min(n, 200), : min(n, 200)]
+        corner = np.nan_to_num(np.array(corner.toarray() if sparse.issparse(corner) else corner, float))
+        if len(np.unique(corner)) > 3 and np.allclose(corner, corner.T, atol=1e-6 * np.abs(corner).max()):
+            raise ValueError(
+                "X is symmetric, as a correlation matrix or one of covariances or distances is. A screen needs "
+                "the data itself, with samples in rows. To judge a correlation alone, see theory.edge_pvalue."
+            )
+    return data
+
+
+def read_data(
+    X: Any, layer: str | None = None, *, min_samples: int = MIN_SAMPLES, min_variables: int = 2
+) -> Data:
+    """Check and unwrap an array, a pandas or polars frame, a sparse matrix or an AnnData. Nothing is copied
+    that need not be."""
+    if isinstance(X, Data):
+        return X
+    if isinstance(X, list | tuple) and len(X) and len(getattr(X[0], "shape", ())) == 2:
+        return _stacked([read_data(table, layer, min_samples=1, min_variables=min_variables) for table in X])
+    names = index = annotations = None
+    if is_anndata(X):
+        if layer is not None and layer not in X.layers:
+            raise refusal(
+                "The AnnData has no `layer` {layer}; it has {all}.", layer=repr(layer), all=list(X.layers)
+            )
+        names, index, annotations, X = (
+            X.var_names,
+            X.obs_names,
+            X.obs,
+            X.X if layer is None else X.layers[layer],
+        )
+        if X is None:
+            raise refusal("The AnnData has no X. Name one of its layers with `layer=`.")
+        X = _in_memory(X)
+    elif is_from(X, "anndata") and layer is None:
+        X = _in_memory(X)
+    elif layer is not None:
+        raise ValueError(f"layer={layer!r} needs an AnnData, but X is a {type(X).__name__}.")
+    elif isinstance(frame := as_frame(X), pd.DataFrame):
+        names, index, X = frame.columns, frame.index if frame is X else None, _frame_values(frame)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    elif not sparse.issparse(X) and (X := np.asarray(X)).ndim == 2 and X.dtype.kind in "OSU":
+        try:
+            X = X.astype(float)
+        except ValueError:  # look again, to name the column
+            X = _frame_values(pd.DataFrame(X).apply(_numbers_where_possible))
+    values = check_array(
+        X,
+        accept_sparse=True,
+        ensure_all_finite=False,
+        ensure_min_samples=min(min_samples, 1),
+        ensure_min_features=1,
+        input_name="X",
+    )
+    n, p = values.shape
+    if n < min_samples:
+        raise ValueError(f"X has {n} sample(s) (rows); a screen needs at least {min_samples}.")
+    if p < min_variables:
+        raise ValueError(
+            f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
+        )
+    values = sparse.csc_array(values) if sparse.issparse(values) else values
+    return Data(
+        values,
+        pd.RangeIndex(p) if names is None else distinct(names),
+        index,
+        None if annotations is None else Rows.NAMED,
+        annotations=annotations,
+    )
+
+
+def _numbers_where_possible(column: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(column, errors="coerce")
+    return numbers if numbers.isna().equals(column.isna()) else column

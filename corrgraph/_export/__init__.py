@@ -1,0 +1,1 @@
+"""Graphs and tables as files, and as networkx and igraph objects."""

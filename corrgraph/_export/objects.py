@@ -1,0 +1,35 @@
+"""networkx and igraph graphs from a node table and an edge table whose ends are node positions."""
+
+from typing import Any
+
+import pandas as pd
+
+
+def _attributes(edges: pd.DataFrame) -> dict[str, list[Any]]:
+    # Layouts and clustering need positive weights, so the sign stays in `correlation`.
+    sizes = edges["correlation"].abs()
+    table = edges.drop(columns=["source", "target"]).assign(weight=sizes, distance=(2 * (1 - sizes)) ** 0.5)
+    return {name: column.tolist() for name, column in table.items()}
+
+
+def to_networkx(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool) -> Any:
+    import networkx as nx
+
+    graph, attributes = nx.DiGraph() if directed else nx.Graph(), _attributes(edges)
+    graph.add_nodes_from(zip(nodes.index.tolist(), nodes.to_dict("records"), strict=True))
+    ends = (nodes.index.take(edges[end].to_numpy()).tolist() for end in ("source", "target"))
+    records = (dict(zip(attributes, row, strict=True)) for row in zip(*attributes.values(), strict=True))
+    graph.add_edges_from(zip(*ends, records, strict=True))
+    return graph
+
+
+def to_igraph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool) -> Any:
+    import igraph
+
+    graph = igraph.Graph(
+        n=len(nodes), directed=directed, vertex_attrs={"name": nodes.index.tolist(), **nodes.to_dict("list")}
+    )
+    graph.add_edges(edges[["source", "target"]].to_numpy())
+    for name, values in _attributes(edges).items():
+        graph.es[name] = values
+    return graph

@@ -1,0 +1,67 @@
+"""When each edge exists, as the markup that Gephi's timeline plays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corrgraph._base import Array
+from corrgraph._export.markup import texts, whole
+from corrgraph._result.graph import pair_keys
+
+ATTRIBUTE = "window_correlation"
+
+
+@dataclass(frozen=True, eq=False)
+class Spells:
+    """The windows in which each pair is an edge, sorted by pair and then by window."""
+
+    names: pd.Index
+    keys: Array  # the lower end's position times the number of names, plus the higher end's
+    windows: Array
+    correlations: Array
+    starts: pa.Array  # each window's interval on the timeline, as text; both ends count
+    ends: pa.Array
+    timeformat: str
+
+    @classmethod
+    def of(
+        cls,
+        names: pd.Index,
+        keys: Array,
+        windows: Array,
+        correlations: Array,
+        first_rows: Array,
+        last_rows: Array,
+        dates: pd.DatetimeIndex | None,
+    ) -> "Spells":
+        """Time runs in dates where no two rows share a day, and otherwise in row positions."""
+        if dates is not None and dates.normalize().is_unique:
+            starts, ends = (texts(dates[rows].strftime("%Y-%m-%d")) for rows in (first_rows, last_rows))
+            return cls(names, keys, windows, correlations, starts, ends, "date")
+        starts, ends = (texts(pd.Index(rows)) for rows in (first_rows, last_rows))
+        return cls(names, keys, windows, correlations, starts, ends, "double")
+
+    def markup(self, source: Array, target: Array) -> tuple[pa.Array, pa.Array]:
+        """For edges between these positions in `names`: their dated values, and their spells."""
+        keys = pair_keys(np.minimum(source, target), np.maximum(source, target), len(self.names))
+        first, stop = (np.searchsorted(self.keys, keys, side) for side in ("left", "right"))
+        offsets = np.r_[0, np.cumsum(stop - first)]
+        rows = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], stop - first)
+        windows = self.windows[rows]
+        start, end = self.starts.take(windows), self.ends.take(windows)
+        value = texts(pd.Series(self.correlations[rows]))
+        values = whole(
+            f'<attvalue for="{ATTRIBUTE}" value="', value, '" start="', start, '" end="', end, '"/>'
+        )
+        # Windows that follow each other make one spell.
+        opens = np.diff(windows, prepend=-2) != 1
+        opens[offsets[:-1][stop > first]] = True
+        spells = whole(
+            pc.if_else(opens, whole('<spell start="', start, '"'), ""),
+            pc.if_else(np.roll(opens, -1), whole(' end="', end, '"/>'), ""),
+        )
+        values, spells = (pc.binary_join(pa.ListArray.from_arrays(offsets, a), "") for a in (values, spells))
+        return values, whole("<spells>", spells, "</spells>")

@@ -1,0 +1,1 @@
+"""The null of a pair, intervals, multiplicity, and the null of a hub."""

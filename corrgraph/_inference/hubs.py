@@ -1,0 +1,158 @@
+"""How often noise makes a hub: by the published formula, or among the variables as they really are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from corrgraph._base import Array
+from corrgraph._inference.multiplicity import CERTAIN, RateCurve
+from corrgraph._inference.pairs import PairTest
+from corrgraph._scan import Block, Engine, Loadable, Workers, count_above
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.units import standardise
+from corrgraph._tail import tail_threshold
+
+DECOYS = 3072
+# Decoys that have neighbours this many times as often as independence gives are taken to lie in modules.
+MODULAR = 3.0
+
+
+class HubNull(Protocol):
+    def curve(self, degree: int) -> RateCurve:
+        """The expected number of false hubs of this degree, from 2 up."""
+
+
+@dataclass(frozen=True)
+class IndependentHubNull:
+    """Hero and Rajaratnam's rate for `n_candidates`, whose possible neighbours are independent."""
+
+    n_candidates: int
+    n_neighbours: int
+
+    def curve(self, degree: int) -> RateCurve:
+        count = max(self.n_neighbours, degree)
+        log_choices = -np.log(count + 1) - special.betaln(count - degree + 1, degree + 1)
+        return RateCurve.power(np.log(max(self.n_candidates, 1)) + log_choices, degree)
+
+
+@dataclass(frozen=True, eq=False)
+class TwoSetHubNull:
+    """The false hubs of both sets together. Each has its number of possible neighbours, and its null."""
+
+    sets: Sequence[tuple[int, HubNull]]
+
+    def curve(self, degree: int) -> RateCurve:
+        curves = [null.curve(degree) for n_neighbours, null in self.sets if degree <= n_neighbours]
+        curves = curves or [RateCurve.power(0, degree)]
+        levels = np.unique(np.concatenate([curve.log_levels for curve in curves]))
+        rates = np.logaddexp.reduce([curve.log_rate(levels) for curve in curves])
+        return RateCurve(levels, rates, min(curve.slope for curve in curves))
+
+
+def _log_binomial_tail(degree: int, trials: int, log_level: float) -> float:
+    tail = special.betainc(degree, trials - degree + 1, np.exp(log_level))
+    if tail > 1e-300:
+        return float(np.log(tail))
+    return degree * log_level - special.betaln(degree, trials - degree + 1) - np.log(degree)
+
+
+@dataclass(eq=False)
+class Decoys:
+    """Points put at random among those that would be linked to a random variable.
+
+    If a decoy has d neighbours, a variable that is independent of the rest has any property that needs a
+    neighbour with probability ``n_neighbours * level * mean(has it / d)``, however the rest depend on
+    each other.
+    """
+
+    blocks: Sequence[Loadable]  # the possible neighbours
+    test: PairTest  # without guards: where there are any, `blocks` hold the adjusted scores
+    removed: Array  # the basis that was projected out of the scores
+    workers: Workers
+    seed: int
+
+    @cached_property
+    def first_node(self) -> int:
+        return 1 + max(int(block.nodes.max()) for block in self.blocks)
+
+    @cached_property
+    def _drawn(self) -> tuple[Array, Array, Array, Array, Engine]:
+        """Centres, directions away from them, depths in the cap, and weights; the same at every level."""
+        rng, n = np.random.default_rng(self.seed), self.test.n_samples
+        nodes = np.concatenate([block.nodes for block in self.blocks])
+        test = self.test.at(-2 * np.log(len(nodes) + 1))
+        degrees = count_above(self.blocks, test.floor, self.first_node, self.workers, judge=test)[nodes]
+        # A small module among many variables would rarely be picked, so half the picks favour modules.
+        favour = np.minimum(degrees, 50) + 1e-9
+        chances = (1 / len(favour) + favour / favour.sum()) / 2
+        count = int(np.clip(2e7 // n, 256, DECOYS))
+        picks = np.searchsorted(np.cumsum(chances), (np.arange(count) + rng.random()) / count)
+        picks = np.minimum(picks, len(chances) - 1)
+        centres, start = [], 0
+        for source in self.blocks:
+            block = source.load()
+            centres.append(block.units[picks[(picks >= start) & (picks < start + len(block.nodes))] - start])
+            start += len(block.nodes)
+        centre, away = np.vstack(centres), rng.standard_normal((count, n))
+        standardise(away)
+        residualise(away, None, self.removed)
+        away -= centre * np.einsum("ij,ij->i", centre, away)[:, None]
+        standardise(away)
+        return centre, away, -rng.exponential(size=count), 1 / (len(chances) * chances[picks]), block.engine
+
+    @property
+    def weights(self) -> Array:
+        return self._drawn[3]
+
+    def at(self, log_level: float) -> Block:
+        centre, away, depth, _, engine = self._drawn
+        knots = np.linspace(np.sqrt(-depth.min()), 0, 32) ** 2
+        sizes = tail_threshold(log_level - knots, self.test.n_samples - self.test.dof_used)
+        along = np.interp(depth, -knots, sizes)[:, None]
+        nodes = self.first_node + np.arange(len(along))
+        return Block.of(nodes, centre * along + away * np.sqrt(1 - along**2), engine)
+
+
+@dataclass(eq=False)
+class DecoyHubNull:
+    """The rate for a variable that is independent of the rest, as the rest are."""
+
+    decoys: Decoys
+    n_candidates: int  # the variables that might be hubs
+    n_neighbours: int  # the variables that each might be linked to
+    _counts: dict[float, Array] = field(default_factory=dict)
+
+    def _share(self, degree: int, log_level: float) -> float:
+        decoys = self.decoys
+        if log_level not in self._counts:
+            block, test = decoys.at(log_level), decoys.test.at(log_level)
+            counts = count_above(
+                [block], test.floor, block.nodes[-1] + 1, decoys.workers, others=decoys.blocks, judge=test
+            )
+            self._counts[log_level] = np.maximum(counts[block.nodes], 1)
+        counts = self._counts[log_level]
+        return min(float(np.mean(decoys.weights * (counts >= degree) / counts)), 1 / degree)
+
+    def curve(self, degree: int) -> RateCurve:
+        """A ladder of levels, from the far tail up to where false hubs are certain.
+
+        Below the levels at which decoys still land in modules, their last share stands: it can only fall.
+        """
+        log_pairs, rungs = np.log(self.n_candidates * self.n_neighbours), list[tuple[float, float, float]]()
+        level = -16 - log_pairs
+        while not rungs or (max(rungs[-1][1:]) < CERTAIN and level < 0):
+            level = min(level + (2.5 if level + log_pairs < -4 else 0.5), 0.0)
+            sampled = log_pairs + level + np.log(self._share(degree, level) + 1e-300)
+            independent = np.log(self.n_candidates) + _log_binomial_tail(degree, self.n_neighbours, level)
+            rungs.append((level, sampled, independent))
+        levels, by_decoys, by_chance = np.transpose(rungs)
+        slope = float(degree)
+        if (modular := by_decoys > by_chance + np.log(MODULAR)).any():
+            lowest, slope = int(modular.argmax()), 1.0
+            by_decoys[:lowest] = by_decoys[lowest] + levels[:lowest] - levels[lowest]
+        rates = np.maximum.accumulate(np.maximum(by_decoys, by_chance)) + 1e-9 * np.arange(len(levels))
+        return RateCurve(levels, rates, slope)

@@ -1,0 +1,87 @@
+"""Allowing for the number of pairs tested. Everything is in logs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._base import Array
+
+CERTAIN = float(np.log(40))  # at this log rate, a false finding is certain to float64
+
+
+def log_rate(alpha: float) -> float:
+    """Log of the Poisson rate of false findings at which the chance of any is `alpha`."""
+    return float(np.log(-np.log1p(-alpha)))
+
+
+def log_chance_of_any(log_rates: Array) -> Array:
+    """Log of 1 - exp(-rate)."""
+    clipped = np.clip(log_rates, -40, 40)
+    return np.where(log_rates < -40, log_rates, np.log(-np.expm1(-np.exp(clipped))))
+
+
+def familywise_level(alpha: float, n_tests: float) -> float:
+    """The log p-value at which the chance of any false edge is `alpha`."""
+    return min(log_rate(alpha) - np.log(n_tests), np.log(alpha))
+
+
+def familywise(log_pvalues: Array, n_tests: float) -> Array:
+    """The chance that noise alone gives any pair as significant as each of these."""
+    return np.maximum(log_chance_of_any(log_pvalues + np.log(n_tests)), log_pvalues)
+
+
+def fdr_level(alpha: float, n_kept: float, n_tests: float) -> float:
+    """The log p-value that Benjamini-Hochberg asks of a pair when it keeps `n_kept` of them."""
+    return float(np.log(alpha * max(n_kept, 1) / n_tests))
+
+
+def benjamini_hochberg(log_pvalues: Array, n_tests: float) -> Array:
+    """Adjusted p-values of the smallest few of `n_tests` p-values. Leaving others out only raises them."""
+    order = np.argsort(log_pvalues)
+    scaled = log_pvalues[order] + np.log(n_tests / np.arange(1, len(order) + 1))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0)
+    return adjusted
+
+
+def significance(log_pvalues: Array) -> Array:
+    """Minus log10 of the p-values."""
+    return np.abs(log_pvalues) / np.log(10)
+
+
+def sidak_level(alpha: float, n_parts: int) -> float:
+    """The error rate for each of several parts at which the whole has `alpha`."""
+    return float(-np.expm1(np.log1p(-alpha) / n_parts))
+
+
+def sidak_adjusted(log_pvalues: Array, n_parts: int) -> Array:
+    """The log p-values of one part, adjusted for there being several."""
+    with np.errstate(divide="ignore"):
+        rates = np.where(log_pvalues < -30, log_pvalues, np.log(-np.log1p(-np.exp(log_pvalues))))
+    return log_chance_of_any(rates + np.log(n_parts))
+
+
+@dataclass(frozen=True, eq=False)
+class RateCurve:
+    """The expected number of false findings against the level of the edge test, both in logs."""
+
+    log_levels: Array  # rising
+    log_rates: Array
+    slope: float  # below the first level
+
+    @classmethod
+    def power(cls, log_count: float, n_edges: float) -> "RateCurve":
+        """That of so many ways to make a finding of this many independent edges."""
+        return cls(np.zeros(1), np.array([log_count], float), float(n_edges))
+
+    def log_rate(self, log_levels: Array) -> Array:
+        below = np.minimum(log_levels - self.log_levels[0], 0)
+        return np.interp(log_levels, self.log_levels, self.log_rates) + self.slope * below
+
+    def log_level(self, log_rate: float) -> float:
+        below = min(log_rate - self.log_rates[0], 0)
+        return float(np.interp(log_rate, self.log_rates, self.log_levels) + below / self.slope)
+
+    def edge_level(self, alpha: float) -> float:
+        """The level at which the chance of any false finding is `alpha`."""
+        return min(self.log_level(log_rate(alpha)), float(np.log(alpha)))

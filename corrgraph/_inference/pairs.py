@@ -1,0 +1,262 @@
+"""The test of one pair: its effective sample size, and the tail of its correlation."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import special
+
+from corrgraph._base import Array, compiled_sums
+from corrgraph._inference.rank_tails import smooth_log_tail, tied_log_tails
+from corrgraph._scan import Block, Pairs
+from corrgraph._scan.exact import pair_correlations
+from corrgraph._scores.ranks import TIED
+from corrgraph._tail import log_tail, tail_threshold
+
+SPARSE = 0.25  # from this tie loss on (three quarters of the values equal), a smooth tail is too light
+# The largest correlation below 1. Copies are judged at this size, which keeps their logs finite.
+ALMOST_ONE = 1 - 2.0**-53
+
+
+class Traits(NamedTuple):
+    """Adjusted scores, with all that the null of their pairs depends on. One row for each variable."""
+
+    units: Array
+    tie_loss: Array  # see `normal_scores`
+    cut: Array  # for tied variables, the value that best splits them into low and high
+    ranked: Array
+    own_dof: Array  # degrees of freedom used by what was fitted to this variable alone
+    induced: Array  # see `induced_bounds`
+    profile: Array  # those of all guards, side by side; see `Guard.profile`
+
+    def take(self, rows: Array) -> "Traits":
+        return Traits(*(values[rows] for values in self))
+
+
+@compiled_sums
+def _describe_pairs(
+    x: Traits,
+    y: Traits,
+    rows: Array,
+    columns: Array,
+    correlations: Array,
+    dof: Array,
+    bounds: Array,
+    least: float,
+) -> Array:
+    """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
+    of its correlation beyond any that was induced."""
+    out, share = np.empty((4, len(rows)), np.float32), np.float32(2 / x.units.shape[1])
+    for c in range(len(rows)):
+        i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
+        for guard in range(len(bounds) - 1):
+            # Correlated variables have alike profiles by chance too. Leave that out: it is the signal.
+            excess = -np.float32(bounds[guard + 1] - bounds[guard]) * share * correlations[c] ** 2
+            for k in range(bounds[guard], bounds[guard + 1]):
+                excess += x.profile[i, k] * y.profile[j, k]
+            inflation *= np.float32(1) + max(excess, np.float32(0))
+        out[0, c] = np.float32(1) + (dof[c] - np.sqrt(x.own_dof[i] * y.own_dof[j])) / inflation
+        out[1, c], out[2, c] = np.sqrt(x.tie_loss[i] * y.tie_loss[j]), x.ranked[i] * y.ranked[j]
+        size, induced = abs(correlations[c]), least + x.induced[i] * y.induced[j]
+        out[3, c] = (size - induced) / (np.float32(1) - size * induced) if size > induced else np.float32(0)
+    return out
+
+
+@lru_cache(maxsize=4)
+def _log_factorials(n: int) -> Array:
+    return special.gammaln(np.arange(n + 1) + 1)
+
+
+class BetweenGroups(Protocol):
+    def log_pvalues(
+        self, x: Array, y: Array, rows: Array, columns: Array, signs: Array, pooled: Array
+    ) -> Array:
+        """Raise the `pooled` log p-values of pairs whose correlation differs from group to group."""
+
+
+@dataclass(frozen=True, eq=False)
+class GuardedNull:
+    """The null of the correlation of two adjusted scores."""
+
+    dof_used: float
+    bounds: Array  # of each guard's columns in `Traits.profile`
+    population: BetweenGroups | None = None
+    tail_factor: float = 1.0  # divides the log p-values; see `far_tail`
+
+    def log_pvalues(
+        self,
+        left: Block,
+        right: Block,
+        pairs: Pairs,
+        shared: Array,
+        level: float,
+        given: Array | float = 0,
+        least: float = 0,
+    ) -> Array:
+        """Those of pairs whose `correlation` is that of the adjusted scores. Above `level`, lower bounds.
+
+        `shared` counts each pair's samples, and `given` what conditioning has used of them. `least` is the
+        largest true size under the null.
+        """
+        x, y, rows, columns = left.traits, right.traits, pairs.source, pairs.target
+        correlations = pairs.correlation.astype(np.float32)
+        dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
+        effective, tie_loss, ranked, sizes = _describe_pairs(
+            x, y, rows, columns, correlations, dof, self.bounds, np.float32(least)
+        )
+        tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
+
+        chosen = np.flatnonzero(tie_loss >= TIED / 2)  # a cheap first look
+        loss_x, loss_y = x.tie_loss.take(rows[chosen]), y.tie_loss.take(columns[chosen])
+        lumpy = np.minimum(loss_x, loss_y) >= TIED
+        if pairs.unshared is None:  # with gaps, the shared samples may be more tied than either variable
+            lumpy &= np.maximum(loss_x, loss_y) >= SPARSE
+        if len(chosen := chosen[lumpy & (tails[chosen] <= level)]):
+            sides = (x.units, left.mask, x.cut), (y.units, right.mask, y.cut)
+            factorials = _log_factorials(x.units.shape[1])
+            exact = tied_log_tails(*sides, rows[chosen], columns[chosen], sizes[chosen], factorials)
+            tails[chosen] = np.maximum(tails[chosen], exact * (effective[chosen] - 1) / (shared[chosen] - 1))
+        if self.population is not None and len(chosen := np.flatnonzero(tails <= level)):
+            figures = (a[chosen] for a in (rows, columns, np.sign(correlations), tails))
+            tails[chosen] = self.population.log_pvalues(x.units, y.units, *figures)
+        return tails if self.tail_factor == 1 else tails / np.float32(self.tail_factor)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianTest:
+    """The published test of a correlation. Every other p-value is at least as large as its own."""
+
+    n_samples: int
+    dof_used: float = 0  # by whatever was removed from the scanned scores
+    min_correlation: float = field(default=0.0, kw_only=True)  # the largest true size under the null
+
+    def shared(self, pairs: Pairs) -> Array:
+        """The number of samples behind each pair."""
+        if pairs.unshared is None:
+            return np.full(len(pairs), self.n_samples, np.int32)
+        return self.n_samples - pairs.unshared
+
+    def beyond_null(self, correlations: Array) -> Array:
+        """The sizes, with `min_correlation` taken from them on Fisher's scale."""
+        sizes, least = np.minimum(np.abs(correlations), ALMOST_ONE), self.min_correlation
+        return np.clip((sizes - least) / (1 - sizes * least), 0, ALMOST_ONE) if least else sizes
+
+    def log_tails(self, correlations: Array, counts: Array | float) -> Array:
+        """The log p-values of correlations over so many samples."""
+        return log_tail(self.beyond_null(correlations), counts - self.dof_used)
+
+    def log_pvalues(self, pairs: Pairs) -> Array:
+        """The larger of the pairs' Gaussian log p-values and any that they carry."""
+        gaussian = self.log_tails(pairs.correlation, self.shared(pairs))
+        return gaussian if pairs.log_pvalue is None else np.maximum(gaussian, pairs.log_pvalue)
+
+    def rough_log_pvalues(self, pairs: Pairs) -> Array:
+        """Numbers that order the pairs as their p-values do, to within 2%, and cost far less."""
+        if pairs.log_pvalue is None and pairs.unshared is None:
+            return -np.abs(pairs.correlation)
+        counts, none = (
+            (self.shared(pairs) - self.dof_used).astype(np.float32),
+            np.zeros(len(pairs), np.float32),
+        )
+        rough = smooth_log_tail(self.beyond_null(pairs.correlation).astype(np.float32), counts, none, none)
+        return rough if pairs.log_pvalue is None else np.maximum(rough, pairs.log_pvalue)
+
+    def needed(self, log_level: float, counts: Array | float) -> Array:
+        """The size of correlation that reaches this level over so many samples."""
+        sizes = tail_threshold(log_level, counts - self.dof_used)
+        return (sizes + self.min_correlation) / (1 + sizes * self.min_correlation)
+
+    def floor_at(self, log_level: float) -> float:
+        """The correlation below which no pair reaches this level."""
+        return float(self.needed(log_level, self.n_samples))
+
+    def reach(self, pairs: Pairs, log_level: float) -> Array:
+        """Which pairs' Gaussian p-values reach this level."""
+        if pairs.unshared is None or not len(pairs):
+            return np.abs(pairs.correlation) >= self.floor_at(log_level)
+        shared = self.shared(pairs)
+        counts = np.flatnonzero(np.bincount(shared))
+        needed = np.empty(counts[-1] + 1)
+        needed[counts] = self.needed(log_level, counts)
+        needed[counts[self.log_tails(np.ones(1), counts) > log_level]] = np.inf
+        return np.abs(pairs.correlation) >= needed[shared]
+
+    def passes(self, pairs: Pairs, log_level: float) -> Array:
+        """Which pairs' `log_pvalues` reach this level."""
+        reach = self.reach(pairs, log_level)
+        return reach if pairs.log_pvalue is None else reach & (pairs.log_pvalue <= np.float64(log_level))
+
+
+@dataclass(frozen=True, eq=False)
+class PairTest(GaussianTest):
+    """Gives pairs their guarded p-values and, as a judge of the scan, keeps those that reach `log_level`."""
+
+    guarded: GuardedNull | None = None  # the blocks then have `Traits`
+    separate: bool = False  # whether those are other scores than the scanned ones, which a user asked for
+    log_level: float | None = None
+
+    @property
+    def gaussian(self) -> GaussianTest:
+        return GaussianTest(self.n_samples, self.dof_used, min_correlation=self.min_correlation)
+
+    @property
+    def tested_dof_used(self) -> float:
+        return self.dof_used if self.guarded is None else self.guarded.dof_used
+
+    @property
+    def floor(self) -> float:
+        return 0.0 if self.log_level is None else self.floor_at(self.log_level)
+
+    def at(self, log_level: float | None) -> "PairTest":
+        """The same test at another level."""
+        return replace(self, log_level=log_level)
+
+    def __call__(self, left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
+        """Return the pairs that pass, and nothing to count."""
+        if self.log_level is not None and pairs.unshared is not None:
+            pairs = pairs.take(self.reach(pairs, self.log_level))
+        if self.guarded is None:
+            return pairs, 0
+        tested = (
+            replace(pairs, correlation=_tested_correlations(left, right, pairs)) if self.separate else pairs
+        )
+        logs = self.guarded.log_pvalues(
+            left, right, tested, self.shared(pairs), self.log_level or 0, least=self.min_correlation
+        )
+        if self.separate:
+            logs[tested.correlation * pairs.correlation <= 0] = 0
+        judged = replace(pairs, log_pvalue=logs)
+        return judged if self.log_level is None else judged.take(logs <= np.float64(self.log_level)), 0
+
+    # For ranking neighbours by their p-values.
+
+    def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
+        return -self.log_pvalues(self.at(None)(left, right, pairs)[0])
+
+    @cached_property
+    def _ladder(self) -> tuple[Array, Array]:
+        sizes = np.linspace(0, 1, 2001)[:-1]
+        return sizes, -self.log_tails(sizes, self.n_samples)
+
+    def least_size(self, closeness: Array) -> Array:
+        sizes, reached = self._ladder
+        return sizes[np.maximum(np.searchsorted(reached, closeness) - 1, 0)]
+
+
+@compiled_sums
+def _dot_products(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    products = np.empty(len(rows), left.dtype)
+    for c in range(len(rows)):
+        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), left.dtype.type(0)
+        for k in range(left.shape[1]):
+            total += left[i, k] * right[j, k]
+        products[c] = total
+    return products
+
+
+def _tested_correlations(left: Block, right: Block, pairs: Pairs) -> Array:
+    x, y = left.traits.units, right.traits.units
+    if pairs.unshared is None:
+        return _dot_products(x, y, pairs.source, pairs.target)
+    return np.nan_to_num(pair_correlations((x, left.mask), (y, right.mask), pairs.source, pairs.target)[0])

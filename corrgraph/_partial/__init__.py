@@ -1,0 +1,1 @@
+"""Partial correlation: given all other variables, or given the nearest neighbours."""

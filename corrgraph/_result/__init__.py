@@ -1,0 +1,1 @@
+"""What a fit leaves, as plain frozen data, and its stored form."""

@@ -1,0 +1,154 @@
+"""The graph that every screen returns: each edge once, with everything else derived on request."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrgraph._base import Array, compiled
+from corrgraph._inference.multiplicity import familywise, significance
+from corrgraph._inference.pairs import GaussianTest
+from corrgraph._scan import Pairs
+
+STREAMED_EDGES = 500_000  # to a table
+
+
+def pair_keys(source: Array, target: Array, n_nodes: int) -> Array:
+    """One number for each pair."""
+    return source.astype(np.int64) * n_nodes + target
+
+
+@compiled
+def _among_first(source: Array, target: Array, order: Array, n_nodes: int, k: int) -> Array:
+    seen, keep = np.zeros(n_nodes, np.int64), np.zeros(len(order), np.bool_)
+    for edge in order:
+        seen[source[edge]] += 1
+        seen[target[edge]] += 1
+        keep[edge] = min(seen[source[edge]], seen[target[edge]]) <= k
+    return keep
+
+
+def as_arcs(edges: pd.DataFrame) -> pd.DataFrame:
+    """A directed graph's edge table, with each edge at lag 0 running both ways."""
+    mutual = edges[edges["lag"] == 0]
+    turned = mutual.assign(source=mutual["target"], target=mutual["source"])
+    return pd.concat([edges, turned], ignore_index=True) if len(mutual) else edges
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Named nodes and the pairs among them, in no particular order."""
+
+    names: pd.Index
+    pairs: Pairs  # unless the graph is directed, each source is below its target
+    test: GaussianTest
+    n_tests: float
+    judged: bool = False  # whether `pairs.log_pvalue` is the whole of it, or only the guards' part
+    log_adjusted: Array | None = None  # given where the adjustment is not the family-wise one
+    columns: Mapping[str, Any] = field(default_factory=dict)  # further values, one to an edge
+    directed: bool = False  # the columns then have `lag`
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @property
+    def keys(self) -> Array:
+        return pair_keys(self.pairs.source, self.pairs.target, len(self.names))
+
+    def _over_ends(self, weights: Array | None) -> Array:
+        ends = (self.pairs.source, self.pairs.target)
+        return np.add(*(np.bincount(end, weights, len(self.names)) for end in ends))
+
+    @cached_property
+    def degree(self) -> Array:
+        return self._over_ends(None)
+
+    def degree_among(self, edges: Array) -> Array:
+        """Each node's number of the edges in this mask."""
+        return self._over_ends(edges).astype(int)
+
+    @cached_property
+    def strength(self) -> Array:
+        # On this grid the sums are exact, so they do not depend on the order of the edges.
+        return self._over_ends(np.rint(np.abs(self.pairs.correlation) * 2.0**36)) / 2.0**36
+
+    def strongest_first(self) -> Array:
+        """The edges' positions by falling size of correlation, and by their ends where those are equal."""
+        sizes = -np.abs(self.pairs.correlation)
+        order = np.argsort(sizes)
+        equal = np.diff(sizes[order]) == 0
+        places = np.flatnonzero(np.r_[False, equal] | np.r_[equal, False])[: len(order)]
+        tied = order[places]
+        order[places] = tied[np.lexsort((self.pairs.target[tied], self.pairs.source[tied], sizes[tied]))]
+        return order
+
+    def among_strongest(self, k: int) -> Array:
+        """Which edges are among the `k` strongest of either end."""
+        return _among_first(self.pairs.source, self.pairs.target, self.strongest_first(), len(self.names), k)
+
+    def take(self, edges: Array) -> "Graph":
+        """The graph of these edges only."""
+        return replace(
+            self,
+            pairs=self.pairs.take(edges),
+            log_adjusted=None if self.log_adjusted is None else self.log_adjusted[edges],
+            columns={name: values[edges] for name, values in self.columns.items()},
+        )
+
+    def log_pvalues(self) -> Array:
+        if not self.judged:
+            return self.test.log_pvalues(self.pairs)
+        return np.zeros(len(self)) if self.pairs.log_pvalue is None else self.pairs.log_pvalue
+
+    def adjusted(self, log_pvalues: Array) -> Array:
+        """The edges' adjusted log p-values, given their plain ones."""
+        return familywise(log_pvalues, self.n_tests) if self.log_adjusted is None else self.log_adjusted
+
+    def table(self) -> pd.DataFrame:
+        """The edges as they lie, with their ends as node positions."""
+        adjusted = self.adjusted(plain := self.log_pvalues())
+        columns = {
+            "source": self.pairs.source,
+            "target": self.pairs.target,
+            "correlation": self.pairs.correlation,
+            "n_samples": self.test.shared(self.pairs),
+            "pvalue": np.exp(plain),
+            "pvalue_adjusted": np.exp(adjusted),
+            "significance": significance(adjusted),
+        }
+        return pd.DataFrame(columns | dict(self.columns), copy=False)
+
+    def ordered(self) -> "Graph":
+        return self.take(self.strongest_first())
+
+    def tables(self) -> Iterator[pd.DataFrame]:
+        """The table, strongest first, in pieces. There is at least one, so that an empty graph has columns."""
+        order = self.strongest_first()
+        for start in range(0, max(len(order), 1), STREAMED_EDGES):
+            yield self.take(order[start : start + STREAMED_EDGES]).table()
+
+    def named(self, edges: pd.DataFrame) -> pd.DataFrame:
+        """An edge table with names in the place of positions."""
+        return edges.assign(**{end: self.names.take(edges[end].to_numpy()) for end in ("source", "target")})
+
+    def to_sparse(self) -> sparse.csr_array:
+        shape, pairs = (len(self.names), len(self.names)), self.pairs
+        forward = sparse.csr_array((pairs.correlation, (pairs.source, pairs.target)), shape)
+        if not self.directed:
+            return forward + forward.T
+        mutual = pairs.take(self.columns["lag"] == 0)
+        return forward + sparse.csr_array((mutual.correlation, (mutual.target, mutual.source)), shape)
+
+    def representatives(self, order: Array) -> Array:
+        """Take the nodes in this order, passing over each that has an edge to one already taken."""
+        links = abs(self.to_sparse())
+        links, free, taken = sparse.csr_array(links + links.T), np.ones(len(self.names), bool), []
+        for node in order:
+            if free[node]:
+                taken.append(node)
+                free[links.indices[links.indptr[node] : links.indptr[node + 1]]] = False
+        return np.array(taken, int)

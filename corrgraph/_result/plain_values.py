@@ -1,0 +1,57 @@
+"""Labels, parameters and figures as JSON, and back. What JSON lacks becomes an object with one key."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, np.datetime64 | datetime.datetime):
+        return {"$time": pd.Timestamp(value).isoformat()}
+    if isinstance(value, np.timedelta64 | datetime.timedelta):
+        return {"$duration": pd.Timedelta(value).isoformat()}
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, pd.RangeIndex):
+        return {"$range": [value.start, value.stop, value.step, encode(value.name)]}
+    if isinstance(value, pd.Index):
+        return {"$labels": [encode(value.tolist()), str(value.dtype), encode(value.name)]}
+    if type(value).__module__.startswith("networkx."):
+        return {"$graph": encode([list(edge) for edge in value.edges()])}
+    if isinstance(value, Mapping):
+        return {str(key): encode(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return {"$tuple": encode(list(value))}
+    if isinstance(value, list | np.ndarray):
+        return [encode(item) for item in value]
+    return str(value)
+
+
+def decode(found: dict[str, Any]) -> Any:
+    """The hook for JSON's objects."""
+    match list(found.items()):
+        case [("$time", text)]:
+            return pd.Timestamp(text)
+        case [("$duration", text)]:
+            return pd.Timedelta(text)
+        case [("$float", text)]:
+            return float(text)
+        case [("$tuple", items)]:
+            return tuple(items)
+        case [("$range", [start, stop, step, name])]:
+            return pd.RangeIndex(start, stop, step, name=name)
+        case [("$labels", [labels, dtype, name])]:
+            return pd.Index(labels, dtype=dtype, name=name, tupleize_cols=False)
+        case [("$graph", edges)]:
+            import networkx
+
+            return networkx.Graph(edges)
+    return found

@@ -1,0 +1,161 @@
+"""A saved screen: a zip of JSON and Parquet. docs/saving.md describes the format."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, astuple
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from corrgraph import __version__
+from corrgraph._adjust.guard import Check
+from corrgraph._data.settings import Settings
+from corrgraph._inference.multiplicity import RateCurve
+from corrgraph._inference.pairs import GaussianTest
+from corrgraph._memory import require_memory
+from corrgraph._messages import Message
+from corrgraph._result.graph import Graph
+from corrgraph._result.plain_values import decode, encode
+from corrgraph._result.result import Account, Feature, Result
+from corrgraph._scan import Pairs
+
+FORMAT, VERSION, HEADER = "corrgraph screen", 1, "screen.json"
+FIGURES = ("threshold", "critical_threshold", "n_effective_samples", "capped", "rejected", "pruned", "labels")
+JSON_GROWTH = 10  # bytes in memory to one of text
+DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
+NONSENSE = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
+
+
+class Saved(NamedTuple):
+    """A fitted screen as data."""
+
+    screen: str  # the name of its class
+    parameters: Mapping[str, Any]
+    columns: pd.Index  # those of X
+    result: Result
+
+
+def _write_table(archive: zipfile.ZipFile, name: str, table: pd.DataFrame) -> None:
+    buffer = pa.BufferOutputStream()
+    parquet.write_table(pa.Table.from_pandas(table, preserve_index=False), buffer, use_dictionary=False)
+    with archive.open(zipfile.ZipInfo(f"{name}.parquet"), "w", force_zip64=True) as member:
+        member.write(buffer.getvalue())
+
+
+def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict[str, Any]:
+    """Write the tables, and return the rest."""
+    graph, pairs, account = result.graph, result.graph.pairs, result.account
+    edges = {"source": pairs.source, "target": pairs.target, "correlation": pairs.correlation}
+    edges |= {"n_samples": graph.test.shared(pairs), "log_pvalue": graph.log_pvalues()}
+    edges |= {} if graph.log_adjusted is None else {"log_pvalue_adjusted": graph.log_adjusted}
+    nodes = {"log_pvalue_hub": result.hub_log_pvalues, **result.node_columns}
+    tables = {"edges": pd.DataFrame(edges | dict(graph.columns), copy=False), "nodes": pd.DataFrame(nodes)}
+    for name, table in (tables | dict(result.tables)).items():
+        _write_table(archive, folder + name, table)
+    test, curve = graph.test, result.hub_rate
+    return {name: getattr(result, name) for name in FIGURES} | {
+        "settings": asdict(result.settings),
+        "n_tests": graph.n_tests,
+        "directed": graph.directed,
+        "test": [test.n_samples, test.dof_used, test.min_correlation],
+        "hub_rate": [curve.log_levels, curve.log_rates, curve.slope],
+        "features": sorted(result.features),
+        "shape": account.shape,
+        "statements": [asdict(statement) for statement in account.statements],
+        "facts": account.facts,
+        "checks": [[*astuple(check), action] for check, action in account.checks],
+        "methods": list(account.methods),
+        "worth": account.worth,
+        "tables": list(result.tables),
+        "parts": [_write_result(archive, f"{folder}part{k}/", part) for k, part in enumerate(result.parts)],
+    }
+
+
+def write_saved(file: BinaryIO, saved: Saved) -> None:
+    header = {"format": FORMAT, "version": VERSION, "written_by": f"corrgraph {__version__}"}
+    names = saved.result.graph.names
+    with zipfile.ZipFile(file, "w") as archive:
+        own = {"screen": saved.screen, "parameters": saved.parameters, "variables": names}
+        own |= {"columns": None if saved.columns.identical(names) else saved.columns}
+        own |= {"result": _write_result(archive, "", saved.result)}
+        text = json.dumps(encode(header | own), allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(HEADER), text, zipfile.ZIP_DEFLATED)
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, growth: int = 1) -> bytes:
+    require_memory(growth * archive.getinfo(name).file_size, f"Loading {name}")
+    return archive.read(name)
+
+
+def _read_table(archive: zipfile.ZipFile, name: str) -> pd.DataFrame:
+    file = parquet.ParquetFile(pa.BufferReader(_read_member(archive, f"{name}.parquet")))
+    require_memory(16 * file.metadata.num_rows * file.metadata.num_columns, f"Loading the table of {name}")
+    return file.read().to_pandas()
+
+
+def _read_graph(edges: pd.DataFrame, own: dict[str, Any], names: pd.Index) -> Graph:
+    test = GaussianTest(own["test"][0], own["test"][1], min_correlation=own["test"][2])
+    ends = [edges.pop(end).to_numpy(np.int32) for end in ("source", "target")]
+    if any(len(end) and not 0 <= end.min() <= end.max() < len(names) for end in ends):
+        raise ValueError("an edge ends at no variable")
+    correlations, logs = (edges.pop(name).to_numpy(float) for name in ("correlation", "log_pvalue"))
+    unshared = test.n_samples - edges.pop("n_samples").to_numpy(np.int32)
+    pairs = Pairs(ends[0], ends[1], correlations, unshared if unshared.any() else None, logs)
+    adjusted = edges.pop("log_pvalue_adjusted").to_numpy(float) if "log_pvalue_adjusted" in edges else None
+    columns = {
+        str(name): column.to_numpy() if column.dtype != "category" else column.array
+        for name, column in edges.items()
+    }
+    return Graph(names, pairs, test, own["n_tests"], True, adjusted, columns, own["directed"])
+
+
+def _read_result(archive: zipfile.ZipFile, folder: str, own: dict[str, Any], names: pd.Index) -> Result:
+    nodes = {str(name): column.to_numpy() for name, column in _read_table(archive, folder + "nodes").items()}
+    if len(nodes["log_pvalue_hub"]) != len(names):
+        raise ValueError("its nodes are not its variables")
+    statements = tuple(Message(**statement) for statement in own["statements"])
+    checks = tuple((Check(*check[:4]), check[4]) for check in own["checks"])
+    log_levels, log_rates, slope = own["hub_rate"]
+    return Result(
+        _read_graph(_read_table(archive, folder + "edges"), own, names),
+        Settings(**own["settings"]),
+        Account(own["shape"], statements, own["facts"], checks, tuple(own["methods"]), own["worth"]),
+        hub_rate=RateCurve(np.array(log_levels, float), np.array(log_rates, float), slope),
+        hub_log_pvalues=nodes.pop("log_pvalue_hub"),
+        features=frozenset(map(Feature, own["features"])),
+        node_columns=nodes,
+        tables={name: _read_table(archive, folder + name) for name in own["tables"]},
+        parts=tuple(
+            _read_result(archive, f"{folder}part{k}/", part, names) for k, part in enumerate(own["parts"])
+        ),
+        **{name: own[name] for name in FIGURES},
+    )
+
+
+def read_saved(path: str | PathLike[str]) -> Saved:
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            text = _read_member(archive, HEADER, JSON_GROWTH)
+            if (header := json.loads(text))["format"] != FORMAT:
+                raise ValueError("it is of another format")
+            if not (newer := header["version"] > VERSION):
+                own = json.loads(text, object_hook=decode)
+                result = _read_result(archive, "", own["result"], own["variables"])
+                columns = own["variables"] if own["columns"] is None else own["columns"]
+                saved = Saved(own["screen"], dict(own["parameters"]), columns, result)
+        except DAMAGE + NONSENSE as error:
+            raise ValueError(f"{path} is damaged, or is not a saved corrgraph screen: {error}") from error
+    if newer:
+        raise ValueError(
+            f"{path} has format version {header['version']}, which is newer than the {VERSION} that corrgraph "
+            f"{__version__} reads. Upgrade corrgraph."
+        )
+    return saved

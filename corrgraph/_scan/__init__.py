@@ -1,0 +1,38 @@
+"""Unit vectors in; pairs above a threshold, nearest neighbours and counts out.
+
+The scan is exact and never holds all pairs at once.
+"""
+
+from corrgraph._scan.blas import portable_engine
+from corrgraph._scan.blas_threads import one_blas_thread
+from corrgraph._scan.blocks import Block, Engine, Loadable, Pairs, block_size
+from corrgraph._scan.gpu import TorchEngine
+from corrgraph._scan.integer import fastest_engine
+from corrgraph._scan.neighbours import nearest
+from corrgraph._scan.threshold import Found, TooManyPairs, count_above, pairs_above
+from corrgraph._scan.workers import Workers
+
+__all__ = [
+    "Block",
+    "Engine",
+    "Found",
+    "Loadable",
+    "Pairs",
+    "TooManyPairs",
+    "Workers",
+    "block_size",
+    "choose_engine",
+    "count_above",
+    "nearest",
+    "one_blas_thread",
+    "pairs_above",
+]
+
+SMALL_WORK = 2e8  # multiplications; below this, loading the integer kernel costs more than it saves
+
+
+def choose_engine(n_samples: int, n_pairs: float, device: str = "cpu") -> Engine:
+    """The fastest engine for this machine and size. Every engine gives the same pairs."""
+    if device != "cpu":
+        return TorchEngine(device)
+    return portable_engine() if n_samples * n_pairs < SMALL_WORK else fastest_engine()

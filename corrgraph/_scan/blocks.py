@@ -1,0 +1,137 @@
+"""What goes into the scan and what comes out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from corrgraph._base import Array
+
+RESIDENT = 8  # blocks that stay at hand while the rest pass by
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """A cheap approximation of unit vectors: `scale` times the code is within `error` of each."""
+
+    scale: Array
+    error: Array
+    data: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The test that a pair (i, j) must pass to be worth an exact look:
+
+    ``|code_i . code_j| * scale[j] + weight[i] * slack[j] >= need[i]``
+    """
+
+    need: Array
+    weight: Array
+    scale: Array
+    slack: Array
+
+
+class Engine(Protocol):
+    """A way to rule out most pairs with certainty."""
+
+    def encode(self, units: Array) -> Codes:
+        """Approximate a block's unit vectors."""
+
+    def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield, in pieces, the positions of the pairs that pass; with `upper`, only those with i < j."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Unit vectors that are scanned together, one to a row."""
+
+    nodes: Array  # int32 numbers by which the results name the rows
+    units: Array  # zero in the gaps
+    present: Array | None  # False in the gaps
+    engine: Engine
+    codes: Codes
+    traits: Any = None  # for a judge; the scan only asks it to `take` rows
+    gap_bounds: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, nodes: Array, units: Array, engine: Engine, present: Array | None = None, traits: Any = None
+    ) -> "Block":
+        return cls(nodes.astype(np.int32), units, present, engine, engine.encode(units), traits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Codes suit one kind of processor, so a block that travels is encoded again where it lands.
+        return Block.of, (self.nodes, self.units, self.engine, self.present, self.traits)
+
+    @cached_property
+    def mask(self) -> Array:
+        """Which values are present, also where all are."""
+        return np.ones(self.units.shape, bool) if self.present is None else self.present
+
+    def take(self, rows: Array) -> "Block":
+        present, traits = (
+            None if self.present is None else self.present[rows],
+            self.traits and self.traits.take(rows),
+        )
+        return Block.of(self.nodes[rows], self.units[rows], self.engine, present, traits)
+
+    def load(self) -> "Block":
+        return self
+
+
+class Loadable(Protocol):
+    """A block, or the means to make one when it is needed."""
+
+    @property
+    def nodes(self) -> Array: ...
+
+    def load(self) -> Block: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Pairs of nodes with their correlations."""
+
+    source: Array
+    target: Array
+    correlation: Array
+    unshared: Array | None = None  # samples lost to gaps; None where no pair has lost any
+    log_pvalue: Array | None = None  # added by a judge
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def _columns(self) -> Iterable[Array | None]:
+        return (getattr(self, column.name) for column in fields(self))
+
+    def take(self, rows: Array | slice) -> "Pairs":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        taken: list[Any] = [None if column is None else column[rows] for column in self._columns()]
+        return Pairs(*taken)
+
+    @staticmethod
+    def join(pieces: Sequence["Pairs"]) -> "Pairs":
+        if not pieces:
+            return Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+        if any(piece.unshared is not None for piece in pieces):
+            pieces = [
+                replace(piece, unshared=np.zeros(len(piece), np.int32)) if piece.unshared is None else piece
+                for piece in pieces
+            ]
+        columns: Any = zip(*(piece._columns() for piece in pieces), strict=True)
+        joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in columns]
+        return Pairs(*joined)
+
+
+def block_size(n_samples: int, n_variables: int = 0) -> int:
+    """Rows to a block: enough work to hide a task's overhead, little enough to stop promptly.
+
+    Past a few hundred blocks they grow instead, which keeps the number of tasks in bounds.
+    """
+    return max(int(np.clip(np.sqrt(2e9 / n_samples) // 384, 1, 10)) * 384, n_variables // 200)

@@ -1,0 +1,155 @@
+"""The exact scan of two blocks: certain bounds rule pairs out, and float64 settles the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from corrgraph._base import MIN_SAMPLES, Array, compiled_sums
+from corrgraph._scan.blas import BlasEngine
+from corrgraph._scan.blocks import Block, Codes, Engine, Limits, Pairs
+
+ROUNDING = 1e-5  # covers making the comparison in float32
+MANY_SAMPLES = 1000
+WASTE = 0.03  # refining this share of the pairs costs as much as multiplying them all in float32
+
+
+@compiled_sums
+def shared_correlation(u: Array, v: Array, in_u: Array, in_v: Array) -> tuple[float, int]:
+    """The correlation over the samples that both have, or NaN, and the number of those samples."""
+    first = 0
+    while first < len(u) - 1 and not (in_u[first] and in_v[first]):
+        first += 1
+    # Measuring from a shared sample avoids cancellation, and makes a constant exactly zero.
+    origin_u, origin_v = np.float64(u[first]), np.float64(v[first])
+    count = sum_u = sum_v = uu = vv = uv = 0.0
+    for k in range(len(u)):
+        both = np.float64(in_u[k] & in_v[k])
+        a, b = (u[k] - origin_u) * both, (v[k] - origin_v) * both
+        count += both
+        sum_u += a
+        sum_v += b
+        uu += a * a
+        vv += b * b
+        uv += a * b
+    if count < MIN_SAMPLES or min(uu, vv) < 1e-28:
+        return np.nan, int(count)
+    spread = np.sqrt((uu - sum_u * sum_u / count) * (vv - sum_v * sum_v / count))
+    return min(max((uv - sum_u * sum_v / count) / spread, -1.0), 1.0), int(count)
+
+
+@compiled_sums
+def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The correlations of chosen pairs, and their numbers of samples. Each side is (units, present)."""
+    values, counts = np.empty(len(rows)), np.empty(len(rows), np.int32)
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
+        values[c], counts[c] = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
+    return values, counts
+
+
+@compiled_sums
+def _refine(left: Array, right: Array, rows: Array, columns: Array, bars: Array, values: Array) -> int:
+    """Move the pairs that reach their bars to the front, and return their number."""
+    kept = 0
+    for c in range(len(rows)):
+        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), 0.0
+        for k in range(left.shape[1]):
+            total += left[i, k] * right[j, k]
+        if abs(total) > 1 - 1e-14:  # copies correlate at exactly 1
+            total = np.sign(total)
+        rows[kept], columns[kept], values[kept] = i, j, total
+        kept += abs(total) >= bars[i]
+    return kept
+
+
+@compiled_sums
+def _refine_with_gaps(
+    left: tuple[Array, Array],
+    right: tuple[Array, Array],
+    rows: Array,
+    columns: Array,
+    bars: Array,
+    values: Array,
+    unshared: Array,
+) -> int:
+    kept = 0
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
+        value, count = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
+        if abs(value) > 1 - 1e-14:
+            value = np.sign(value)
+        rows[kept], columns[kept], values[kept], unshared[kept] = i, j, value, left[0].shape[1] - count
+        kept += abs(value) >= bars[i]
+    return kept
+
+
+def _after_losing(block: Block, other: Block) -> tuple[Array, Array]:
+    """What the gaps of any row of `other` can do to each unit vector of `block`.
+
+    Returns the least length that is left after centring, and the most that centring takes away.
+    """
+    n = block.units.shape[1]
+    lost = 0 if other.present is None else n - int(other.present.sum(1).min())
+    if lost not in block.gap_bounds:
+        worst = np.sort(np.abs(block.units), axis=1)[:, n - lost :] if lost else block.units[:, :0]
+        remaining = np.maximum((n if block.present is None else block.present.sum(1)) - lost, MIN_SAMPLES)
+        shift = np.minimum((np.abs(block.units.sum(1)) + worst.sum(1)) / np.sqrt(remaining), 1)
+        length = np.sqrt(np.maximum(1 - (worst**2).sum(1) - shift**2, 0))
+        block.gap_bounds[lost] = length, shift
+    return block.gap_bounds[lost]
+
+
+def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Array) -> Limits:
+    """Turn bars on the correlation into limits on the product of the codes.
+
+    Rounding moves a dot product by at most e_u + (1 + e_u) e_v. With gaps, a correlation r needs a
+    dot product of at least r * length_u * length_v - shift_u * shift_v.
+    """
+    error = codes[0].error + ROUNDING
+    slack, scale = (1 + error.max()) * codes[1].error, codes[1].scale
+    if left.present is not None or right.present is not None:
+        left_length, left_shift = _after_losing(left, right)
+        length, shift = _after_losing(right, left)
+        slack = slack + error.max() * (1 - length) + left_shift.max() * shift
+        # Where next to nothing may be left, a slack of 2 lets every pair through.
+        divisor = np.maximum(length, 0.05)
+        bars, slack, scale = bars * left_length, np.where(length > 0.05, slack / divisor, 2), scale / divisor
+    return Limits((bars - error) / codes[0].scale, 1 / codes[0].scale, scale, slack)
+
+
+def _filter(left: Block, right: Block, bars: Array) -> tuple[Engine, tuple[Codes, Codes]]:
+    """The blocks' own engine, unless its rounding would let much of the noise through.
+
+    That takes many samples: the bars fall with their number, and the rounding does not.
+    """
+    if (n := left.units.shape[1]) >= MANY_SAMPLES and not isinstance(left.engine, BlasEngine):
+        lowered = bars[:, None] - left.codes.error[:, None] - right.codes.error[:: len(right.nodes) // 16 + 1]
+        passing = [special.erfc(np.maximum(b, 0) * np.sqrt(n / 2)).mean() for b in (lowered, bars)]
+        if passing[0] - passing[1] > WASTE:
+            engine = BlasEngine()
+            codes = engine.encode(left.units)
+            return engine, (codes, codes if left is right else engine.encode(right.units))
+    return left.engine, (left.codes, right.codes)
+
+
+def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
+    """Yield the pairs whose correlation is at least as large as the left row's bar.
+
+    Pairs are named by their positions in the blocks. Within one block, each pair comes once.
+    The caller may raise `bars` in place as it goes.
+    """
+    gaps = left.present is not None or right.present is not None
+    sides = [(block.units, block.mask) for block in (left, right)] if gaps else []
+    engine, codes = _filter(left, right, bars)
+    for rows, columns in engine.candidates(*codes, _limits(left, right, codes, bars), left is right):
+        if not len(rows):
+            continue
+        values = np.empty(len(rows))
+        if gaps:
+            unshared = np.empty(len(rows), np.int32)
+            kept = _refine_with_gaps(*sides, rows, columns, bars, values, unshared)
+        else:
+            kept = _refine(left.units, right.units, rows, columns, bars, values)
+        if kept:
+            yield Pairs(rows[:kept], columns[:kept], values[:kept], unshared[:kept] if gaps else None)

@@ -1,0 +1,144 @@
+"""The integer engine: 8-bit codes, multiplied and tested in registers."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from corrgraph._base import Array, compiled, compiled_sums
+from corrgraph._scan.blas import portable_engine
+from corrgraph._scan.blocks import Codes, Engine, Limits
+from corrgraph._scan.known_answer import gives_known_answer
+from corrgraph._scan.tile import TILE, TILES, screen_tile, trailing_zeros
+
+_SHAPE = TILE or TILES[0]
+ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
+STRIP = 384  # rows that stay in cache while the panels pass; a multiple of every tile's sides
+CANDIDATES = 1 << 16  # candidates handed over at a time
+# Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
+LONGEST_CODE = 40_000
+
+
+def _aligned_words(shape: tuple[int, int]) -> Array:
+    """Zeros that start on a cache line; a vector load across two lines costs double."""
+    size = shape[0] * shape[1]
+    raw = np.zeros(size + 16, np.int32)
+    start = -raw.ctypes.data % 64 // 4
+    return raw[start : start + size].reshape(shape)
+
+
+@compiled_sums
+def _quantise(units: Array, scale: Array, error: Array, left: Array, right: Array, offset: Array) -> None:
+    """Round each row and store it twice: as unsigned bytes by tile rows, and as signed ones by panels."""
+    steps = left.shape[1]
+    signed, unsigned = np.zeros(4 * steps, np.int8), np.full(4 * steps, LEVELS + 1, np.uint8)
+    signed_words, unsigned_words = signed.view(np.int32), unsigned.view(np.int32)
+    left_words, right_words = left.reshape(-1, steps, ROWS), right.reshape(-1, steps, WIDTH)
+    bits, peak = units.view(np.int64), np.zeros(1, np.int64)
+    for i in range(len(units)):
+        largest = 0  # sizes of floats order as their bits do, and integer maxima vectorise
+        for k in range(units.shape[1]):
+            largest = max(largest, bits[i, k] & 0x7FFF_FFFF_FFFF_FFFF)
+        peak[0] = largest
+        step = max(peak.view(np.float64)[0] / LEVELS, 1 / LONGEST_CODE)
+        inverse, squares, total = 1 / step, 0.0, 0.0
+        for k in range(units.shape[1]):
+            code = np.rint(units[i, k] * inverse)
+            squares += (units[i, k] - step * code) ** 2
+            total += code
+            signed[k], unsigned[k] = np.int32(code), np.int32(code) + LEVELS + 1
+        # The offset undoes the shift to unsigned. It may wrap around, and so may the sums.
+        scale[i], error[i], offset[i] = step, np.sqrt(squares), -(LEVELS + 1) * np.int64(total)
+        for s in range(steps):
+            left_words[i // ROWS, s, i % ROWS] = unsigned_words[s]
+            right_words[i // WIDTH, s, i % WIDTH] = signed_words[s]
+
+
+@compiled
+def _fill(
+    left: Array,
+    right: Array,
+    offset: Array,
+    limits: tuple[Array, ...],
+    shape: tuple[int, int],
+    upper: bool,
+    position: int,
+    rows: Array,
+    columns: Array,
+) -> tuple[int, int]:
+    """Collect candidates from `position` on. Return their number, and where to go on or -1."""
+    masks = np.zeros(ROWS, np.uint64)
+    panels = -(-shape[1] // WIDTH)
+    found = 0
+    for place in range(position, -(-shape[0] // STRIP) * panels):
+        if found >= CANDIDATES:
+            return found, place
+        top, j = place // panels * STRIP, place % panels * WIDTH
+        for i in range(top, min(top + STRIP, shape[0], j + WIDTH if upper else shape[0]), ROWS):
+            if not screen_tile(left, right, offset, limits, i, j, masks):
+                continue
+            for r in range(min(ROWS, shape[0] - i)):
+                mask, first = masks[r], i + r + 1 if upper else 0
+                while mask:
+                    column: Any = j + np.int64(trailing_zeros(mask))
+                    mask &= mask - np.uint64(1)
+                    rows[np.uint64(found)], columns[np.uint64(found)] = i + r, column
+                    found += (first <= column) & (column < shape[1])
+    return found, -1
+
+
+def _padded(values: Array, size: int, filler: float) -> Array:
+    out = np.full(size, filler, np.float32)
+    out[: len(values)] = values
+    return out
+
+
+class IntegerEngine:
+    """Filters pairs with the processor's 8-bit multiplications."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return fastest_engine, ()  # the machine that unpickles this may have no integer kernel
+
+    def encode(self, units: Array) -> Codes:
+        count, n = units.shape
+        shape = (count + -count % np.lcm(ROWS, WIDTH), -(-n // 4))
+        data = (_aligned_words(shape), _aligned_words(shape), np.zeros(shape[0], np.int32))
+        scale, error = np.empty(count), np.empty(count)
+        _quantise(units, scale, error, *data)
+        return Codes(scale, error, data)
+
+    def candidates(
+        self, left: Codes, right: Codes, limits: Limits, upper: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        row_words, (_, panel_words, offset) = left.data[0], right.data
+        coarse_need = limits.need - limits.weight * limits.slack.max()
+        padded = (
+            *(_padded(by_row, len(row_words), 1e30) for by_row in (limits.need, limits.weight, coarse_need)),
+            *(_padded(by_column, len(panel_words), 0) for by_column in (limits.scale, limits.slack)),
+        )
+        shape = (len(limits.need), len(limits.scale))
+        rows, columns = np.empty((2, CANDIDATES + STRIP * WIDTH + 1), np.int32)
+        position = 0
+        while position >= 0:
+            found, position = _fill(
+                row_words, panel_words, offset, padded, shape, upper, position, rows, columns
+            )
+            yield rows[:found], columns[:found]
+
+
+@cache
+def fastest_engine() -> Engine:
+    """The integer engine where this processor has a tile that works, and BLAS elsewhere."""
+    if TILE is None:
+        return portable_engine()
+    if gives_known_answer(engine := IntegerEngine()):
+        return engine
+    warnings.warn(
+        f"The {TILE.name} kernel got a known product wrong on this machine, so the scan uses BLAS. "
+        "That is slower and finds the same edges.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return portable_engine()

@@ -1,0 +1,127 @@
+"""Each node's nearest neighbours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from corrgraph._base import Array, compiled
+from corrgraph._scan.blocks import Block, Loadable, Pairs
+from corrgraph._scan.exact import scan_blocks
+from corrgraph._scan.workers import Workers
+
+
+class Closeness(Protocol):
+    """A measure by which neighbours are ranked, larger for nearer ones."""
+
+    def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
+        """The closeness of each pair."""
+
+    def least_size(self, closeness: Array) -> Array:
+        """A size of correlation below which no pair can be this close."""
+
+
+class _BySize:
+    def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
+        return np.abs(pairs.correlation)
+
+    def least_size(self, closeness: Array) -> Array:
+        return closeness
+
+
+@compiled
+def _push(keys: Array, nodes: Array, rows: Array, new_keys: Array, new_nodes: Array) -> None:
+    """Offer neighbours to each row's heap, whose root is its farthest. Lower numbers win ties."""
+    size = keys.shape[1]
+    for c in range(len(rows)):
+        key, node = keys[rows[c]], nodes[rows[c]]
+        offer = (new_keys[c], -new_nodes[c])
+        if offer <= (key[0], -node[0]):
+            continue
+        at = 0
+        while 2 * at + 1 < size:
+            child = 2 * at + 1
+            if child + 1 < size and (key[child + 1], -node[child + 1]) < (key[child], -node[child]):
+                child += 1
+            if offer <= (key[child], -node[child]):
+                break
+            key[at], node[at], at = key[child], node[child], child
+        key[at], node[at] = new_keys[c], new_nodes[c]
+
+
+def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
+    return np.full((count, size), -np.inf), np.full((count, size), -1, np.int32)
+
+
+def best_of(ends: Sequence[Array], closeness: Array, k: int, n_nodes: int) -> Array:
+    """The positions of each node's `k` closest pairs, closest first, or -1. `ends` has each end's nodes."""
+    keys, places = _empty_heaps(n_nodes, k)
+    closeness, numbers = closeness.astype(float, copy=False), np.arange(len(closeness), dtype=np.int32)
+    for end in ends:
+        _push(keys, places, end, closeness, numbers)
+    return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
+
+
+def _reaching(left: Block, right: Block, left_bars: Array, right_bars: Array) -> Iterator[Pairs]:
+    """The pairs that reach the bar of either end, each once.
+
+    A scan has bars for its rows only. One low bar among the columns would hold them all down, so where
+    they differ much, each side takes a turn as the rows.
+    """
+    if np.median(right_bars) - right_bars.min() < left.units.shape[1] ** -0.5:
+        for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min())):
+            needed = np.minimum(left_bars.take(pairs.source), right_bars.take(pairs.target))
+            yield pairs.take(np.abs(pairs.correlation) >= needed)
+        return
+    yield from scan_blocks(left, right, left_bars)
+    for turned in scan_blocks(replace(right), left, right_bars):
+        pairs = replace(turned, source=turned.target, target=turned.source)
+        new = np.abs(pairs.correlation) < left_bars.take(pairs.source)
+        yield pairs.take(new & (pairs.source < pairs.target) if left is right else new)
+
+
+def _block_nearest(
+    left: Block, right: Block, left_bars: Array, right_bars: Array, size: int, closeness: Closeness
+) -> list[tuple[Array, Array, Array]]:
+    """The best offers (node, closeness, neighbour) that two blocks have for each other's nodes."""
+    heaps = [_empty_heaps(len(a.nodes), min(size, len(b.nodes))) for a, b in ((left, right), (right, left))]
+    for pairs in _reaching(left, right, left_bars, right_bars):
+        keys = closeness.measure(left, right, pairs)
+        _push(*heaps[0], pairs.source, keys, right.nodes[pairs.target])
+        _push(*heaps[1], pairs.target, keys, left.nodes[pairs.source])
+    return [
+        (block.nodes[np.nonzero(nodes >= 0)[0]], keys[nodes >= 0], nodes[nodes >= 0])
+        for block, (keys, nodes) in zip((left, right), heaps, strict=True)
+    ]
+
+
+def nearest(
+    blocks: Sequence[Loadable],
+    k: int,
+    n_nodes: int,
+    workers: Workers,
+    *,
+    others: Sequence[Loadable] | None = None,
+    floor: float = 0.0,
+    closeness: Closeness | None = None,
+) -> tuple[Array, Array]:
+    """Each node's `k` nearest neighbours, nearest first, and their closeness.
+
+    Closeness is the size of the correlation unless another is given. Pairs under `floor` are
+    ignored; where too few are left, the neighbour is -1 and its closeness minus infinity.
+    """
+    closeness = closeness or _BySize()
+    keys, nodes = _empty_heaps(n_nodes, k)
+    bars = np.full(n_nodes, floor, float)  # what a pair must reach to matter to each node
+
+    def arguments(first: Loadable, second: Loadable) -> tuple[object, ...]:
+        return bars[first.nodes], bars[second.nodes], k, closeness
+
+    for *_, sides in workers.map_couples(_block_nearest, blocks, others, arguments, "Finding neighbours"):
+        for offers in sides:
+            _push(keys, nodes, *offers)
+            changed = np.unique(offers[0])
+            bars[changed] = np.maximum(closeness.least_size(keys[changed, 0]), floor)
+    order = np.lexsort((nodes, -keys))
+    return np.take_along_axis(nodes, order, 1), np.take_along_axis(keys, order, 1)

@@ -1,0 +1,135 @@
+"""The pairs above a threshold: all of them, or only how many."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph._scan.blocks import Block, Loadable, Pairs
+from corrgraph._scan.exact import scan_blocks
+from corrgraph._scan.workers import Workers
+
+# Takes pairs by their positions in two blocks. Returns those to keep, and a count to report.
+Judge = Callable[[Block, Block, Pairs], tuple[Pairs, int]]
+
+
+class TooManyPairs(Exception):
+    """More pairs passed than were allowed."""
+
+
+class Found(NamedTuple):
+    """The result of `pairs_above`."""
+
+    pairs: Pairs
+    threshold: float  # higher than was asked, if the pairs had to be cut down
+    rejected: int  # the sum of the judge's counts
+
+
+@dataclass
+class _Strongest:
+    """A collection of pairs whose threshold rises so that at most `most` of them remain."""
+
+    threshold: float
+    most: float
+    refuse: bool
+    pieces: list[Pairs] = field(default_factory=list)
+    count: int = 0
+    rejected: int = 0
+
+    def add(self, pairs: Pairs) -> None:
+        self.pieces.append(pairs)
+        self.count += len(pairs)
+        if self.count > self.most * (1 if self.refuse else 1.25):
+            self.fit()
+
+    def merge(self, other: "_Strongest") -> None:
+        self.rejected += other.rejected
+        if other.threshold > self.threshold:
+            self._raise_to(other.threshold)
+        for piece in other.pieces:
+            self.add(piece if other.threshold == self.threshold else self._passing(piece))
+
+    def _passing(self, pairs: Pairs) -> Pairs:
+        return pairs.take(np.abs(pairs.correlation) >= self.threshold)
+
+    def _raise_to(self, threshold: float) -> None:
+        self.threshold = max(threshold, self.threshold)
+        for k, piece in enumerate(self.pieces):
+            self.pieces[k] = self._passing(piece)
+        self.count = sum(map(len, self.pieces))
+
+    def fit(self) -> None:
+        if self.count <= self.most:
+            return
+        if self.refuse:
+            raise TooManyPairs
+        sizes, first_out = np.concatenate([piece.correlation for piece in self.pieces]), -int(self.most) - 1
+        np.abs(sizes, out=sizes).partition(first_out)
+        self._raise_to(float(np.nextafter(sizes[first_out], 2)))
+
+
+def _block_pairs(left: Block, right: Block, found: _Strongest, judge: Judge | None) -> _Strongest:
+    bars = np.full(len(left.nodes), found.threshold)
+    for pairs in scan_blocks(left, right, bars):
+        if judge is not None:
+            pairs, count = judge(left, right, pairs)
+            found.rejected += count
+        source, target = left.nodes.take(pairs.source), right.nodes.take(pairs.target)
+        found.add(replace(pairs, source=np.minimum(source, target), target=np.maximum(source, target)))
+        if found.threshold > bars[0]:
+            bars[:] = found.threshold
+    return found
+
+
+def pairs_above(
+    blocks: Sequence[Loadable],
+    threshold: float,
+    workers: Workers,
+    *,
+    others: Sequence[Loadable] | None = None,
+    judge: Judge | None = None,
+    most: int | None = None,
+    refuse: bool = False,
+) -> Found:
+    """Find the pairs within `blocks`, or between them and `others`, whose size reaches `threshold`.
+
+    Past `most` pairs the threshold rises until they fit or, with `refuse`, `TooManyPairs` is raised.
+    """
+    found = _Strongest(threshold, np.inf if most is None else most, refuse)
+
+    def arguments(*_: Loadable) -> tuple[_Strongest, Judge | None]:
+        return _Strongest(found.threshold, found.most, refuse), judge
+
+    for *_, part in workers.map_couples(_block_pairs, blocks, others, arguments, "Scanning"):
+        found.merge(part)
+    found.fit()
+    return Found(Pairs.join(found.pieces), found.threshold, found.rejected)
+
+
+def _block_counts(left: Block, right: Block, threshold: float, judge: Judge | None) -> list[Array]:
+    counts = [np.zeros(len(block.nodes), np.int64) for block in (left, right)]
+    for pairs in scan_blocks(left, right, np.full(len(left.nodes), threshold)):
+        kept = pairs if judge is None else judge(left, right, pairs)[0]
+        for count, ends in zip(counts, (kept.source, kept.target), strict=True):
+            count += np.bincount(ends, minlength=len(count))
+    return counts
+
+
+def count_above(
+    blocks: Sequence[Loadable],
+    threshold: float,
+    n_nodes: int,
+    workers: Workers,
+    *,
+    others: Sequence[Loadable] | None = None,
+    judge: Judge | None = None,
+) -> Array:
+    """Each node's number of the pairs that `pairs_above` would find, without storing them."""
+    totals = np.zeros(n_nodes, np.int64)
+    results = workers.map_couples(_block_counts, blocks, others, lambda *_: (threshold, judge), "Counting")
+    for first, second, counts in results:
+        totals[first.nodes] += counts[0]
+        totals[second.nodes] += counts[1]
+    return totals

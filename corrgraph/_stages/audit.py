@@ -1,0 +1,101 @@
+"""Fitting a screen again, on copies of its data that have no links."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrgraph._adjust.far_tail import APART, far_apart
+from corrgraph._adjust.unlinking import Unlinking
+from corrgraph._base import Array
+from corrgraph._data.design import read_design
+from corrgraph._data.normalising import normalised
+from corrgraph._data.settings import Settings
+from corrgraph._data.table import Data, Normalisation
+from corrgraph._result.graph import Graph
+from corrgraph._scores.matrix import VALUES_AT_ONCE, Matrix
+from corrgraph._stages.prepare import prepare
+
+
+def _copy(
+    data: Data, rows: Array | None, unlink: Unlinking, shifts: Array, nodes: Array, rng: np.random.Generator
+) -> Any:
+    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay as they are."""
+    matrix, used, pieces, order = Matrix(data.values), slice(None) if rows is None else rows, [], []
+    step = max(VALUES_AT_ONCE // 4 // matrix.n_samples, 1)
+    for first in range(0, len(shifts), step):
+        order.append(columns := np.flatnonzero((nodes >= first) & (nodes < first + step)))
+        values, sources = matrix.take(columns), unlink.sources(shifts[first : first + step], rng)
+        values[:, used] = unlink(np.ascontiguousarray(values[:, used]), sources[nodes[columns] - first], rng)
+        pieces.append(sparse.csr_array(values) if matrix.is_sparse else values)
+    return (sparse.vstack(pieces, "csr") if matrix.is_sparse else np.vstack(pieces))[
+        np.argsort(np.concatenate(order))
+    ].T
+
+
+def _depth_bins(log_sizes: Array) -> Array:
+    """A link survives in the means of the bins. With this many, it moves a z-score by a half at most."""
+    n = len(log_sizes)
+    return np.argsort(np.argsort(log_sizes)) * max(int(np.sqrt(n) / 2), 2) // n
+
+
+def audit(
+    refit: Callable[..., Graph],
+    data: Data,
+    settings: Settings,
+    arguments: dict[str, Any],
+    strata: Array,
+    n_runs: int,
+    together: Array | None,
+    longest_lag: int,
+) -> pd.DataFrame:
+    """Count what `refit(copy, **parameters)` finds. `arguments` are the further ones of the first fit.
+
+    Columns with the same label in `together` move as one, and links may have lags up to `longest_lag`.
+    """
+    # The faults are those that the default finds, whatever the screen was told.
+    examined = replace(
+        settings, null="auto", method="auto", threshold="auto", ordered=settings.ordered or "auto"
+    )
+    examined = replace(examined, normalize=settings.normalize or "auto", remove_factors=0)
+    seen = normalised(data, examined)
+    design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
+    adjustment = prepare(seen, design, examined).adjustment
+    if adjustment is None:
+        raise ValueError("No variable of X varies, so there is nothing to audit.")
+    covariates, parameters = design.covariates, {}
+    if (depth := seen.normalisation and seen.normalisation.depth) is not None:
+        # Counts cannot be shifted or scaled, so they move only among samples of like depth.
+        adjustment, covariates = replace(adjustment, guards=()), covariates[:, :0]
+        if adjustment.series is None and adjustment.groups is None:
+            strata = strata * len(strata) + _depth_bins(depth.apply(data.values)[1])
+        if (normalised(data, settings).normalisation or Normalisation()).depth is not None:
+            data = replace(data, values=depth.scale.amounts(data.values))
+            parameters["normalize"] = "depth" if depth.scale.whole else "composition"
+    strata = pd.factorize(strata if design.rows is None else strata[design.rows])[0]
+    unlink, rng, runs = (
+        Unlinking(adjustment, covariates, strata),
+        np.random.default_rng(settings.seed),
+        [],
+    )
+    period, together = unlink.period, np.arange(len(data.names)) if together is None else together
+    for _ in range(n_runs):
+        shifts = np.zeros(together.max() + 1, int)
+        if period is not None:
+            shifts = rng.integers(APART, max(period - APART, APART) + 1, len(shifts))
+        copy = replace(data, values=_copy(data, design.rows, unlink, shifts, together, rng))
+        graph = refit(copy, **parameters)
+        if period is not None:  # variables that were rotated alike are still linked
+            shifts = np.append(shifts, np.zeros(len(graph.names) - len(shifts), int))
+            graph = graph.take(
+                far_apart(
+                    shifts[graph.pairs.source] - shifts[graph.pairs.target], period, APART + longest_lag
+                )
+            )
+        least = np.exp(graph.adjusted(graph.log_pvalues()).min(initial=0))
+        runs.append((len(graph.pairs), int((graph.degree >= settings.min_degree).sum()), least))
+    columns = ["n_edges", "n_hubs", "least_pvalue_adjusted"]
+    return pd.DataFrame(runs, pd.RangeIndex(n_runs, name="run"), columns)

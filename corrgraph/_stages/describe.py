@@ -1,0 +1,181 @@
+"""The account of what was found in the data and done about it."""
+
+from typing import Any
+
+import numpy as np
+
+from corrgraph._adjust.guard import Finding
+from corrgraph._data.settings import Settings
+from corrgraph._inference.multiplicity import familywise_level
+from corrgraph._messages import Message, counted, listed, say
+from corrgraph._result.result import Account
+from corrgraph._scores.covariates import leading_factors
+from corrgraph._stages.power import equivalent_samples
+from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.search import pilot_units
+
+METHODS = {
+    "pearson": "Pearson's correlation",
+    "spearman": "Spearman's correlation",
+    "bicor": "the biweight midcorrelation",
+}
+FEWEST_SAMPLED_EDGES = 200  # for a word on what drives them
+BROAD = 0.1  # the share of all variance from which a component is a factor rather than one module of many
+
+
+def _worded(finding: Finding, prepared: Prepared) -> Message:
+    """The finding's sentence, with the names of its samples."""
+    rows, labels = (
+        finding.samples if prepared.design.rows is None else prepared.design.rows[finding.samples],
+        prepared.labels,
+    )
+    names = (
+        " with ".join(f"row {row}" if labels is None else str(labels[row]) for row in np.ravel(alike))
+        for alike in rows
+    )
+    return say(finding.sentence, samples=listed(list(names))) if len(rows) else say(finding.sentence)
+
+
+def _after(name: str, steps: list[str]) -> str:
+    return f"{name} after {listed(list(dict.fromkeys(steps)))}" if steps else name
+
+
+def _correlation(prepared: Prepared, settings: Settings) -> tuple[str, str]:
+    """The name of the reported correlation, and a statement of how it relates to the tested one."""
+    steps, guarded = (
+        [finding for finding in prepared.found if finding.transforms],
+        prepared.acting is not None,
+    )
+    ranked = guarded and settings.plain_method != "pearson" and "shape" not in prepared.findings
+    tested = _after(METHODS["pearson"], [step.action for step in steps] + ["taking normal scores"] * ranked)
+    plain = _after(
+        METHODS[settings.plain_method], [step.action for step in steps if step.guard in ("depth", "factors")]
+    )
+    if not prepared.test.separate or tested == plain:
+        return tested if guarded else plain, f"Edges report and test {tested if guarded else plain}."
+    if settings.automatic:
+        return plain, f"Edges report {plain}. Each also had to hold, with the same sign, as {tested}."
+    return plain, f"Edges report {plain}. A p-value is the larger of its own and that of {tested}."
+
+
+def _data_statements(facts: dict[str, Any], prepared: Prepared) -> list[str]:
+    rank, lines = facts["n_covariates"], []
+    if unusable := facts["n_unusable_variables"]:
+        cause = (
+            "constant, nearly empty or fully explained by covariates" if rank else "constant or nearly empty"
+        )
+        lines.append(f"Left without edges for being {cause}: {counted(unusable, 'variable')}.")
+    if prepared.n_missing:
+        lines.append(
+            f"{counted(prepared.n_missing, 'missing value')}: each pair uses the samples that it shares."
+        )
+    if left_out := facts["n_rows_left_out"]:
+        lacking = " or of ".join(
+            ["a covariate"] * bool(rank) + ["any counts"] * bool(prepared.design.n_size_terms)
+        )
+        lines.append(f"Left out for lack of {lacking or 'a covariate'}: {counted(left_out, 'row')}.")
+    if rank:
+        lines.append(f"Covariates were removed, at a cost of {counted(rank, 'sample')}.")
+    return lines
+
+
+def _methods(facts: dict[str, Any], prepared: Prepared, relation: str) -> tuple[str, ...]:
+    """Sentences for a paper."""
+    sentences = []
+    if rank := facts["n_covariates"]:
+        sentences.append(
+            f"Covariates with {rank:,} degrees of freedom were regressed out."
+            if rank > 1
+            else "One covariate was regressed out."
+        )
+    if prepared.n_missing:
+        sentences.append("Missing values were deleted pairwise.")
+    sentences.append(relation)
+    null = "P-values are two-sided, from the null distribution of a Gaussian correlation"
+    if prepared.acting is None:
+        return *sentences, f"{null}."
+    causes = {
+        "groups": "the declared groups",
+        "smoothing": "smoothness",
+        "serial": "residual autocorrelation (Bartlett's formula)",
+    }
+    causes |= dict.fromkeys(["volatility", "uneven variance"], "heteroscedasticity")
+    causes |= dict.fromkeys(["repeats", "related samples"], "related samples")
+    allowed = list(dict.fromkeys(causes[name] for name in prepared.findings if name in causes))
+    sentences.append(
+        f"{null} at each pair's effective sample size"
+        + f", which allows for {listed(allowed)}" * bool(allowed)
+        + "."
+    )
+    further = {
+        "ties": "Pairs of heavily tied variables were judged by an approximation to their permutation distribution.",
+        "population": "Groups were treated as random effects, with an empirical Bayes prior on the variance between them.",
+        "far tail": "The tail was recalibrated on a copy of the data with each series circularly shifted.",
+    }
+    return *sentences, *(further[name] for name in prepared.findings if name in further)
+
+
+def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float) -> Account:
+    """`n_rows` counts the rows that the fit was given."""
+    n, design = prepared.test.n_samples, prepared.design
+    name, relation = _correlation(prepared, settings)
+    facts: dict[str, Any] = {
+        "n_samples": n,
+        "n_variables": prepared.n_variables,
+        "n_unusable_variables": prepared.n_variables - prepared.n_usable,
+        "n_missing_values": prepared.n_missing,
+        "n_rows_left_out": n_rows - n,
+        "n_covariates": max(design.covariates.shape[1] - design.n_size_terms, 0),
+        "n_groups": None if prepared.groups is None else int(prepared.groups.max()) + 1,
+        "findings": prepared.findings,
+        "correlation": name,
+    }
+    statements = [
+        *map(say, _data_statements(facts, prepared)),
+        *(_worded(finding, prepared) for finding in prepared.found),
+    ]
+    if settings.null == "gaussian":
+        ignored = " The groups were not used." * (prepared.groups is not None)
+        statements.append(
+            say(
+                f"`null='gaussian'`: the p-values hold only if samples are Gaussian and independent.{ignored}"
+            )
+        )
+    elif prepared.acting is None and not prepared.found:
+        statements.append(
+            say("No sign of outliers, ties or dependent samples: the Gaussian theory applies as it is.")
+        )
+    actions = dict[str, list[str]]()
+    for finding in prepared.found:
+        actions.setdefault(finding.guard, []).append(finding.action)
+    checks = tuple((c, listed(actions.get(c.guard, ["none"])) if c else "none") for c in prepared.checks)
+    worth = equivalent_samples(prepared, familywise_level(settings.alpha, n_tests))
+    return Account(
+        f"{n:,} samples x {prepared.n_variables:,} variables",
+        (*statements, say(relation)),
+        facts,
+        checks,
+        _methods(facts, prepared, relation),
+        None if worth is None else (worth, worth / max(n - design.covariates.shape[1], 1)),
+    )
+
+
+def leading_factor_note(prepared: Prepared, threshold: float) -> list[Message]:
+    """Say so if most edges would go with the first principal component, to judge by a sample."""
+    units = pilot_units(prepared.blocks)
+    edges = np.triu(np.abs(products := units @ units.T) >= threshold, 1)
+    if edges.sum() < FEWEST_SAMPLED_EDGES:
+        return []
+    loadings = units @ leading_factors(units, 1)[:, 0]
+    left = np.sqrt(np.maximum(1 - loadings**2, 1e-9))
+    lost = np.mean(
+        np.abs(products - np.outer(loadings, loadings))[edges] < threshold * np.outer(left, left)[edges]
+    )
+    if lost < 0.5 or (share := np.mean(loadings**2)) < BROAD:
+        return []
+    return [
+        say(
+            f"One factor, with {share:.0%} of the variance, drives about {round(lost, 1):.0%} of the edges. "
+            "If it is a nuisance, such as a batch or the market, `remove_factors=1` takes it out."
+        )
+    ]

@@ -1,0 +1,68 @@
+"""Each node's best links, which give its p-value as a hub."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._base import Array
+from corrgraph._inference.hubs import DecoyHubNull, Decoys, HubNull, IndependentHubNull, TwoSetHubNull
+from corrgraph._inference.multiplicity import RateCurve, log_chance_of_any
+from corrgraph._inference.pairs import PairTest
+from corrgraph._scan import Block, Loadable
+from corrgraph._scan.neighbours import best_of
+from corrgraph._stages.prepare import Prepared
+
+
+@dataclass(frozen=True, eq=False)
+class TestedView:
+    """A block with its adjusted scores in the place of the reported ones."""
+
+    source: Loadable
+
+    @property
+    def nodes(self) -> Array:
+        return self.source.nodes
+
+    def load(self) -> Block:
+        block = self.source.load()
+        if block.traits is None or block.traits.units is block.units:
+            return block
+        return Block.of(block.nodes, block.traits.units.astype(float), block.engine, block.present)
+
+
+def n_nodes_in(blocks: Sequence[Loadable]) -> int:
+    return sum(len(block.nodes) for block in blocks)
+
+
+def decoys_among(prepared: Prepared, blocks: Sequence[Loadable], seed: int) -> Decoys:
+    """An edge must pass the guarded test, so a decoy's neighbours in the adjusted scores bound its degree."""
+    test = PairTest(prepared.test.n_samples, prepared.test.tested_dof_used)
+    blocks = [TestedView(block) for block in blocks] if prepared.test.separate else blocks
+    return Decoys(blocks, test, prepared.removed, prepared.workers, seed)
+
+
+def hub_null(
+    prepared: Prepared, blocks: Sequence[Loadable], others: Sequence[Loadable] | None, seed: int
+) -> HubNull:
+    """The null for hubs among one set of variables, or between two."""
+
+    def null(neighbours: Sequence[Loadable], n_candidates: int, n_neighbours: int) -> HubNull:
+        if prepared.adjustment is None:
+            return IndependentHubNull(n_candidates, n_neighbours)
+        return DecoyHubNull(decoys_among(prepared, neighbours, seed), n_candidates, n_neighbours)
+
+    p, q = n_nodes_in(blocks), n_nodes_in(others or [])
+    if others is None:
+        return TwoSetHubNull([(p - 1, null(blocks, p, p - 1))])
+    return TwoSetHubNull([(p, null(blocks, q, p)), (q, null(others, p, q))] if p and q else [])
+
+
+def best_links(ends: Sequence[Array], log_pvalues: Array, k: int, n_nodes: int) -> Array:
+    """Each node's `k` least log p-values, in order, among pairs with these ends; 0 where it has too few."""
+    return np.append(log_pvalues, 0)[best_of(ends, -log_pvalues, k, n_nodes)]
+
+
+def hub_log_pvalues(curve: RateCurve, log_levels: Array) -> Array:
+    """From the log p-value of each node's last needed link."""
+    return np.where(log_levels < 0, log_chance_of_any(curve.log_rate(log_levels)), 0)

@@ -1,0 +1,297 @@
+"""From prepared scores to a graph: choose the level, scan, and keep within the edge budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._base import Array
+from corrgraph._data.settings import Settings
+from corrgraph._inference.hubs import HubNull
+from corrgraph._inference.multiplicity import CERTAIN, RateCurve, benjamini_hochberg, fdr_level
+from corrgraph._inference.pairs import PairTest
+from corrgraph._memory import require_memory
+from corrgraph._messages import Message, refusal
+from corrgraph._result.graph import Graph, pair_keys
+from corrgraph._scan import Block, Loadable, Pairs, TooManyPairs, Workers, nearest, pairs_above
+from corrgraph._scan.exact import pair_correlations
+from corrgraph._scan.neighbours import best_of
+from corrgraph._stages.hubs import best_links, n_nodes_in
+
+PILOT_VARIABLES, REFUSAL_VARIABLES = 400, 4000
+BYTES_PER_EDGE = 45  # while the pieces of a scan are joined
+# Pairs beyond max_edges that a scan may hold before its own choice among them. It is twice what noise gives
+# at the loosest level of a scan for the false discovery rate.
+SPARE = 5_000_000
+# Refining this share of all pairs costs less than scanning again for the variables that have no edge.
+CHEAP = 0.005
+
+
+class Found(NamedTuple):
+    """A graph, and how its threshold came about."""
+
+    graph: Graph
+    threshold: float
+    hub_links: Array  # the log p-value of each node's `min_degree`-th best link
+    capped: bool = False
+    rejected: int | None = None
+
+
+class Figures(NamedTuple):
+    """What the scores say of some pairs. Where there is no correlation, that is NaN and the p-value is 1."""
+
+    correlation: Array
+    n_samples: Array
+    log_pvalue: Array
+
+
+def figures_of(
+    blocks: Sequence[Loadable], test: PairTest, workers: Workers, source: Array, target: Array
+) -> Figures:
+    """The correlations and p-values of any pairs, edges or not."""
+    test, size = (
+        test.at(None),
+        1 + max([source.max(initial=0), target.max(initial=0), *(b.nodes.max() for b in blocks)]),
+    )
+    found = Figures(np.full(len(source), np.nan), np.zeros(len(source), np.int32), np.zeros(len(source)))
+    home, place = np.full((2, size), -1, np.int32)
+    for k, block in enumerate(blocks):
+        home[block.nodes], place[block.nodes] = k, np.arange(len(block.nodes))
+    couples = np.where((home[source] < 0) | (home[target] < 0), -1, home[source] * len(blocks) + home[target])
+    order = np.argsort(couples, kind="stable")
+
+    def fill(edges: Array) -> None:
+        left, right = (blocks[k].load() for k in divmod(couples[edges[0]], len(blocks)))
+        rows, columns = place[source[edges]], place[target[edges]]
+        values, counts = pair_correlations((left.units, left.mask), (right.units, right.mask), rows, columns)
+        found.correlation[edges], found.n_samples[edges] = values, counts
+        complete, known = left.present is None and right.present is None, ~np.isnan(values)
+        pairs = Pairs(rows, columns, values, None if complete else test.n_samples - counts).take(known)
+        found.log_pvalue[edges[known]] = test.log_pvalues(test(left, right, pairs)[0])
+
+    pieces = np.split(order, np.flatnonzero(np.diff(couples[order])) + 1)
+    tasks = [(edges,) for edges in pieces if len(edges) and couples[edges[0]] >= 0]
+    list(workers.map(fill, tasks, "Measuring", local=True))
+    return found
+
+
+def pilot_units(blocks: Sequence[Loadable]) -> Array:
+    """A few hundred of the unit vectors, from all over. Blocks that are made on demand give only one."""
+    at_hand = [block for block in blocks if isinstance(block, Block)] or [
+        max(blocks, key=lambda b: len(b.nodes))
+    ]
+    step = n_nodes_in(at_hand) // PILOT_VARIABLES + 1
+    return np.vstack(
+        [block.load().units[step // 2 % len(block.nodes) :: step] for block in at_hand], dtype=np.float32
+    )
+
+
+def too_many_edges(threshold: float, settings: Settings, enough: float) -> ValueError:
+    return refusal(
+        f"`threshold={threshold:g}` gives more than `max_edges={settings.max_edges}` edges. "
+        f"Use `threshold={min(np.floor(enough * 1000 + 1) / 1000, 1.0)}`, or raise `max_edges`."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The pairs within `blocks`, or those between them and `others`, each tested by `test`."""
+
+    names: pd.Index
+    blocks: Sequence[Loadable]
+    test: PairTest
+    workers: Workers
+    hub_null: HubNull
+    others: Sequence[Loadable] | None = None
+
+    @property
+    def n_tests(self) -> float:
+        count = n_nodes_in(self.blocks)
+        return max(count * (count - 1) / 2 if self.others is None else count * n_nodes_in(self.others), 1)
+
+    def hub_rate(self, degree: int) -> RateCurve:
+        """For one edge, the published rate is a bound under any dependence."""
+        return RateCurve.power(np.log(self.n_tests), 1) if degree == 1 else self.hub_null.curve(degree)
+
+    def log_level(self, settings: Settings, hub_rate: RateCurve) -> float:
+        """The log p-value that an edge must reach; under FDR control, the most that it can be."""
+        if settings.control == "fwer":
+            return hub_rate.edge_level(settings.alpha)
+        return fdr_level(
+            settings.alpha, min(max(settings.max_edges, Settings.max_edges), self.n_tests), self.n_tests
+        )
+
+    @cached_property
+    def _pilot_sizes(self) -> Array:
+        if not self.blocks or self.others == []:
+            return np.zeros(1)
+        units = pilot_units(self.blocks)
+        if self.others is not None:
+            return np.abs(units @ pilot_units(self.others).T).ravel()
+        return np.append(np.abs(units @ units.T)[np.tri(len(units), k=-1, dtype=bool)], 0)
+
+    def _share_above(self, size: float) -> float:
+        return float(np.mean(self._pilot_sizes >= size))
+
+    def run(self, settings: Settings, hub_rate: RateCurve) -> Found:
+        """Scan. Where that is cheap, the scan goes low enough to give every node its p-value as a hub."""
+        level = self.log_level(settings, hub_rate) if settings.automatic else None
+        floor = float(settings.threshold) if level is None else self.test.floor_at(level)
+        hub_level = hub_rate.log_level(CERTAIN)
+        low, share = min(self.test.floor_at(hub_level), floor), self._share_above(floor)
+        expected = min(share * self.n_tests, settings.max_edges)
+        require_memory(
+            BYTES_PER_EDGE * expected, f"Holding about {expected:,.0f} edges", "Set a lower `max_edges`."
+        )
+        on_demand = not all(isinstance(block, Block) for block in self.blocks)
+        extra = self._share_above(low) - share
+        wide = (
+            (extra < CHEAP or on_demand)
+            and extra * self.n_tests < SPARE / 2
+            and expected < settings.max_edges
+        )
+        judge = self.test.at(max(level, hub_level) if wide and level is not None else level)
+
+        def counting(left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
+            passing = (
+                0 if judge.guarded is None or level is None else int(self.test.reach(pairs, level).sum())
+            )
+            return judge(left, right, pairs)[0], passing
+
+        most, refuse = settings.max_edges + SPARE * (wide or settings.control == "fdr"), level is None
+        try:
+            pairs, reached, n_gaussian = pairs_above(
+                self.blocks,
+                low if wide else floor,
+                self.workers,
+                others=self.others,
+                judge=counting,
+                most=most,
+                refuse=refuse,
+            )
+        except TooManyPairs:
+            raise too_many_edges(floor, settings, self._threshold_that_fits(floor, settings)) from None
+        complete = min(
+            judge.log_level or 0, float(self.test.log_tails(np.array(reached), self.test.n_samples))
+        )
+        links = self._hub_links(
+            pairs, settings.min_degree, complete, hub_level if reached > low or not wide else complete
+        )
+        if wide:
+            pairs = pairs.take(
+                np.abs(pairs.correlation) >= floor if level is None else self.test.passes(pairs, level)
+            )
+        graph = Graph(self.names, pairs, self.test.gaussian, self.n_tests)
+        found = within_budget(Found(graph, max(reached, floor), links, reached > floor), settings)
+        if found.capped or settings.control == "fdr":
+            return found
+        return found._replace(
+            rejected=0 if self.test.guarded is None or level is None else n_gaussian - len(pairs)
+        )
+
+    def _hub_links(self, pairs: Pairs, k: int, complete: float, log_level: float) -> Array:
+        """Each node's `k`-th best link, where `pairs` are all that reach `complete`."""
+        n_nodes, ends = len(self.names), (pairs.source, pairs.target)
+        chosen = best_of(ends, -self.test.rough_log_pvalues(pairs), k, n_nodes)[:, -1]
+        links = np.zeros(n_nodes)
+        links[chosen >= 0] = self.test.log_pvalues(pairs.take(chosen[chosen >= 0]))
+        unknown = links > complete
+        if complete >= log_level - 1e-9 or not unknown.any():
+            return links
+        if (
+            self.others is not None
+            or unknown.mean() > 0.25
+            or not all(isinstance(b, Block) for b in self.blocks)
+        ):
+            return self.best_links(k, log_level)[:, -1]
+        few = [
+            block.load().take(rows)
+            for block in self.blocks
+            if len(rows := np.flatnonzero(unknown[block.nodes]))
+        ]
+        judge = self.test.at(log_level)
+        more = pairs_above(few, judge.floor, self.workers, others=self.blocks, judge=judge).pairs
+        _, once = np.unique(pair_keys(more.source, more.target, n_nodes), return_index=True)
+        more = more.take(once[more.source[once] != more.target[once]])
+        again = best_links((more.source, more.target), self.test.log_pvalues(more), k, n_nodes)[:, -1]
+        return np.where(unknown, again, links)
+
+    def best_links(self, k: int, log_level: float) -> Array:
+        """The log p-values of each node's `k` best links. Those above the level may be missed."""
+        floor, n_nodes = self.test.floor_at(log_level), len(self.names)
+        found = nearest(
+            self.blocks, k, n_nodes, self.workers, others=self.others, floor=floor, closeness=self.test
+        )
+        return np.minimum(-found[1], 0)
+
+    def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
+        """The figures of a pair that is no edge, and the reason where its p-value is not the whole of it."""
+        blocks = [*self.blocks, *(self.others or [])]
+        return figures_of(blocks, self.test, self.workers, np.array([first]), np.array([second])), None
+
+    def _threshold_that_fits(self, threshold: float, settings: Settings) -> float:
+        """Estimate from a sample of the variables, with room to spare, so that a refusal is quick."""
+        rng = np.random.default_rng(settings.seed)
+
+        def thinned(blocks: Sequence[Loadable]) -> list[Loadable]:
+            share = min(REFUSAL_VARIABLES / n_nodes_in(blocks), 1)
+            counts = ((block, len(block.nodes)) for block in blocks)
+            return [
+                block.load().take(rng.choice(n, int(np.ceil(share * n)), replace=False))
+                for block, n in counts
+            ]
+
+        sample = replace(self, blocks=thinned(self.blocks), others=self.others and thinned(self.others))
+        share = sample.n_tests / self.n_tests
+        most = settings.max_edges if share == 1 else int(settings.max_edges * share / 3)
+        return pairs_above(sample.blocks, threshold, self.workers, others=sample.others, most=most).threshold
+
+
+def within_budget(found: Found, settings: Settings) -> Found:
+    """Apply any control of the false discovery rate, and only then `max_edges`."""
+    graph, threshold = found.graph, found.threshold
+    if settings.control == "fdr":
+        adjusted = benjamini_hochberg(graph.log_pvalues(), graph.n_tests)
+        graph = replace(graph, log_adjusted=adjusted)
+        if settings.automatic:
+            graph = graph.take(adjusted <= np.log(settings.alpha))
+            floor = graph.test.floor_at(fdr_level(settings.alpha, len(graph), graph.n_tests))
+            threshold = max(threshold, float(np.abs(graph.pairs.correlation).min(initial=floor)))
+    if len(graph) <= settings.max_edges:
+        return found._replace(graph=graph, threshold=threshold)
+    sizes = np.abs(graph.pairs.correlation)
+    bar = float(np.nextafter(np.partition(sizes, -settings.max_edges - 1)[-settings.max_edges - 1], 2))
+    if not settings.automatic:
+        raise too_many_edges(settings.threshold, settings, bar)
+    return found._replace(graph=graph.take(sizes >= bar), threshold=bar, capped=True)
+
+
+@dataclass(frozen=True, eq=False)
+class RetestingSearch(Search):
+    """A search whose pairs get another statistic, or a second test, and so carry their whole p-value."""
+
+    def links(self, log_level: float | None, threshold: float = 0) -> Graph:
+        """The pairs that reach the level or, with none, the threshold."""
+        raise NotImplementedError
+
+    def run(self, settings: Settings, hub_rate: RateCurve) -> Found:
+        level = self.log_level(settings, hub_rate) if settings.automatic else None
+        hub_level, k = hub_rate.log_level(CERTAIN), settings.min_degree
+        if level is None:
+            graph, links = self.links(None, settings.threshold), self.best_links(k, hub_level)
+            return within_budget(Found(graph, settings.threshold, links[:, -1]), settings)
+        graph = self.links(max(level, hub_level))
+        links = self._best_in(graph, k)[:, -1]
+        graph = graph.take(graph.log_pvalues() <= level)
+        # What is reported need not be what is tested, so it can lie under the floor.
+        threshold = float(np.abs(graph.pairs.correlation).min(initial=graph.test.floor_at(level)))
+        return within_budget(Found(graph, threshold, links), settings)
+
+    def _best_in(self, graph: Graph, k: int) -> Array:
+        return best_links((graph.pairs.source, graph.pairs.target), graph.log_pvalues(), k, len(self.names))
+
+    def best_links(self, k: int, log_level: float) -> Array:
+        return self._best_in(self.links(log_level), k)

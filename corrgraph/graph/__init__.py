@@ -1,1 +1,0 @@
-"""The result of a screen, and its ways out: tables, graph objects and files."""

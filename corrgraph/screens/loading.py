@@ -1,0 +1,32 @@
+"""Opening a saved screen."""
+
+from os import PathLike
+
+import corrgraph
+from corrgraph._result.storage import read_saved
+from corrgraph.screens.base import Screen
+
+
+def load(path: str | PathLike[str]) -> Screen:
+    """Open a screen that `Screen.save` wrote. No code in the file is run.
+
+    It gives its tables, summary and graphs, and serves `prune`, `transform`, the analyses and the report.
+    What takes another scan, such as `hub_pvalues` of another degree, needs a new fit.
+
+    Parameters
+    ----------
+    path : path
+
+    Examples
+    --------
+    >>> from corrgraph import CorrelationScreen, datasets
+    >>> path = getfixture("tmp_path") / "genes.corrgraph"
+    >>> CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]).save(path)
+    >>> load(path)
+    CorrelationScreen()
+    """
+    saved = read_saved(path)
+    if saved.screen not in corrgraph.__all__ or not saved.screen.endswith("Screen"):
+        raise ValueError(f"{path} holds a {saved.screen!r}, which this corrgraph lacks. Upgrade corrgraph.")
+    screen = getattr(corrgraph, saved.screen)().set_params(**saved.parameters)
+    return screen._keep(saved.result, saved.columns)

@@ -1,0 +1,88 @@
+"""The screen for the variables that help to predict responses."""
+
+from dataclasses import replace
+from typing import Any
+
+from corrgraph._base import Array
+from corrgraph._messages import Message, say
+from corrgraph._partial.inverse import Inverse, require_room_to_invert
+from corrgraph._result.result import Account
+from corrgraph._scan import Block, Loadable, one_blas_thread
+from corrgraph._scores.ranks import shape_losses
+from corrgraph._stages.prepare import Prepared
+from corrgraph.screens.bipartite import BipartiteCorrelationScreen
+
+
+def _inverted(parts: list[Array], n_sums: int) -> list[Array]:
+    inverse = Inverse.of(parts, sum(map(len, parts)), parts[0].shape[1], n_sums)
+    return [inverse.scores(units) for units in parts]
+
+
+class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
+    """Find the variables of X that help to predict those of Y, by their minimum-norm regression coefficients.
+
+    `correlation` is that of a response with the variable's normalised row of the pseudo-inverse of X: its
+    coefficient, scaled so that noise gives every variable the same distribution. That finds variables
+    whose own correlation a common factor hides. The p-values are for a response that is unrelated to all
+    of X, so an edge means "helps predict", not "has a non-zero coefficient".
+
+    Parameters
+    ----------
+    **shared
+        The parameters of `BipartiteCorrelationScreen`.
+
+    Examples
+    --------
+    Variable 3 matters, though it is not correlated with the response.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 1000)) + rng.normal(size=(200, 1))
+    >>> y = X[:, :3].sum(axis=1) - 1.5 * X[:, 3]
+    >>> PredictiveCorrelationScreen(n_features_to_select=4).fit(X, y).get_support(indices=True).tolist()
+    [0, 1, 2, 3]
+    """
+
+    def _predictors(self, blocks: list[Loadable], prepared: Prepared) -> list[Loadable]:
+        n, p, adjustment = prepared.test.n_samples, sum(len(b.nodes) for b in blocks), prepared.acting
+        require_room_to_invert(n, p)
+        loaded = [block.load() for block in blocks]
+        with one_blas_thread():
+            # A gap counts as the variable's mean, so the inverted scores have none.
+            units = _inverted([block.units for block in loaded], prepared.n_sums)
+            inverted = [Block.of(b.nodes, u, b.engine) for b, u in zip(loaded, units, strict=True)]
+            if adjustment is None:
+                return list(inverted)
+            if prepared.test.separate:
+                units = _inverted([block.traits.units for block in loaded], prepared.n_sums)
+        # Inverting mixes the variables, so their own ties say nothing of the shape that results.
+        origins = (
+            b.traits._replace(tie_loss=shape_losses(u, None)[0]) for b, u in zip(loaded, units, strict=True)
+        )
+        traits = (adjustment.traits(u, None, origin) for u, origin in zip(units, origins, strict=True))
+        return [replace(block, traits=traits) for block, traits in zip(inverted, traits, strict=True)]
+
+    def _with_claim(self, account: Account) -> Account:
+        lines = [
+            "An edge means that the variable helps predict the response, not that it has a non-zero "
+            "coefficient: the p-values are for a response that is unrelated to all the variables."
+        ]
+        lines += ["In the regression, a gap counts as that variable's mean."] * bool(
+            account.facts["n_missing_values"]
+        )
+        method = (
+            "Variables were linked to responses by their scaled minimum-norm regression coefficients "
+            "(Firouzi, Hero and Rajaratnam, 2013)."
+        )
+        return account.extended(*map(say, lines), method=method)
+
+    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements(samples)
+        if not self.n_edges_ and self._result.settings.n_features_to_select is None:
+            statements.append(
+                say(
+                    "A response that follows many variables at once may have no single significant one. "
+                    "To select for prediction, set n_features_to_select in Python."
+                )
+            )
+        return statements, facts
