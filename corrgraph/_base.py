@@ -5,11 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+import numpy as np
 import numpy.typing as npt
 
 from corrgraph._kernel_cache import KernelCache
 
-Array = npt.NDArray[Any]
+Floats = npt.NDArray[np.floating[Any]]  # scores, correlations, log p-values
+Indices = npt.NDArray[np.integer[Any]]  # positions, counts and numbered labels
+Mask = npt.NDArray[np.bool_]
+Array = npt.NDArray[Any]  # where more than one of those will do
 
 # Fewer samples than this leave a correlation with no usable null distribution.
 MIN_SAMPLES = 4

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array, Floats, compiled
 
 
 @compiled
@@ -26,7 +26,7 @@ def _beta_fraction(a: float, b: float, x: float) -> float:
 
 
 @compiled
-def _log_tails(correlations: Array, counts: Array, out: Array) -> None:
+def _log_tails(correlations: Floats, counts: Array, out: Array) -> None:
     last, log_beta = 0.0, 0.0
     for k in range(len(out)):
         r, a = min(abs(correlations[k]), 1.0), counts[k] / 2 - 1

@@ -18,6 +18,7 @@ THRESHOLDS = {
     CorrelationScreen: (0.98, 0.95, 0.9, "auto"),
     PartialCorrelationScreen: (0.42, 0.38, 0.2, "auto"),
 }
+SETTINGS = {PartialCorrelationScreen: {"conditioning": "all"}}  # as published
 MOST_DRAWN = 4000
 
 
@@ -39,7 +40,7 @@ def main(out, quick=False):
     for row, (kind, thresholds) in zip(axes, THRESHOLDS.items(), strict=True):
         row[0].set_ylabel("Correlation" if kind is CorrelationScreen else "Partial correlation")
         for ax, threshold in zip(row, thresholds, strict=True):
-            edges = kind(threshold=threshold).fit(X).edges()
+            edges = kind(threshold=threshold, **SETTINGS.get(kind, {})).fit(X).edges()
             source, target = edges["source"].to_numpy(int), edges["target"].to_numpy(int)
             steps = np.abs(np.subtract(np.divmod(source, shape[1]), np.divmod(target, shape[1]))).sum(0)
             direct = linked[source, target]

@@ -91,8 +91,8 @@ def _scales(some: Array, dense: bool) -> Iterator[Scale]:
     for base, pseudocount in product(BASES * bool(can_be_logs), PSEUDOCOUNTS if dense else PSEUDOCOUNTS[:1]):
         if base**low > pseudocount - 0.01 and _on_lattice(base ** nonzero[:40_000] - pseudocount):
             yield Scale(True, base, pseudocount)
-    for base in (None, *BASES * bool(can_be_logs)) if low == 0 and np.mean(seen == 0) > ZEROS else ():
-        if _on_lattice((scale := Scale(True, base, 1.0, by_row=True)).amounts(some)):
+    for own in (None, *BASES * bool(can_be_logs)) if low == 0 and np.mean(seen == 0) > ZEROS else ():
+        if _on_lattice((scale := Scale(True, own, 1.0, by_row=True)).amounts(some)):
             yield scale
     for base in BASES if can_be_logs and len(some) > 2 and (dense or low >= 0) else ():
         scale = Scale(False, base, float(low >= 0))

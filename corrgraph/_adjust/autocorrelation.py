@@ -9,7 +9,7 @@ from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_vari
 from corrgraph._adjust.guard import Finding, Guard, Scores
 from corrgraph._adjust.regression import remove
 from corrgraph._adjust.shrinkage import Prior
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.lattice import ANGLES, Lattice, Runs, first_lag_likelihoods, innovations
 from corrgraph._scores.units import standardise
@@ -20,7 +20,7 @@ NEGLIGIBLE = 0.04
 BARTLETT_LAGS = 8
 
 
-def lag_products(units: Array, runs: Runs, longest: int) -> Array:
+def lag_products(units: Floats, runs: Runs, longest: int) -> Array:
     """Each variable's sums of products within runs, at lags 1 to `longest`."""
     places = np.empty(len(runs.labels), int)
     places[runs.order] = np.arange(len(places)) + longest * runs.labels[runs.order]
@@ -30,7 +30,7 @@ def lag_products(units: Array, runs: Runs, longest: int) -> Array:
     return fft.irfft(spectrum.real**2 + spectrum.imag**2, padded.shape[1])[:, 1 : longest + 1]
 
 
-def expected_products(removed: Array, runs: Runs, longest: int, memory: float = 0) -> Array:
+def expected_products(removed: Floats, runs: Runs, longest: int, memory: float = 0) -> Array:
     """The mean of `lag_products` for white noise that has lost this basis and each run's mean.
 
     `memory` is the coefficient of a first-order filter that the means went through.
@@ -46,7 +46,7 @@ def _angle_likelihoods(own: Array, counts: Array) -> Array:
     return -counts[:, None] / 2 * (np.arcsin(np.clip(own, -1, 1))[:, None] - ANGLES) ** 2
 
 
-def _shrunk(prior: Prior, log_likelihoods: Array, counts: Array) -> tuple[Array, Array]:
+def _shrunk(prior: Prior, log_likelihoods: Floats, counts: Array) -> tuple[Array, Array]:
     """Reflection coefficients, and the degrees of freedom that they use: how far they follow the data."""
     angles, variances = prior.posterior(log_likelihoods)
     acts = np.abs(angles) >= NEGLIGIBLE
@@ -67,7 +67,7 @@ class Autoregression(Guard):
     """Replaces each variable by its innovations."""
 
     runs: Runs
-    regressors: Array  # removed before, and again after filtering
+    regressors: Floats  # removed before, and again after filtering
     ignored: Array  # those, and whatever else is no evidence of memory
     first: Prior
     later: tuple[Lag, ...] = ()
@@ -77,7 +77,7 @@ class Autoregression(Guard):
         """The reflection coefficients of an average variable."""
         return np.array([np.sin(self.first.weights @ ANGLES), *(lag.common for lag in self.later)])
 
-    def reflections(self, units: Array, present: Array | None) -> tuple[Array, Array]:
+    def reflections(self, units: Floats, present: Mask | None) -> tuple[Array, Array]:
         """Each variable's coefficients by lag, and the degrees of freedom that they use."""
         if self.ignored.shape[1] > self.regressors.shape[1]:
             residualise(units := units.copy(), present, self.ignored)
@@ -101,7 +101,7 @@ class Autoregression(Guard):
 
     def apply(self, scores: Scores) -> None:
         reflections, dof = self.reflections(scores.units, scores.present)
-        acts = reflections.any(1)
+        acts = np.asarray(reflections.any(1))
         present = scores.present_in(acts)
         units = innovations(scores.units[acts], present, self.runs, self.regressors, reflections[acts])
         standardise(units, present)
@@ -154,7 +154,7 @@ def examine_memory(exam: Examination, runs: Runs, factors: Array | None = None) 
     guard = Autoregression(runs, regressors, ignored, prior)
     first = guard.reflections(units, present)[0][:, 0]
 
-    def filtered(reflections: Array) -> Array:
+    def filtered(reflections: Floats) -> Array:
         return orthonormal_basis(innovations(regressors.T, None, runs, regressors[:, :0], reflections).T)
 
     if factors is None:
@@ -175,7 +175,7 @@ def drop_start(exam: Examination) -> None:
         exam.spent[0] = True
 
 
-def _finding(reflections: Array) -> Finding:
+def _finding(reflections: Floats) -> Finding:
     """`reflections` are those of the sampled variables."""
     first, order = reflections[:, 0], reflections.shape[1]
     action = f"prewhitening by an autoregression of order {order}"
@@ -195,7 +195,7 @@ class Bartlett(Guard):
 
     runs: Runs
 
-    def profile(self, units: Array, present: Array | None) -> Array:
+    def profile(self, units: Floats, present: Mask | None) -> Array:
         n = units.shape[1]
         lagged = lag_products(units, self.runs, min(BARTLETT_LAGS, n // 4))
         return np.sqrt(2) * lagged * (np.abs(lagged).max(1, keepdims=True) > 3 / np.sqrt(n))

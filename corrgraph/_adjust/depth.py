@@ -10,7 +10,7 @@ from corrgraph._adjust.amounts import CLOSED, Scale, first_look, is_closed, reco
 from corrgraph._adjust.examination import FALSE_ALARM
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Check, Finding
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._messages import refusal
 
 ROUNDS = 3
@@ -47,7 +47,7 @@ class _Table:
     def over_present(self, by_sample: Array) -> Array:
         return by_sample.sum() - by_sample @ self.gaps
 
-    def sizes(self, means: Array, weights: Array) -> Array:
+    def sizes(self, means: Floats, weights: Array) -> Array:
         """Each sample's weighted mean ratio to the variables' means."""
         totals = self.amounts @ np.divide(weights, means, out=np.zeros(len(means)), where=means > 0)
         return totals / np.maximum(weights.sum() - self.gaps @ weights, 1e-9)
@@ -58,11 +58,11 @@ class Depth:
     """The reference by which any sample of these variables is normalised."""
 
     scale: Scale
-    means: Array
+    means: Floats
     weights: Array  # they add up to 1
     unit: float  # the pseudocount
     regressed: bool  # whether the log size factor is to be a covariate
-    induced: Array  # see `induced_bounds`
+    induced: Floats  # see `induced_bounds`
 
     def apply(self, values: Any) -> tuple[Any, Array]:
         """Logs of the scaled amounts, and the log size factors. Those are NaN for empty samples."""
@@ -76,7 +76,7 @@ class Depth:
         return amounts, np.log(np.where(sizes > 0, sizes, np.nan))
 
 
-def depth_regressors(log_sizes: Array) -> Array:
+def depth_regressors(log_sizes: Floats) -> Array:
     """Powers of the log size factor. More samples show smaller misfits, so each tenfold adds a degree."""
     degree = int(np.clip(np.rint(np.log10(len(log_sizes))), 1, 5))
     standard = (log_sizes - log_sizes.mean()) / (log_sizes.std() or 1)
@@ -103,7 +103,9 @@ def _reference(table: _Table, squares: Any) -> tuple[Array, Array, Array, Array]
     return table.sizes(means, weights), means, weights, variances
 
 
-def _follow_sizes(table: _Table, sizes: Array, means: Array, weights: Array, variances: Array) -> list[Check]:
+def _follow_sizes(
+    table: _Table, sizes: Array, means: Floats, weights: Array, variances: Floats
+) -> list[Check]:
     """Whether the sizes vary beyond what independent variables give, and nearly all variables follow them."""
     n, seen = len(sizes), means > 0
     own = np.where(seen, weights * np.minimum(variances, 1e100), 0)  # what a variable shares with itself
@@ -133,9 +135,10 @@ def _vary_as_reads(table: _Table, squares: Any, counted: bool) -> bool:
 
 
 def _is_activity(table: _Table, sizes: Array, weights: Array, dated: bool) -> bool:
-    """Whether the sizes are a series, as totals of sales or cases are. Cells may merely be sorted by depth."""
+    """Whether the sizes are a series, as totals of sales or cases are. Cells may merely be sorted
+    by depth."""
 
-    def memory(columns: Array) -> float:
+    def memory(columns: Indices) -> float:
         return float(1 - np.median(np.diff(columns, axis=0).var(0) / (2 * columns.var(0) + 1e-300)))
 
     if memory(sizes[:, None]) < SMOOTH:
@@ -145,7 +148,7 @@ def _is_activity(table: _Table, sizes: Array, weights: Array, dated: bool) -> bo
     return dated or memory(steadiest[sizes > 0] / sizes[sizes > 0, None]) > SMOOTH / 2
 
 
-def _induced(means: Array, weights: Array, variances: Array, spread: float) -> Array:
+def _induced(means: Floats, weights: Array, variances: Floats, spread: float) -> Floats:
     """See `induced_bounds`. The reference is a sum of variables. So is a row's total, which is part of the
     size factors; their logs have this `spread`."""
     seen, induced = means > 0, np.zeros(len(means))
@@ -203,9 +206,11 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     scale = replace(scale, whole=scale.whole and asked != "composition")
     counted = scale.whole or asked == "depth"
     sentence = (
-        f"The values are {scale.name if automatic else 'taken as counts' if counted else 'taken as shares'}, so "
+        "The values are "
+        f"{scale.name if automatic else 'taken as counts' if counted else 'taken as shares'}, so "
         f"{'sequencing depth' if counted else 'closure'} was taken out: each sample was scaled by its size "
-        "factor and logged. Correlations are relative to the typical variable; `normalize=None` turns this off."
+        "factor and logged. Correlations are relative to the typical variable; `normalize=None` "
+        "turns this off."
     )
     action = "taking logs of the values over their size factors" + ", given the log size factor" * bool(
         regressed

@@ -9,7 +9,7 @@ from scipy import fft, special
 
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import Survey
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 
@@ -40,16 +40,16 @@ class Examination:
     """The state of the pipeline while it is being fitted."""
 
     scores: Scores  # of the sample, in the order of their fingerprints
-    sides: Array  # the set that each of those belongs to
+    sides: Indices  # the set that each of those belongs to
     survey: Survey  # of all variables
     survey_sides: Array
     values_of: Callable[[Array], Array]  # for any of the survey's variables, with NaN in the gaps
-    places: Array  # of the survey's variables, in the order of their fingerprints
-    covariates: Array  # an orthonormal basis
-    groups: Array | None
+    places: Indices  # of the survey's variables, in the order of their fingerprints
+    covariates: Floats  # an orthonormal basis
+    groups: Indices | None
     rows: Rows
-    removed: Array = field(init=False)  # an orthonormal basis of what the scores now lack
-    spent: Array = field(init=False)  # samples that a guard has left without information
+    removed: Floats = field(init=False)  # an orthonormal basis of what the scores now lack
+    spent: Mask = field(init=False)  # samples that a guard has left without information
     guards: list[Guard] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -85,7 +85,7 @@ class Examination:
 
     def filled(self, chosen: Array | None = None) -> Array:
         """The unit vectors that have anything left, with noise in their gaps for statistics to ignore."""
-        alive = self.scores.units.any(1) & (True if chosen is None else chosen)
+        alive = np.asarray(self.scores.units.any(1) & (True if chosen is None else chosen))
         units, present = self.scores.units[alive], self.scores.present_in(alive)
         if present is not None:
             noise = np.empty(units.shape)
@@ -95,7 +95,12 @@ class Examination:
         return units
 
     def against_copies(
-        self, guard: str, test: str, statistics: Callable[[Array], Array], units: Array, shuffle: bool = False
+        self,
+        guard: str,
+        test: str,
+        statistics: Callable[[Array], Array],
+        units: Floats,
+        shuffle: bool = False,
     ) -> Check:
         """A rotation test: the largest z-score of some statistics among copies with rotated samples.
 
@@ -125,25 +130,29 @@ class Examination:
         return check
 
 
-def by_content(units: Array) -> Array:
+def by_content(units: Floats) -> Array:
     """An order of the samples that their values alone decide."""
     return np.argsort((np.sin(np.arange(1, len(units) + 1)) @ units).round(12), kind="stable")
 
 
-def _rotated(units: Array, rng: np.random.Generator) -> Array:
+def _rotated(units: Floats, rng: np.random.Generator) -> Array:
     n = units.shape[1]
     coefficients = fft.dct(units.take(rng.permutation(n), axis=1), norm="ortho", overwrite_x=True)
     coefficients *= rng.choice([-1, 1], n).astype(units.dtype)
     return fft.idct(coefficients, norm="ortho", overwrite_x=True)
 
 
-def independent_variables(units: Array, dimensions: float) -> float:
+def independent_variables(units: Floats, dimensions: float) -> float:
     """How many independent variables would pin a mean over these unit vectors down as well.
 
     Under a random rotation of the samples, a quadratic form's mean has a variance that is proportional to
     the spread of the eigenvalues of the vectors' scatter.
     """
+    if dimensions <= 1:
+        return 1.0
     some = units.astype(np.float32)
     scatter = some @ some.T if len(some) < some.shape[1] else some.T @ some
-    spread = float((scatter.astype(float) ** 2).sum() / max(np.trace(scatter), 1e-30) ** 2) - 1 / dimensions
+    spread = (
+        float((scatter.astype(float) ** 2).sum() / max(float(np.trace(scatter)), 1e-30) ** 2) - 1 / dimensions
+    )
     return (1 - 1 / dimensions) / max(spread, (1 - 1 / dimensions) / max(len(units), 1))

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._adjust.regression import Regression
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Array, Floats
 from corrgraph._messages import refusal
 from corrgraph._scores.covariates import orthonormal_basis
 
@@ -37,11 +37,11 @@ def induced_bounds(slopes: Array, weights: Array) -> Array:
 class Factors(Regression):
     """Keeps what the components leave."""
 
-    components: Array
-    eigenvalues: Array
+    components: Floats
+    eigenvalues: Floats
     noise: Array  # the deviation of what the variables' own noise adds to each
 
-    def induced(self, units: Array) -> Array:
+    def induced(self, units: Floats) -> Floats:
         loadings = units @ self.components
         deviations = np.sqrt(np.maximum(1 - (loadings**2).sum(1, keepdims=True), LEAST_LEFT))
         vectors = loadings / np.sqrt(self.eigenvalues)
@@ -72,7 +72,7 @@ def _noise_edge(dof: int, p: int) -> float:
     return float(edge + TRACY_WIDOM * root * (dof**-0.5 + p**-0.5) ** (1 / 3)) / dof
 
 
-def _count_beyond_noise(units: Array, dof: int) -> tuple[int, Check]:
+def _count_beyond_noise(units: Floats, dof: int) -> tuple[int, Check]:
     """Remove components while the next one, among the rescaled residuals, is beyond noise."""
     units = units[units.any(1)]
     most = max(min(dof // 2, len(units) // 2, MOST_AUTOMATIC), 0)
@@ -85,7 +85,7 @@ def _count_beyond_noise(units: Array, dof: int) -> tuple[int, Check]:
 
 
 def find_factors(
-    pieces: Pieces, removed: Array, p: int, dof: int, asked: int | str
+    pieces: Pieces, removed: Floats, p: int, dof: int, asked: int | str
 ) -> tuple[Factors | None, list[Check], list[Finding]]:
     """The `asked` number of components of `p` variables, whose scores lack `removed` and have `dof` left."""
     n, checks = len(removed), []
@@ -94,7 +94,8 @@ def find_factors(
         checks.append(check)
     elif (count := asked) > (most := min(dof + 1 - MIN_SAMPLES, p - 2)):
         raise refusal(
-            f"`remove_factors={asked}` would leave nothing to test; this data allows {max(most, 0):,} at most."
+            f"`remove_factors={asked}` would leave nothing to test; this data allows "
+            f"{max(most, 0):,} at most."
         )
     if not count:
         sentence = "No factor is beyond noise, so none was removed."

@@ -12,7 +12,7 @@ from scipy import special
 from corrgraph._adjust.examination import FALSE_ALARM
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.pipeline import Adjustment
-from corrgraph._base import Array
+from corrgraph._base import Array, Indices
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, Loadable, Pairs, Workers, pairs_above
 from corrgraph._scores.lattice import Runs
@@ -23,7 +23,7 @@ COUNTS = np.array([10, 30, 100, 300, 1000])  # the ranks of the p-values that ar
 APART = 2  # rows by which two variables' rotations must differ for their pair to count
 
 
-def rotated(values: Array, shifts: Array, runs: Runs) -> Array:
+def rotated(values: Array, shifts: Indices, runs: Runs) -> Array:
     """Each row moved along every run by its shift, coming round at the end."""
     sizes = np.repeat(runs.sizes, runs.sizes)
     starts = np.repeat(np.cumsum(runs.sizes) - runs.sizes, runs.sizes)
@@ -37,7 +37,7 @@ def far_apart(differences: Array, period: int, apart: int = APART) -> Array:
 
 
 def examine_tail(
-    adjustment: Adjustment, blocks: Sequence[Loadable], places: Array, test: PairTest, workers: Workers
+    adjustment: Adjustment, blocks: Sequence[Loadable], places: Indices, test: PairTest, workers: Workers
 ) -> tuple[float, Check, Finding | None] | None:
     """The factor, for blocks with `Traits`. `places` is each node's place in the order of fingerprints."""
     runs, count = adjustment.series, min(MOST_VARIABLES, MOST_VALUES // test.n_samples)

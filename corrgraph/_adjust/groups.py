@@ -10,7 +10,7 @@ from corrgraph._adjust.examination import Z_LIMIT, Examination, Rows, independen
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.heteroscedasticity import variances_follow
 from corrgraph._adjust.smoothing import Sphericity
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import NOTHING_LEFT, orthonormal_basis, residualise
 from corrgraph._scores.groups import Bands, centre_groups, group_means, level_groups, mean_weights
 from corrgraph._scores.units import standardise
@@ -20,7 +20,7 @@ RECORDING = 8
 MOST_COMPARED = 64  # groups, for a difference in their variances
 
 
-def _within(units: Array, present: Array | None, groups: Array) -> Array:
+def _within(units: Floats, present: Mask | None, groups: Indices) -> Array:
     """Remove the groups' means in place, and return which variables have anything left."""
     centre_groups(units, present, groups)
     units[np.einsum("ij,ij->i", units, units) < NOTHING_LEFT**2] = 0
@@ -28,7 +28,8 @@ def _within(units: Array, present: Array | None, groups: Array) -> Array:
 
 
 def are_recordings(exam: Examination) -> bool:
-    """Whether the groups are long, and each set's variables vary within them, as a subject's traits do not."""
+    """Whether the groups are long, and each set's variables vary within them, as a subject's
+    traits do not."""
     if exam.groups is None or exam.n < RECORDING * (exam.groups.max() + 1):
         return False
     varies = _within(exam.scores.units.copy(), exam.scores.present, exam.groups)
@@ -39,7 +40,7 @@ def are_recordings(exam: Examination) -> bool:
 class GroupMeans(Guard):
     """Removes each group's mean, so that unlike baselines make no correlation."""
 
-    groups: Array
+    groups: Indices
 
     @property
     def dof_used(self) -> float:
@@ -49,13 +50,13 @@ class GroupMeans(Guard):
         _within(scores.units, scores.present, self.groups)
 
 
-def within_groups(covariates: Array, groups: Array) -> Array:
+def within_groups(covariates: Floats, groups: Indices) -> Array:
     """A basis of what the groups' means leave of the covariates."""
     _within(columns := np.array(covariates.T, order="C"), None, groups)
     return orthonormal_basis(columns.T)
 
 
-def remove_means(exam: Examination, groups: Array) -> None:
+def remove_means(exam: Examination, groups: Indices) -> None:
     sentence = f"Samples come in {groups.max() + 1:,} long groups. Correlations are those within the groups."
     exam.add(GroupMeans(groups), Finding("groups", "groups", "removing each group's mean", sentence))
 
@@ -66,8 +67,8 @@ class Groups(Guard):
 
     weights: Array  # of the groups' means
     bands: Bands | None
-    groups: Array
-    removed: Array
+    groups: Indices
+    removed: Floats
 
     @property
     def dof_used(self) -> float:
@@ -79,11 +80,11 @@ class Groups(Guard):
         standardise(scores.units, scores.present)
         residualise(scores.units, scores.present, self.removed)
 
-    def profile(self, units: Array, present: Array | None) -> Array | None:
+    def profile(self, units: Floats, present: Mask | None) -> Array | None:
         return None if self.bands is None else self.bands.profile(units)
 
 
-def _means_form_series(exam: Examination, groups: Array) -> bool:
+def _means_form_series(exam: Examination, groups: Indices) -> bool:
     means = group_means(exam.filled(), groups)
     if exam.rows in (Rows.UNORDERED, Rows.NAMED) or (count := means.shape[1]) < 8:
         return False
@@ -93,7 +94,7 @@ def _means_form_series(exam: Examination, groups: Array) -> bool:
     return exam.any_of(Check("groups", "mean autocorrelation of the groups' means", size, limit))
 
 
-def _own_covariances(units: Array, groups: Array) -> float:
+def _own_covariances(units: Floats, groups: Indices) -> float:
     """How far the null variance is inflated because each short group has correlations of its own.
 
     The contrasts within such a group are then more alike, over the variables, than those of two groups.
@@ -112,7 +113,7 @@ def _own_covariances(units: Array, groups: Array) -> float:
     return float(1 + units.shape[1] * (within - chance).sum() / whole)
 
 
-def examine_groups(exam: Examination, groups: Array, *, recordings: bool, serial: bool) -> None:
+def examine_groups(exam: Examination, groups: Indices, *, recordings: bool, serial: bool) -> None:
     """`serial` says whether the rows of a group depend on each other's order."""
     count = int(groups.max()) + 1
     if recordings:

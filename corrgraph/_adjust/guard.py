@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.units import standardise
 
 
@@ -13,15 +13,15 @@ class Scores:
     """Some variables on their way through the guards, which change them in place."""
 
     values: Array  # as they came, with zero in the gaps
-    present: Array | None
-    units: Array  # centred, and of length 1 unless nothing is left
-    tie_loss: Array  # see `normal_scores`
+    present: Mask | None
+    units: Floats  # centred, and of length 1 unless nothing is left
+    tie_loss: Floats  # see `normal_scores`
     ranked: Array  # which are normal scores
-    own_dof: Array  # degrees of freedom used by what was fitted to each variable alone
-    induced: Array  # see `induced_bounds`
+    own_dof: Floats  # degrees of freedom used by what was fitted to each variable alone
+    induced: Floats  # see `induced_bounds`
 
     @classmethod
-    def of(cls, values: Array, present: Array | None, induced: Array | None = None) -> "Scores":
+    def of(cls, values: Array, present: Mask | None, induced: Floats | None = None) -> "Scores":
         units, count = values.copy(), len(values)
         standardise(units, present)
         induced = np.zeros(count) if induced is None else induced
@@ -42,7 +42,7 @@ class Guard:
     def apply(self, scores: Scores) -> None:
         """Transform the scores."""
 
-    def profile(self, units: Array, present: Array | None) -> Array | None:
+    def profile(self, units: Floats, present: Mask | None) -> Array | None:
         """Vectors whose dot product is how far the null variance of two final scores' correlation exceeds
         that of independent, equal samples, as a share of it. None if the guard leaves no such excess."""
         return None

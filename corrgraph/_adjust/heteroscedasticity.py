@@ -9,7 +9,7 @@ import numpy as np
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import standardise
@@ -21,7 +21,7 @@ MOST_COSINES = 64
 NAMED = 5  # noisy samples that the summary names
 
 
-def _log_noise(units: Array) -> Array:
+def _log_noise(units: Floats) -> Array:
     """The log variance of what the other samples cannot predict of each sample, by ridge regression.
 
     A sample that is merely far out on a common factor is predictable, so it keeps its weight and the
@@ -36,14 +36,14 @@ def _log_noise(units: Array) -> Array:
     return np.log(variance + 0.02 * variance.mean())
 
 
-def _squares(units: Array) -> Array:
+def _squares(units: Floats) -> Floats:
     """Unit vectors of the squares."""
     squares = np.ascontiguousarray(units * units, float)
     standardise(squares)
     return squares
 
 
-def _leading_pattern(squares: Array) -> Array:
+def _leading_pattern(squares: Floats) -> Array:
     """The first principal component, by power iteration."""
     pattern = squares[np.abs(squares @ squares[:8].T).sum(1).argmax()]
     for _ in range(8):
@@ -52,29 +52,29 @@ def _leading_pattern(squares: Array) -> Array:
     return pattern
 
 
-def _shared_spread(units: Array) -> Array:
+def _shared_spread(units: Floats) -> Array:
     """The mean correlation between the squares of two variables."""
     squares = _squares(units)
     return np.array([((squares.sum(0) ** 2).sum() - (squares**2).sum()) / len(squares) ** 2])
 
 
-def _uneven_noise(units: Array) -> Array:
+def _uneven_noise(units: Floats) -> Array:
     """How much the samples differ in noise: blunted less by factors, but raised by ties."""
     noise = np.exp(_log_noise(units))
     return np.array([noise.std() / noise.mean()])
 
 
-def _partial_spread(units: Array) -> Array:
+def _partial_spread(units: Floats) -> Array:
     """The strength of the one pattern that the squares follow most, with either sign."""
     squares = _squares(units)
     return np.array([np.mean((squares @ _leading_pattern(squares)) ** 2)])
 
 
-def _spread_along(basis: Array, units: Array) -> Array:
+def _spread_along(basis: Floats, units: Floats) -> Array:
     return np.array([np.mean((_squares(units) @ basis) ** 2)])
 
 
-def _slope_likelihoods(units: Array, present: Array | None, pattern: Array) -> Array:
+def _slope_likelihoods(units: Floats, present: Mask | None, pattern: Floats) -> Array:
     weights = np.exp(-np.outer(pattern, SLOPES))
     mask = np.ones((1, len(pattern))) if present is None else present.astype(float)
     totals = np.maximum(mask @ weights, 1e-300)
@@ -87,11 +87,11 @@ def _slope_likelihoods(units: Array, present: Array | None, pattern: Array) -> A
 class Weights(Guard):
     """Weighted least squares. Each variable's log variance is its own multiple of a shared pattern."""
 
-    pattern: Array
+    pattern: Floats
     prior: Prior
-    removed: Array
+    removed: Floats
 
-    def slopes(self, units: Array, present: Array | None) -> tuple[Array, Array]:
+    def slopes(self, units: Floats, present: Mask | None) -> tuple[Array, Array]:
         """Each variable's place in `SLOPES`, and the degrees of freedom that choosing it uses."""
         means, variances = self.prior.posterior(_slope_likelihoods(units, present, self.pattern))
         places = np.searchsorted((SLOPES[1:] + SLOPES[:-1]) / 2, means)
@@ -117,14 +117,14 @@ class Weights(Guard):
 class VarianceProfile(Guard):
     """How each variable's squares follow some patterns, given as an orthonormal basis."""
 
-    basis: Array
+    basis: Floats
 
-    def profile(self, units: Array, present: Array | None) -> Array:
+    def profile(self, units: Floats, present: Mask | None) -> Array:
         n, count = self.basis.shape
         return units**2 @ self.basis * (n / np.sqrt(n - count))
 
 
-def _pattern(exam: Examination, evidence: Array) -> Array:
+def _pattern(exam: Examination, evidence: Array) -> Floats:
     """The samples' standardised log noise, apart from the share of each that was projected out."""
     left = 1 - (exam.removed**2).sum(1)
     pattern = _log_noise(evidence) - np.log(np.maximum(left, 0.02))
@@ -173,7 +173,7 @@ def examine_weights(exam: Examination) -> list[Array]:
     return patterns
 
 
-def variances_follow(exam: Examination, guard: str, where: str, basis: Array) -> Check:
+def variances_follow(exam: Examination, guard: str, where: str, basis: Floats) -> Check:
     """Whether the variables' squares follow the patterns in an orthonormal basis."""
     test = f"variances differ {where}"
     return exam.against_copies(guard, test, partial(_spread_along, basis), exam.filled(), shuffle=True)

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.lattice import Lattice, Runs
 from corrgraph._scores.ranks import TIED
@@ -17,7 +17,7 @@ WORTH_A_STEP = 10  # what it must add to twice the log likelihood, since its pla
 COMMON = 0.25  # the share of variables with a step that no autoregression in the benchmark gives
 
 
-def _log_unexplained(rows: Array, present: Array) -> Array:
+def _log_unexplained(rows: Array, present: Mask) -> Array:
     """Minus twice the log likelihood of each row's autoregression, over its stretches without a gap."""
     whole = sliding_window_view(present, LAGS + 1, axis=1).all(2, keepdims=True)
     lagged = sliding_window_view(rows, LAGS + 1, axis=1) * whole
@@ -25,19 +25,19 @@ def _log_unexplained(rows: Array, present: Array) -> Array:
     return -np.maximum(whole.sum((1, 2)) - 3 * LAGS, 0) * np.log(precision[:, -1, -1])
 
 
-def _filtered_squares(units: Array, present: Array, reflections: Array) -> Array:
+def _filtered_squares(units: Floats, present: Mask, reflections: Floats) -> Array:
     lattice = Lattice(units, present, Runs(np.zeros(units.shape[1], int)))
     for lag, reflection in enumerate(reflections, 1):
         lattice.advance(lag, np.full(len(units), reflection))
     return (lattice.forward**2).sum(1)
 
 
-def remove_step(units: Array, present: Array, common: Array) -> Array:
+def remove_step(units: Floats, present: Mask, common: Array) -> Array:
     """Take each centred row's largest step out, in place, and return which rows had one.
 
     A step counts if neither the row's own memory nor the `common` filter explains it.
     """
-    total, count = present.sum(1, keepdims=True), np.cumsum(present, axis=1)
+    total, count = present.sum(1, keepdims=True), np.cumsum(present.astype(int), axis=1)
     sums = np.cumsum(units, axis=1)
     last = (sums**2 / np.maximum(count * (total - count), 1)).argmax(1)[:, None]
     early, its_sum = (np.take_along_axis(values, last, 1) for values in (count, sums))

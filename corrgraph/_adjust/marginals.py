@@ -8,7 +8,7 @@ from scipy import special
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import LEVELS, too_many
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.ranks import TIED, normal_scores, shape_losses
 from corrgraph._tail import tail_threshold
@@ -34,7 +34,7 @@ class Ties(Guard):
 
 def examine_ties(exam: Examination) -> None:
     exam.add(Ties())
-    surveyed = exam.survey.ties >= np.maximum(exam.survey.count / 4, 3)
+    surveyed = exam.survey.ties >= np.maximum(exam.survey.n_samples / 4, 3)
     count = max(int(exam.scores.ranked.sum()), int(surveyed.sum()))
     # Against a Gaussian variable, one of any shape has the Gaussian null.
     if exam.any_of(Check("ties", "variables with many equal values", count, 1)):
@@ -54,7 +54,7 @@ def _normality(scores: Scores) -> Array:
     return special.ndtr((mean - np.log(np.maximum(loss * (2 - loss), 1e-300))) / deviation)
 
 
-def ranked_residuals(residuals: Array, present: Array | None, basis: Array) -> Array:
+def ranked_residuals(residuals: Floats, present: Mask | None, basis: Floats) -> Array:
     """Normal scores of least squares residuals, with the fit corrected by rank regression.
 
     An outlier drags a least squares fit, and so prints the regressors on all the other residuals.
@@ -83,7 +83,7 @@ class NormalScores(Guard):
     """Ranks the variables whose p-value of normality is at most `level`."""
 
     level: float
-    removed: Array
+    removed: Floats
 
     def apply(self, scores: Scores) -> None:
         chosen = (scores.tie_loss < TIED) & scores.units.any(1)
@@ -94,7 +94,7 @@ class NormalScores(Guard):
         scores.ranked |= chosen
 
 
-def _shape_statistics(units: Array) -> Array:
+def _shape_statistics(units: Floats) -> Array:
     """Skew, heavy tails, light tails, and a mix of those."""
     squares = units * units
     skew = np.einsum("ij,ij->i", squares, units)
@@ -106,8 +106,8 @@ def _outliers(exam: Examination) -> Check:
     """Grubbs' test of every variable: a standardised value is a correlation with its sample's indicator."""
     survey, counts, totals = exam.survey, [], []
     for side in np.unique(exam.survey_sides):  # a few responses are not to be lost among many variables
-        chosen = (exam.survey_sides == side) & (survey.ties < np.maximum(survey.count / 4, 3))
-        sizes, kinds = np.unique(survey.count[chosen], return_inverse=True)
+        chosen = (exam.survey_sides == side) & (survey.ties < np.maximum(survey.n_samples / 4, 3))
+        sizes, kinds = np.unique(survey.n_samples[chosen], return_inverse=True)
         n = sizes[:, None]
         bars = tail_threshold(np.log(LEVELS / n), n - exam.covariates.shape[1]) * np.sqrt(1 - 1 / n)
         peaks = survey.peak[chosen]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from corrgraph._adjust.relatedness import adjust_for_kinship, find_kinship
 from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidden, memory_is_left
 from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, is_smoothed
 from corrgraph._adjust.trends import examine_trend, examine_trends, remove_steps
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.pairs import GuardedNull, Traits
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.ranks import TIED, shape_losses
@@ -34,11 +34,11 @@ class Adjustment:
     """The fitted guards, and the record of how they were chosen."""
 
     guards: tuple[Guard, ...]
-    removed: Array  # an orthonormal basis of what the scores lack
+    removed: Floats  # an orthonormal basis of what the scores lack
     checks: tuple[Check, ...] = ()
     findings: tuple[Finding, ...] = ()
     series: Runs | None = None  # where the rows are one or more series
-    groups: Array | None = None  # as declared or as found
+    groups: Indices | None = None  # as declared or as found
 
     @property
     def acts(self) -> bool:
@@ -54,20 +54,20 @@ class Adjustment:
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((guard for guard in self.guards if isinstance(guard, kind)), None)
 
-    def scores(self, values: Array, present: Array | None, induced: Array | None = None) -> Scores:
+    def scores(self, values: Array, present: Mask | None, induced: Floats | None = None) -> Scores:
         scores = Scores.of(values, present, induced)
         for guard in self.guards:
             guard.apply(scores)
         return scores
 
-    def _profiles(self, units: Array, present: Array | None) -> list[Array]:
+    def _profiles(self, units: Floats, present: Mask | None) -> list[Array]:
         return [found for guard in self.guards if (found := guard.profile(units, present)) is not None]
 
     def null(self) -> GuardedNull:
         widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
         return GuardedNull(self.dof_used, np.cumsum([0, *widths]), self.find(Population))
 
-    def traits(self, units: Array, present: Array | None, origin: Scores | Traits) -> Traits:
+    def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits) -> Traits:
         """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
         tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
         if (tied := tie_loss >= TIED).any():
@@ -82,7 +82,15 @@ class Adjustment:
         return Traits(units, tie_loss, cut, *further)
 
 
-def _best_cuts(units: Array) -> Array:
+class Wishes(NamedTuple):
+    """What is asked of the guards, whatever they find."""
+
+    rank_all: bool  # every variable becomes normal scores
+    factors: int | str  # to remove
+    features: bool  # the variables are bounded functions of adjusted scores, whose shapes must stay
+
+
+def _best_cuts(units: Floats) -> Array:
     """For each row, the value at which a split into low and high explains most of its variance."""
     n, ordered = units.shape[1], np.sort(units, axis=1)
     below, rows = np.arange(1, n), np.arange(len(units))
@@ -91,10 +99,10 @@ def _best_cuts(units: Array) -> Array:
 
 
 def _remove_regressors(
-    exam: Examination, recordings: Runs | None, sequence: Sequence | None, series: bool, factors: bool
+    exam: Examination, recordings: Runs | None, sequence: Sequence | None, series: bool, wishes: Wishes
 ) -> None:
     """Everything that is projected out before any filter, on the scale on which it acts."""
-    if series or recordings or factors or exam.covariates.shape[1]:
+    if (series or recordings or wishes.factors or exam.covariates.shape[1]) and not wishes.features:
         examine_scale(exam, recordings or Runs(np.zeros(exam.n, int)), series)
     if recordings:
         remove_means(exam, recordings.labels)
@@ -119,7 +127,7 @@ def _remove_factors(exam: Examination, asked: int | str) -> None:
         exam.removed = guard.basis
 
 
-def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) -> Adjustment | None:
+def _fit(exam: Examination, wishes: Wishes, serial: bool) -> Adjustment | None:
     """None if the samples turn out to be related in a pattern that a filter along the rows only spoils."""
     groups, recordings = exam.groups, None
     examine_ties(exam)
@@ -132,15 +140,15 @@ def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) ->
     filtered = sequence is not None and not visits
     series = sequence is not None and filtered and sequence.factors is None
 
-    _remove_regressors(exam, recordings, sequence, series, bool(factors))
+    _remove_regressors(exam, recordings, sequence, series, wishes)
     smoothed = False
     if sequence is not None and filtered and memory_is_left(exam, sequence):
         smoothed = is_smoothed(exam, examine_memory(exam, runs, sequence.factors))
     if smoothed:
         examine_transients(exam, runs)
-    if factors:
-        _remove_factors(exam, factors)
-    misshapen = examine_shapes(exam, rank_all=rank_all, series=filtered)
+    if wishes.factors:
+        _remove_factors(exam, wishes.factors)
+    misshapen = not wishes.features and examine_shapes(exam, rank_all=wishes.rank_all, series=filtered)
     if series and not recordings and exam.scores.ranked.any():
         if memory_is_hidden(exam, runs):
             examine_memory(exam, runs)
@@ -156,7 +164,7 @@ def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) ->
             return None
         if not (kinship.pervasive and filtered):
             groups, smoothed = adjust_for_kinship(exam, kinship), smoothed or kinship.pervasive
-    patterns = examine_weights(exam)
+    patterns = [] if wishes.features else examine_weights(exam)
     examine_variances(exam, patterns, series or exam.rows not in (Rows.UNORDERED, Rows.NAMED))
     if smoothed:
         examine_sphericity(exam)
@@ -168,10 +176,7 @@ def _fit(exam: Examination, rank_all: bool, factors: int | str, serial: bool) ->
     return Adjustment(*found, runs if series else None, groups)
 
 
-def fit_guards(examination: Callable[[], Examination], *, rank_all: bool, factors: int | str) -> Adjustment:
-    """Run every check on a sample of the variables, and apply each guard before the next one looks.
-
-    With `rank_all`, every variable becomes normal scores whatever is found. `factors` are to be removed.
-    """
-    attempts = (_fit(examination(), rank_all, factors, serial) for serial in (True, False))
+def fit_guards(examination: Callable[[], Examination], wishes: Wishes) -> Adjustment:
+    """Run every check on a sample of the variables, and apply each guard before the next one looks."""
+    attempts = (_fit(examination(), wishes, serial) for serial in (True, False))
     return next(adjustment for adjustment in attempts if adjustment is not None)

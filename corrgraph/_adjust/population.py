@@ -14,7 +14,7 @@ from scipy import special
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard
 from corrgraph._adjust.shrinkage import Prior
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Indices, compiled_sums
 
 FEWEST_SUBJECTS = 4  # fewer say next to nothing of the variance between them
 # That variance, over the sampling variance in a typical group.
@@ -25,7 +25,9 @@ LARGEST = 0.999
 
 
 @compiled_sums
-def _group_correlations(x: Array, y: Array, rows: Array, columns: Array, order: Array, stops: Array) -> Array:
+def _group_correlations(
+    x: Array, y: Array, rows: Array, columns: Indices, order: Indices, stops: Indices
+) -> Array:
     out = np.empty((len(rows), len(stops)), np.float32)
     for c in range(len(rows)):
         u, v, start = x[rows[c]], y[columns[c]], 0
@@ -44,8 +46,8 @@ def _group_correlations(x: Array, y: Array, rows: Array, columns: Array, order: 
 class Population(Guard):
     """The random-effects test. It changes no scores."""
 
-    groups: Array
-    precisions: Array  # of each group's z
+    groups: Indices
+    precisions: Floats  # of each group's z
     prior: Array  # on `EXCESSES`
 
     @cached_property
@@ -54,7 +56,7 @@ class Population(Guard):
         between = EXCESSES / np.median(self.precisions[self.precisions > 0])
         return (self.precisions[:, None] / (1 + np.outer(self.precisions, between))).astype(np.float32)
 
-    def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+    def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Indices) -> tuple[Array, Array]:
         """For each pair and excess: the restricted log likelihood, and the z-score of the mean."""
         order, stops = np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))
         z = np.arctanh(_group_correlations(x, y, rows, columns, order, stops))
@@ -64,8 +66,8 @@ class Population(Guard):
         return (constants - z**2 @ weights + scores**2) / 2, scores
 
     def log_pvalues(
-        self, x: Array, y: Array, rows: Array, columns: Array, signs: Array, pooled: Array
-    ) -> Array:
+        self, x: Array, y: Array, rows: Array, columns: Indices, signs: Floats, pooled: Floats
+    ) -> Floats:
         """Those of pairs whose pooled correlations have these signs and log p-values."""
         log_likelihoods, scores = self.fit_pairs(x, y, rows, columns)
         posterior = special.log_softmax(log_likelihoods + np.log(self.prior, dtype=np.float32), axis=1)
@@ -77,7 +79,7 @@ class Population(Guard):
         return np.clip(special.logsumexp(posterior + tails, axis=1), pooled, 0)
 
 
-def examine_population(exam: Examination, groups: Array) -> None:
+def examine_population(exam: Examination, groups: Indices) -> None:
     """Fit the prior to the pairs of the sample."""
     sizes, units = np.bincount(groups), exam.scores.units[exam.scores.units.any(1)]
     precisions = np.maximum(sizes * (1 - exam.scores.own_dof.mean() / exam.n) - 3.0, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups
 from corrgraph._scores.lattice import Lattice, Runs
@@ -21,7 +21,7 @@ DECISIVE = 10.0  # a log likelihood ratio that one variable in 20,000 reaches by
 class Regression(Guard):
     """Keeps the least squares residuals."""
 
-    basis: Array
+    basis: Floats
     n_new: int  # of its dimensions, those that no earlier guard removed
 
     @property
@@ -40,7 +40,7 @@ def remove(exam: Examination, columns: Array, *findings: Finding) -> None:
 
 
 def _log_unexplained(
-    values: Array, present: Array | None, covariates: Array, runs: Runs, series: bool
+    values: Array, present: Mask | None, covariates: Floats, runs: Runs, series: bool
 ) -> Array:
     """Log of the sum of squares left by each run's mean, the covariates and, in a series, the last value."""
     centre_groups(centred := values.copy(), present, runs.labels)
@@ -55,7 +55,7 @@ def _log_unexplained(
 class Logarithm(Guard):
     """Takes logs of the positive variables for which Box and Cox's likelihood prefers them."""
 
-    covariates: Array
+    covariates: Floats
     runs: Runs
     series: bool
     prior: Prior | None = None

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from corrgraph._adjust.examination import Examination, by_content
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.groups import band_profile
 from corrgraph._scores.units import standardise
@@ -36,9 +36,9 @@ class Relatedness(Guard):
     """
 
     axes: Array | sparse.csr_array  # orthonormal, samples x samples
-    variances: Array
+    variances: Floats
     least: float  # smaller variances are whitened as if they were this
-    removed: Array
+    removed: Floats
 
     @property
     def _filled(self) -> Array:
@@ -55,7 +55,7 @@ class Relatedness(Guard):
         standardise(scores.units, scores.present)
         residualise(scores.units, scores.present, self.removed)
 
-    def profile(self, units: Array, present: Array | None) -> Array:
+    def profile(self, units: Floats, present: Mask | None) -> Array:
         octaves = np.clip(
             np.rint(np.log2(self.variances[self._filled]) * (1 if self.least < 1 else 2)), -8, 8
         )
@@ -73,7 +73,7 @@ class Kinship:
     pervasive: bool
 
 
-def _partners(samples: Array, removed: Array) -> tuple[Array, Array]:
+def _partners(samples: Array, removed: Floats) -> tuple[Array, Array]:
     """Each sample's closest partners, by partial correlation given all others, and their robust z-scores."""
     n, count = samples.shape
     variances, axes = np.linalg.eigh(samples.T @ samples if count < n else samples @ samples.T)
@@ -106,7 +106,10 @@ def find_kinship(exam: Examination) -> Kinship | None:
     if (weights**2).sum() < FEWEST_VARIABLES or n < 8:
         return None
     if n > MOST_SAMPLES:
-        sentence = f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. `groups=` names replicates."
+        sentence = (
+            f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. `groups=` "
+            "names replicates."
+        )
         exam.findings.append(
             Finding("related samples unexamined", "related samples", "none", sentence, transforms=False)
         )
@@ -150,7 +153,8 @@ def _finding(labels: Array, repeats: bool) -> Finding:
     count, action = int(sizes[sizes > 1].sum()), "down-weighting related samples"
     if not repeats:
         sentence = (
-            f"{count:,} samples resemble a few others each, as interpolated rows, overlapping pools, relatives "
+            f"{count:,} samples resemble a few others each, as interpolated rows, overlapping "
+            "pools, relatives "
             "or neighbours in space do. They count for fewer."
         )
         return Finding("related samples", "related samples", action, sentence)

@@ -13,7 +13,7 @@ from corrgraph._adjust.examination import FALSE_ALARM, TESTED_VALUES, Examinatio
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._adjust.trends import shared_steps
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups
 from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods
@@ -46,18 +46,18 @@ SORTED = Finding(
 class _Ranks:
     """Normal scores of some variables, without the covariates and each run's mean."""
 
-    units: Array
-    present: Array | None
+    units: Floats
+    present: Mask | None
     weights: Array  # ties line up by chance more often, so their autocorrelation counts for less
 
     @classmethod
-    def of(cls, values: Array, present: Array | None, covariates: Array, runs: Runs) -> "_Ranks":
+    def of(cls, values: Array, present: Mask | None, covariates: Floats, runs: Runs) -> "_Ranks":
         units, tie_loss = normal_scores(values, present)
         centre_groups(units, present, runs.labels)
         residualise(units, present, covariates)
         return cls(units, present, (1 - tie_loss) ** 2)
 
-    def without(self, basis: Array) -> "_Ranks":
+    def without(self, basis: Floats) -> "_Ranks":
         residualise(units := self.units.copy(), self.present, basis)
         return _Ranks(units, self.present, self.weights)
 
@@ -69,11 +69,11 @@ class Sequence:
     runs: Runs
     sets: list[tuple[_Ranks, int]]  # the sample, then suspects; each with the number that they stand for
     shared: bool  # whether trends and cycles that the variables share are to be removed
-    steps: Array  # the rows of shared steps to remove
+    steps: Indices  # the rows of shared steps to remove
     factors: Array | None = None  # smooth from sorting alone, and so no evidence of memory
 
 
-def _excess(ranks: _Ranks, removed: Array, runs: Runs, longest: int) -> tuple[Array, Array]:
+def _excess(ranks: _Ranks, removed: Floats, runs: Runs, longest: int) -> tuple[Array, Array]:
     """Autocorrelations less those of white noise, and their standard errors."""
     n, lags = len(runs.labels), np.arange(1, longest + 1)
     products = lag_products(ranks.units, runs, longest) - expected_products(removed, runs, longest)
@@ -82,7 +82,7 @@ def _excess(ranks: _Ranks, removed: Array, runs: Runs, longest: int) -> tuple[Ar
     return products * ranks.units.any(1, keepdims=True), errors
 
 
-def _count_unusual(ranks: _Ranks, removed: Array, runs: Runs) -> Array:
+def _count_unusual(ranks: _Ranks, removed: Floats, runs: Runs) -> Array:
     """How many variables are autocorrelated, at lag 1 or 2, at each of `LEVELS`."""
     products, errors = _excess(ranks, removed, runs, min(2, int(runs.sizes.max()) - 1))
     n = len(runs.labels)
@@ -96,7 +96,7 @@ def _has_memory(
     exam: Examination,
     test: str,
     sets: list[tuple[_Ranks, int]],
-    removed: Array,
+    removed: Floats,
     runs: Runs,
     longest: int,
     least: float,
@@ -134,8 +134,8 @@ def _suspects(exam: Examination, runs: Runs) -> list[tuple[_Ranks, int]]:
 def _sorting_keys(exam: Examination) -> Array:
     """The few variables, as columns, that are exactly sorted where chance would not sort them."""
     survey = exam.survey
-    log_ways = special.gammaln(survey.count + 1) - special.gammaln(survey.ties + 1)
-    log_ways -= np.where(survey.ties > 1, special.gammaln(survey.count - survey.ties + 1), 0)
+    log_ways = special.gammaln(survey.n_samples + 1) - special.gammaln(survey.ties + 1)
+    log_ways -= np.where(survey.ties > 1, special.gammaln(survey.n_samples - survey.ties + 1), 0)
     keys = np.flatnonzero(survey.monotone & (log_ways > np.log(len(log_ways) / FALSE_ALARM)))
     if np.median(survey.autocorrelation) > NEARLY_SORTED:  # among many rising curves, a few never fall
         keys = keys[:0]
@@ -143,14 +143,14 @@ def _sorting_keys(exam: Examination) -> Array:
     return normal_scores(*split_gaps(exam.values_of(keys)))[0].T
 
 
-def _typical_memory(ranks: _Ranks, removed: Array, runs: Runs) -> float:
+def _typical_memory(ranks: _Ranks, removed: Floats, runs: Runs) -> float:
     some = slice(300)
     present = None if ranks.present is None else ranks.present[some]
     best = first_lag_likelihoods(ranks.units[some], present, runs, removed).argmax(1)
     return float(np.sin(np.median(ANGLES[best])))
 
 
-def _is_shared(exam: Examination, units: Array, dof: int) -> bool:
+def _is_shared(exam: Examination, units: Floats, dof: int) -> bool:
     """Whether the variables are smooth in the same places. If not, rotating each in time costs no links."""
 
     def excess(rows: Array) -> float:
@@ -214,7 +214,8 @@ def memory_is_left(exam: Examination, sequence: Sequence) -> bool:
 
 
 def memory_is_hidden(exam: Examination, runs: Runs) -> bool:
-    """Whether the ranked innovations have memory. Spikes dominate a first fit, and can hide that of the rest."""
+    """Whether the ranked innovations have memory. Spikes dominate a first fit, and can hide that
+    of the rest."""
     scores = exam.scores
     sets = [(_Ranks(scores.units, scores.present, (1 - scores.tie_loss) ** 2), len(scores.units))]
     return _has_memory(

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 
 EM_ROUNDS = 60
 
 
-def _likelihoods(log_likelihoods: Array) -> Array:
+def _likelihoods(log_likelihoods: Floats) -> Array:
     shifted = (log_likelihoods - log_likelihoods.max(1, keepdims=True)).astype(np.float32)
     return np.exp(np.maximum(shifted, -40, out=shifted), out=shifted)  # subnormal numbers are slow
 
@@ -27,7 +27,7 @@ class Prior:
     weights: Array
 
     @classmethod
-    def fit(cls, grid: Array, log_likelihoods: Array, counts: Array | None = None) -> "Prior":
+    def fit(cls, grid: Array, log_likelihoods: Floats, counts: Array | None = None) -> "Prior":
         """`log_likelihoods` has a row for each sampled variable, and a column for each value.
 
         `counts` says how many variables each row stands for.
@@ -44,7 +44,7 @@ class Prior:
             weights = (weights * count + 1 / len(grid)) / (count + 1)
         return cls(grid, weights.astype(float))
 
-    def posterior(self, log_likelihoods: Array) -> tuple[Array, Array]:
+    def posterior(self, log_likelihoods: Floats) -> tuple[Array, Array]:
         """Each variable's posterior mean and variance."""
         moments = self.weights[:, None] * self.grid[:, None] ** np.arange(3)
         total, first, second = (_likelihoods(log_likelihoods) @ moments).T

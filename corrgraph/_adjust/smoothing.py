@@ -10,7 +10,7 @@ import numpy as np
 
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.units import standardise
 
@@ -40,17 +40,17 @@ class Sphericity(Guard):
 
     inflation: float
 
-    def profile(self, units: Array, present: Array | None) -> Array:
+    def profile(self, units: Floats, present: Mask | None) -> Array:
         return np.full((len(units), 1), np.sqrt(self.inflation - 1))
 
 
-def is_smoothed(exam: Examination, reflections: Array) -> bool:
+def is_smoothed(exam: Examination, reflections: Floats) -> bool:
     """Whether a series whose typical filter has these coefficients needs the guards of this module."""
     explained = 1 - np.prod(1 - reflections[1:] ** 2)
     return exam.any_of(Check("smoothing", "variance that lags past the first explain", explained, SMOOTH))
 
 
-def _variances(units: Array, stretches: Array) -> tuple[Array, Array]:
+def _variances(units: Floats, stretches: Array) -> tuple[Array, Array]:
     """The principal variances and axes of some stretches of rows, where the usual row has variance 1."""
     seen, usual = units[:, stretches].reshape(-1, stretches.shape[1]), np.median((units**2).mean(0))
     return np.linalg.eigh(seen.T @ seen / len(seen) / max(usual, 1e-300))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from corrgraph._adjust.guard import Check
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Mask, compiled_sums
 
 LEVELS = 10.0 ** -np.arange(2, 13)
 FALSE_ALARM = 1e-4
@@ -16,7 +16,7 @@ SIGN = -(2**63)
 class Survey(NamedTuple):
     """One value for each variable."""
 
-    count: Array  # of its samples
+    n_samples: Array
     peak: Array  # the largest size in its unit vector
     autocorrelation: Array  # the larger in size at lags 1 and 2
     ties: Array  # the number of values that equal its highest, or its lowest
@@ -24,7 +24,7 @@ class Survey(NamedTuple):
 
 
 @compiled_sums
-def _measure(units: Array) -> tuple[Array, Array, Array, Array]:
+def _measure(units: Floats) -> tuple[Array, Array, Array, Array]:
     count, n = units.shape
     largest, lagged, ties = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
     bits, monotone = units.view(np.int64), np.empty(count, np.bool_)
@@ -49,17 +49,17 @@ def _measure(units: Array) -> tuple[Array, Array, Array, Array]:
     return largest.view(np.float64), lagged, ties, monotone
 
 
-def survey(units: Array, present: Array | None) -> Survey:
+def survey(units: Floats, present: Mask | None) -> Survey:
     count = np.full(len(units), units.shape[1]) if present is None else present.sum(1)
     return Survey(count, *_measure(units))
 
 
-def sample_fingerprints(units: Array) -> Array:
+def sample_fingerprints(units: Floats) -> Array:
     """A number for each sample, to be summed over all variables."""
     return np.einsum("ij,ij,ij->j", units, units, units) + units.sum(0)
 
 
-def fingerprints(units: Array, of_samples: Array) -> Array:
+def fingerprints(units: Floats, of_samples: Array) -> Array:
     """A number from 0 to 1 for each variable, as good as random, and decided by the values alone.
 
     Variables are sampled by it, so neither a seed nor the order of rows or columns decides what is seen.

@@ -6,7 +6,7 @@ from scipy import fft, ndimage, optimize, special
 from corrgraph._adjust.examination import FALSE_ALARM, Examination, independent_variables
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.regression import remove
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
 
@@ -23,7 +23,7 @@ def _limit(dof: float, n_tests: int) -> float:
     return max(float(special.chdtri(dof, 10 * FALSE_ALARM / n_tests)) / dof, EXCESS)
 
 
-def shared_steps(units: Array) -> tuple[Array, Check]:
+def shared_steps(units: Floats) -> tuple[Array, Check]:
     """The rows at which many variables jump to another level and stay there.
 
     Trends, cycles and memory make the contrast between the rows before and after much the same everywhere.
@@ -48,7 +48,7 @@ def _waves(n: int, frequencies: Array) -> Array:
     return np.hstack([np.cos(phases), np.sin(phases[:, frequencies < 0.5])])
 
 
-def _peaks(units: Array, worth: float) -> tuple[Array, Check]:
+def _peaks(units: Floats, worth: float) -> tuple[Array, Check]:
     """The frequencies at which the mean periodogram stands out from both of its sides."""
     n = units.shape[1]
     power = np.zeros(FINENESS * n // 2 + 1)
@@ -68,7 +68,7 @@ def _peaks(units: Array, worth: float) -> tuple[Array, Check]:
     )
 
 
-def _refined(units: Array, frequencies: Array) -> Array:
+def _refined(units: Floats, frequencies: Array) -> Array:
     """Each frequency at its least squares value, given the others."""
     n, frequencies = units.shape[1], frequencies.copy()
 
@@ -123,7 +123,7 @@ def examine_trend(exam: Examination, runs: Runs) -> None:
         remove(exam, powers[:, :degree], Finding("trend", "trends", "detrending", sentence))
 
 
-def remove_steps(exam: Examination, steps: Array) -> None:
+def remove_steps(exam: Examination, steps: Indices) -> None:
     sentence = "Many variables jump to a new level at {samples}. Those steps were removed."
     finding = Finding("steps", "trends", "removing shared level shifts", sentence, steps)
     remove(exam, np.arange(exam.n)[:, None] >= steps, finding)

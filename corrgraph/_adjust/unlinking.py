@@ -7,7 +7,7 @@ import numpy as np
 from corrgraph._adjust.heteroscedasticity import SLOPES, Weights
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._adjust.relatedness import Relatedness
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
@@ -21,8 +21,8 @@ class Unlinking:
     """
 
     adjustment: Adjustment
-    covariates: Array
-    strata: Array  # numbers from 0; no value leaves its stratum
+    covariates: Floats
+    strata: Indices  # numbers from 0; no value leaves its stratum
 
     @property
     def period(self) -> int | None:
@@ -34,7 +34,7 @@ class Unlinking:
         groups = np.zeros(len(self.strata), int) if self.adjustment.groups is None else self.adjustment.groups
         return Runs(np.unique(groups * (self.strata.max() + 1) + self.strata, return_inverse=True)[1])
 
-    def sources(self, shifts: Array, rng: np.random.Generator) -> Array:
+    def sources(self, shifts: Indices, rng: np.random.Generator) -> Indices:
         """For each variable and row, the row that its value comes from. `shifts` are the rotations."""
         runs, count = self._runs, len(shifts)
         starts, strata = np.cumsum(runs.sizes) - runs.sizes, self.strata[runs.starts]
@@ -49,14 +49,14 @@ class Unlinking:
             return runs.order[places]
         return np.take_along_axis(np.argsort(runs.labels + rng.random(places.shape), axis=1), places, 1)
 
-    def _noise(self, residuals: Array, present: Array | None) -> Array:
+    def _noise(self, residuals: Floats, present: Mask | None) -> Array:
         """Each value's standard deviation, up to a factor for each variable."""
         if (weights := self.adjustment.find(Weights)) is None:
             return np.ones(residuals.shape)
         places = weights.slopes(normal_scores(residuals, present)[0], present)[0]
         return np.exp(SLOPES[places, None] * weights.pattern / 2)
 
-    def __call__(self, values: Array, sources: Array, rng: np.random.Generator) -> Array:
+    def __call__(self, values: Array, sources: Indices, rng: np.random.Generator) -> Array:
         """The copy of some variables, with NaN in the gaps."""
         moved = np.take_along_axis(values, sources, 1)
         filled, present = split_gaps(values.copy())

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.pipeline import Adjustment
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._change.comparison import FISHER, Comparison, is_series, steadied
 from corrgraph._change.pair_test import ChangeTest, Samples
 from corrgraph._change.permutation import ChangeNull, FisherNull, stretches
@@ -18,7 +18,8 @@ from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_level
 from corrgraph._scan import Workers
 from corrgraph._scores.ranks import normal_scores
-from corrgraph._stages.prepare import TINY_WORK, Prepared
+from corrgraph._stages.prepare import TINY_WORK
+from corrgraph._stages.prepared import Prepared
 
 MOST_CHANGES = 100_000  # pairs kept for one alarm
 
@@ -31,7 +32,7 @@ class Verdict(NamedTuple):
     too_few_ways: bool = False
 
 
-def _changes(source: Array, target: Array, correlations: Array, log_pvalues: Array) -> dict[str, Array]:
+def _changes(source: Indices, target: Indices, correlations: Floats, log_pvalues: Floats) -> dict[str, Array]:
     ends = {"source": source, "target": target, "log_pvalue": log_pvalues}
     return ends | {"correlation_before": correlations[0], "correlation_after": correlations[1]}
 
@@ -43,14 +44,14 @@ class Watch:
     scores: Samples
     plain: Array  # scores with nothing removed, which keep their ties
     rows: Array  # the positions in X of the rows in use
-    groups: Array | None
+    groups: Indices | None
     window: int
     n_compared: int
     settings: Settings
     workers: Workers
 
     @classmethod
-    def of(cls, data: Data, whole: Prepared, starts: Array, window: int, settings: Settings) -> "Watch":
+    def of(cls, data: Data, whole: Prepared, starts: Indices, window: int, settings: Settings) -> "Watch":
         guarded = settings.null == "auto"
         rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
         if is_series(whole):

@@ -8,7 +8,7 @@ import numpy as np
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
 from corrgraph._adjust.level_shifts import remove_step
-from corrgraph._base import Array
+from corrgraph._base import Array, Indices
 from corrgraph._change.pair_test import ChangeTest, without_memory
 from corrgraph._change.permutation import ChangeNull, FisherNull, least_size, stretches
 from corrgraph._change.scores import change_guards, change_scores
@@ -22,7 +22,8 @@ from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
 from corrgraph._scores.units import standardise
-from corrgraph._stages.prepare import Prepared, prepare
+from corrgraph._stages.prepare import prepare
+from corrgraph._stages.prepared import Prepared
 
 ALMOST_CERTAIN = np.log(0.999)
 FISHER = "`null='gaussian'`: changes were judged by Fisher's z, which needs independent Gaussian samples."
@@ -37,7 +38,7 @@ class Comparison:
     workers: Workers
     account: list[str]
 
-    def of_pairs(self, keys: Array, n_nodes: int, settings: Settings) -> tuple[Array, Array, bool]:
+    def of_pairs(self, keys: Indices, n_nodes: int, settings: Settings) -> tuple[Array, Array, bool]:
         """The log p-values of change for the pairs with these sorted keys, and for all that are significant.
 
         Returns the keys of both kinds, their p-values, and whether `max_edges` left any out.
@@ -67,7 +68,7 @@ def _largest(keys: list[Array], sizes: list[Array], most: int) -> tuple[list[Arr
     return [np.concatenate(keys)[kept]], [joined[kept]]
 
 
-def _groups(design: Design, conditions: Sequence[Prepared]) -> Array | None:
+def _groups(design: Design, conditions: Sequence[Prepared]) -> Indices | None:
     """Labels for the rows of both conditions: the declared groups, or else the repeats found in each."""
     if design.groups is not None:
         rows = np.concatenate([np.asarray(prepared.design.rows) for prepared in conditions])
@@ -79,7 +80,7 @@ def _groups(design: Design, conditions: Sequence[Prepared]) -> Array | None:
 
 
 def _filter(prepared: Prepared) -> Autoregression | None:
-    return prepared.acting and prepared.acting.find(Autoregression)
+    return prepared.acting.find(Autoregression) if prepared.acting else None
 
 
 def _has_recordings(prepared: Prepared) -> bool:
@@ -115,7 +116,7 @@ def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, 
 
 
 def _tested(
-    data: Data, conditions: Sequence[Prepared], groups: Array | None, settings: Settings
+    data: Data, conditions: Sequence[Prepared], groups: Indices | None, settings: Settings
 ) -> ChangeTest:
     """Score both conditions alike: a filter can change a correlation, so neither has one alone."""
     series, recordings = any(map(is_series, conditions)), any(map(_has_recordings, conditions))
@@ -139,7 +140,8 @@ def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings
 
     groups, series = _groups(design, conditions), any(map(is_series, conditions))
     test = _tested(data, conditions, groups, settings)
-    units, moved = np.arange(len(test.after)), "the samples"
+    units: Indices = np.arange(len(test.after))
+    moved = "the samples"
     if groups is not None and not (series and design.groups is None):
         units, moved = groups, "whole groups"
     elif series or any("volatility" in prepared.findings for prepared in conditions):

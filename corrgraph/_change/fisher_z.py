@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Mask, compiled_sums
 
 TILE = 384  # two tiles of products fit the second-level cache
 AVERAGED = 100  # variables at most
@@ -27,10 +27,10 @@ class Tile(NamedTuple):
 
     left: Array
     right: Array
-    in_left: Array
-    in_right: Array
-    correlations: Array
-    variances: Array  # of Fisher's z: for each pair, or one row that serves all
+    in_left: Mask
+    in_right: Mask
+    correlations: Floats
+    variances: Floats  # of Fisher's z: for each pair, or one row that serves all
     common: float  # the concentration that they already allow for
 
 
@@ -38,8 +38,8 @@ class Tile(NamedTuple):
 class Condition:
     """The variables' float32 scores on one set of samples."""
 
-    units: Array  # zero in the gaps; a length under 1 damps that variable's correlations
-    present: Array
+    units: Floats  # zero in the gaps; a length under 1 damps that variable's correlations
+    present: Mask
     bands: Array | None  # see `Bands.profile`
     dof_used: float  # the samples' worth that covariates and filters used up
     concentration: float = 1.0  # see `common_concentration`
@@ -58,7 +58,7 @@ class Condition:
         return Tile(x, y, in_x, in_y, products, np.float32(self.concentration) / freedom, self.concentration)
 
 
-def common_concentration(units: Array) -> float:
+def common_concentration(units: Floats) -> float:
     """The mean `_concentration` of the pairs of some unit vectors, which is steadier than any one pair's."""
     some = units[:: len(units) // AVERAGED + 1]
     count, n, squares = len(some), some.shape[1], some * some
@@ -67,7 +67,7 @@ def common_concentration(units: Array) -> float:
     return max(float(fourths / max(expected, 1)), 1.0)
 
 
-def _on_shared_samples(products: Array, x: Array, y: Array, in_x: Array, in_y: Array) -> tuple[Array, Array]:
+def _on_shared_samples(products: Array, x: Array, y: Array, in_x: Mask, in_y: Mask) -> tuple[Array, Array]:
     """Centre and rescale dot products over the samples that each pair shares, and count those."""
     count, sum_x, sum_y = np.maximum(in_x @ in_y.T, 1), x @ in_y.T, in_x @ y.T
     xx, yy = x * x, y * y

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._change.fisher_z import Changes, Condition, Contrast, common_concentration
 from corrgraph._change.permutation import MaxTNull, Permutation
 from corrgraph._scan import Workers, one_blas_thread
@@ -30,12 +30,12 @@ class Samples(NamedTuple):
     """The variables on one condition's samples, with covariates and memory removed."""
 
     values: Array  # zero in the gaps
-    present: Array
-    tie_loss: Array  # see `normal_scores`
+    present: Mask
+    tie_loss: Floats  # see `normal_scores`
     dof_used: float = 0
 
 
-def without_memory(before: Samples, after: Samples, groups: Array) -> tuple[Samples, Samples]:
+def without_memory(before: Samples, after: Samples, groups: Indices) -> tuple[Samples, Samples]:
     """Centre and whiten each group's recording, by one filter that knows nothing of the conditions."""
     sizes = [side.values.shape[1] for side in (before, after)]
     runs = Runs(np.unique(2 * groups + np.repeat([0, 1], sizes), return_inverse=True)[1])
@@ -47,7 +47,7 @@ def without_memory(before: Samples, after: Samples, groups: Array) -> tuple[Samp
     return before._replace(values=values[:, : sizes[0]]), after._replace(values=values[:, sizes[0] :])
 
 
-def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]:
+def _scores(values: Array, present: Mask, ranked: Array) -> tuple[Array, Array]:
     """Unit vectors, of normal scores for the rows that are `ranked`; and the tie_loss of those."""
     mask, tie_loss = None if present.all() else present, np.zeros(len(values))
     if ranked.all():
@@ -63,17 +63,19 @@ def _scores(values: Array, present: Array, ranked: Array) -> tuple[Array, Array]
 class ChangeTest:
     """Both conditions' scores side by side. Each was scored by itself, so means and variances are gone."""
 
-    nodes: Array  # the variables that vary in both conditions
+    nodes: Indices  # the variables that vary in both conditions
     values: Array
-    present: Array
-    tie_loss: Array
+    present: Mask
+    tie_loss: Floats
     after: Array
     dof_used: tuple[float, float]
     cells: Array | None  # rows of one group in one condition
     guarded: bool
 
     @classmethod
-    def of(cls, before: Samples, after: Samples, groups: Array | None, guarded: bool = True) -> "ChangeTest":
+    def of(
+        cls, before: Samples, after: Samples, groups: Indices | None, guarded: bool = True
+    ) -> "ChangeTest":
         """`groups` labels the rows of `before` and then those of `after`."""
         tie_loss, parts, usable = (
             np.maximum(before.tie_loss, after.tie_loss),
@@ -141,7 +143,7 @@ class ChangeTest:
                 ends = self.nodes[first], self.nodes[second]
                 yield Changes(np.minimum(*ends), np.maximum(*ends), size)
 
-    def correlations(self, source: Array, target: Array) -> Array:
+    def correlations(self, source: Indices, target: Indices) -> Floats:
         """These pairs' correlations in the scores, before and after."""
         order = np.argsort(self.nodes)
         ends = [order[np.searchsorted(self.nodes, end, sorter=order)] for end in (source, target)]
@@ -160,7 +162,7 @@ class ChangeTest:
     def _largest_under(self, after: Array) -> float:
         return self._contrast(after).largest()
 
-    def null(self, units: Array, level: float, seed: int, workers: Workers) -> MaxTNull:
+    def null(self, units: Indices, level: float, seed: int, workers: Workers) -> MaxTNull:
         """Relabel, with the rows of each of `units` moving together, to settle p-values near `level`.
 
         The draws stop early if even the largest change is clearly not significant.

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._inference.multiplicity import familywise
 
 TOLERANCE = 1e-4  # changes this close are the same but for rounding
@@ -30,7 +30,7 @@ class Permutation:
     """
 
     after: Array  # each row's condition
-    units: Array  # each row's unit, numbered from 0
+    units: Indices  # each row's unit, numbered from 0
 
     @cached_property
     def _kinds(self) -> tuple[Array, Array]:
@@ -55,7 +55,7 @@ class Permutation:
 
 
 class ChangeNull(Protocol):
-    def log_pvalues(self, sizes: Array) -> Array:
+    def log_pvalues(self, sizes: Array) -> Floats:
         """Log of the chance that any pair shows a change of each size, where none has changed."""
 
 
@@ -65,7 +65,7 @@ class FisherNull:
 
     n_pairs: float
 
-    def log_pvalues(self, sizes: Array) -> Array:
+    def log_pvalues(self, sizes: Array) -> Floats:
         return familywise(np.log(2) + special.log_ndtr(-sizes), self.n_pairs)
 
 
@@ -85,10 +85,10 @@ def _gumbel_tail(count: int) -> tuple[Array, Array]:
 class MaxTNull:
     """The permutation p-value of the largest change, and a Gumbel tail beyond all that were drawn."""
 
-    maxima: Array
+    maxima: Floats
     n_ways: int
 
-    def log_pvalues(self, sizes: Array) -> Array:
+    def log_pvalues(self, sizes: Array) -> Floats:
         count = len(self.maxima)
         as_large = count - np.searchsorted(np.sort(self.maxima), sizes - TOLERANCE)
         logs = np.log((as_large + 1) / (count + 1))

@@ -14,7 +14,7 @@ from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable
 from corrgraph._scores.matrix import Matrix, split_gaps
-from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.prepared import Prepared
 
 BYTES_PER_VALUE = 70  # the scores, and the working copies of two draws
 AVERAGED_VARIABLES = 1000  # with gaps, a mean correlation is taken over about this many at most

@@ -29,7 +29,8 @@ def ordered_dates(index: pd.Index | None) -> pd.DatetimeIndex | None:
 def window_starts(n: int, p: int, window: int, step: int) -> Array:
     if n < 2 * window:
         raise refusal(
-            f"There are {n} sample(s) (rows), and two windows of {window} need {2 * window}. Use a shorter `window`."
+            f"There are {n} sample(s) (rows), and two windows of {window} need {2 * window}. Use "
+            "a shorter `window`."
         )
     starts = np.unique(np.r_[0 : n - window : step, n - window])
     if len(starts) > MOST_WINDOWS:

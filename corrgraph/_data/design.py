@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.depth import depth_regressors
-from corrgraph._base import MIN_SAMPLES, Array
-from corrgraph._data.table import Data, as_frame
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
+from corrgraph._data.table import Data, Normalisation, as_frame
 from corrgraph._messages import parameter, refusal
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.ranks import ranks
@@ -23,9 +23,9 @@ class Design:
     """The rows in use (None for all), and for those rows the covariates' basis and the group numbers."""
 
     rows: Array | None
-    covariates: Array
-    groups: Array | None
-    regressors: Array  # the covariates as they came, and then the terms of any size factors
+    covariates: Floats
+    groups: Indices | None
+    regressors: Floats  # the covariates as they came, and then the terms of any size factors
     n_size_terms: int = 0
 
     @cached_property
@@ -75,7 +75,8 @@ def refuse_misspelt(absent: pd.Index, unused: pd.Index, name: str) -> None:
         ]
         if found:
             raise ValueError(
-                f"The samples are spelt differently in {name}: it lacks {found[0][0]!r} but has {found[0][1]!r} "
+                f"The samples are spelt differently in {name}: it lacks {found[0][0]!r} but has "
+                f"{found[0][1]!r} "
                 f"({len(found):,} such in all). Give both the same labels."
             )
 
@@ -130,7 +131,7 @@ def _n_regressors(column: pd.Series) -> int:
     return 1 if column.dtype.kind in "biufmM" else column.nunique()
 
 
-def _regressors(column: pd.Series) -> Array:
+def _regressors(column: pd.Series) -> Floats:
     """Numbers and times as they are, anything else as one indicator for each category."""
     if column.dtype.kind in "mM":
         column = (column - column.min()).dt.total_seconds()
@@ -149,7 +150,8 @@ def _covariates(data: Data, covariates: Any) -> pd.DataFrame:
     if counts.sum() > MOST_REGRESSORS:
         raise ValueError(
             f"The covariates have {counts.sum():,} columns and categories, {counts.max():,} of them in "
-            f"{counts.idxmax()!r}, and {MOST_REGRESSORS:,} is the most. If it names subjects, pass it as {parameter('groups')}."
+            f"{counts.idxmax()!r}, and {MOST_REGRESSORS:,} is the most. If it names subjects, "
+            f"pass it as {parameter('groups')}."
         )
     if (complete := table.notna().all(axis=1).sum()) < MIN_SAMPLES:
         worst = table.isna().sum().idxmax()
@@ -177,7 +179,7 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
     """Check the covariates and groups. Rows that lack a covariate, or hold no counts, are left out."""
     n = data.values.shape[0]
     table = pd.DataFrame(index=range(n)) if covariates is None else _covariates(data, covariates)
-    log_sizes = data.normalisation and data.normalisation.log_sizes
+    log_sizes = (data.normalisation or Normalisation()).log_sizes
     log_sizes = np.empty((n, 0)) if log_sizes is None else log_sizes
     used = table.notna().all(axis=1).to_numpy() & np.isfinite(log_sizes).all(1)
     if used.sum() < MIN_SAMPLES:

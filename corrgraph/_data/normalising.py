@@ -38,9 +38,9 @@ def _induced_by_centring(values: Array) -> Array | None:
     some = first_look(values)
     if not (isinstance(values, np.ndarray) and len(some) > 2 and values.shape[1] > 2):
         return None
-    if not (np.abs(some.sum(1)) < 0.01 * np.linalg.norm(some, axis=1)).all():
+    if not (np.abs(some.sum(1)) < 0.01 * np.sqrt(some.shape[1]) * np.median(np.abs(some), axis=1)).all():
         return None
-    deviations = np.maximum(np.nan_to_num(values.std(0, keepdims=True).T), 1e-100)
+    deviations = np.maximum(np.nan_to_num((values / np.abs(some).max()).std(0, keepdims=True).T), 1e-100)
     noise = np.linalg.norm(deviations)
     return induced_bounds(noise / len(deviations) / deviations, deviations / noise)
 

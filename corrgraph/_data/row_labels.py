@@ -7,7 +7,10 @@ from corrgraph._data.dates import CLOCK, date_readings
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 
-_UNITS = "t|tp|zt|ct|time|timepoint|step|frame|tr|volume|beat|visit|ms|s|sec|second|min|minute|h|hr|hour|d|day|wk|week|month|quarter|yr|year"
+_UNITS = (
+    "t|tp|zt|ct|time|timepoint|step|frame|tr|volume|beat|visit|ms|s|sec|second|min|minute|h|hr|hour|"
+    "d|day|wk|week|month|quarter|yr|year"
+)
 # A number with a unit of time before or after it; or a date, a quarter or a time of day.
 _COUNTS_TIME = rf"(?i)\s*(?:(?:{_UNITS})s?[\s_.=:-]*\d+(?:\.\d+)?|-?\d+(?:\.\d+)?[\s_-]*(?:{_UNITS})s?)\s*"
 _TIME_NAMES = rf"(?i)(?:{_UNITS}|date|datetime|timestamp|period)s?"
@@ -57,6 +60,7 @@ def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:
     readings = date_readings(index) if index.inferred_type == "string" else []
     if len(readings) > 1:
         raise ValueError(
-            f"In dates such as {index[0]!r}, the day or the month may come first. Convert them with pd.to_datetime."
+            f"In dates such as {index[0]!r}, the day or the month may come first. Convert them "
+            "with pd.to_datetime."
         )
     return readings[0] if readings else None

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.guard import Check, Finding
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._messages import parameter, refusal
 
 
@@ -21,9 +21,9 @@ class Normalisation:
 
     checks: tuple[Check, ...] = ()
     findings: tuple[Finding, ...] = ()
-    induced: Array | None = None  # see `induced_bounds`
+    induced: Floats | None = None  # see `induced_bounds`
     depth: Depth | None = None
-    log_sizes: Array | None = None  # a column for each table that was normalised; NaN for empty samples
+    log_sizes: Floats | None = None  # a column for each table that was normalised; NaN for empty samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Data:
     names: pd.Index
     index: pd.Index | None  # the samples' labels
     rows: Rows | None = None  # what the rows are unless their labels count time, where that is known
-    lengths: Array | None = None  # of the tables, where X was a list of them
+    lengths: Indices | None = None  # of the tables, where X was a list of them
     normalisation: Normalisation | None = None
     annotations: pd.DataFrame | None = None  # an AnnData's obs
 
@@ -135,7 +135,8 @@ def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) ->
         corner = np.nan_to_num(np.array(corner.toarray() if sparse.issparse(corner) else corner, float))
         if len(np.unique(corner)) > 3 and np.allclose(corner, corner.T, atol=1e-6 * np.abs(corner).max()):
             raise ValueError(
-                "X is symmetric, as a correlation matrix or one of covariances or distances is. A screen needs "
+                "X is symmetric, as a correlation matrix or one of covariances or distances is. "
+                "A screen needs "
                 "the data itself, with samples in rows. To judge a correlation alone, see theory.edge_pvalue."
             )
     return data

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._export.markup import texts, whole
 from corrgraph._result.graph import pair_keys
 
@@ -19,9 +19,9 @@ class Spells:
     """The windows in which each pair is an edge, sorted by pair and then by window."""
 
     names: pd.Index
-    keys: Array  # the lower end's position times the number of names, plus the higher end's
-    windows: Array
-    correlations: Array
+    keys: Indices  # the lower end's position times the number of names, plus the higher end's
+    windows: Indices
+    correlations: Floats
     starts: pa.Array  # each window's interval on the timeline, as text; both ends count
     ends: pa.Array
     timeformat: str
@@ -30,9 +30,9 @@ class Spells:
     def of(
         cls,
         names: pd.Index,
-        keys: Array,
-        windows: Array,
-        correlations: Array,
+        keys: Indices,
+        windows: Indices,
+        correlations: Floats,
         first_rows: Array,
         last_rows: Array,
         dates: pd.DatetimeIndex | None,
@@ -44,7 +44,7 @@ class Spells:
         starts, ends = (texts(pd.Index(rows)) for rows in (first_rows, last_rows))
         return cls(names, keys, windows, correlations, starts, ends, "double")
 
-    def markup(self, source: Array, target: Array) -> tuple[pa.Array, pa.Array]:
+    def markup(self, source: Indices, target: Indices) -> tuple[pa.Array, pa.Array]:
         """For edges between these positions in `names`: their dated values, and their spells."""
         keys = pair_keys(np.minimum(source, target), np.maximum(source, target), len(self.names))
         first, stop = (np.searchsorted(self.keys, keys, side) for side in ("left", "right"))

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, Engine, Loadable, Workers, count_above
@@ -71,7 +71,7 @@ class Decoys:
 
     blocks: Sequence[Loadable]  # the possible neighbours
     test: PairTest  # without guards: where there are any, `blocks` hold the adjusted scores
-    removed: Array  # the basis that was projected out of the scores
+    removed: Floats  # the basis that was projected out of the scores
     workers: Workers
     seed: int
 
@@ -140,7 +140,8 @@ class DecoyHubNull:
     def curve(self, degree: int) -> RateCurve:
         """A ladder of levels, from the far tail up to where false hubs are certain.
 
-        Below the levels at which decoys still land in modules, their last share stands: it can only fall.
+        Where even the lowest rung has decoys in modules, their share stands below it: it can only fall.
+        Otherwise the rate goes on from the last such rung as that of independent variables does.
         """
         log_pairs, rungs = np.log(self.n_candidates * self.n_neighbours), list[tuple[float, float, float]]()
         level = -16 - log_pairs
@@ -152,7 +153,8 @@ class DecoyHubNull:
         levels, by_decoys, by_chance = np.transpose(rungs)
         slope = float(degree)
         if (modular := by_decoys > by_chance + np.log(MODULAR)).any():
-            lowest, slope = int(modular.argmax()), 1.0
-            by_decoys[:lowest] = by_decoys[lowest] + levels[:lowest] - levels[lowest]
+            lowest = int(modular.argmax())
+            by_decoys[:lowest] = by_chance[:lowest] + by_decoys[lowest] - by_chance[lowest]
+            slope = slope if lowest else 1.0
         rates = np.maximum.accumulate(np.maximum(by_decoys, by_chance)) + 1e-9 * np.arange(len(levels))
         return RateCurve(levels, rates, slope)

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 
 
-def _normal_scores(log_pvalues: Array) -> Array:
+def _normal_scores(log_pvalues: Floats) -> Array:
     return -special.ndtri_exp(np.minimum(log_pvalues, 0) - np.log(2))
 
 
-def efficiency(log_pvalues: Array, gaussian: Array, usual: float = 1.0) -> Array:
+def efficiency(log_pvalues: Floats, gaussian: Array, usual: float = 1.0) -> Array:
     """The share of its samples that each pair's test counted, given what the Gaussian log p-value would be.
 
     A weak pair's p-value does not show that, so it gets the `usual` share.
@@ -20,7 +20,7 @@ def efficiency(log_pvalues: Array, gaussian: Array, usual: float = 1.0) -> Array
 
 
 def selective_intervals(
-    correlations: Array, n_effective: Array, confidence: float, share_selected: float
+    correlations: Floats, n_effective: Array, confidence: float, share_selected: float
 ) -> tuple[Array, Array]:
     """Fisher's intervals at Benjamini and Yekutieli's level, which holds on average over those reported."""
     reach = -special.ndtri((1 - confidence) * min(share_selected, 1) / 2)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 
 CERTAIN = float(np.log(40))  # at this log rate, a false finding is certain to float64
 
@@ -14,7 +14,7 @@ def log_rate(alpha: float) -> float:
     return float(np.log(-np.log1p(-alpha)))
 
 
-def log_chance_of_any(log_rates: Array) -> Array:
+def log_chance_of_any(log_rates: Floats) -> Array:
     """Log of 1 - exp(-rate)."""
     clipped = np.clip(log_rates, -40, 40)
     return np.where(log_rates < -40, log_rates, np.log(-np.expm1(-np.exp(clipped))))
@@ -25,7 +25,7 @@ def familywise_level(alpha: float, n_tests: float) -> float:
     return min(log_rate(alpha) - np.log(n_tests), np.log(alpha))
 
 
-def familywise(log_pvalues: Array, n_tests: float) -> Array:
+def familywise(log_pvalues: Floats, n_tests: float) -> Array:
     """The chance that noise alone gives any pair as significant as each of these."""
     return np.maximum(log_chance_of_any(log_pvalues + np.log(n_tests)), log_pvalues)
 
@@ -35,7 +35,7 @@ def fdr_level(alpha: float, n_kept: float, n_tests: float) -> float:
     return float(np.log(alpha * max(n_kept, 1) / n_tests))
 
 
-def benjamini_hochberg(log_pvalues: Array, n_tests: float) -> Array:
+def benjamini_hochberg(log_pvalues: Floats, n_tests: float) -> Array:
     """Adjusted p-values of the smallest few of `n_tests` p-values. Leaving others out only raises them."""
     order = np.argsort(log_pvalues)
     scaled = log_pvalues[order] + np.log(n_tests / np.arange(1, len(order) + 1))
@@ -44,7 +44,7 @@ def benjamini_hochberg(log_pvalues: Array, n_tests: float) -> Array:
     return adjusted
 
 
-def significance(log_pvalues: Array) -> Array:
+def significance(log_pvalues: Floats) -> Array:
     """Minus log10 of the p-values."""
     return np.abs(log_pvalues) / np.log(10)
 
@@ -54,7 +54,7 @@ def sidak_level(alpha: float, n_parts: int) -> float:
     return float(-np.expm1(np.log1p(-alpha) / n_parts))
 
 
-def sidak_adjusted(log_pvalues: Array, n_parts: int) -> Array:
+def sidak_adjusted(log_pvalues: Floats, n_parts: int) -> Array:
     """The log p-values of one part, adjusted for there being several."""
     with np.errstate(divide="ignore"):
         rates = np.where(log_pvalues < -30, log_pvalues, np.log(-np.log1p(-np.exp(log_pvalues))))
@@ -65,8 +65,8 @@ def sidak_adjusted(log_pvalues: Array, n_parts: int) -> Array:
 class RateCurve:
     """The expected number of false findings against the level of the edge test, both in logs."""
 
-    log_levels: Array  # rising
-    log_rates: Array
+    log_levels: Floats  # rising
+    log_rates: Floats
     slope: float  # below the first level
 
     @classmethod
@@ -74,7 +74,7 @@ class RateCurve:
         """That of so many ways to make a finding of this many independent edges."""
         return cls(np.zeros(1), np.array([log_count], float), float(n_edges))
 
-    def log_rate(self, log_levels: Array) -> Array:
+    def log_rate(self, log_levels: Floats) -> Floats:
         below = np.minimum(log_levels - self.log_levels[0], 0)
         return np.interp(log_levels, self.log_levels, self.log_rates) + self.slope * below
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Indices, compiled_sums
 from corrgraph._inference.rank_tails import smooth_log_tail, tied_log_tails
 from corrgraph._scan import Block, Pairs
 from corrgraph._scan.exact import pair_correlations
@@ -22,12 +22,12 @@ ALMOST_ONE = 1 - 2.0**-53
 class Traits(NamedTuple):
     """Adjusted scores, with all that the null of their pairs depends on. One row for each variable."""
 
-    units: Array
-    tie_loss: Array  # see `normal_scores`
+    units: Floats
+    tie_loss: Floats  # see `normal_scores`
     cut: Array  # for tied variables, the value that best splits them into low and high
     ranked: Array
-    own_dof: Array  # degrees of freedom used by what was fitted to this variable alone
-    induced: Array  # see `induced_bounds`
+    own_dof: Floats  # degrees of freedom used by what was fitted to this variable alone
+    induced: Floats  # see `induced_bounds`
     profile: Array  # those of all guards, side by side; see `Guard.profile`
 
     def take(self, rows: Array) -> "Traits":
@@ -39,8 +39,8 @@ def _describe_pairs(
     x: Traits,
     y: Traits,
     rows: Array,
-    columns: Array,
-    correlations: Array,
+    columns: Indices,
+    correlations: Floats,
     dof: Array,
     bounds: Array,
     least: float,
@@ -70,8 +70,8 @@ def _log_factorials(n: int) -> Array:
 
 class BetweenGroups(Protocol):
     def log_pvalues(
-        self, x: Array, y: Array, rows: Array, columns: Array, signs: Array, pooled: Array
-    ) -> Array:
+        self, x: Array, y: Array, rows: Array, columns: Indices, signs: Floats, pooled: Floats
+    ) -> Floats:
         """Raise the `pooled` log p-values of pairs whose correlation differs from group to group."""
 
 
@@ -93,7 +93,7 @@ class GuardedNull:
         level: float,
         given: Array | float = 0,
         least: float = 0,
-    ) -> Array:
+    ) -> Floats:
         """Those of pairs whose `correlation` is that of the adjusted scores. Above `level`, lower bounds.
 
         `shared` counts each pair's samples, and `given` what conditioning has used of them. `least` is the
@@ -137,16 +137,16 @@ class GaussianTest:
             return np.full(len(pairs), self.n_samples, np.int32)
         return self.n_samples - pairs.unshared
 
-    def beyond_null(self, correlations: Array) -> Array:
+    def beyond_null(self, correlations: Floats) -> Array:
         """The sizes, with `min_correlation` taken from them on Fisher's scale."""
         sizes, least = np.minimum(np.abs(correlations), ALMOST_ONE), self.min_correlation
         return np.clip((sizes - least) / (1 - sizes * least), 0, ALMOST_ONE) if least else sizes
 
-    def log_tails(self, correlations: Array, counts: Array | float) -> Array:
+    def log_tails(self, correlations: Floats, counts: Array | float) -> Array:
         """The log p-values of correlations over so many samples."""
         return log_tail(self.beyond_null(correlations), counts - self.dof_used)
 
-    def log_pvalues(self, pairs: Pairs) -> Array:
+    def log_pvalues(self, pairs: Pairs) -> Floats:
         """The larger of the pairs' Gaussian log p-values and any that they carry."""
         gaussian = self.log_tails(pairs.correlation, self.shared(pairs))
         return gaussian if pairs.log_pvalue is None else np.maximum(gaussian, pairs.log_pvalue)
@@ -239,13 +239,13 @@ class PairTest(GaussianTest):
         sizes = np.linspace(0, 1, 2001)[:-1]
         return sizes, -self.log_tails(sizes, self.n_samples)
 
-    def least_size(self, closeness: Array) -> Array:
+    def least_size(self, closeness: Floats) -> Array:
         sizes, reached = self._ladder
         return sizes[np.maximum(np.searchsorted(reached, closeness) - 1, 0)]
 
 
 @compiled_sums
-def _dot_products(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+def _dot_products(left: Array, right: Array, rows: Array, columns: Indices) -> Array:
     products = np.empty(len(rows), left.dtype)
     for c in range(len(rows)):
         i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), left.dtype.type(0)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from corrgraph._base import Array, compiled, compiled_sums
+from corrgraph._base import Array, Floats, Indices, Mask, compiled, compiled_sums
 
 # Matches the tail of shuffled normal scores at a level of 1e-9 for 16 or more samples; see the benchmark
 # rank_tail.py.
@@ -16,7 +16,7 @@ BELOW_ONE = 1 - 2.0**-24  # in float32
 
 
 @compiled_sums
-def _tail_terms(correlation: Array, n_samples: Array, tie_loss: Array, ranked: Array) -> Array:
+def _tail_terms(correlation: Floats, n_samples: Array, tie_loss: Floats, ranked: Array) -> Array:
     """The terms (a, b, c) of ``a * log1p(b) - log(c)``; NumPy's logarithms are faster than ours."""
     real, terms = correlation.dtype.type, np.empty((3, len(correlation)), correlation.dtype)
     one, power, base, ratio = real(1), terms[0], terms[1], terms[2]
@@ -33,7 +33,7 @@ def _tail_terms(correlation: Array, n_samples: Array, tie_loss: Array, ranked: A
     return terms
 
 
-def smooth_log_tail(correlation: Array, n_samples: Array, tie_loss: Array, ranked: Array) -> Array:
+def smooth_log_tail(correlation: Floats, n_samples: Array, tie_loss: Floats, ranked: Array) -> Array:
     """The Gaussian tail, at a correlation lowered for ties and for the coarseness of ranks.
 
     `tie_loss` is the geometric mean of the two variables'. Normal scores are conditional means of
@@ -47,7 +47,7 @@ def smooth_log_tail(correlation: Array, n_samples: Array, tie_loss: Array, ranke
 
 
 @compiled_sums
-def _two_classes(x: Array, cut: float, in_x: Array, in_y: Array) -> tuple[int, int, float, float, float]:
+def _two_classes(x: Array, cut: float, in_x: Mask, in_y: Mask) -> tuple[int, int, float, float, float]:
     """Over the shared samples: their number, how many are high, the gap between the means of the high
     and the low values, and the variance inside each class. The whole is scaled to length 1."""
     count = high = total = total_high = squares = squares_high = 0.0
@@ -116,8 +116,8 @@ def tied_log_tails(
     left: tuple[Array, Array, Array],
     right: tuple[Array, Array, Array],
     rows: Array,
-    columns: Array,
-    correlations: Array,
+    columns: Indices,
+    correlations: Floats,
     log_factorial: Array,
 ) -> Array:
     """The tails of pairs of heavily tied variables. Each side is (units, present, cut)."""

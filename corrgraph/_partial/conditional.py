@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.pairs import PairTest, Traits
 from corrgraph._partial.residuals import Residuals, residuals, rough_partials
 from corrgraph._scan import Block, Loadable, Pairs, Workers
@@ -31,12 +31,12 @@ class Scores:
     """The scanned scores of some variables and their traits, by row rather than by block."""
 
     row: Array  # of each node, or -1; a last entry of -1 keeps the padding of a list of neighbours
-    units: Array
-    present: Array | None
+    units: Floats
+    present: Mask | None
     traits: Traits | None
 
     @classmethod
-    def gather(cls, blocks: Sequence[Loadable], wanted: Array, n_samples: int) -> "Scores":
+    def gather(cls, blocks: Sequence[Loadable], wanted: Mask, n_samples: int) -> "Scores":
         """The scores of the nodes that are True in `wanted`."""
         row = np.append(np.where(wanted, np.cumsum(wanted) - 1, -1), -1).astype(np.int32)
         count = int(wanted.sum())
@@ -69,8 +69,8 @@ class Scores:
 class Neighbours:
     """Nearest neighbours, strongest first. A pair's *owner* is its end with fewer significant ones."""
 
-    lists: Array  # padded with -1
-    surprisal: Array  # minus the log p-values of the marginal correlations
+    lists: Indices  # padded with -1
+    surprisal: Floats  # minus the log p-values of the marginal correlations
     significant: float  # the surprisal from which a neighbour is always conditioned on
     plausible: float  # the surprisal below which it never is
 
@@ -90,17 +90,17 @@ class Neighbours:
         owned = (self.lists >= 0) & (self.rank[:, None] < self.rank[self.lists])
         return owned & (self.surprisal >= -log_level)
 
-    def pairs(self, places: Array) -> Pairs:
+    def pairs(self, places: Indices) -> Pairs:
         """The pairs at these places, from owner to other end, with their marginal log_pvalues alone."""
         owner = np.nonzero(places)[0].astype(np.int32)
         return Pairs(owner, self.lists[places], np.zeros(len(owner)), log_pvalue=-self.surprisal[places])
 
-    def reaching(self, nodes: Array, surprisal: Array | float) -> Array:
+    def reaching(self, nodes: Indices, surprisal: Floats | float) -> Array:
         """The lists of these nodes, cut where they fall below `surprisal` or stop being plausible."""
         bars = np.reshape(np.maximum(surprisal, self.plausible), (-1, 1))
         return np.where(self.surprisal[nodes] >= bars, self.lists[nodes], -1)
 
-    def others(self, pairs: Pairs, surprisal: Array | float) -> Array:
+    def others(self, pairs: Pairs, surprisal: Floats | float) -> Array:
         """Each owner's neighbours that reach `surprisal`, but for the pair's other end."""
         lists = self.reaching(pairs.source, surprisal)
         return np.where(lists == pairs.target[:, None], -1, lists)
@@ -129,7 +129,7 @@ class ConditionalTest:
     cost: float  # the degrees of freedom that each given variable uses
     workers: Workers
 
-    def sieve(self, places: Array, threshold: float) -> Array:
+    def sieve(self, places: Indices, threshold: float) -> Array:
         """Quickly drop the candidates that are clearly short of the test's level, or of `threshold`."""
         scores, test, lists = self.scores, self.test, self.neighbours.lists
         units, bars, counts = scores.units, np.full(len(lists), threshold / 2), self.neighbours.n_significant
@@ -138,7 +138,7 @@ class ConditionalTest:
             needed = tail_threshold(test.log_level, left - np.arange(-1, lists.shape[1]))
             bars = needed[counts] * (MARGIN if scores.present is None else MARGIN_WITH_GAPS)
 
-        def sift(owners: Array) -> Array:
+        def sift(owners: Indices) -> Array:
             sizes = rough_partials(units, scores.row[owners], scores.row[lists[owners]], counts[owners])
             return sizes >= bars[owners, None]
 
@@ -169,7 +169,7 @@ class ConditionalTest:
             neighbours.others(pairs, surprisal) for surprisal in (neighbours.significant, nearly, 0)
         )
 
-        def test(given: Array, due: Array) -> Array:
+        def test(given: Indices, due: Array) -> Array:
             correlations = np.zeros(len(pairs))
             if len(at := np.flatnonzero(due & (log_pvalues <= level))):
                 correlations[at], logs = self._given(pairs.take(at), given[at], level)
@@ -196,7 +196,7 @@ class ConditionalTest:
         freedom = self.test.shared(pairs) - self.test.tested_dof_used - 1 - wide.n_given
         return special.betainc(freedom / 2, (wide.n_given - narrow.n_given) / 2, unexplained) < ADDS_MORE
 
-    def _given(self, pairs: Pairs, given: Array, level: float) -> tuple[Array, Array]:
+    def _given(self, pairs: Pairs, given: Indices, level: float) -> tuple[Array, Array]:
         """Correlations and log p-values given these nodes. The latter are lower bounds above `level`."""
         scores, test = self.scores, self.test
         members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]
@@ -224,7 +224,7 @@ class ConditionalTest:
         log_pvalues[alive] = np.maximum(log_pvalues[alive], guarded * agree)
         return correlations, log_pvalues
 
-    def correlations(self, pairs: Pairs, given: Array) -> Array:
+    def correlations(self, pairs: Pairs, given: Indices) -> Floats:
         """The pairs' partial correlations given these nodes, on the reported scores."""
         scores = self.scores
         members = scores.row[pairs.target], scores.row[pairs.source], scores.row[given]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import DecoyHubNull, Decoys, HubNull, TwoSetHubNull
 from corrgraph._inference.multiplicity import RateCurve
@@ -18,8 +18,8 @@ from corrgraph._scan import Block, Loadable, Workers, one_blas_thread
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.units import standardise
 from corrgraph._stages.hubs import TestedView, hub_null
-from corrgraph._stages.prepare import Prepared
-from corrgraph._stages.search import Figures, Found, Search, figures_of, pilot_units
+from corrgraph._stages.prepared import Prepared
+from corrgraph._stages.search import Figures, Found, Search, figures_of
 
 # The inverse costs a degree of freedom for each variable. From here on, that is a tenth of them at most.
 SAMPLES_TO_A_VARIABLE = 10
@@ -37,7 +37,7 @@ class InverseSearch(Search):
 
     marginal: Sequence[Loadable] | None = None  # where the inverse is not exact, these give the signs
 
-    def _signed(self, source: Array, target: Array, products: Array) -> Array:
+    def _signed(self, source: Indices, target: Indices, products: Array) -> Array:
         if self.marginal is None or not len(source):
             return -products
         marginal = figures_of(self.marginal, PairTest(self.test.n_samples), self.workers, source, target)
@@ -76,7 +76,7 @@ def complete_samples(prepared: Prepared) -> Array:
 
 
 def _inverted(
-    parts: list[Array], masks: list[Array | None], removed: Array, n_samples: int, n_sums: int
+    parts: list[Array], masks: list[Array | None], removed: Floats, n_samples: int, n_sums: int
 ) -> tuple[list[Array], float, Array]:
     """One set of scores inverted, the samples' worth that is lost by then, and which rows are collinear.
 
@@ -94,7 +94,7 @@ def _inverted(
     return inverted, n_samples - worth, collinear & (inverse.rank < count - n_sums)
 
 
-def _on_rows(units: Array, mask: Array, removed: Array) -> Array:
+def _on_rows(units: Floats, mask: Array, removed: Floats) -> Array:
     units = np.asarray(units, float) * mask
     standardise(units, mask)
     residualise(units, mask, removed)
@@ -110,9 +110,7 @@ def _hub_null(blocks: list[Block], freedom: float, workers: Workers, seed: int) 
     axes = [TestedView(block).load() for block in blocks]
     axes = [replace(block, present=None) for block in axes]  # a gap adds nothing to a numerator
     numerators = DecoyHubNull(Decoys(axes, PairTest(n), np.empty((n, 0)), workers, seed), p, p - 1)
-    some = pilot_units(axes)
-    mean_square = float(((some @ some.T) ** 2).sum() - len(some)) / max(len(some) * (len(some) - 1), 1)
-    return TwoSetHubNull([(p - 1, StudentisedHubNull(numerators, max(freedom, 1), p, max(mean_square, 0)))])
+    return TwoSetHubNull([(p - 1, StudentisedHubNull(numerators, max(freedom, 1), p, n))])
 
 
 def _listed(names: pd.Index) -> str:
@@ -139,7 +137,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
         )
     masks = [np.tile(complete, (len(b.nodes), 1)) if listwise else b.present for b in blocks]
 
-    def inverted(parts: list[Array], removed: Array) -> tuple[list[Array], float, Array]:
+    def inverted(parts: list[Array], removed: Floats) -> tuple[list[Array], float, Array]:
         if listwise:
             parts = [_on_rows(units, np.tile(complete, (len(units), 1)), removed) for units in parts]
         with one_blas_thread():

@@ -81,16 +81,17 @@ class NeighbourSearch(RetestingSearch):
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
         scores, describe = (
             Scores.gather(self.blocks, wanted[:-1], n),
-            self.adjustment and self.adjustment.traits,
+            self.adjustment.traits if self.adjustment else None,
         )
         return ConditionalTest(scores, neighbours, self.test.at(log_level), describe, self.cost, self.workers)
 
     def _settled(self, test: ConditionalTest, pairs: Pairs) -> tuple[Pairs, Array]:
-        """Judged pairs with their partial correlations given both ends' neighbours, and the number of those."""
+        """Judged pairs with their partial correlations given both ends' neighbours, and the number
+        of those."""
         given, ends = test.neighbours.of_both(pairs), (pairs.source, pairs.target)
         values, n_given = test.correlations(pairs, given), (given >= 0).sum(1)
         lenient = log_tail(values, self.test.shared(pairs) - self.test.dof_used - n_given)
-        logs = pairs.log_pvalue * (values * pairs.correlation > 0)  # none against the tested sign
+        logs = np.asarray(pairs.log_pvalue) * (values * pairs.correlation > 0)  # none against the tested sign
         logs = np.where(lenient > GIVEN_BOTH, np.maximum(logs, lenient), logs)
         return Pairs(np.minimum(*ends), np.maximum(*ends), values, pairs.unshared, logs), n_given
 

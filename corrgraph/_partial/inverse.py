@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._memory import require_memory
 
 # An eigenvalue below this share of the largest is the rounding of an exact linear relation.
@@ -17,7 +17,7 @@ class Inverse:
     """The pseudo-inverse of the variables' scatter among the samples, kept as its eigenvectors."""
 
     axes: Array  # orthonormal, samples x rank
-    eigenvalues: Array  # the non-zero ones of the correlation matrix
+    eigenvalues: Floats  # the non-zero ones of the correlation matrix
     n_variables: int
 
     @classmethod
@@ -55,7 +55,7 @@ class Inverse:
         filled = reciprocals.sum() ** 2 / (reciprocals**2).sum()
         return float(1 / max(1 / filled - 1 / self.n_variables, 1 / max(self.axes.shape[0] - 1, 1)))
 
-    def scores(self, units: Array) -> Array:
+    def scores(self, units: Floats) -> Array:
         """The normalised columns of (UU')^+ U for some of the variables, one to a row.
 
         At full rank, each is what is left of a variable given all the others, and the dot product of
@@ -65,7 +65,7 @@ class Inverse:
         lengths = np.linalg.norm(scores, axis=1, keepdims=True)
         return scores / np.where(lengths > 0, lengths, 1)
 
-    def leverage(self, units: Array) -> Array:
+    def leverage(self, units: Floats) -> Array:
         """For each variable, 1 unless it is a linear combination of the others."""
         return (units @ self.axes) ** 2 @ (1 / self.eigenvalues)
 

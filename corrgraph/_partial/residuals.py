@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scores.units import standardise
 
 NOTHING_LEFT = 1e-8  # a share of variance that is the rounding of an exact linear relation
@@ -21,13 +21,13 @@ class Residuals(NamedTuple):
     n_given: Array
 
     @property
-    def correlation(self) -> Array:
+    def correlation(self) -> Floats:
         values = np.einsum("ij,ij->i", self.first, self.second)
         return np.where(np.abs(values) > 1 - 1e-14, np.sign(values), values)
 
 
 @compiled_sums
-def _orthonormalise(gram: Array, n_ends: int) -> tuple[Array, Array]:
+def _orthonormalise(gram: Floats, n_ends: int) -> tuple[Array, Array]:
     """Gram-Schmidt on the vectors after the first `n_ends`, from their dot products.
 
     Returns each new axis' dot products with all the vectors, and its weights on them. A vector is passed
@@ -70,7 +70,7 @@ def _coefficients(grams: Array, out: Array, n_given: Array) -> None:
 
 
 @compiled_sums
-def _sweep(gram: Array, size: int, pivot: int, row: Array) -> None:
+def _sweep(gram: Floats, size: int, pivot: int, row: Array) -> None:
     """Regress the first `size` vectors on the one at `pivot`. Doing so for all leaves minus the inverse.
 
     `row` is room to work in.
@@ -88,7 +88,7 @@ def _sweep(gram: Array, size: int, pivot: int, row: Array) -> None:
 
 
 @compiled_sums
-def _fill(values: Array, present: Array) -> None:
+def _fill(values: Array, present: Mask) -> None:
     """Put in each gap the value that the same sample's other variables predict, by the EM algorithm."""
     size, n = values.shape
     doubt, among = np.zeros((size, size)), np.empty((size, size))
@@ -124,7 +124,7 @@ def _fill(values: Array, present: Array) -> None:
             break
 
 
-def _on_shared_samples(values: Array, present: Array) -> Array:
+def _on_shared_samples(values: Array, present: Mask) -> Array:
     """Fill the gaps of the given variables, put a constant before them, and keep the ends' samples.
 
     The first end takes no part in the filling. What a filled value misses is then uncorrelated with the
@@ -138,7 +138,7 @@ def _on_shared_samples(values: Array, present: Array) -> Array:
     return values * shared[:, None]
 
 
-def residuals(units: Array, present: Array | None, first: Array, second: Array, given: Array) -> Residuals:
+def residuals(units: Floats, present: Mask | None, first: Array, second: Array, given: Indices) -> Residuals:
     """Regress the rows `first` and `second` of `units` on the rows in `given`, which -1 pads."""
     n = units.shape[1]
     given = np.where((given == first[:, None]) | (given == second[:, None]), -1, given)
@@ -162,7 +162,7 @@ def residuals(units: Array, present: Array | None, first: Array, second: Array, 
 
 
 @compiled_sums
-def rough_partials(units: Array, owners: Array, lists: Array, n_given: Array) -> Array:
+def rough_partials(units: Floats, owners: Indices, lists: Indices, n_given: Array) -> Array:
     """The size of each owner's partial correlation with each row in its list, given the first `n_given`.
 
     One elimination serves a whole list. It starts from float32, takes gaps for zeros, and answers 1 where

@@ -20,10 +20,10 @@ class StudentisedHubNull:
     known_spread: HubNull
     dof: float  # of the estimate
     n_variables: int
-    mean_square: float  # of the correlations between the numerators, which make them large together too
+    n_samples: int  # the decoys have length 1, and so lack the chance variation of a length over this many
 
     def curve(self, degree: int) -> RateCurve:
-        dof = 1 / (1 / self.dof + self.mean_square)
+        dof = 1 / (1 / self.dof + 1 / self.n_samples)
         spreads = np.sqrt(2 * special.gammaincinv(dof / 2, special.ndtr(DEVIATES)) / dof)
         levels = np.log(2) + special.log_ndtr(-np.outer(STATISTICS, spreads))
         rates = self.known_spread.curve(degree).log_rate(levels)

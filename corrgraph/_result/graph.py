@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array, Floats, Indices, compiled
 from corrgraph._inference.multiplicity import familywise, significance
 from corrgraph._inference.pairs import GaussianTest
 from corrgraph._scan import Pairs
@@ -17,13 +17,13 @@ from corrgraph._scan import Pairs
 STREAMED_EDGES = 500_000  # to a table
 
 
-def pair_keys(source: Array, target: Array, n_nodes: int) -> Array:
+def pair_keys(source: Indices, target: Indices, n_nodes: int) -> Array:
     """One number for each pair."""
     return source.astype(np.int64) * n_nodes + target
 
 
 @compiled
-def _among_first(source: Array, target: Array, order: Array, n_nodes: int, k: int) -> Array:
+def _among_first(source: Indices, target: Indices, order: Indices, n_nodes: int, k: int) -> Array:
     seen, keep = np.zeros(n_nodes, np.int64), np.zeros(len(order), np.bool_)
     for edge in order:
         seen[source[edge]] += 1
@@ -48,7 +48,7 @@ class Graph:
     test: GaussianTest
     n_tests: float
     judged: bool = False  # whether `pairs.log_pvalue` is the whole of it, or only the guards' part
-    log_adjusted: Array | None = None  # given where the adjustment is not the family-wise one
+    log_adjusted: Floats | None = None  # given where the adjustment is not the family-wise one
     columns: Mapping[str, Any] = field(default_factory=dict)  # further values, one to an edge
     directed: bool = False  # the columns then have `lag`
 
@@ -56,7 +56,7 @@ class Graph:
         return len(self.pairs)
 
     @property
-    def keys(self) -> Array:
+    def keys(self) -> Indices:
         return pair_keys(self.pairs.source, self.pairs.target, len(self.names))
 
     def _over_ends(self, weights: Array | None) -> Array:
@@ -99,12 +99,12 @@ class Graph:
             columns={name: values[edges] for name, values in self.columns.items()},
         )
 
-    def log_pvalues(self) -> Array:
+    def log_pvalues(self) -> Floats:
         if not self.judged:
             return self.test.log_pvalues(self.pairs)
         return np.zeros(len(self)) if self.pairs.log_pvalue is None else self.pairs.log_pvalue
 
-    def adjusted(self, log_pvalues: Array) -> Array:
+    def adjusted(self, log_pvalues: Floats) -> Array:
         """The edges' adjusted log p-values, given their plain ones."""
         return familywise(log_pvalues, self.n_tests) if self.log_adjusted is None else self.log_adjusted
 
@@ -126,7 +126,8 @@ class Graph:
         return self.take(self.strongest_first())
 
     def tables(self) -> Iterator[pd.DataFrame]:
-        """The table, strongest first, in pieces. There is at least one, so that an empty graph has columns."""
+        """The table, strongest first, in pieces. There is at least one, so that an empty graph has
+        columns."""
         order = self.strongest_first()
         for start in range(0, max(len(order), 1), STREAMED_EDGES):
             yield self.take(order[start : start + STREAMED_EDGES]).table()
@@ -143,7 +144,7 @@ class Graph:
         mutual = pairs.take(self.columns["lag"] == 0)
         return forward + sparse.csr_array((mutual.correlation, (mutual.target, mutual.source)), shape)
 
-    def representatives(self, order: Array) -> Array:
+    def representatives(self, order: Indices) -> Array:
         """Take the nodes in this order, passing over each that has an edge to one already taken."""
         links = abs(self.to_sparse())
         links, free, taken = sparse.csr_array(links + links.T), np.ones(len(self.names), bool), []

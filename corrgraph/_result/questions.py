@@ -59,7 +59,10 @@ def _reason(result: Result, correlation: float, n_samples: int, log_pvalue: floa
         return f"It is significant, but `max_edges` raised the threshold to {size_text(result.threshold)}."
     gaussian = float(test.log_tails(np.array(correlation), n_samples))
     if gaussian <= result.log_level(settings.alpha) < log_pvalue:
-        return "It would be significant for independent Gaussian samples, but not after the guards. See diagnostics()."
+        return (
+            "It would be significant for independent Gaussian samples, but not after the guards. See "
+            "diagnostics()."
+        )
     above = f" above `min_correlation={settings.min_correlation:g}`" if settings.min_correlation else ""
     return f"It is not significant{'ly' * bool(above)}{above} among {counted(result.graph.n_tests, 'test')}."
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.guard import Check
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._data.settings import Settings
 from corrgraph._inference.multiplicity import RateCurve, fdr_level
 from corrgraph._messages import Message, refusal
@@ -57,7 +57,7 @@ class Result:
     critical_threshold: float
     n_effective_samples: float
     hub_rate: RateCurve  # of false hubs of the settings' `min_degree`
-    hub_log_pvalues: Array  # for each node
+    hub_log_pvalues: Floats  # for each node
     capped: bool = False  # max_edges raised the threshold
     rejected: int | None = None  # pairs that passed the Gaussian test and failed the guarded one, if counted
     pruned: bool = False

@@ -16,9 +16,16 @@ REFERENCES = {
     "Hero and Rajaratnam, 2012": "A. Hero and B. Rajaratnam (2012). Hub discovery in partial correlation "
     "models. IEEE Transactions on Information Theory 58, 6064-6078.",
     "Firouzi, Hero and Rajaratnam, 2013": "H. Firouzi, A. O. Hero and B. Rajaratnam (2013). Predictive "
-    "correlation screening: application to two-stage predictor design in high dimension. Proceedings of AISTATS.",
-    "Benjamini and Hochberg, 1995": "Y. Benjamini and Y. Hochberg (1995). Controlling the false discovery rate: "
-    "a practical and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
+    "correlation screening: application to two-stage predictor design in high dimension. "
+    "Proceedings of AISTATS.",
+    "Benjamini and Hochberg, 1995": ("Y. Benjamini and Y. Hochberg (1995). Controlling the false "
+    "discovery rate: ")
+    "a practical and powerful approach to multiple "
+    "testing. Journal "
+    "of the Royal "
+    "Statistical "
+    "Society B "
+    "57, 289-300.",
 }
 
 
@@ -34,7 +41,8 @@ def promise(settings: Settings) -> str:
             f"That threshold was your choice: see pvalue_adjusted for which edges are significant.{meaning}"
         )
     if settings.control == "fdr":
-        hubs = " Under that control `min_degree` only says which variables are listed as hubs; it lowers no threshold."
+        hubs = (" Under that control `min_degree` only says which variables are listed as hubs; it "
+        "lowers no threshold.")
         return f"At most {rate} of the edges are expected to be false.{meaning}" + hubs * (
             settings.min_degree > 1
         )
@@ -53,7 +61,8 @@ def _advice(result: Result, samples: str) -> tuple[str, float]:
     )
     if result.account.worth is None:
         return (
-            f"{samples} are too few for a typical pair to be significant, however strong. {remedies} may help.",
+            f"{samples} are too few for a typical pair to be significant, however strong. "
+            f"{remedies} may help.",
             1,
         )
     (n, share), p = result.account.worth, like_variables(result.graph.n_tests)
@@ -74,7 +83,8 @@ def like_variables(n_tests: float) -> float:
 
 
 def describe_graph(result: Result, promised: str, samples: str) -> tuple[list[Message], dict[str, Any]]:
-    """The edges and hubs, and how their threshold came about. `samples` begins the advice on an empty graph."""
+    """The edges and hubs, and how their threshold came about. `samples` begins the advice on an
+    empty graph."""
     settings = result.settings
     n_edges, n_hubs = len(result.graph), int((result.graph.degree >= settings.min_degree).sum())
     shown = ("method", "null", "alpha", "control", "min_degree", "min_correlation")
@@ -109,7 +119,8 @@ def error_control(result: Result) -> str:
     if not settings.automatic:
         return f"Pairs with |r| of at least {settings.threshold:g} were kept, whether significant or not."
     if settings.control == "fdr":
-        return f"The false discovery rate over {tests} was held at {settings.alpha:g} (Benjamini and Hochberg, 1995)."
+        return (f"The false discovery rate over {tests} was held at {settings.alpha:g} (Benjamini and "
+        "Hochberg, 1995).")
     if settings.min_degree > 1:
         return (
             f"The chance of any false hub with at least {settings.min_degree} edges was held at "

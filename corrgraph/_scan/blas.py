@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array, Floats, compiled
 from corrgraph._scan.blocks import Codes, Engine, Limits
 from corrgraph._scan.known_answer import gives_known_answer
 
@@ -16,7 +16,7 @@ RUN = 4096  # samples summed in one go, which keeps the rounding of long sums sm
 
 @compiled
 def _select(
-    products: Array, need: Array, weight: Array, scale: Array, slack: Array, diagonal: bool, out: Array
+    products: Array, need: Floats, weight: Array, scale: Floats, slack: Floats, diagonal: bool, out: Array
 ) -> int:
     found = 0
     for i in range(len(products)):
@@ -48,7 +48,7 @@ class BlasEngine:
     def __reduce__(self) -> tuple[Any, ...]:
         return portable_engine, ()  # the machine that unpickles this has a BLAS of its own to check
 
-    def encode(self, units: Array) -> Codes:
+    def encode(self, units: Floats) -> Codes:
         error = np.full(len(units), float32_error(units.shape[1]) / 2)
         return Codes(np.ones(len(units)), error, (units.astype(np.float32),))
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices, Mask
 
 RESIDENT = 8  # blocks that stay at hand while the rest pass by
 
@@ -16,8 +16,8 @@ RESIDENT = 8  # blocks that stay at hand while the rest pass by
 class Codes:
     """A cheap approximation of unit vectors: `scale` times the code is within `error` of each."""
 
-    scale: Array
-    error: Array
+    scale: Floats
+    error: Floats
     data: tuple[Any, ...]
 
 
@@ -28,16 +28,16 @@ class Limits:
     ``|code_i . code_j| * scale[j] + weight[i] * slack[j] >= need[i]``
     """
 
-    need: Array
+    need: Floats
     weight: Array
-    scale: Array
-    slack: Array
+    scale: Floats
+    slack: Floats
 
 
 class Engine(Protocol):
     """A way to rule out most pairs with certainty."""
 
-    def encode(self, units: Array) -> Codes:
+    def encode(self, units: Floats) -> Codes:
         """Approximate a block's unit vectors."""
 
     def candidates(
@@ -50,9 +50,9 @@ class Engine(Protocol):
 class Block:
     """Unit vectors that are scanned together, one to a row."""
 
-    nodes: Array  # int32 numbers by which the results name the rows
-    units: Array  # zero in the gaps
-    present: Array | None  # False in the gaps
+    nodes: Indices  # int32 numbers by which the results name the rows
+    units: Floats  # zero in the gaps
+    present: Mask | None  # False in the gaps
     engine: Engine
     codes: Codes
     traits: Any = None  # for a judge; the scan only asks it to `take` rows
@@ -60,7 +60,7 @@ class Block:
 
     @classmethod
     def of(
-        cls, nodes: Array, units: Array, engine: Engine, present: Array | None = None, traits: Any = None
+        cls, nodes: Indices, units: Floats, engine: Engine, present: Mask | None = None, traits: Any = None
     ) -> "Block":
         return cls(nodes.astype(np.int32), units, present, engine, engine.encode(units), traits)
 
@@ -88,7 +88,7 @@ class Loadable(Protocol):
     """A block, or the means to make one when it is needed."""
 
     @property
-    def nodes(self) -> Array: ...
+    def nodes(self) -> Indices: ...
 
     def load(self) -> Block: ...
 
@@ -97,11 +97,11 @@ class Loadable(Protocol):
 class Pairs:
     """Pairs of nodes with their correlations."""
 
-    source: Array
-    target: Array
-    correlation: Array
-    unshared: Array | None = None  # samples lost to gaps; None where no pair has lost any
-    log_pvalue: Array | None = None  # added by a judge
+    source: Indices
+    target: Indices
+    correlation: Floats
+    unshared: Indices | None = None  # samples lost to gaps; None where no pair has lost any
+    log_pvalue: Floats | None = None  # added by a judge
 
     def __len__(self) -> int:
         return len(self.source)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from corrgraph._base import MIN_SAMPLES, Array, compiled_sums
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scan.blas import BlasEngine
 from corrgraph._scan.blocks import Block, Codes, Engine, Limits, Pairs
 
@@ -15,7 +15,7 @@ WASTE = 0.03  # refining this share of the pairs costs as much as multiplying th
 
 
 @compiled_sums
-def shared_correlation(u: Array, v: Array, in_u: Array, in_v: Array) -> tuple[float, int]:
+def shared_correlation(u: Array, v: Array, in_u: Mask, in_v: Mask) -> tuple[float, int]:
     """The correlation over the samples that both have, or NaN, and the number of those samples."""
     first = 0
     while first < len(u) - 1 and not (in_u[first] and in_v[first]):
@@ -39,7 +39,7 @@ def shared_correlation(u: Array, v: Array, in_u: Array, in_v: Array) -> tuple[fl
 
 
 @compiled_sums
-def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) -> tuple[Array, Array]:
+def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Indices) -> tuple[Array, Array]:
     """The correlations of chosen pairs, and their numbers of samples. Each side is (units, present)."""
     values, counts = np.empty(len(rows)), np.empty(len(rows), np.int32)
     for c in range(len(rows)):
@@ -49,7 +49,7 @@ def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Array) ->
 
 
 @compiled_sums
-def _refine(left: Array, right: Array, rows: Array, columns: Array, bars: Array, values: Array) -> int:
+def _refine(left: Array, right: Array, rows: Array, columns: Indices, bars: Floats, values: Array) -> int:
     """Move the pairs that reach their bars to the front, and return their number."""
     kept = 0
     for c in range(len(rows)):
@@ -68,10 +68,10 @@ def _refine_with_gaps(
     left: tuple[Array, Array],
     right: tuple[Array, Array],
     rows: Array,
-    columns: Array,
-    bars: Array,
+    columns: Indices,
+    bars: Floats,
     values: Array,
-    unshared: Array,
+    unshared: Indices,
 ) -> int:
     kept = 0
     for c in range(len(rows)):
@@ -100,7 +100,7 @@ def _after_losing(block: Block, other: Block) -> tuple[Array, Array]:
     return block.gap_bounds[lost]
 
 
-def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Array) -> Limits:
+def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Floats) -> Limits:
     """Turn bars on the correlation into limits on the product of the codes.
 
     Rounding moves a dot product by at most e_u + (1 + e_u) e_v. With gaps, a correlation r needs a
@@ -118,7 +118,7 @@ def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Array) 
     return Limits((bars - error) / codes[0].scale, 1 / codes[0].scale, scale, slack)
 
 
-def _filter(left: Block, right: Block, bars: Array) -> tuple[Engine, tuple[Codes, Codes]]:
+def _filter(left: Block, right: Block, bars: Floats) -> tuple[Engine, tuple[Codes, Codes]]:
     """The blocks' own engine, unless its rounding would let much of the noise through.
 
     That takes many samples: the bars fall with their number, and the rounding does not.
@@ -133,7 +133,7 @@ def _filter(left: Block, right: Block, bars: Array) -> tuple[Engine, tuple[Codes
     return left.engine, (left.codes, right.codes)
 
 
-def scan_blocks(left: Block, right: Block, bars: Array) -> Iterator[Pairs]:
+def scan_blocks(left: Block, right: Block, bars: Floats) -> Iterator[Pairs]:
     """Yield the pairs whose correlation is at least as large as the left row's bar.
 
     Pairs are named by their positions in the blocks. Within one block, each pair comes once.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._messages import parameter
 from corrgraph._scan.blocks import Codes, Engine, Limits
 from corrgraph._scan.integer import CANDIDATES, LONGEST_CODE, fastest_engine
@@ -34,7 +34,8 @@ class TorchEngine:
             self.device = torch.device(device)
             if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
                 raise ValueError(
-                    f"PyTorch finds no GPU for {parameter('device', repr(device))}; use {parameter('device', repr('cpu'))}."
+                    f"PyTorch finds no GPU for {parameter('device', repr(device))}; use "
+                    f"{parameter('device', repr('cpu'))}."
                 )
             # Counting the GPUs starts none, and some that start cannot multiply 8-bit integers.
             fault = "" if gives_known_answer(self) else "it got a known product wrong"
@@ -42,7 +43,8 @@ class TorchEngine:
             fault = str(error).partition("\n")[0] or repr(error)
         if fault:
             raise ValueError(
-                f"The scan cannot run on {parameter('device', repr(device))} ({fault}); use {parameter('device', repr('cpu'))}."
+                f"The scan cannot run on {parameter('device', repr(device))} ({fault}); use "
+                f"{parameter('device', repr('cpu'))}."
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,7 +61,7 @@ class TorchEngine:
                 f"The memory of {self.device} ran out. Free it, use fewer jobs, or scan on the CPU."
             ) from None
 
-    def encode(self, units: Array) -> Codes:
+    def encode(self, units: Floats) -> Codes:
         import torch
 
         scale = np.maximum(np.abs(units).max(1) / 127, 1 / LONGEST_CODE)

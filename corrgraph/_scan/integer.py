@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from corrgraph._base import Array, compiled, compiled_sums
+from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
 from corrgraph._scan.blas import portable_engine
 from corrgraph._scan.blocks import Codes, Engine, Limits
 from corrgraph._scan.known_answer import gives_known_answer
@@ -30,7 +30,7 @@ def _aligned_words(shape: tuple[int, int]) -> Array:
 
 
 @compiled_sums
-def _quantise(units: Array, scale: Array, error: Array, left: Array, right: Array, offset: Array) -> None:
+def _quantise(units: Floats, scale: Floats, error: Floats, left: Array, right: Array, offset: Array) -> None:
     """Round each row and store it twice: as unsigned bytes by tile rows, and as signed ones by panels."""
     steps = left.shape[1]
     signed, unsigned = np.zeros(4 * steps, np.int8), np.full(4 * steps, LEVELS + 1, np.uint8)
@@ -66,7 +66,7 @@ def _fill(
     upper: bool,
     position: int,
     rows: Array,
-    columns: Array,
+    columns: Indices,
 ) -> tuple[int, int]:
     """Collect candidates from `position` on. Return their number, and where to go on or -1."""
     masks = np.zeros(ROWS, np.uint64)
@@ -101,7 +101,7 @@ class IntegerEngine:
     def __reduce__(self) -> tuple[Any, ...]:
         return fastest_engine, ()  # the machine that unpickles this may have no integer kernel
 
-    def encode(self, units: Array) -> Codes:
+    def encode(self, units: Floats) -> Codes:
         count, n = units.shape
         shape = (count + -count % np.lcm(ROWS, WIDTH), -(-n // 4))
         data = (_aligned_words(shape), _aligned_words(shape), np.zeros(shape[0], np.int32))

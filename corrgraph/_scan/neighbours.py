@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from corrgraph._base import Array, compiled
+from corrgraph._base import Array, Floats, Indices, compiled
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.workers import Workers
@@ -18,7 +18,7 @@ class Closeness(Protocol):
     def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
         """The closeness of each pair."""
 
-    def least_size(self, closeness: Array) -> Array:
+    def least_size(self, closeness: Floats) -> Array:
         """A size of correlation below which no pair can be this close."""
 
 
@@ -26,12 +26,12 @@ class _BySize:
     def measure(self, left: Block, right: Block, pairs: Pairs) -> Array:
         return np.abs(pairs.correlation)
 
-    def least_size(self, closeness: Array) -> Array:
+    def least_size(self, closeness: Floats) -> Array:
         return closeness
 
 
 @compiled
-def _push(keys: Array, nodes: Array, rows: Array, new_keys: Array, new_nodes: Array) -> None:
+def _push(keys: Indices, nodes: Indices, rows: Array, new_keys: Array, new_nodes: Array) -> None:
     """Offer neighbours to each row's heap, whose root is its farthest. Lower numbers win ties."""
     size = keys.shape[1]
     for c in range(len(rows)):
@@ -54,7 +54,7 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
     return np.full((count, size), -np.inf), np.full((count, size), -1, np.int32)
 
 
-def best_of(ends: Sequence[Array], closeness: Array, k: int, n_nodes: int) -> Array:
+def best_of(ends: Sequence[Array], closeness: Floats, k: int, n_nodes: int) -> Array:
     """The positions of each node's `k` closest pairs, closest first, or -1. `ends` has each end's nodes."""
     keys, places = _empty_heaps(n_nodes, k)
     closeness, numbers = closeness.astype(float, copy=False), np.arange(len(closeness), dtype=np.int32)

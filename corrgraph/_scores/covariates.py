@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.units import standardise
 
 # A residual this short is the rounding of a variable that the covariates explain in full.
@@ -18,7 +18,7 @@ def orthonormal_basis(columns: Array) -> Array:
     return basis[:, sizes > 1e-7]
 
 
-def _fitted_around_gaps(units: Array, present: Array, basis: Array) -> Array:
+def _fitted_around_gaps(units: Floats, present: Mask, basis: Floats) -> Array:
     """Least squares over each row's own samples, solved once for each pattern of gaps."""
     design = np.column_stack([np.full(len(basis), len(basis) ** -0.5), basis])
     products = units @ design
@@ -33,7 +33,7 @@ def _fitted_around_gaps(units: Array, present: Array, basis: Array) -> Array:
     return products @ design.T * present
 
 
-def residualise(units: Array, present: Array | None, basis: Array) -> Array:
+def residualise(units: Floats, present: Mask | None, basis: Floats) -> Array:
     """Project the basis out of unit vectors and rescale them, in place. Return which have anything left."""
     if basis.shape[1]:
         units -= units @ basis @ basis.T if present is None else _fitted_around_gaps(units, present, basis)
@@ -41,7 +41,7 @@ def residualise(units: Array, present: Array | None, basis: Array) -> Array:
     return standardise(units, present)
 
 
-def leading_factors(units: Array, count: int) -> Array:
+def leading_factors(units: Floats, count: int) -> Array:
     """The first principal components of some unit vectors, as an orthonormal basis (samples x count)."""
     some = units.astype(np.float32)
     wide = len(some) > some.shape[1]

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 
 FREQUENCY_BANDS = 16
 STEADYING = 1  # samples' worth of a row's overall variance that each group's own is mixed with
 
 
 @compiled_sums
-def group_means(units: Array, labels: Array) -> Array:
+def group_means(units: Floats, labels: Array) -> Array:
     """Each row's mean for each label."""
     shares = 1 / np.bincount(labels)
     means = np.zeros((len(units), len(shares)))
@@ -28,7 +28,7 @@ def group_means(units: Array, labels: Array) -> Array:
     return means
 
 
-def mean_weights(units: Array, groups: Array) -> Array:
+def mean_weights(units: Floats, groups: Indices) -> Array:
     """Factors for the groups' means under which a large group weighs no more than its information."""
     n, counts = len(groups), np.bincount(groups)
     within = ((units - group_means(units, groups)[:, groups]) ** 2).sum(1).mean()
@@ -38,7 +38,7 @@ def mean_weights(units: Array, groups: Array) -> Array:
 
 
 @compiled_sums
-def level_groups(units: Array, groups: Array, weights: Array) -> None:
+def level_groups(units: Floats, groups: Indices, weights: Array) -> None:
     """Scale each group's mean by its weight, and keep a few restless groups from dominating a row."""
     means, freedom = group_means(units, groups), np.bincount(groups) - 1
     energy, scale, total_freedom = np.empty(len(freedom)), np.empty(len(freedom)), freedom.sum()
@@ -54,7 +54,7 @@ def level_groups(units: Array, groups: Array, weights: Array) -> None:
             units[i, k] = mean * weights[groups[k]] + (units[i, k] - mean) * scale[groups[k]]
 
 
-def centre_groups(values: Array, present: Array | None, groups: Array) -> None:
+def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:
     """Subtract each group's mean from every row, in place."""
     means = group_means(values, groups)
     if present is not None:
@@ -72,18 +72,18 @@ def band_profile(power: Array, bands: Array) -> Array:
 class Bands:
     """The bands between and within groups, each split by frequency where it forms a series."""
 
-    groups: Array  # numbers from 0
+    groups: Indices  # numbers from 0
     serial_between: bool
     serial_within: bool
 
-    def _between(self, means: Array) -> Iterator[tuple[Array, Array]]:
+    def _between(self, means: Floats) -> Iterator[tuple[Array, Array]]:
         octaves = np.log2(np.arange(1, means.shape[1])).astype(int) * self.serial_between
         weighted = means * np.sqrt(np.bincount(self.groups))
         power = (fft.dct(weighted, norm="ortho") if self.serial_between else weighted) ** 2
         power[:, 1] += power[:, 0]  # the overall mean has taken one dimension
         yield FREQUENCY_BANDS + octaves, power[:, 1:]
 
-    def _within(self, units: Array) -> Iterator[tuple[Array, Array]]:
+    def _within(self, units: Floats) -> Iterator[tuple[Array, Array]]:
         sizes, order = np.bincount(self.groups)[self.groups], np.argsort(self.groups, kind="stable")
         for size in np.unique(sizes[sizes > 1]):
             series = units[:, order[sizes[order] == size]].reshape(len(units), -1, size)
@@ -91,7 +91,7 @@ class Bands:
             power = fft.dct(series, norm="ortho")[:, :, 1:] ** 2
             yield np.tile(bands, series.shape[1]), power.reshape(len(units), -1)
 
-    def profile(self, units: Array) -> Array:
+    def profile(self, units: Floats) -> Array:
         """Vectors whose dot product is the share that the groups add to the variance of a correlation."""
         means = group_means(units, self.groups)
         labels, powers = zip(*self._between(means), *self._within(units), strict=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 
 # Reflection coefficients are estimated as angles, whose standard error is the same at every size.
 ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 81) * 0.99
@@ -18,7 +18,7 @@ class Runs:
     labels: Array
 
     @cached_property
-    def order(self) -> Array:
+    def order(self) -> Indices:
         return np.argsort(self.labels, kind="stable")
 
     @cached_property
@@ -26,16 +26,16 @@ class Runs:
         return np.bincount(self.labels)
 
     @property
-    def starts(self) -> Array:
+    def starts(self) -> Indices:
         return self.order[np.cumsum(self.sizes) - self.sizes]
 
 
-def _mask(units: Array, present: Array | None) -> Array:
+def _mask(units: Floats, present: Mask | None) -> Array:
     return np.ones(units.shape, bool) if present is None else present
 
 
 @compiled_sums
-def _step(forward: Array, backward: Array, run: Array, lag: int, reflection: float) -> None:
+def _step(forward: Floats, backward: Floats, run: Array, lag: int, reflection: float) -> None:
     """One stage of the lattice. A run's first samples keep the innovations of shorter models."""
     scale = 1 / np.sqrt(1 - reflection**2)
     ahead, behind, later, earlier = forward[lag:], backward[:-lag], run[lag:], run[:-lag]
@@ -46,14 +46,14 @@ def _step(forward: Array, backward: Array, run: Array, lag: int, reflection: flo
 
 
 @compiled_sums
-def _advance(forward: Array, backward: Array, runs: Array, lag: int, reflections: Array) -> None:
+def _advance(forward: Floats, backward: Floats, runs: Array, lag: int, reflections: Floats) -> None:
     for i in range(len(forward)):
         if reflections[i] != 0:
             _step(forward[i], backward[i], runs[i], lag, reflections[i])
 
 
 @compiled_sums
-def _estimate(forward: Array, backward: Array, runs: Array, lag: int) -> tuple[Array, Array]:
+def _estimate(forward: Floats, backward: Floats, runs: Array, lag: int) -> tuple[Array, Array]:
     own, counts = np.empty(len(forward)), np.empty(len(forward))
     for i in range(len(forward)):
         ahead, behind, later, earlier = forward[i, lag:], backward[i, :-lag], runs[i, lag:], runs[i, :-lag]
@@ -70,21 +70,22 @@ def _estimate(forward: Array, backward: Array, runs: Array, lag: int) -> tuple[A
 class Lattice:
     """Variables on their way to becoming innovations, one lag at a time."""
 
-    def __init__(self, units: Array, present: Array | None, runs: Runs) -> None:
+    def __init__(self, units: Floats, present: Mask | None, runs: Runs) -> None:
         self.forward, labels = units.take(runs.order, axis=1), runs.labels[runs.order].astype(np.int32)
         self.runs = np.tile(labels, (len(units), 1))
         if present is not None:
             present = present.take(runs.order, axis=1)
             packed = np.argsort(~present, axis=1, kind="stable")
             alone = np.where(present, labels, -1 - np.arange(len(labels), dtype=np.int32))
-            self.forward, self.runs = (np.take_along_axis(a, packed, 1) for a in (self.forward, alone))
+            self.forward = np.take_along_axis(self.forward, packed, 1)
+            self.runs = np.take_along_axis(alone, packed, 1)
         self.backward = self.forward.copy()
 
     def estimate(self, lag: int) -> tuple[Array, Array]:
         """Each variable's reflection coefficient at the next lag, and the pairs of samples behind it."""
         return _estimate(self.forward, self.backward, self.runs, lag)
 
-    def advance(self, lag: int, reflections: Array) -> None:
+    def advance(self, lag: int, reflections: Floats) -> None:
         _advance(self.forward, self.backward, self.runs, lag, reflections)
 
 
@@ -102,7 +103,7 @@ def _precision_parts(rows: Array, run: Array) -> Array:
 
 
 @compiled_sums
-def _whitened_design(regressors: Array, run: Array, phis: Array) -> tuple[Array, Array, Array]:
+def _whitened_design(regressors: Floats, run: Array, phis: Floats) -> tuple[Array, Array, Array]:
     """For each phi: the inverse Cholesky factor of the regressors' information, the precision of each run's
     mean, and the part of the restricted log likelihood that is the same for all variables."""
     k, sizes = len(regressors), np.bincount(run)
@@ -139,7 +140,7 @@ def _whitened_design(regressors: Array, run: Array, phis: Array) -> tuple[Array,
 
 @compiled_sums
 def _restricted_sums(
-    units: Array, present: Array, order: Array, labels: Array, regressors: Array, phis: Array
+    units: Floats, present: Mask, order: Indices, labels: Array, regressors: Floats, phis: Floats
 ) -> tuple[Array, Array]:
     """For each variable and phi: the generalised residual sum of squares, and the likelihood's constant."""
     k, sums = len(regressors), np.empty((len(units), len(phis)))
@@ -174,7 +175,7 @@ def _restricted_sums(
     return sums, constants
 
 
-def first_lag_likelihoods(units: Array, present: Array | None, runs: Runs, regressors: Array) -> Array:
+def first_lag_likelihoods(units: Floats, present: Mask | None, runs: Runs, regressors: Floats) -> Array:
     """Restricted log likelihoods of AR(1) at `ANGLES`, given each run's mean and orthonormal regressors.
 
     Unlike the sample autocorrelation, these are not pulled down by what was removed, so that a short random
@@ -190,7 +191,7 @@ def first_lag_likelihoods(units: Array, present: Array | None, runs: Runs, regre
 
 @compiled_sums
 def _innovations(
-    units: Array, present: Array, order: Array, labels: Array, regressors: Array, reflections: Array
+    units: Floats, present: Mask, order: Indices, labels: Array, regressors: Floats, reflections: Floats
 ) -> Array:
     out, k = np.zeros(units.shape), len(regressors)
     for i in range(len(units)):
@@ -230,7 +231,7 @@ def _innovations(
 
 
 def innovations(
-    units: Array, present: Array | None, runs: Runs, regressors: Array, reflections: Array
+    units: Floats, present: Mask | None, runs: Runs, regressors: Floats, reflections: Floats
 ) -> Array:
     """Generalised least squares residuals of length 1, by each variable's own reflection coefficients.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Indices
 
 VALUES_AT_ONCE = 1 << 22  # values looked at in one go
 ROWS = 128  # transposed at a time, so that they stay in cache
@@ -31,7 +31,7 @@ class Matrix:
     def is_sparse(self) -> bool:
         return sparse.issparse(self.values)
 
-    def take(self, columns: Array) -> Array:
+    def take(self, columns: Indices) -> Array:
         """A fresh float64 array with one row for each of these variables; NaN in the gaps."""
         if self.is_sparse:
             taken = self.values[:, columns].T.toarray()

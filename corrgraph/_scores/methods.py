@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.ranks import ranks
 from corrgraph._scores.units import biweight_units, standardise
@@ -13,12 +13,12 @@ from corrgraph._scores.units import biweight_units, standardise
 class Scores(NamedTuple):
     """Unit vectors, and which of them are usable: the others are constant or nearly empty."""
 
-    units: Array
-    usable: Array
+    units: Floats
+    usable: Mask
 
 
 def reported_scores(
-    values: Array, present: Array | None, method: str, basis: Array, ranks_basis: Array
+    values: Array, present: Mask | None, method: str, basis: Floats, ranks_basis: Array
 ) -> Scores:
     """Scores whose dot products are the `method` correlations given the covariates. Overwrites `values`.
 

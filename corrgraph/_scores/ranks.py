@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array, compiled, compiled_sums
+from corrgraph._base import Array, Floats, Indices, Mask, compiled, compiled_sums
 
 TIED = 0.015  # the tie loss of a variable with a sixth of its values equal
 
@@ -23,7 +23,7 @@ def _centred_ranks(count: int) -> Array:
 
 
 @compiled
-def _deal(values: Array, order: Array, rows: Array, scores: Array, out: Array) -> None:
+def _deal(values: Array, order: Indices, rows: Array, scores: Array, out: Array) -> None:
     for i in rows:
         start = 0
         while start < len(scores):
@@ -37,7 +37,7 @@ def _deal(values: Array, order: Array, rows: Array, scores: Array, out: Array) -
             start = stop
 
 
-def _by_order(values: Array, present: Array | None, scores: Callable[[int], Array]) -> Array:
+def _by_order(values: Array, present: Mask | None, scores: Callable[[int], Array]) -> Array:
     counts = np.full(len(values), values.shape[1]) if present is None else present.sum(1)
     order = np.argsort(values if present is None else np.where(present, values, np.inf), axis=1)
     out = np.zeros(values.shape)
@@ -46,12 +46,12 @@ def _by_order(values: Array, present: Array | None, scores: Callable[[int], Arra
     return out
 
 
-def ranks(values: Array, present: Array | None) -> Array:
+def ranks(values: Array, present: Mask | None) -> Array:
     """Each row's centred ranks, over its own samples."""
     return _by_order(values, present, _centred_ranks)
 
 
-def normal_scores(values: Array, present: Array | None) -> tuple[Array, Array]:
+def normal_scores(values: Array, present: Mask | None) -> tuple[Array, Array]:
     """Each row's normal scores as a unit vector, and its *tie loss*.
 
     That is the share of length that ties cost: 0 without ties, 0.2 for a fair coin, and near
@@ -75,7 +75,7 @@ def _compare_shapes(ordered: Array, rows: Array, quantiles: Array, losses: Array
         losses[0, i], losses[1, i] = 1 - product, 1 - np.sqrt(kept)
 
 
-def shape_losses(units: Array, present: Array | None) -> Array:
+def shape_losses(units: Floats, present: Mask | None) -> Array:
     """Two rows: each unit vector's *shape loss*, which is 1 less its correlation with Gaussian order
     statistics, and its tie loss as in `normal_scores`."""
     counts = np.full(len(units), units.shape[1]) if present is None else present.sum(1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corrgraph._base import Array, compiled_sums
+from corrgraph._base import Array, Floats, Mask, compiled_sums
 
 # Values that agree to this share of their size differ by rounding alone.
 FLAT = 2.0**-51
@@ -32,7 +32,7 @@ def _standardise(values: Array, varies: Array) -> None:
             values[i, k] *= factor
 
 
-def standardise(values: Array, present: Array | None = None) -> Array:
+def standardise(values: Array, present: Mask | None = None) -> Array:
     """Centre each row and scale it to length 1, in place. Return which rows vary; the rest become zero."""
     varies = np.empty(len(values), bool)
     if present is None:
@@ -47,7 +47,7 @@ def standardise(values: Array, present: Array | None = None) -> Array:
     return varies
 
 
-def _medians(values: Array, present: Array | None) -> Array:
+def _medians(values: Array, present: Mask | None) -> Array:
     if present is None:
         return np.median(values, axis=1, keepdims=True)
     counts = np.maximum(present.sum(1, keepdims=True), 1)
@@ -56,7 +56,7 @@ def _medians(values: Array, present: Array | None) -> Array:
     return (middle / 2).sum(1, keepdims=True)
 
 
-def biweight_units(units: Array, present: Array | None) -> Array:
+def biweight_units(units: Floats, present: Mask | None) -> Array:
     """Unit vectors whose dot products are biweight midcorrelations.
 
     A row with no median absolute deviation keeps its Pearson scores, as in WGCNA.

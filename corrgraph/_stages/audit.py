@@ -10,7 +10,7 @@ from scipy import sparse
 
 from corrgraph._adjust.far_tail import APART, far_apart
 from corrgraph._adjust.unlinking import Unlinking
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
@@ -21,9 +21,15 @@ from corrgraph._stages.prepare import prepare
 
 
 def _copy(
-    data: Data, rows: Array | None, unlink: Unlinking, shifts: Array, nodes: Array, rng: np.random.Generator
+    data: Data,
+    rows: Array | None,
+    unlink: Unlinking,
+    shifts: Indices,
+    nodes: Indices,
+    rng: np.random.Generator,
 ) -> Any:
-    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay as they are."""
+    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay as
+    they are."""
     matrix, used, pieces, order = Matrix(data.values), slice(None) if rows is None else rows, [], []
     step = max(VALUES_AT_ONCE // 4 // matrix.n_samples, 1)
     for first in range(0, len(shifts), step):
@@ -36,7 +42,7 @@ def _copy(
     ].T
 
 
-def _depth_bins(log_sizes: Array) -> Array:
+def _depth_bins(log_sizes: Floats) -> Array:
     """A link survives in the means of the bins. With this many, it moves a z-score by a half at most."""
     n = len(log_sizes)
     return np.argsort(np.argsort(log_sizes)) * max(int(np.sqrt(n) / 2), 2) // n
@@ -47,9 +53,9 @@ def audit(
     data: Data,
     settings: Settings,
     arguments: dict[str, Any],
-    strata: Array,
+    strata: Indices,
     n_runs: int,
-    together: Array | None,
+    together: Indices | None,
     longest_lag: int,
 ) -> pd.DataFrame:
     """Count what `refit(copy, **parameters)` finds. `arguments` are the further ones of the first fit.
@@ -67,7 +73,7 @@ def audit(
     if adjustment is None:
         raise ValueError("No variable of X varies, so there is nothing to audit.")
     covariates, parameters = design.covariates, {}
-    if (depth := seen.normalisation and seen.normalisation.depth) is not None:
+    if (depth := (seen.normalisation or Normalisation()).depth) is not None:
         # Counts cannot be shifted or scaled, so they move only among samples of like depth.
         adjustment, covariates = replace(adjustment, guards=()), covariates[:, :0]
         if adjustment.series is None and adjustment.groups is None:

@@ -11,7 +11,7 @@ from corrgraph._messages import Message, counted, listed, say
 from corrgraph._result.result import Account
 from corrgraph._scores.covariates import leading_factors
 from corrgraph._stages.power import equivalent_samples
-from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import pilot_units
 
 METHODS = {
@@ -108,8 +108,14 @@ def _methods(facts: dict[str, Any], prepared: Prepared, relation: str) -> tuple[
         + "."
     )
     further = {
-        "ties": "Pairs of heavily tied variables were judged by an approximation to their permutation distribution.",
-        "population": "Groups were treated as random effects, with an empirical Bayes prior on the variance between them.",
+        "ties": (
+            "Pairs of heavily tied variables were judged by an approximation to their permutation "
+            "distribution."
+        ),
+        "population": (
+            "Groups were treated as random effects, with an empirical Bayes prior on the variance "
+            "between them."
+        ),
         "far tail": "The tail was recalibrated on a copy of the data with each series circularly shifted.",
     }
     return *sentences, *(further[name] for name in prepared.findings if name in further)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import theory
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import MIN_SAMPLES, Array, Floats
 from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
@@ -17,7 +17,8 @@ from corrgraph._result.result import PLAIN, Feature, Result
 from corrgraph._scan import nearest
 from corrgraph._stages.describe import describe, leading_factor_note
 from corrgraph._stages.hubs import hub_log_pvalues, hub_null, n_nodes_in
-from corrgraph._stages.prepare import Prepared, prepare
+from corrgraph._stages.prepare import prepare
+from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Search
 
 
@@ -29,7 +30,7 @@ class KeptScores:
     search: Search
     _hub_log_pvalues: dict[int, Array] = field(default_factory=dict)
 
-    def hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
+    def hub_log_pvalues(self, degrees: Sequence[int]) -> Floats:
         """Log family-wise p-values, nodes by degrees."""
         known, n_nodes = self._hub_log_pvalues, len(self.search.names)
         if curves := {k: self.search.hub_rate(k) for k in degrees if k not in known and k < n_nodes}:
@@ -39,7 +40,7 @@ class KeptScores:
             known |= {k: hub_log_pvalues(curve, links[:, k - 1]) for k, curve in curves.items()}
         return np.column_stack([known.get(k, np.zeros(n_nodes)) for k in degrees])
 
-    def hub_counts(self, thresholds: Array, degree: int) -> pd.DataFrame:
+    def hub_counts(self, thresholds: Floats, degree: int) -> pd.DataFrame:
         search, n = self.search, max(self.prepared.n_effective_samples, MIN_SAMPLES)
         p, q, expected = n_nodes_in(search.blocks), n_nodes_in(search.others or []), np.zeros(len(thresholds))
         for count, neighbours in [(p, q), (q, p)] if q else [(p, p - 1)]:
@@ -66,7 +67,8 @@ class KeptScores:
 def require_neighbours(settings: Settings, most: int) -> None:
     if settings.min_degree > most:
         raise refusal(
-            f"`min_degree={settings.min_degree}` is more than the {counted(most, 'neighbour')} that a variable can have."
+            f"`min_degree={settings.min_degree}` is more than the {counted(most, 'neighbour')} "
+            "that a variable can have."
         )
 
 

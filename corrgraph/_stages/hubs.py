@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.hubs import DecoyHubNull, Decoys, HubNull, IndependentHubNull, TwoSetHubNull
 from corrgraph._inference.multiplicity import RateCurve, log_chance_of_any
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, Loadable
 from corrgraph._scan.neighbours import best_of
-from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.prepared import Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class TestedView:
     source: Loadable
 
     @property
-    def nodes(self) -> Array:
+    def nodes(self) -> Indices:
         return self.source.nodes
 
     def load(self) -> Block:
@@ -58,11 +58,11 @@ def hub_null(
     return TwoSetHubNull([(p, null(blocks, q, p)), (q, null(others, p, q))] if p and q else [])
 
 
-def best_links(ends: Sequence[Array], log_pvalues: Array, k: int, n_nodes: int) -> Array:
+def best_links(ends: Sequence[Array], log_pvalues: Floats, k: int, n_nodes: int) -> Array:
     """Each node's `k` least log p-values, in order, among pairs with these ends; 0 where it has too few."""
     return np.append(log_pvalues, 0)[best_of(ends, -log_pvalues, k, n_nodes)]
 
 
-def hub_log_pvalues(curve: RateCurve, log_levels: Array) -> Array:
+def hub_log_pvalues(curve: RateCurve, log_levels: Floats) -> Floats:
     """From the log p-value of each node's last needed link."""
     return np.where(log_levels < 0, log_chance_of_any(curve.log_rate(log_levels)), 0)

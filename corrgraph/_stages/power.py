@@ -6,7 +6,7 @@ import numpy as np
 
 from corrgraph._base import Array
 from corrgraph._scan import Pairs
-from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.prepared import Prepared
 from corrgraph._tail import log_tail
 
 PAIRS, STEPS = 21, 24

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import HubNull
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve, benjamini_hochberg, fdr_level
@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
     graph: Graph
     threshold: float
-    hub_links: Array  # the log p-value of each node's `min_degree`-th best link
+    hub_links: Floats  # the log p-value of each node's `min_degree`-th best link
     capped: bool = False
     rejected: int | None = None
 
@@ -43,13 +43,13 @@ class Found(NamedTuple):
 class Figures(NamedTuple):
     """What the scores say of some pairs. Where there is no correlation, that is NaN and the p-value is 1."""
 
-    correlation: Array
+    correlation: Floats
     n_samples: Array
-    log_pvalue: Array
+    log_pvalue: Floats
 
 
 def figures_of(
-    blocks: Sequence[Loadable], test: PairTest, workers: Workers, source: Array, target: Array
+    blocks: Sequence[Loadable], test: PairTest, workers: Workers, source: Indices, target: Indices
 ) -> Figures:
     """The correlations and p-values of any pairs, edges or not."""
     test, size = (
@@ -80,7 +80,7 @@ def figures_of(
 
 def pilot_units(blocks: Sequence[Loadable]) -> Array:
     """A few hundred of the unit vectors, from all over. Blocks that are made on demand give only one."""
-    at_hand = [block for block in blocks if isinstance(block, Block)] or [
+    at_hand: list[Loadable] = [block for block in blocks if isinstance(block, Block)] or [
         max(blocks, key=lambda b: len(b.nodes))
     ]
     step = n_nodes_in(at_hand) // PILOT_VARIABLES + 1
@@ -192,7 +192,7 @@ class Search:
             rejected=0 if self.test.guarded is None or level is None else n_gaussian - len(pairs)
         )
 
-    def _hub_links(self, pairs: Pairs, k: int, complete: float, log_level: float) -> Array:
+    def _hub_links(self, pairs: Pairs, k: int, complete: float, log_level: float) -> Floats:
         """Each node's `k`-th best link, where `pairs` are all that reach `complete`."""
         n_nodes, ends = len(self.names), (pairs.source, pairs.target)
         chosen = best_of(ends, -self.test.rough_log_pvalues(pairs), k, n_nodes)[:, -1]

@@ -4,18 +4,21 @@ from typing import Any
 
 import corrgraph
 from corrgraph._base import MIN_SAMPLES
+from corrgraph._data.settings import check
 from corrgraph._messages import counted
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
 from corrgraph.screens.base import Screen
 
 
-def estimator(job: Job) -> Any:
+def estimator(job: Job) -> Screen:
     """The job's screen, unfitted but with its parameters checked."""
     screen = getattr(corrgraph, job.screen)()
     if foreign := [name for name in job.parameters if name not in screen.get_params()]:
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to a {job.screen}.")
     screen.set_params(**job.parameters)._checked_settings()
+    if job.confidence is not None:
+        check(confidence=job.confidence)
     return screen
 
 
@@ -29,3 +32,17 @@ def fit(screen: Screen, study: Study) -> None:
         )
     second = study.condition if study.responses is None else study.responses
     screen.fit(study.matrix, second, covariates=study.covariates, groups=study.groups)
+
+
+def audit(screen: Screen, study: Study) -> tuple[str, dict[str, list[Any]]]:
+    """A sentence on the screen's audit, and its table."""
+    runs, summary = screen.audit(study.matrix), screen.summary()
+    kind = "hub" if summary["min_degree"] > 1 else "edge"
+    counts = runs[f"n_{kind}s"]
+    sentence = (
+        f"Audit: {(counts > 0).sum()} of {len(runs)} copies of the data with its links broken had "
+        f"any {kind}, "
+        f"and the mean was {counts.mean():,.3g}. At --alpha {summary['alpha']:g}, about "
+        f"{summary['alpha'] * len(runs):.2g} should have any."
+    )
+    return sentence, {str(name): column.tolist() for name, column in runs.items()}

@@ -13,7 +13,7 @@ from pathlib import Path
 from corrgraph.cli.signals import handling_stops
 
 SUMMARY = "summary.json"
-RESULTS = ("edges.csv", "hubs.csv", "graph.gexf", "report.html", SUMMARY)
+RESULTS = ("edges.csv", "hubs.csv", "graph.gexf", "report.html", "screen.corrgraph", SUMMARY)
 ROLLING_RESULTS = ("windows.csv", "changes.csv", *RESULTS)
 
 

@@ -37,6 +37,8 @@ class Job:
     predictive: bool
     condition: str | None
     compare: list[str]
+    confidence: float | None
+    audit: bool
     overwrite: bool
     parameters: dict[str, Any]
 

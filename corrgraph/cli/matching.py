@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array
+from corrgraph._data.design import refuse_misspelt
 from corrgraph.io.names import as_seen, some
 
 
@@ -28,6 +29,7 @@ def rows_by_name(samples: pd.Index, table: pd.DataFrame, source: str, notes: lis
     names, columns = _as_text(samples), table.select_dtypes(exclude="number")
     keys = [_as_text(table.index), *(_as_text(column) for _, column in columns.items() if column.is_unique)]
     key = max(keys, key=lambda key: names.isin(key).sum())
+    refuse_misspelt(names[~names.isin(key)], key[~key.isin(names)], source)
     if not names.isin(key).any():
         raise ValueError(
             f"No sample of the data ({some(names)}) is named in {source} ({some(key)}). "

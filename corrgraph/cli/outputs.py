@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from corrgraph import plot, report
+from corrgraph import RollingCorrelationScreen, plot, report
 from corrgraph._export.annotations import annotated
 from corrgraph._export.tables import write_csv
 from corrgraph._memory import require_memory
@@ -13,7 +13,7 @@ from corrgraph.cli.terminal import progress
 from corrgraph.screens.base import Screen
 
 MEMORY_PER_EDGE = 120  # bytes, beyond the fitted screen's own
-DISK_PER_EDGE = 85  # bytes of edges.csv, without the two names
+DISK_PER_EDGE = 110  # bytes of edges.csv, without the two names, and of the saved screen
 
 
 def require_room(screen: Screen, folder: Path) -> None:
@@ -32,12 +32,20 @@ def require_room(screen: Screen, folder: Path) -> None:
         )
 
 
+def write_edges(screen: Screen, folder: Path, confidence: float | None) -> None:
+    """Write the table of edges, and the screen itself for Python."""
+    progress("Writing the edges")
+    if confidence is None:
+        screen.write(folder / "edges.csv")
+    else:
+        write_csv(screen.edges(confidence), folder / "edges.csv", index=False)
+    screen.save(folder / "screen.corrgraph")
+
+
 def write_graph(
     screen: Screen, folder: Path, annotations: pd.DataFrame, title: str, statements: list[str]
 ) -> tuple[pd.DataFrame, str]:
-    """Write the edges, hubs, Gephi file and report. Returns the hubs, and what the Gephi file shows."""
-    progress("Writing the edges")
-    screen.write(folder / "edges.csv")
+    """Write the hubs, Gephi file and report. Returns the hubs, and what the Gephi file shows."""
     progress("Finding communities and laying out the graph")
     drawing = plot.arrange(screen, random_state=screen.random_state)
     plot.write_gephi(screen, folder / "graph.gexf", annotations, drawing=drawing)
@@ -56,7 +64,7 @@ def write_graph(
     return hubs[nodes.columns], drawing.note
 
 
-def write_windows(screen: Screen, folder: Path) -> None:
+def write_windows(screen: RollingCorrelationScreen, folder: Path) -> None:
     """Write what only a rolling screen has."""
     windows = screen.windows()
     write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")

@@ -61,6 +61,8 @@ def write_summary(folder: Path, screen: Screen, options: dict[str, Any], **furth
     versions = {"corrgraph": __version__, "python": platform.python_version()}
     record = screen.summary().to_dict() | further
     record |= {
+        "methods": screen.methods(),
+        "diagnostics": screen.diagnostics().to_dict("records"),
         "command": _command(options),
         "settings": screen.get_params(),
         "versions": versions | {name: version(name) for name in LIBRARIES},

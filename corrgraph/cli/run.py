@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from corrgraph import RollingCorrelationScreen
 from corrgraph.cli import fitting, outputs, record
 from corrgraph.cli.folder import RESULTS, ROLLING_RESULTS, replacing_results
 from corrgraph.cli.job import Job
@@ -60,15 +61,21 @@ def run(job: Job, options: dict[str, Any]) -> None:
             tell(note)
         progress("Screening")
         fitting.fit(screen, study)
+        say(f"\n{_summary(screen)}\n")
+        further: dict[str, Any] = {"inputs": inputs}
+        if job.audit:
+            progress("Auditing")
+            verdict, further["audit"] = fitting.audit(screen, study)
+            tell(verdict)
         annotations = study.annotations
         del study
-        say(f"\n{_summary(screen)}\n")
         try:
             outputs.require_room(screen, draft)
-            if job.rolling:
+            if isinstance(screen, RollingCorrelationScreen):
                 outputs.write_windows(screen, draft)
+            outputs.write_edges(screen, draft, job.confidence)
             hubs, shown = outputs.write_graph(screen, draft, annotations, job.sources["file"].name, told)
-            record.write_summary(draft, screen, options, reading=told, graph=shown, inputs=inputs)
+            record.write_summary(draft, screen, options, reading=told, graph=shown, **further)
         except OSError as error:
             raise OSError(f"Nothing was written to {folder}: {error.strerror or error}") from error
     if len(hubs):

@@ -16,7 +16,7 @@ corrgraph screen --example --out results
 
 corrgraph screen genes.csv --variables rows --labels symbol --out results
 
-corrgraph screen counts.tsv --log1p --samples sheet.csv --covariates age,batch --groups donor --out results
+corrgraph screen counts.tsv --samples sheet.csv --covariates age,batch --groups donor --out results
 
 corrgraph screen genes.csv --samples sheet.csv --condition diagnosis --out results
 
@@ -29,14 +29,15 @@ PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
     name: name
     for name in (
         *("alpha", "threshold", "min_degree", "control", "method", "null", "ordered", "max_edges"),
-        *("conditioning", "window", "step", "device"),
+        *("min_correlation", "normalize", "remove_factors", "conditioning", "window", "step", "device"),
     )
 }
 
 Orientation = StrEnum("Orientation", "rows columns auto")
 Conditioning = StrEnum("Conditioning", "auto all neighbors")
 Control = StrEnum("Control", "fwer fdr")
-Method = StrEnum("Method", "pearson spearman bicor")
+Method = StrEnum("Method", "auto pearson spearman bicor")
+Normalize = StrEnum("Normalize", "auto depth composition none")
 Null = StrEnum("Null", "auto gaussian")
 
 
@@ -98,13 +99,22 @@ def screen(
         str | None, _option(SAMPLES, "COLUMN", "Marks replicates, or one subject's visits.")
     ] = None,
     log: Annotated[bool, _option(TRANSFORMS, None, "Take log2(x).", "--log")] = False,
-    log1p: Annotated[bool, _option(TRANSFORMS, None, "Take log2(1 + x), for counts.", "--log1p")] = False,
+    log1p: Annotated[
+        bool, _option(TRANSFORMS, None, "Take log2(1 + x). Counts need no transform.", "--log1p")
+    ] = False,
     difference: Annotated[
         bool, _option(TRANSFORMS, None, "Then take each sample's change from the one before.", "--difference")
     ] = False,
     keep_order: Annotated[
         bool, _option(TRANSFORMS, None, "Take the file's order as that of time.", "--keep-order")
     ] = False,
+    normalize: Annotated[
+        Normalize | None,
+        _option(TRANSFORMS, "HOW", "auto (default), depth for counts, composition, or none."),
+    ] = None,
+    remove_factors: Annotated[
+        str | None, _option(TRANSFORMS, "N", "Remove N principal components, or auto for those beyond noise.")
+    ] = None,
     partial: Annotated[
         bool, _option(KINDS, None, "Keep direct links: partial correlations.", "--partial")
     ] = False,
@@ -136,7 +146,16 @@ def screen(
         float | None, _option(TESTS, "R", "Keep every pair with |r| >= R, significant or not.")
     ] = None,
     min_degree: Annotated[int | None, _option(TESTS, "N", "The edges that make a hub; 1 by default.")] = None,
-    method: Annotated[Method | None, _option(TESTS, "NAME", "pearson (default), spearman or bicor.")] = None,
+    min_correlation: Annotated[float | None, _option(TESTS, "R", "Test that the true |r| exceeds R.")] = None,
+    confidence: Annotated[
+        float | None, _option(TESTS, "LEVEL", "Add intervals to the edges, as with 0.95.")
+    ] = None,
+    audit: Annotated[
+        bool, _option(TESTS, None, "Refit 20 copies without links, to count false edges.", "--audit")
+    ] = False,
+    method: Annotated[
+        Method | None, _option(TESTS, "NAME", "auto (default), pearson, spearman or bicor.")
+    ] = None,
     null: Annotated[
         Null | None, _option(TESTS, "NAME", "auto (default), or gaussian for the theory without guards.")
     ] = None,
@@ -171,6 +190,10 @@ def screen(
     ):
         given[name] = _names(given[name])
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
+    if normalize == "none":
+        parameters["normalize"] = None
+    if remove_factors is not None and remove_factors.isdecimal():
+        parameters["remove_factors"] = int(remove_factors)
     own = {field.name: given[field.name] for field in fields(Job) if field.name in given}
     job = Job(**own, parameters=parameters)
 

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Indices
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Rule, Settings, check
 from corrgraph._data.table import Data, read_data, read_samples
@@ -502,12 +502,13 @@ class Screen(SharedParameters, BaseEstimator):
     def _audited(self, X: Any) -> Data:
         return read_data(X, self._result.settings.layer, min_variables=1)
 
-    def _strata(self, data: Data) -> Array:
+    def _strata(self, data: Data) -> Indices:
         """The sets of rows that an audit keeps apart."""
         return np.zeros(data.values.shape[0], int)
 
     def audit(self, X: Any, n_runs: int = 20) -> pd.DataFrame:
-        """Fit again on copies of X whose links are broken but whose faults are kept. Every edge is then false.
+        """Fit again on copies of X whose links are broken but whose faults are kept. Every edge is then
+        false.
 
         Each variable is shuffled by itself or, in a series, rotated in time. The copies keep its values, gaps
         and memory, the groups, the effects of covariates, and noisy or related samples.

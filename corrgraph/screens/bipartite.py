@@ -19,7 +19,8 @@ from corrgraph._scan import Loadable
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._stages.fit import require_neighbours, run_search
 from corrgraph._stages.hubs import hub_null
-from corrgraph._stages.prepare import Prepared, prepare
+from corrgraph._stages.prepare import prepare
+from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Figures, Search
 from corrgraph.screens.correlation import CorrelationScreen
 
@@ -133,7 +134,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         design, answered = read_design(both, covariates, groups), np.ones(data.values.shape[0], bool)
         if (
             isinstance(responses.values, np.ndarray)
-            and not (answered := ~np.isnan(responses.values).all(1)).all()
+            and not (answered := np.asarray(~np.isnan(responses.values).all(1))).all()
         ):
             design = design.among(answered, "with a response")
         prepared, lines = _prepare_both(both, data, responses, design, settings)

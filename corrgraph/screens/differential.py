@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import ClassifierTags, Tags
 
-from corrgraph._base import Array
+from corrgraph._base import Indices
 from corrgraph._change import conditions
 from corrgraph._change.comparison import compare
 from corrgraph._change.conditions import CHANGES, SIDES, STATUSES, STRONG, WAYS_IN
@@ -127,7 +127,7 @@ class DifferentialCorrelationScreen(PartsScreen):
     def conditions_(self) -> list[Any]:
         return self._result.labels.tolist()
 
-    def _strata(self, data: Data) -> Array:
+    def _strata(self, data: Data) -> Indices:
         return conditions.read_conditions(self._arguments["y"], data)[0]
 
     def diagnostics(self) -> pd.DataFrame:
@@ -231,7 +231,8 @@ class DifferentialCorrelationScreen(PartsScreen):
             first.append(
                 say(
                     f"{side.capitalize()} ({{label}}): {counted(known[f'n_samples_{side}'], 'sample')}, "
-                    f"{counted(len(part.graph), 'edge')}, mean correlation {np.nan if mean is None else mean:.3f}, and "
+                    f"{counted(len(part.graph), 'edge')}, mean correlation "
+                    f"{np.nan if mean is None else mean:.3f}, and "
                     f"{100 * known[f'strong_share_{side}']:.3g}% of pairs at |r| >= {STRONG}.",
                     label=label,
                 )

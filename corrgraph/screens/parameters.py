@@ -8,8 +8,9 @@ Estimator = TypeVar("Estimator")
 
 @dataclass_transform(eq_default=False)
 def with_parameters(cls: type[Estimator]) -> type[Estimator]:
-    """Give an estimator the explicit ``__init__`` that scikit-learn needs, from its annotations and its bases'."""
-    return dataclass(cls, eq=False, repr=False)  # type: ignore[call-overload]
+    """Give an estimator the explicit ``__init__`` that scikit-learn needs, from its annotations and its
+    bases'."""
+    return dataclass(cls, eq=False, repr=False)
 
 
 @with_parameters

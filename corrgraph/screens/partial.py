@@ -14,7 +14,8 @@ from corrgraph._partial.given_neighbours import NeighbourSearch
 from corrgraph._result.result import Account
 from corrgraph._stages.fit import require_neighbours, run_search
 from corrgraph._stages.hubs import hub_null
-from corrgraph._stages.prepare import Prepared, prepare
+from corrgraph._stages.prepare import prepare
+from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.parameters import with_parameters
 

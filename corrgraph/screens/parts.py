@@ -43,10 +43,10 @@ class PartsScreen(Screen):
     def screens_(self) -> list[CorrelationScreen]:
         parts, known = self._result.parts, CorrelationScreen().get_params()
         screens = []
-        for part, scores in zip(parts, self._scores or [None] * len(parts), strict=True):
+        for k, part in enumerate(parts):
             parameters = {name: value for name, value in asdict(part.settings).items() if name in known}
             screen = CorrelationScreen(**parameters, random_state=part.settings.seed)
-            screens.append(screen._keep(part, self._columns, [] if scores is None else [scores]))
+            screens.append(screen._keep(part, self._columns, self._scores[k : k + 1]))
         return screens
 
     def _parts_at(self, alpha: float) -> tuple[Result, ...]:

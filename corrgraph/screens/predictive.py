@@ -9,7 +9,7 @@ from corrgraph._partial.inverse import Inverse, require_room_to_invert
 from corrgraph._result.result import Account
 from corrgraph._scan import Block, Loadable, one_blas_thread
 from corrgraph._scores.ranks import shape_losses
-from corrgraph._stages.prepare import Prepared
+from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.bipartite import BipartiteCorrelationScreen
 
 

@@ -253,8 +253,10 @@ class RollingCorrelationScreen(PartsScreen):
         strongest = f" The strongest {NAMED} follow." * (len(alarms) > NAMED)
         first = [
             say(
-                f"{counted(len(alarms), 'alarm') if len(alarms) else 'No alarm'} in {len(windows):,} windows of "
-                f"{known['window']:,} rows. The chance of any false alarm in the whole series is at most {percent(alpha)}.{strongest}"
+                f"{counted(len(alarms), 'alarm') if len(alarms) else 'No alarm'} in "
+                f"{len(windows):,} windows of "
+                f"{known['window']:,} rows. The chance of any false alarm in the whole series is "
+                f"at most {percent(alpha)}.{strongest}"
             )
         ]
         for alarm in alarms.nsmallest(NAMED, "pvalue").sort_index().to_dict("records"):

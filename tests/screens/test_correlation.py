@@ -167,7 +167,7 @@ def test_results_ignore_threads_and_survive_pickling():
 
 
 def test_the_summary_counts_what_the_guards_cost(genes):
-    summary = CorrelationScreen().fit(genes).summary()
+    summary = CorrelationScreen(method="pearson").fit(genes).summary()
     published = CorrelationScreen(null="gaussian").fit(genes).n_edges_
     assert summary["n_edges"] + summary["n_edges_lost_to_guards"] == published
     assert json.loads(json.dumps(dict(summary))) == summary.to_dict()

@@ -12,8 +12,8 @@ from scipy import signal, stats
 from sklearn.utils import estimator_checks
 
 from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, analysis, plot, report
+from corrgraph._change import fisher_z
 from corrgraph._change.permutation import MaxTNull, Permutation
-from corrgraph._inference import contrast
 
 LABELS = np.repeat(["Q4", "Q1"], [90, 110])
 
@@ -49,7 +49,7 @@ def series():
     link(X, slice(120, 180), 2, 3, 0.95)
     X = pd.DataFrame(signal.lfilter([1], [1, -0.7], X, axis=0), pd.date_range("2020-01-01", periods=310))
     X = X.set_axis(list("abcdefgh"), axis=1)
-    return X, RollingCorrelationScreen(60, 60).fit(X)
+    return X, RollingCorrelationScreen(60, 60, method="pearson").fit(X)
 
 
 def statuses(screen):
@@ -77,7 +77,7 @@ def test_an_ordered_categorical_says_which_is_before(planted):
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_the_gaussian_null_is_fishers_test(gaps, rng, monkeypatch):
-    monkeypatch.setattr(contrast, "TILE", 7)
+    monkeypatch.setattr(fisher_z, "TILE", 7)
     X = modules(200, 20, rng)
     X[:90, :10] += 3 * rng.normal(size=(90, 1))
     X = pd.DataFrame(np.where(rng.random(X.shape) < gaps * (np.arange(20) % 3 == 0), np.nan, X))

@@ -114,7 +114,7 @@ def test_a_shuffled_sheet_is_matched_by_name(run, X, rng):
     X[["g4", "g5"]] += 5 * age.to_numpy()[:, None]
     sheet = pd.DataFrame({"AGE": age, "donor": [f"d{k // 2}" for k in range(60)]})
     save(sheet.iloc[2:].sample(frac=1, random_state=0), "sheet.csv")
-    result = run(save(X), "--samples sheet.csv --covariates age --groups donor")
+    result = run(save(X), "--samples sheet.csv --covariates age --groups donor --method pearson")
     assert pairs() == {("g0", "g1"), ("g2", "g3")} and summary()["n_groups"] == 29
     assert "sheet.csv lacks (2): s0, s1" in result.out
     residuals = [X[g][2:] - np.polyval(np.polyfit(age[2:], X[g][2:], 1), age[2:]) for g in ("g0", "g1")]
@@ -200,7 +200,15 @@ def test_windows_of_prices_listed_newest_first(run, rng, tmp_path):
     (tmp_path / "out/notes.txt").write_text("mine")
     run("data.csv --difference")
     left = {path.name for path in (tmp_path / "out").iterdir()}
-    assert left == {"edges.csv", "hubs.csv", "graph.gexf", "report.html", "summary.json", "notes.txt"}
+    assert left == {
+        "edges.csv",
+        "hubs.csv",
+        "graph.gexf",
+        "report.html",
+        "screen.corrgraph",
+        "summary.json",
+        "notes.txt",
+    }
 
 
 def test_differences_stay_within_groups(run, X):
@@ -254,20 +262,20 @@ def test_an_empty_graph_is_a_result(run, X):
         ("data.csv --method kendall", "--method"),
         ("broken.csv --alpha 2", "--alpha must be above 0"),  # options are checked before the file is read
         ("broken.csv --min-degree 0", "--min-degree must be"),
-        ("broken.csv --jobs 0", "--jobs must be a whole number"),
+        ("broken.csv --jobs 0", "--jobs must be"),
         ("broken.csv --window 3", "--window must be"),
-        ("broken.csv --window 20 --control fdr", "--control does not apply"),
+        ("broken.csv --window 20 --control fdr", "--control has no meaning"),
         ("broken.csv --window 20 --partial", "--partial and --window"),
         ("broken.csv --predictive", "needs --responses"),
         ("broken.csv --samples data.csv", "--samples has no effect"),
         ("broken.csv --out data.csv", "Cannot write to --out"),
         ("broken.csv --out data.csv/results", "Cannot write to --out"),
         ("broken.csv", "Cannot read broken.csv"),
-        ("square.csv", "--variables rows or --variables columns"),
+        ("square.csv", "rows or columns, with --variables"),
         ("square.csv --variables rows", "at least 4 samples"),
         ("data.csv --threshold 0 --max-edges 5", "--threshold 0 gives more than --max-edges 5"),
         ("data.csv --log", "logged already"),
-        ("data.csv --window 50", "There are 60 samples"),
+        ("data.csv --window 50", "There are 60 sample"),
         ("data.csv --groups donor", "no column or annotation 'donor'"),
         ("data.csv --groups donor --samples sheet.csv", "sheet.csv, which has site, age"),
         ("data.csv --condition site --samples sheet.csv", "Choose two with --compare"),

@@ -133,7 +133,7 @@ def test_rows_without_a_response_take_no_part(tables):
     ("Y", "message"),
     [
         (np.zeros(5), "Y has 5 rows"),
-        (np.full(70, np.nan), "0 samples with a value of Y"),
+        (np.full(70, np.nan), "0 samples with a response"),
         (np.r_[np.inf, np.arange(69)], "'y0' holds infinity"),
         ([f"mouse {k}" for k in range(70)], "too many different values"),
     ],

@@ -14,7 +14,7 @@ from scipy import sparse
 from corrgraph import CorrelationScreen, datasets
 from corrgraph._scan import Workers, pairs_above
 from corrgraph._scan.gpu import TorchEngine
-from corrgraph.screens import prepare
+from corrgraph._stages import prepare
 
 
 def peak_memory(function):
@@ -85,7 +85,7 @@ def test_a_missing_gpu_is_named():
 def test_a_cluster_gets_each_block_once_and_survives_a_lost_worker(tmp_path):
     X = np.exp(planted_pairs(30, 18_000, 500, 0.97, np.random.default_rng(0)))
     local = CorrelationScreen().fit(X)
-    blocks = local._prepared.blocks
+    blocks = local._scores[0].prepared.blocks
 
     def die_once(left, right, pairs):
         if left.nodes[0] > 0 and not (tmp_path / "died").exists():

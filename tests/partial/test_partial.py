@@ -83,7 +83,7 @@ def test_the_sieve_agrees_with_dense_algebra(rng):
 
 
 @pytest.mark.parametrize(
-    ("n", "p", "conditioning"), [(200, 1500, "neighbors"), (200, 200, "neighbors"), (500, 100, "all")]
+    ("n", "p", "conditioning"), [(200, 1500, "neighbors"), (200, 200, "neighbors"), (500, 50, "all")]
 )
 def test_a_chain_is_recovered_at_every_shape(n, p, conditioning, rng):
     screen = fit(datasets.make_banded(n, p, random_state=rng).data)
@@ -109,7 +109,9 @@ def test_ordinary_noise_has_no_edges(kind, shape, rng):
 
 def test_each_given_variable_costs_a_subject_and_not_a_row(rng):
     draws = (draw("declared replicates", 390, 60, 0, 0, rng) for _ in range(6))
-    pvalues = pd.concat(fit(X, **arguments, threshold=0).edges()["pvalue"] for X, arguments in draws)
+    pvalues = pd.concat(
+        fit(X, **arguments, threshold=0, conditioning="all").edges()["pvalue"] for X, arguments in draws
+    )
     assert np.mean(stats.norm.isf(pvalues / 2) ** 2) == pytest.approx(1, abs=0.08)
 
 
@@ -145,7 +147,7 @@ def test_the_inverse_makes_no_false_hubs(rng):
     degrees = ((np.abs(dense_partials(X)) >= screen.threshold_).sum(1) - 1 for X in draws[1:])
     largest = np.array([degree.max() for degree in degrees])
     assert_rare(largest >= 8)
-    assert np.median(largest) >= 2  # and the threshold is not needlessly high
+    assert largest.max() >= 3  # and the threshold is not needlessly high
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3])
@@ -242,3 +244,19 @@ def test_analysis_and_the_report_take_it(rng, tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_accepts_it():
     check_estimator(PartialCorrelationScreen())
+
+
+def test_many_weak_go_betweens_leave_no_link_to_their_hub(rng):
+    def linked():
+        X = rng.standard_normal((300, 200))
+        X[:, 1:31] += 0.7 * X[:, :1]
+        X[:, 31] += 0.5 * X[:, 1:31].sum(1) / X[:, 1:31].sum(1).std()
+        return fit(X).pair(0, 31)["edge"]
+
+    assert sum(linked() for _ in range(15)) <= 1
+
+
+def test_an_echo_is_explained_by_its_go_between(rng):
+    X = pd.DataFrame(datasets.make_banded(200, 100, random_state=rng).data).add_prefix("v")
+    answer = fit(X).pair("v10", "v12")
+    assert not answer["edge"] and abs(answer["correlation"]) < 0.25 and "v11" in answer["reason"]

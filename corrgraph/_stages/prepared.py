@@ -1,0 +1,84 @@
+"""Scores that are ready to scan, with the record of how they were made."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._adjust.guard import Check, Finding
+from corrgraph._adjust.pipeline import Adjustment
+from corrgraph._base import Floats, Indices
+from corrgraph._data.design import Design
+from corrgraph._inference.pairs import PairTest
+from corrgraph._scan import Block, Loadable, Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Scores in blocks, whose nodes are column positions, and the test that suits them."""
+
+    blocks: list[Loadable]
+    test: PairTest
+    design: Design
+    adjustment: Adjustment | None  # None where the data was not examined
+    workers: Workers
+    n_variables: int
+    n_missing: int
+    labels: pd.Index | None  # of all rows of X
+    checks: tuple[Check, ...]  # of the normalisation and the guards
+    found: tuple[Finding, ...]
+    plain_removed: Floats  # an orthonormal basis of what the plain scores lack
+    n_sums: int  # of the variables, that were removed from them: size factors and components
+
+    @property
+    def acting(self) -> Adjustment | None:
+        """The adjustment, unless the Gaussian theory applies as it is."""
+        return None if self.test.guarded is None else self.adjustment
+
+    @property
+    def groups(self) -> Indices | None:
+        """As declared or as found."""
+        return self.design.groups if self.adjustment is None else self.adjustment.groups
+
+    @property
+    def findings(self) -> list[str]:
+        return list(dict.fromkeys(finding.name for finding in self.found))
+
+    @property
+    def removed(self) -> Floats:
+        """An orthonormal basis of what the tested scores lack."""
+        return self.plain_removed if self.acting is None else self.acting.removed
+
+    @property
+    def largest_block(self) -> Block:
+        return max(self.blocks, key=lambda block: len(block.nodes)).load()
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times the null variance of an average pair exceeds that of independent, equal samples."""
+        if self.test.guarded is None:
+            return 1.0
+        profile = self.largest_block.traits.profile.mean(0)
+        parts = np.split(profile, self.test.guarded.bounds[1:-1])
+        return float(np.prod([1 + part @ part for part in parts]))
+
+    @property
+    def n_effective_samples(self) -> float:
+        """That of an average pair without gaps, for the scanned correlation."""
+        return 1 + (self.test.n_samples - 1 - self.test.dof_used) / (
+            1 if self.test.separate else self.inflation
+        )
+
+    @property
+    def cost_of_given(self) -> float:
+        """The rows that conditioning on one variable uses up: one, or up to a group's if rows are alike."""
+        inflation = self.inflation
+        most = np.inf if self.groups is None else np.bincount(self.groups).mean()
+        # Regression takes more than its share from between the groups: in simulations, about twice the
+        # excess.
+        return max(min(2 * inflation - 1, most), inflation)
+
+    @property
+    def n_usable(self) -> int:
+        return sum(len(block.nodes) for block in self.blocks)
