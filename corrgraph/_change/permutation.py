@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array, Floats
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.multiplicity import familywise
 
 TOLERANCE = 1e-4  # changes this close are the same but for rounding

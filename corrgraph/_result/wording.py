@@ -18,14 +18,9 @@ REFERENCES = {
     "Firouzi, Hero and Rajaratnam, 2013": "H. Firouzi, A. O. Hero and B. Rajaratnam (2013). Predictive "
     "correlation screening: application to two-stage predictor design in high dimension. "
     "Proceedings of AISTATS.",
-    "Benjamini and Hochberg, 1995": ("Y. Benjamini and Y. Hochberg (1995). Controlling the false "
-    "discovery rate: ")
-    "a practical and powerful approach to multiple "
-    "testing. Journal "
-    "of the Royal "
-    "Statistical "
-    "Society B "
-    "57, 289-300.",
+    "Benjamini and Hochberg, 1995": "Y. Benjamini and Y. Hochberg (1995). Controlling the false discovery "
+    "rate: a practical and powerful approach to multiple testing. Journal of the Royal Statistical Society "
+    "B 57, 289-300.",
 }
 
 
@@ -41,8 +36,10 @@ def promise(settings: Settings) -> str:
             f"That threshold was your choice: see pvalue_adjusted for which edges are significant.{meaning}"
         )
     if settings.control == "fdr":
-        hubs = (" Under that control `min_degree` only says which variables are listed as hubs; it "
-        "lowers no threshold.")
+        hubs = (
+            " Under that control `min_degree` only says which variables are listed as hubs; it "
+            "lowers no threshold."
+        )
         return f"At most {rate} of the edges are expected to be false.{meaning}" + hubs * (
             settings.min_degree > 1
         )
@@ -119,8 +116,10 @@ def error_control(result: Result) -> str:
     if not settings.automatic:
         return f"Pairs with |r| of at least {settings.threshold:g} were kept, whether significant or not."
     if settings.control == "fdr":
-        return (f"The false discovery rate over {tests} was held at {settings.alpha:g} (Benjamini and "
-        "Hochberg, 1995).")
+        return (
+            f"The false discovery rate over {tests} was held at {settings.alpha:g} (Benjamini and "
+            "Hochberg, 1995)."
+        )
     if settings.min_degree > 1:
         return (
             f"The chance of any false hub with at least {settings.min_degree} edges was held at "

@@ -1,0 +1,217 @@
+"""What every screen promises, whatever it looks for."""
+
+import json
+import pickle
+import zipfile
+
+import anndata
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+from scenarios import planted_pairs
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import corrgraph
+from corrgraph import analysis, plot
+from corrgraph.io import store_in_anndata
+
+SCREENS = [name for name in corrgraph.__all__ if name.endswith("Screen")]
+N, P = 160, 24
+ROWS = np.arange(N)
+
+
+def table():
+    """Eight linked pairs and a clique of four, in which each also follows its partner by a row."""
+    X = planted_pairs(N, P, 8, 0.8, np.random.default_rng(0))
+    X[:, 16:20] += 2 * X[:, 20:21]
+    X[1:, 1:16:2] += 0.8 * X[:-1, 0:16:2]
+    return pd.DataFrame(X).add_prefix("gène ")
+
+
+def arguments(name):
+    if name in ("BipartiteCorrelationScreen", "PredictiveCorrelationScreen"):
+        responses = table().iloc[:, 0:16:2].to_numpy()
+        return {"y": responses + 0.3 * np.random.default_rng(1).standard_normal(responses.shape)}
+    if name == "CanonicalCorrelationScreen":
+        return {"nodes": [f"node {k}" for k in [*range(P - 3), P - 3, P - 3, P - 3]]}
+    return {"y": ROWS < N / 2} if name == "DifferentialCorrelationScreen" else {}
+
+
+def fit(name, X=None, further=None, **parameters):
+    screen = getattr(corrgraph, name)(**parameters)
+    return screen.fit(table() if X is None else X, **arguments(name) | (further or {}))
+
+
+@pytest.fixture(scope="module", params=SCREENS)
+def screen(request):
+    return fit(request.param)
+
+
+def test_tables_agree_with_each_other(screen):
+    edges, nodes = screen.edges(), screen.nodes()
+    assert len(edges) == screen.n_edges_ == screen.summary()["n_edges"] >= 6
+    assert edges["correlation"].abs().is_monotonic_decreasing
+    assert edges["correlation"].abs().min() >= screen.threshold_
+    assert (edges["pvalue"] <= edges["pvalue_adjusted"] * (1 + 1e-9)).all()
+    counts = pd.concat([edges["source"], edges["target"]]).value_counts()
+    assert nodes["degree"].to_dict() == counts.reindex(nodes.index, fill_value=0).to_dict()
+    assert nodes["pvalue_adjusted"].between(0, 1).all() and len(screen.hubs()) == len(counts)
+
+
+def test_graph_objects_and_files(screen, tmp_path):
+    graph, edge = screen.to_networkx(), screen.edges().iloc[0]
+    assert graph.is_directed() == screen.to_igraph().is_directed() == screen.is_directed()
+    assert graph.edges[edge["source"], edge["target"]]["distance"] == pytest.approx(
+        np.sqrt(2 - 2 * abs(edge["correlation"]))
+    )
+    assert screen.to_sparse().nnz == graph.number_of_edges() * (2 - screen.is_directed())
+    for suffix, read in {"gexf": nx.read_gexf, "graphml": nx.read_graphml}.items():
+        screen.write(tmp_path / f"graph.{suffix}")
+        back = read(tmp_path / f"graph.{suffix}")
+        assert (back.is_directed(), back.number_of_edges()) == (graph.is_directed(), graph.number_of_edges())
+
+
+def test_questions(screen):
+    edge = screen.edges().iloc[0]
+    assert screen.neighbors(edge["source"]).index[0] == edge["target"]
+    answer = screen.pair(edge["source"], edge["target"])
+    assert answer["edge"] and answer["pvalue"] == edge["pvalue"] and not answer["reason"]
+    other = screen.pair(screen.variables_[2], screen.variables_[8])
+    assert not other["edge"] and other["reason"].endswith(".")
+    with pytest.raises(KeyError, match="Did you mean"):
+        screen.neighbors(f"{screen.variables_[3]}x")
+
+
+def test_intervals_hold_the_estimate_or_are_refused(screen):
+    try:
+        edges = screen.edges(confidence=0.9)
+    except NotImplementedError as error:
+        assert "no interval" in str(error) and (screen.edges()["correlation"] >= 0).all()
+    else:
+        assert ((edges["lower"] < edges["correlation"]) & (edges["correlation"] < edges["upper"])).all()
+
+
+def test_accounts(screen):
+    summary = screen.summary()
+    assert json.loads(json.dumps(summary.to_dict(), allow_nan=False)) == summary.to_dict()
+    assert not any(mark in str(summary) + screen.methods() for mark in "`{}")
+    assert "Hero and Rajaratnam" in screen.methods()
+    assert {"guard", "statistic", "limit", "action"} <= set(screen.diagnostics()) and len(
+        screen.diagnostics()
+    )
+
+
+def test_saved_screens_are_whole(screen, tmp_path):
+    for own in (screen, screen.prune(top_k=1)):
+        own.save(path := tmp_path / "fit.corrgraph")
+        assert {name.rsplit(".")[-1] for name in zipfile.ZipFile(path).namelist()} == {"json", "parquet"}
+        back = corrgraph.load(path)
+        assert type(back) is type(own) and back.get_params() == own.get_params()
+        assert (back.summary().to_dict(), back.methods()) == (own.summary().to_dict(), own.methods())
+        for call in ("edges", "nodes", "diagnostics"):
+            pd.testing.assert_frame_equal(getattr(back, call)(), getattr(own, call)())
+        pd.testing.assert_frame_equal(back.prune(alpha=1e-9).edges(), own.prune(alpha=1e-9).edges())
+    with pytest.raises(ValueError, match="needs the data"):
+        back.audit(table())
+
+
+def test_pruning_keeps_figures_true(screen):
+    middle = screen.edges()["correlation"].abs().median()
+    for pruned in (
+        screen.prune(threshold=middle).prune(alpha=1e-3),
+        screen.prune(top_k=1).prune(alpha=1e-12),
+        screen.prune(alpha=1e-6, threshold=middle, top_k=2),
+    ):
+        assert pruned.summary()["n_edges"] == len(pruned.edges()) <= screen.n_edges_
+        assert (pruned.edges()["correlation"].abs() >= pruned.threshold_).all()
+    assert screen.prune(threshold=middle).threshold_ == pytest.approx(middle)
+
+
+def test_analyses_and_pictures(screen, tmp_path):
+    labels = analysis.communities(screen)
+    assert labels.max() >= 0 and len(analysis.centrality(screen)) == len(labels)
+    assert analysis.spectral_clusters(screen).index.equals(labels.index)
+    for draw in (plot.network, plot.heatmap, plot.waterfall, plot.degree_distribution):
+        ax = draw(screen)
+        assert ax.has_data()
+        ax.figure.clear()
+    plot.write_gephi(screen, tmp_path / "drawn.gexf")
+    assert nx.read_gexf(tmp_path / "drawn.gexf").is_directed() == screen.is_directed()
+
+
+def test_an_audit_finds_next_to_nothing(screen):
+    runs = screen.audit(table(), n_runs=3)
+    assert len(runs) == 3 and runs["n_edges"].median() == 0
+
+
+def test_pickling_and_cloning(screen):
+    assert pickle.loads(pickle.dumps(screen)).edges().equals(screen.edges())
+    with pytest.raises(NotFittedError):
+        clone(screen).edges()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, polars.from_pandas])
+def test_containers(screen, container):
+    other = fit(type(screen).__name__, container(table()))
+    np.testing.assert_allclose(other.to_sparse().toarray(), screen.to_sparse().toarray(), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SCREENS)
+def test_anndata_with_named_columns(name, tmp_path):
+    cells = anndata.AnnData(table().rename(index="cell{}".format))
+    cells.obs["age"], cells.obs["donor"] = ROWS % 7, (ROWS // 10).astype(str)
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    named = fit(
+        name,
+        anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r"),
+        {"covariates": ["age"], "groups": "donor"},
+    )
+    given = fit(name, cells[:, :], {"covariates": cells.obs["age"], "groups": cells.obs["donor"]})
+    assert named.edges().equals(given.edges())
+    if name != "CanonicalCorrelationScreen":  # its nodes are not the AnnData's variables
+        store_in_anndata(named, cells, key="CD4+/CD25")
+        cells.write_h5ad(tmp_path / "stored.h5ad")
+        assert anndata.read_h5ad(tmp_path / "stored.h5ad").uns["CD4+_CD25"]["params"]["alpha"] == 0.05
+
+
+@pytest.mark.parametrize("name", SCREENS)
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"threshold": 0.6},
+        {"min_degree": 2},
+        {"control": "fdr"},
+        {"min_correlation": 0.1},
+        {"method": "spearman"},
+        {"null": "gaussian"},
+        {"normalize": None},
+        {"remove_factors": 1},
+        {"ordered": False},
+        {"ordered": True},
+        {"max_edges": 9},
+    ],
+    ids=str,
+)
+def test_each_shared_parameter_works_or_says_why_not(name, setting):
+    X = table().mask(np.random.default_rng(2).random((N, P)) < 0.01)
+    try:
+        screen = fit(name, X, **setting)
+    except ValueError as error:
+        assert "has no meaning" in str(error) and next(iter(setting)) in str(error)
+    else:
+        assert screen.n_edges_ <= setting.get("max_edges", np.inf) and str(screen.summary())
+        assert screen.n_edges_ or name == "SubgraphScreen"
+        assert screen.edges()["correlation"].abs().between(0, 1).all()
+
+
+@pytest.mark.parametrize("name", SCREENS)
+def test_noise_gives_an_empty_graph_that_still_answers(name, tmp_path):
+    screen = fit(name, np.random.default_rng(3).standard_normal((N, P)), alpha=1e-4)
+    screen.save(tmp_path / "empty.corrgraph")
+    for own in (screen, corrgraph.load(tmp_path / "empty.corrgraph")):
+        assert own.edges().empty and own.hubs().empty and "No edges" in str(own.summary())
+        assert own.prune(top_k=1, alpha=1e-5).to_networkx().number_of_edges() == 0
