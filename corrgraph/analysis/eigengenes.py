@@ -2,48 +2,57 @@
 
 from typing import Any, NamedTuple, Self
 
+import joblib
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import linalg
 from scipy.sparse.linalg import svds
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from corrgraph._data.table import Data, read_data
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._data.settings import Settings
+from corrgraph._data.table import Data, is_anndata, read_data
+from corrgraph._scan.exact import pair_correlations
+from corrgraph._scores.matrix import split_gaps
 from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes
 from corrgraph.analysis.leiden import communities
+from corrgraph.analysis.residuals import Adjuster, Residuals, Samples
 from corrgraph.screens.correlation import CorrelationScreen
+
+MOST_VALUES = 20_000_000  # of one community; past this, its loadings come from some of the samples
+SMALL_SIDE = 150  # up to here a full decomposition is quicker than an iterative one
 
 
 class Component(NamedTuple):
-    """The first principal component of some standardised columns."""
+    """The first principal component of some standardised residuals."""
 
-    columns: np.ndarray
-    mean: np.ndarray
-    deviation: np.ndarray
-    loadings: np.ndarray  # of length 1
+    residuals: Residuals
+    loadings: Floats  # of length 1
     variance: float
 
 
 class Eigengenes(TransformerMixin, BaseEstimator):
     """Replace each community of variables by its first principal component.
 
-    Variables are standardised first. An eigengene has mean 0 and variance 1 on complete training data, and
-    rises with the average of its members. A sample with gaps is scored from the members it has, and is NaN
-    only where it has none.
+    Counts and shares are normalised as the screen does it, and its covariates and `remove_factors` are
+    removed. An eigengene has mean 0 and variance 1 on complete training data, and rises with the average of
+    its members. A sample with gaps is scored from the members it has, and is NaN only where it has none or
+    lacks a covariate.
 
     Parameters
     ----------
     screen : estimator, optional
         A copy is fitted to the training data, and its `communities` are used. The default is
-        ``CorrelationScreen()``.
+        ``CorrelationScreen()``. Beside `labels`, it only says how to adjust the values.
     labels : Series, dict or sequence, optional
-        Ready communities instead of a screen, with -1 or a missing value for none. A Series or dict is
-        matched to a table's columns by name. An array's columns are matched by position.
+        Ready communities, with -1 or a missing value for none. A Series or dict is matched to a table's
+        columns by name. An array's columns are matched by position.
     min_size : int
         Smaller communities are left out.
-    resolution, random_state
+    signed, resolution, random_state
         As in `communities`.
 
     Attributes
@@ -64,52 +73,99 @@ class Eigengenes(TransformerMixin, BaseEstimator):
     ['eigengene_0', 'eigengene_1']
     """
 
+    _container: str | None = None  # as `set_output` chose it
+
     def __init__(
         self,
         screen: Any = None,
         *,
         labels: Any = None,
         min_size: int = 1,
+        signed: bool = False,
         resolution: float = 1.0,
         random_state: Seed = 0,
     ) -> None:
         self.screen = screen
         self.labels = labels
         self.min_size = min_size
+        self.signed = signed
         self.resolution = resolution
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, **screen_params: Any) -> Self:
-        """Learn the components. ``y`` and keywords, such as ``covariates``, go to the screen's ``fit``."""
+    def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
+        """Learn the adjustment and the components. All arguments go to the screen's ``fit``."""
+        self._fit(X, y, covariates, groups)
+        return self
+
+    def _fit(self, X: Any, y: Any, covariates: Any, groups: Any) -> tuple[Data, Samples]:
         check_optional_counts(min_size=self.min_size)
-        if self.labels is not None and (self.screen is not None or screen_params):
-            raise ValueError("Give labels, or a screen and its fit parameters, but not both.")
+        screen = CorrelationScreen() if self.screen is None else clone(self.screen)
+        self._settings: Settings = screen._checked_settings()
         data = self._read(X, reset=True)
-        self.labels_ = (
-            self._find_labels(X, y, screen_params) if self.labels is None else self._given_labels(data.names)
-        )
+        if self.labels is None:
+            screen.fit(X, y, covariates=covariates, groups=groups)
+            labels = communities(screen, signed=self.signed, resolution=self.resolution)
+            self.labels_ = labels.iloc[: self.n_features_in_]  # a two-set screen lists its responses last
+        else:
+            self.labels_ = self._given_labels(data.names)
         codes, found = community_codes(self.labels_)
         kept = np.flatnonzero(np.bincount(codes[codes >= 0]) >= self.min_size)
         self.communities_ = found[kept]
-        self._components = [_first_component(data.values, np.flatnonzero(codes == code)) for code in kept]
+        self._adjuster, samples = Adjuster.fit(data, covariates, self._settings)
+        self._training = None if covariates is None else (joblib.hash(data.values), covariates)
+        self._components = [_first_component(samples, np.flatnonzero(codes == code)) for code in kept]
         self.explained_variance_ratio_ = np.array(
-            [part.variance / max(1, np.isfinite(part.deviation).sum()) for part in self._components]
+            [part.variance / max(1, np.isfinite(part.residuals.deviation).sum()) for part in self._components]
         )
-        return self
+        return data, samples
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the eigengenes, samples by communities."""
+    def transform(self, X: Any, covariates: Any = None) -> Any:
+        """Return the eigengenes, samples by communities.
+
+        New samples need the `covariates` of the fit, unless those were names of an AnnData's columns.
+        """
         check_is_fitted(self)
-        values = self._read(X, reset=False).values
-        scores = np.empty((values.shape[0], len(self._components)))
-        for index, component in enumerate(self._components):
-            scores[:, index] = _score(values, component)
+        data = self._read(X, reset=False)
+        if covariates is None and self._training is not None:
+            fingerprint, own = self._training
+            named = set(np.ravel(own)) if isinstance(own, str | list | tuple) else {None}
+            in_obs = data.annotations is not None and named <= set(data.annotations.columns)
+            covariates = own if in_obs or joblib.hash(data.values) == fingerprint else None
+        return self._output(X, data, self._adjuster.apply(data, covariates))
+
+    def fit_transform(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Any:
+        """Fit, and return the eigengenes of the same samples."""
+        return self._output(X, *self._fit(X, y, covariates, groups))
+
+    def _scores(self, samples: Samples) -> Floats:
+        return np.column_stack(
+            [samples.regressors[:, :0], *(_score(samples, part) for part in self._components)]
+        )
+
+    def _output(self, X: Any, data: Data, samples: Samples) -> Any:
+        scores = self._scores(samples)
+        # scikit-learn takes the row labels from a frame alone.
+        if is_anndata(X) and (self._container or get_config()["transform_output"]) == "pandas":
+            return pd.DataFrame(scores, data.index, self.get_feature_names_out())
         return scores
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose "default", "pandas" or "polars" output. A pandas frame has X's row labels."""
+        self._container = transform or self._container
+        return super().set_output(transform=transform)
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        return copy.set_output(transform=self._container) if self._container else copy
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns ``eigengene_<community>``."""
         check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        if input_features is not None:
+            if not np.array_equal(getattr(self, "feature_names_in_", input_features), input_features):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
         return np.array([f"eigengene_{label}" for label in self.communities_], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -119,7 +175,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         return tags
 
     def _read(self, X: Any, reset: bool) -> Data:
-        data = read_data(X, min_samples=1, min_variables=1)
+        data = read_data(X, self._settings.layer, min_samples=1, min_variables=1)
         if reset and data.values.shape[0] == 1:
             raise ValueError("X has 1 sample; a principal component needs at least 2.")
         header = pd.DataFrame(np.empty((0, len(data.names))), columns=data.names)
@@ -128,13 +184,6 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         if infinite.any():
             raise ValueError(f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity.")
         return data
-
-    def _find_labels(self, X: Any, y: Any, screen_params: dict[str, Any]) -> pd.Series:
-        screen = CorrelationScreen() if self.screen is None else clone(self.screen)
-        labels = communities(
-            screen.fit(X, y, **screen_params), resolution=self.resolution, random_state=self.random_state
-        )
-        return labels.iloc[: self.n_features_in_]  # a two-set screen lists its responses last
 
     def _given_labels(self, names: pd.Index) -> pd.Series:
         labels = self.labels
@@ -147,29 +196,87 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         return aligned(labels, names)
 
 
-def _dense_columns(values: Any, columns: np.ndarray) -> np.ndarray:
-    block = values[:, columns]
-    return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=float)
+class Modules(NamedTuple):
+    """Eigengenes, with the data that they were fitted to."""
+
+    model: Eigengenes
+    data: Data
+    samples: Samples
+    scores: Floats
+
+    @classmethod
+    def of(cls, labels: Any, X: Any, covariates: Any, screen: Any) -> "Modules":
+        model = Eigengenes(screen, labels=labels)
+        data, samples = model._fit(X, None, covariates, None)
+        return cls(model, data, samples, model._scores(samples))
+
+    @property
+    def names(self) -> pd.Index:
+        return self.model.communities_.rename("community")
+
+    def correlations(self, columns: Indices, chosen: Array | slice = slice(None)) -> Floats:
+        """Those of some variables with the `chosen` eigengenes, each over the samples that both have."""
+        scores, seen = split_gaps(self.scores.T[chosen].copy())
+        right = scores, np.ones(scores.shape, bool) if seen is None else seen
+        found = np.empty((len(columns), len(scores)))
+        for places, piece in Residuals.fit(self.samples, columns).pieces(self.samples):
+            ends = np.indices((len(piece), len(scores))).reshape(2, -1)
+            values = pair_correlations((np.nan_to_num(piece), np.isfinite(piece)), right, ends[0], ends[1])[0]
+            found[places] = values.reshape(len(piece), len(scores))
+        return found
 
 
-def _first_component(values: Any, columns: np.ndarray) -> Component:
-    block = np.ma.masked_invalid(_dense_columns(values, columns))
-    varies = np.ma.ptp(block, axis=0).filled(0) > 0
-    mean = block.mean(axis=0).filled(0)
-    centred = (block - mean).filled(0)
-    deviation = np.where(varies, block.std(axis=0).filled(0), np.inf)
-    standard = centred / deviation
-    if varies.sum() < 2:
-        loadings = varies.astype(float)
-    else:
-        start = np.random.default_rng(0).standard_normal(min(standard.shape))
-        loadings = svds(standard, k=1, v0=start)[2][0]
+def membership(labels: Any, X: Any, *, covariates: Any = None, screen: Any = None) -> pd.DataFrame:
+    """Correlate every variable with every module's eigengene. WGCNA calls this kME.
+
+    Parameters
+    ----------
+    labels : Series, dict or sequence
+        Each variable's module, with -1 or a missing value for none.
+    X : array, frame, sparse matrix or AnnData
+        The data. Counts and shares are normalised.
+    covariates : series or table, optional
+        Their effects are removed first. Pass those of the screen.
+    screen : estimator, optional
+        Its `normalize`, `remove_factors` and `layer` are used in place of the defaults.
+
+    Returns
+    -------
+    DataFrame
+        Variables by modules: Pearson's correlation over the samples that both have.
+
+    Examples
+    --------
+    >>> from corrgraph.datasets import make_block_diagonal
+    >>> data, _ = make_block_diagonal(200, 8, block_sizes=[4, 4])
+    >>> membership([0, 0, 0, -1, 1, 1, 1, -1], data).idxmax(axis=1).tolist()
+    [0, 0, 0, 0, 1, 1, 1, 1]
+    """
+    modules = Modules.of(labels, X, covariates, screen)
+    names = modules.data.names.rename("variable")
+    return pd.DataFrame(modules.correlations(np.arange(len(names))), names, modules.names)
+
+
+def _leading_axis(values: Floats) -> Floats:
+    """The unit weights of the rows whose sum varies most."""
+    if min(values.shape) > SMALL_SIDE:
+        return svds(values, k=1, v0=np.random.default_rng(0).standard_normal(min(values.shape)))[0][:, 0]
+    if len(values) <= values.shape[1]:
+        return linalg.eigh(values @ values.T, subset_by_index=[len(values) - 1] * 2)[1][:, 0]
+    axis = values @ _leading_axis(values.T)
+    return axis / np.linalg.norm(axis)
+
+
+def _first_component(samples: Samples, columns: Indices) -> Component:
+    residuals, n = Residuals.fit(samples, columns), len(samples.regressors)
+    varies, rows = np.isfinite(residuals.deviation), np.random.default_rng(0).permutation(n)
+    standard = residuals.whole(samples, np.sort(rows[: MOST_VALUES // len(columns)]))
+    present, standard = np.isfinite(standard), np.nan_to_num(standard)
+    loadings = varies.astype(float) if varies.sum() < 2 else _leading_axis(standard)
     # Where members cancel exactly, as in a negatively correlated pair, the first one sets the sign.
     lead = loadings.sum() if abs(loadings.sum()) > 1e-8 else loadings[varies.argmax()]
     loadings = loadings * np.sign(lead)
-    return Component(
-        columns, mean, deviation, loadings, _score_variance(standard, ~np.ma.getmaskarray(block), loadings)
-    )
+    return Component(residuals, loadings, _score_variance(standard.T, present.T, loadings))
 
 
 def _score_variance(standard: np.ndarray, present: np.ndarray, loadings: np.ndarray) -> float:
@@ -182,18 +289,19 @@ def _score_variance(standard: np.ndarray, present: np.ndarray, loadings: np.ndar
     return float(weights.sum() + max(0, excess))
 
 
-def _score(values: Any, component: Component) -> np.ndarray:
+def _score(samples: Samples, component: Component) -> np.ndarray:
     """Project on the members present, by the rule of probabilistic PCA.
 
     Plain least squares would blow up where only weak members are left; the noise term draws those samples
     towards the mean instead. A complete sample gets the ordinary score.
     """
-    columns, mean, deviation, loadings, variance = component
+    residuals, loadings, variance = component
+    total, present = np.zeros((2, len(samples.regressors)))
     if variance == 0:
-        return np.zeros(values.shape[0])
-    standard = (_dense_columns(values, columns) - mean) / deviation
-    n_varying = np.isfinite(deviation).sum()
+        return total
+    for places, standard in residuals.pieces(samples):
+        total += loadings[places] @ np.nan_to_num(standard)
+        present += loadings[places] ** 2 @ np.isfinite(standard)
+    n_varying = np.isfinite(residuals.deviation).sum()
     noise = np.clip((n_varying - variance) / max(1, n_varying - 1), 0, variance)
-    present = np.isfinite(standard) @ loadings**2
-    expected = np.where(present > 0, noise + (variance - noise) * present, np.nan)
-    return np.nan_to_num(standard) @ loadings * np.sqrt(variance) / expected
+    return total * np.sqrt(variance) / np.where(present > 0, noise + (variance - noise) * present, np.nan)

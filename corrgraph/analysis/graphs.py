@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 _IGRAPH_GENERATOR_LOCK = threading.Lock()
 
 
-def weighted_adjacency(graph: Any) -> tuple[pd.Index, sparse.csr_array]:
+def weighted_adjacency(graph: Any, *, signed: bool = False) -> tuple[pd.Index, sparse.csr_array]:
     """Return a graph's node names and its matrix of absolute edge weights.
 
     Parameters
     ----------
     graph : fitted screen, networkx graph or igraph graph
-        An edge without a ``weight`` counts as 1. Parallel edges add up, and loops are left out.
+        An edge without a ``weight`` counts as 1. Parallel edges add up, and loops are left out. In a
+        directed graph, a pair weighs as much as the heavier of its two directions.
+    signed : bool
+        Leave out the edges whose ``weight`` or ``correlation`` is negative.
 
     Returns
     -------
@@ -39,45 +42,53 @@ def weighted_adjacency(graph: Any) -> tuple[pd.Index, sparse.csr_array]:
     >>> names.tolist(), adjacency.toarray().tolist()
     (['a', 'b'], [[0.0, 0.5], [0.5, 0.0]])
     """
+    names, weights = arcs(graph, signed)
+    return names, weights.maximum(weights.T) if graph.is_directed() else weights
+
+
+def arcs(graph: Any, signed: bool = False) -> tuple[pd.Index, sparse.csr_array]:
+    """The names, and the absolute weights with sources in the rows. An undirected edge runs both ways."""
     if hasattr(graph, "to_sparse"):
-        adjacency = abs(sparse.csr_array(graph.to_sparse(), dtype=float))
-        names = graph.variables_
+        names, matrix = graph.variables_, sparse.csr_array(graph.to_sparse(), dtype=float)
+        matrix.data = np.maximum(matrix.data, 0) if signed else np.abs(matrix.data)
     else:
-        names, ends, weights = _edge_list(graph)
+        names, ends, weights, correlations = _edge_list(graph)
         if not np.isfinite(weights).all():
             source, target = names[ends[np.argmin(np.isfinite(weights))]]
             raise ValueError(f"The weight of the edge between {source!r} and {target!r} is not finite.")
-        weights[ends[:, 0] == ends[:, 1]] = 0
-        one_way = sparse.csr_array((np.abs(weights), ends.T), shape=(len(names), len(names)))
-        adjacency = one_way + one_way.T
-    adjacency.sum_duplicates()
-    adjacency.eliminate_zeros()
-    return names.rename("variable"), adjacency
+        weights[(ends[:, 0] == ends[:, 1]) | signed & ((weights < 0) | (correlations < 0))] = 0
+        matrix = sparse.csr_array((np.abs(weights), ends.T), shape=(len(names), len(names)))
+        matrix = matrix if graph.is_directed() else matrix + matrix.T
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return names.rename("variable"), matrix
 
 
-def _edge_list(graph: Any) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+def _edge_list(graph: Any) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray]:
+    """The names, and each edge's ends, weight and correlation."""
     import igraph
     import networkx
 
+    wanted = ("weight", "correlation")
     if isinstance(graph, igraph.Graph):
         names = graph.vs["name"] if "name" in graph.vertex_attributes() else range(graph.vcount())
         ends = graph.get_edgelist()
-        weights = graph.es["weight"] if graph.is_weighted() else [None] * len(ends)
+        columns = [graph.es[key] if key in graph.edge_attributes() else [None] * len(ends) for key in wanted]
     elif isinstance(graph, networkx.Graph):
         names = list(graph)
         position = {name: index for index, name in enumerate(names)}
         ends = [(position[source], position[target]) for source, target in graph.edges()]
-        weights = [weight for _, _, weight in graph.edges(data="weight")]
+        columns = [[value for _, _, value in graph.edges(data=key)] for key in wanted]
     else:
         raise TypeError(
             f"graph must be a fitted screen, a networkx graph or an igraph graph, not {type(graph).__name__}."
         )
-    if graph.is_directed():
-        raise ValueError("The graph is directed. Make it undirected first.")
+    weights, correlations = (np.array([1 if x is None else x for x in column], float) for column in columns)
     return (
         pd.Index(names, tupleize_cols=False),
-        np.array(ends, dtype=np.int32).reshape(-1, 2),
-        np.array([1 if weight is None else weight for weight in weights], dtype=float),
+        np.array(ends, np.int32).reshape(-1, 2),
+        weights,
+        correlations,
     )
 
 
@@ -94,15 +105,15 @@ def nearest_neighbors(adjacency: sparse.csr_array, n_neighbors: int | None) -> s
     return thinned.maximum(thinned.T)
 
 
-def as_igraph(adjacency: sparse.csr_array) -> tuple["igraph.Graph", np.ndarray]:
+def as_igraph(adjacency: sparse.csr_array, directed: bool = False) -> tuple["igraph.Graph", np.ndarray]:
     """Return an igraph graph without attributes, and its edge weights."""
     import igraph
 
-    upper = sparse.triu(adjacency, k=1, format="coo")
-    graph = igraph.Graph(adjacency.shape[0])
+    edges = adjacency.tocoo() if directed else sparse.triu(adjacency, k=1, format="coo")
+    graph = igraph.Graph(adjacency.shape[0], directed=directed)
     # From an iterator, igraph never holds a Python object for every edge.
-    graph.add_edges(zip(memoryview(upper.row), memoryview(upper.col), strict=True))
-    return graph, upper.data
+    graph.add_edges(zip(memoryview(edges.row), memoryview(edges.col), strict=True))
+    return graph, edges.data
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lobpcg
 
-from corrgraph.analysis.graphs import as_igraph, weighted_adjacency
+from corrgraph.analysis.graphs import arcs, as_igraph, weighted_adjacency
 from corrgraph.analysis.labels import UNASSIGNED, aligned, check_optional_counts, community_codes
 from corrgraph.analysis.leiden import communities
 
@@ -29,7 +29,9 @@ def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
     DataFrame
         By variable, in the graph's order: ``degree``, ``strength`` (the sum of weights), ``eigenvector``
         (at most 1, and near 0 outside the dominant component), ``pagerank`` (summing to 1), ``coreness`` (the
-        largest k whose k-core holds the variable) and, on request, ``betweenness``.
+        largest k whose k-core holds the variable) and, on request, ``betweenness``. A directed graph also
+        has ``in_degree`` and ``out_degree``, and its pagerank and betweenness follow the arrows. The other
+        columns ignore direction.
 
     Examples
     --------
@@ -46,8 +48,12 @@ def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
     )
     network, weights = as_igraph(adjacency)
     table["eigenvector"] = _leading_eigenvector(adjacency)
-    table["pagerank"] = network.pagerank(weights=weights.tolist())
-    table["coreness"] = network.coreness()
+    coreness = network.coreness()
+    if graph.is_directed():
+        network, weights = as_igraph(arcs(graph)[1], directed=True)
+        table.insert(1, "in_degree", network.indegree())
+        table.insert(2, "out_degree", network.outdegree())
+    table["pagerank"], table["coreness"] = network.pagerank(weights=weights.tolist()), coreness
     if betweenness:
         table["betweenness"] = network.betweenness(weights=(1 / weights).tolist())
     return table

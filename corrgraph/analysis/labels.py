@@ -11,9 +11,11 @@ UNASSIGNED = -1
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 
-def numbered_by_size(groups: np.ndarray, names: pd.Index, adjacency: sparse.csr_array) -> pd.Series:
-    """Number groups from the largest, equal ones in the graph's order, and leave isolated nodes out."""
-    linked = np.diff(adjacency.indptr) > 0
+def numbered_by_size(
+    groups: np.ndarray, names: pd.Index, adjacency: sparse.csr_array, min_size: int = 1
+) -> pd.Series:
+    """Number groups from the largest, equal ones in the graph's order. Isolated nodes are left out."""
+    linked = (np.diff(adjacency.indptr) > 0) & (np.bincount(groups)[groups] >= min_size)
     codes = pd.factorize(groups[linked])[0]
     labels = np.full(len(names), UNASSIGNED)
     labels[linked] = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
