@@ -5,36 +5,56 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
-from corrgraph._change.comparison import FISHER, Comparison, is_series, steadied
+from corrgraph._change.comparison import FISHER, is_series, steadied
+from corrgraph._change.findings import Comparison
 from corrgraph._change.pair_test import ChangeTest, Samples
-from corrgraph._change.permutation import ChangeNull, FisherNull, stretches
+from corrgraph._change.permutation import stretches
 from corrgraph._change.scores import change_guards, change_scores
+from corrgraph._change.windows import Window
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
-from corrgraph._inference.multiplicity import sidak_level
+from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._scan import Workers
 from corrgraph._scores.ranks import normal_scores
 from corrgraph._stages.prepare import TINY_WORK
 from corrgraph._stages.prepared import Prepared
 
 MOST_CHANGES = 100_000  # pairs kept for one alarm
+TESTS = 2  # of each window: of its pairs, and of its whole network
 
 
 class Verdict(NamedTuple):
     """One window against the rows before it. The p-values allow for all pairs, but not for all windows."""
 
-    log_pvalue: float
+    log_pvalue: float  # of any change
+    log_pvalue_network: float
     changes: dict[str, Array]
+    variables: dict[str, Array]  # behind an alarm, the most involved first, each with its least p-value
     too_few_ways: bool = False
 
 
 def _changes(source: Indices, target: Indices, correlations: Floats, log_pvalues: Floats) -> dict[str, Array]:
     ends = {"source": source, "target": target, "log_pvalue": log_pvalues}
     return ends | {"correlation_before": correlations[0], "correlation_after": correlations[1]}
+
+
+def _involved(changes: dict[str, Array], shifted: Indices, log_pvalue: float) -> dict[str, Array]:
+    """The variables of the changed pairs, by their number of those, and then those of a shift."""
+    ends = pd.Series(
+        np.repeat(changes["log_pvalue"], 2), np.column_stack([changes["source"], changes["target"]]).ravel()
+    )
+    table = (
+        ends.groupby(level=0, sort=False)
+        .agg(["size", "min"])
+        .sort_values("size", ascending=False, kind="stable")
+    )
+    logs = np.r_[table["min"], np.full(len(shifted), log_pvalue)]
+    return {"variable": np.r_[table.index, shifted].astype(int), "log_pvalue": logs}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +65,11 @@ class Watch:
     plain: Array  # scores with nothing removed, which keep their ties
     rows: Array  # the positions in X of the rows in use
     groups: Indices | None
-    window: int
-    n_compared: int
     settings: Settings
     workers: Workers
 
     @classmethod
-    def of(cls, data: Data, whole: Prepared, starts: Indices, window: int, settings: Settings) -> "Watch":
+    def of(cls, data: Data, whole: Prepared, window: int, settings: Settings) -> "Watch":
         guarded = settings.null == "auto"
         rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
         if is_series(whole):
@@ -72,7 +90,7 @@ class Watch:
             groups = None
         tiny = window * len(data.names) ** 2 < TINY_WORK
         workers = replace(whole.workers, verbose=False, n_jobs=1 if tiny else whole.workers.n_jobs)
-        return cls(scores, plain, rows, groups, window, int((2 * starts >= window).sum()), settings, workers)
+        return cls(scores, plain, rows, groups, settings, workers)
 
     def _among(self, rows: slice) -> Samples:
         values, present = self.scores.values[:, rows], self.scores.present[:, rows]
@@ -82,34 +100,39 @@ class Watch:
         tie_loss = normal_scores(self.plain[:, rows].astype(float), present)[1]
         return Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss))
 
-    def at(self, start: int) -> Verdict:
-        """Test the window that starts at this row, if at least half a window comes before it."""
+    def at(self, window: Window, level: float) -> Verdict:
+        """Test a window, if at least half as many rows come before it. An alarm must reach the `level`."""
         none = np.zeros(0, int)
-        nothing = _changes(none, none, np.zeros((2, 0)), np.zeros(0))
-        first, middle, last = np.searchsorted(self.rows, [start - self.window, start, start + self.window])
-        if 2 * start < self.window or min(middle - first, last - middle) < MIN_SAMPLES:
-            return Verdict(np.nan, nothing)
+        changes, nobody = (
+            _changes(none, none, np.zeros((2, 0)), np.zeros(0)),
+            {"variable": none, "log_pvalue": np.zeros(0)},
+        )
+        first, middle, last = np.searchsorted(self.rows, window)
+        if not window.is_compared or min(middle - first, last - middle) < MIN_SAMPLES:
+            return Verdict(np.nan, np.nan, changes, nobody)
         groups, guarded = (
             None if self.groups is None else self.groups[first:last],
             self.settings.null == "auto",
         )
-        sides = self._among(slice(first, middle)), self._among(slice(middle, last))
-        test, level = (
-            ChangeTest.of(*sides, groups, guarded),
-            sidak_level(self.settings.alpha, self.n_compared),
+        test = ChangeTest.of(
+            self._among(slice(first, middle)), self._among(slice(middle, last)), groups, guarded
         )
-        null: ChangeNull = FisherNull(test.n_pairs)
-        if guarded:
-            units = stretches(test.after) if groups is None else groups
-            null = test.null(units, level, self.settings.seed, self.workers)
-        log_pvalue, least = null.log_pvalues(np.array([test.largest, 1e4]))
-        if log_pvalue > np.log(level):
-            return Verdict(log_pvalue, nothing, bool(least > np.log(level)))
-        p, own = len(self.scores.values), replace(self.settings, alpha=level, threshold="auto")
-        comparison = Comparison(test, null, self.workers, [])
-        keys, log_pvalues, _ = comparison.of_pairs(none, p, replace(own, max_edges=MOST_CHANGES))
-        source, target = np.divmod(keys, p)
-        return Verdict(log_pvalue, _changes(source, target, test.correlations(source, target), log_pvalues))
+        own = replace(
+            self.settings, alpha=sidak_level(level, TESTS), threshold="auto", max_edges=MOST_CHANGES
+        )
+        units = stretches(test.after) if groups is None else groups
+        comparison = Comparison.of(test, units, own, self.workers, rewiring=False)
+        raw = np.r_[comparison.null.log_pvalues(np.array([test.largest, 1e4])), comparison.log_pvalue_network]
+        of_pairs, least, of_network = sidak_adjusted(raw, TESTS)
+        if (log_pvalue := min(of_pairs, of_network)) > np.log(level):
+            return Verdict(log_pvalue, raw[-1], changes, nobody, bool(least > np.log(level)))
+        if of_pairs <= np.log(level):
+            keys, sizes, _ = comparison.of_pairs(none, p := len(self.scores.values), own)
+            source, target = np.divmod(keys, p)
+            log_pvalues = sidak_adjusted(comparison.null.log_pvalues(sizes), TESTS)
+            changes = _changes(source, target, test.correlations(source, target), log_pvalues)
+        shifted = comparison.involved() if of_network <= np.log(level) else none
+        return Verdict(log_pvalue, raw[-1], changes, _involved(changes, shifted, of_network))
 
     def account(self, verdicts: Sequence[Verdict]) -> list[str]:
         """What to tell the user about the method."""
@@ -118,5 +141,8 @@ class Watch:
         moved = "stretches of rows" if self.groups is None else "whole groups"
         lines = [f"Each window was compared with the rows before it, on normal scores, by permuting {moved}."]
         if blind := sum(verdict.too_few_ways for verdict in verdicts):
-            lines.append(f"Windows with too few {moved} to raise any alarm: {blind:,}. Use a longer window.")
+            lines.append(
+                f"Windows with too few {moved} to raise any alarm: {blind:,}. Use a longer "
+                "`window` or `baseline`."
+            )
         return lines

@@ -1,23 +1,22 @@
-"""From two prepared conditions to the p-values of their differences."""
+"""From two prepared conditions to the scores that are compared, and the rows that are permuted together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
 from corrgraph._adjust.level_shifts import remove_step
-from corrgraph._base import Array, Indices
+from corrgraph._base import Indices
+from corrgraph._change.findings import Comparison
 from corrgraph._change.pair_test import ChangeTest, without_memory
-from corrgraph._change.permutation import ChangeNull, FisherNull, least_size, stretches
+from corrgraph._change.permutation import stretches
 from corrgraph._change.scores import change_guards, change_scores
 from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
-from corrgraph._result.graph import pair_keys
-from corrgraph._scan import Workers
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
@@ -25,47 +24,9 @@ from corrgraph._scores.units import standardise
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 
-ALMOST_CERTAIN = np.log(0.999)
-FISHER = "`null='gaussian'`: changes were judged by Fisher's z, which needs independent Gaussian samples."
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The test of two conditions, its null, and what to tell the user about them."""
-
-    test: ChangeTest
-    null: ChangeNull
-    workers: Workers
-    account: list[str]
-
-    def of_pairs(self, keys: Indices, n_nodes: int, settings: Settings) -> tuple[Array, Array, bool]:
-        """The log p-values of change for the pairs with these sorted keys, and for all that are significant.
-
-        Returns the keys of both kinds, their p-values, and whether `max_edges` left any out.
-        """
-        sizes, further, their_sizes = np.zeros(len(keys)), [keys[:0]], [np.zeros(0)]
-        level, count, capped = np.log(settings.alpha) if settings.automatic else -np.inf, 0, False
-        for first, second, size in self.test.changes(least_size(self.null, ALMOST_CERTAIN), self.workers):
-            found = pair_keys(first, second, n_nodes)
-            places = np.searchsorted(keys, found)
-            known = places < len(keys)
-            known[known] = keys[places[known]] == found[known]
-            sizes[places[known]] = size[known]
-            new = ~known & (self.null.log_pvalues(size) <= level)
-            further.append(found[new])
-            their_sizes.append(size[new])
-            if (count := count + new.sum()) > 2 * settings.max_edges:
-                further, their_sizes = _largest(further, their_sizes, settings.max_edges)
-                count, capped = settings.max_edges, True
-        further, their_sizes = _largest(further, their_sizes, settings.max_edges)
-        log_pvalues = self.null.log_pvalues(np.concatenate([sizes, *their_sizes]))
-        return np.concatenate([keys, *further]), log_pvalues, bool(capped or count > settings.max_edges)
-
-
-def _largest(keys: list[Array], sizes: list[Array], most: int) -> tuple[list[Array], list[Array]]:
-    joined = np.concatenate(sizes)
-    kept = np.argsort(-joined, kind="stable")[:most]
-    return [np.concatenate(keys)[kept]], [joined[kept]]
+FISHER = (
+    "`null='gaussian'`: changes of pairs were judged by Fisher's z, which needs independent Gaussian samples."
+)
 
 
 def _groups(design: Design, conditions: Sequence[Prepared]) -> Indices | None:
@@ -130,13 +91,15 @@ def _tested(
     return ChangeTest.of(before, after, groups)
 
 
-def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings: Settings) -> Comparison:
-    """Set up the test of two conditions, and sample the null of no change."""
+def compare(
+    data: Data, design: Design, conditions: Sequence[Prepared], settings: Settings
+) -> tuple[Comparison, list[str]]:
+    """Test two conditions against the null of no change, and say how."""
     workers = conditions[0].workers
     if settings.null == "gaussian":
         before, after = (change_scores(data, prepared, None) for prepared in conditions)
         test = ChangeTest.of(before, after, None, guarded=False)
-        return Comparison(test, FisherNull(test.n_pairs), workers, [FISHER])
+        return Comparison.of(test, np.arange(len(test.after)), settings, workers), [FISHER]
 
     groups, series = _groups(design, conditions), any(map(is_series, conditions))
     test = _tested(data, conditions, groups, settings)
@@ -146,15 +109,16 @@ def compare(data: Data, design: Design, conditions: Sequence[Prepared], settings
         units, moved = groups, "whole groups"
     elif series or any("volatility" in prepared.findings for prepared in conditions):
         units, moved = stretches(test.after), "stretches of rows"
-    null = test.null(units, settings.alpha, settings.seed, workers)
+    comparison = Comparison.of(test, units, settings, workers)
     filtered = " with serial dependence removed" * any(map(_filter, conditions))
+    against = "the largest change" if settings.control == "fwer" else "the changes"
     account = [
         f"Changes were judged on normal scores{filtered}, "
-        f"against the largest change in each of {len(null.maxima):,} permutations of {moved}."
+        f"against {against} in each of {len(comparison.network_null.maxima):,} permutations of {moved}."
     ]
-    if null.n_ways * settings.alpha < 1:
+    if (n_ways := comparison.permutation.count) * settings.alpha < 1:
         account.append(
             f"No change can be significant: the number of ways to divide {moved} between the conditions "
-            f"is only {null.n_ways}."
+            f"is only {n_ways}."
         )
-    return Comparison(test, null, workers, account)
+    return comparison, account

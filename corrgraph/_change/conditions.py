@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrgraph._base import Array
-from corrgraph._change.comparison import Comparison
+from corrgraph._base import Array, Floats, Mask
+from corrgraph._change.findings import Comparison
 from corrgraph._change.scores import mean_correlation
 from corrgraph._data.design import aligned
 from corrgraph._data.table import Data
-from corrgraph._inference.multiplicity import familywise, sidak_adjusted
+from corrgraph._inference.multiplicity import benjamini_hochberg, familywise, sidak_adjusted
 from corrgraph._inference.pairs import GaussianTest
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.graph import Graph
@@ -25,6 +25,7 @@ CHANGES = ("gained", "lost", "changed")
 STATUSES = (*CHANGES, "persistent", "undecided")
 SIDES = ("before", "after")
 STRONG = 0.5  # the size of correlation that the summary counts as strong
+CLEAR = 2.576  # standard errors; a link that is gone seems reversed by this much once in 200 times
 WAYS_IN = 3  # a pair joins the graph by being an edge before, or after, or by its change alone
 
 
@@ -48,11 +49,14 @@ def read_conditions(y: Any, data: Data) -> tuple[Array, list[Any]]:
 
 def joined_graph(
     comparison: Comparison, parts: Sequence[Result], scores: Sequence[KeptScores], n_rows: int
-) -> tuple[Graph, bool]:
-    """The graph, without its statuses, and whether `max_edges` left any change out."""
+) -> tuple[Graph, Floats, bool]:
+    """The graph without its statuses, each variable's log p-value of any change, and whether `max_edges` left
+    any change out."""
     names = parts[0].graph.names
     linked = np.union1d(*(part.graph.keys for part in parts))
-    keys, log_change, capped = comparison.of_pairs(linked, len(names), parts[0].settings)
+    keys, sizes, capped = comparison.of_pairs(linked, len(names), parts[0].settings)
+    log_change, fdr = comparison.discoveries.log_pvalues(sizes), parts[0].settings.control == "fdr"
+    adjust = benjamini_hochberg if fdr else familywise
     source, target = (end.astype(np.int32) for end in np.divmod(keys, len(names)))
     before, after = (
         figures_of(s.search.blocks, s.search.test, s.search.workers, source, target) for s in scores
@@ -61,7 +65,7 @@ def joined_graph(
     for side, figures, part in zip(SIDES, (before, after), parts, strict=True):
         columns[f"correlation_{side}"] = figures.correlation
         columns[f"n_samples_{side}"] = figures.n_samples
-        columns[f"pvalue_{side}"] = np.exp(familywise(figures.log_pvalue, WAYS_IN * part.graph.n_tests))
+        columns[f"pvalue_{side}"] = np.exp(adjust(figures.log_pvalue, WAYS_IN * part.graph.n_tests))
     later = np.nan_to_num(np.abs(after.correlation)) > np.nan_to_num(np.abs(before.correlation))
     pairs = Pairs(
         source,
@@ -71,13 +75,18 @@ def joined_graph(
         log_pvalues := np.minimum(before.log_pvalue, after.log_pvalue),
     )
     n_tests = WAYS_IN * max(part.graph.n_tests for part in parts)
-    adjusted = np.minimum(familywise(log_pvalues, n_tests), sidak_adjusted(log_change, WAYS_IN))
+    adjusted = np.minimum(adjust(log_pvalues, n_tests), sidak_adjusted(log_change, WAYS_IN))
     test = GaussianTest(
         n_rows,
         max(part.graph.test.dof_used for part in parts),
         min_correlation=parts[0].settings.min_correlation,
     )
-    return Graph(names, pairs, test, n_tests, True, adjusted, columns), capped
+    largest = np.zeros(len(names))
+    for end in (source, target):
+        np.maximum.at(largest, end, sizes)
+    # A variable can change with many others a little, or with one a lot.
+    rewiring = np.minimum(comparison.of_variables(len(names)), comparison.null.log_pvalues(largest))
+    return Graph(names, pairs, test, n_tests, True, adjusted, columns), sidak_adjusted(rewiring, 2), capped
 
 
 def own_edges(result: Result) -> list[Array]:
@@ -86,11 +95,19 @@ def own_edges(result: Result) -> list[Array]:
     return [np.isin(keys, part.graph.keys) for part in result.parts]
 
 
+def _is_clear(result: Result, k: int) -> Mask:
+    """Which pairs are correlated in one condition, each judged by itself."""
+    part, columns = result.parts[k], result.graph.columns
+    n = columns[f"n_samples_{SIDES[k]}"] * part.n_effective_samples / part.graph.test.n_samples
+    return np.abs(columns[f"correlation_{SIDES[k]}"]) >= np.tanh(CLEAR / np.sqrt(np.maximum(n - 3, 1e-9)))
+
+
 def with_statuses(result: Result) -> Result:
     (before, after), columns = own_edges(result), result.graph.columns
     differs = columns["pvalue_change"] <= result.settings.alpha * (1 + 1e-9)
     alike = columns["correlation_before"] * columns["correlation_after"] > 0
-    cases = [differs & after & ~before, differs & before & ~after, differs, before & after & alike]
+    alone = differs & (alike | ~(_is_clear(result, 0) & _is_clear(result, 1)))  # and so not reversed
+    cases = [alone & after & ~before, alone & before & ~after, differs, before & after & alike]
     codes = np.select(cases, np.arange(4, dtype=np.int8), np.int8(4))
     return replace(
         result,
@@ -134,5 +151,9 @@ def describe_conditions(
         lines.append(say(f"Left out for lack of a condition or covariate: {counted(n_rows - n, 'row')}."))
     sentences = dict.fromkeys(sentence for part in parts for sentence in part.account.methods)
     shape = f"{n:,} samples x {facts['n_variables']:,} variables"
-    compared = "Differences of Fisher's z between the two conditions were tested for all pairs."
+    compared = (
+        "Differences of Fisher's z between the two conditions were tested for all pairs. The whole "
+        "network was tested by the largest studentised change in its mean correlation or along a "
+        "varimax-rotated principal component of the pooled data."
+    )
     return Account(shape, tuple(lines), facts, (), (*sentences, compared, str(say(method[0]))), None)

@@ -2,25 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._change.fisher_z import Changes, Condition, Contrast, common_concentration
-from corrgraph._change.permutation import MaxTNull, Permutation
+from corrgraph._base import Array, Floats, Indices, Mask, compiled
+from corrgraph._change.contrast import Changes, ChangeSearch, Contrast, gaussian_size
+from corrgraph._change.fisher_z import Condition, common_concentration
 from corrgraph._scan import Workers, one_blas_thread
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scores.groups import Bands
 from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
-from corrgraph._scores.ranks import TIED, normal_scores
+from corrgraph._scores.ranks import TIED, normal_quantiles, normal_scores
 from corrgraph._scores.units import standardise
 
-FEWEST_DRAWS = 19  # the fewest that give an exact test at 5%
-MOST_DRAWS = 2000
-BUDGET = 1e11  # multiplications for all draws together, unless the fewest take more
-RANKING = 1000  # multiplications that take as long as ranking one value
+GUESSED = 5  # pairs that are expected to pass the first bar of a search for the largest change
 FITTED = 1000  # variables at most, for a common filter
 RANKED_AGAIN = 150  # samples; from here on, a draw of normal scores is near enough to normal scores
 SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
@@ -59,6 +56,43 @@ def _scores(values: Array, present: Mask, ranked: Array) -> tuple[Array, Array]:
     return units, tie_loss
 
 
+@cache
+def _quantile_table() -> Floats:
+    """Row k has the normal scores of k samples."""
+    return np.array([np.pad(normal_quantiles(k), (0, RANKED_AGAIN - k)) for k in range(RANKED_AGAIN)])
+
+
+@compiled
+def _rank_again(
+    values: Floats,
+    present: Mask,
+    order: Indices,
+    variables: Indices,
+    rows: Mask,
+    table: Floats,
+    units: Floats,
+) -> None:
+    """Write some variables' `normal_scores` among some rows, without sorting again."""
+    places, chosen = np.cumsum(rows) - 1, np.empty(len(rows) + 1, np.uint32)
+    for i in variables:
+        count = 0
+        for k in range(len(rows)):
+            chosen[np.uint32(count)] = row = np.uint32(order[i, k])
+            count += rows[row] & present[i, row]
+        start, squares = 0, 0.0
+        while start < count:
+            stop, total = start + 1, table[count, start]
+            while stop < count and values[i, chosen[stop]] == values[i, chosen[start]]:
+                total, stop = total + table[count, stop], stop + 1
+            score = total if stop == start + 1 else total / (stop - start)
+            squares += score * total
+            for k in range(start, stop):
+                units[i, np.uint32(places[chosen[k]])] = score
+            start = stop
+        if abs(squares - 1) > 1e-13:
+            units[i] *= 1 / np.sqrt(squares) if squares > 1e-20 else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class ChangeTest:
     """Both conditions' scores side by side. Each was scored by itself, so means and variances are gone."""
@@ -88,9 +122,7 @@ class ChangeTest:
             tie_loss, usable = np.maximum(tie_loss, own), usable & units.any(1)
         present = np.hstack([before.present, after.present])
         nodes = np.flatnonzero(usable)
-        nodes = nodes[
-            np.argsort((~present).sum(1)[nodes] > 0, kind="stable")
-        ]  # gaps then slow few tiles down
+        nodes = nodes[np.argsort((~present).sum(1)[nodes], kind="stable")]
         second = np.repeat([False, True], [part.shape[1] for part in parts])
         cells = None if groups is None else 2 * groups + second
         values, dof_used = np.hstack(parts)[nodes], (before.dof_used, after.dof_used)
@@ -100,48 +132,66 @@ class ChangeTest:
     def n_pairs(self) -> float:
         return max(len(self.nodes) * (len(self.nodes) - 1) / 2, 1)
 
-    def _side(self, rows: Array, dof_used: float, damping: Array) -> Condition:
-        values, present = self.values.compress(rows, 1), self.present.compress(rows, 1)
-        smooth = (self.tie_loss < TIED) & self.guarded
-        units, _ = _scores(values, present, smooth & (rows.sum() < RANKED_AGAIN))
-        bands = None
+    @cached_property
+    def _order(self) -> Indices:
+        """Each variable's samples by value, which no relabelling changes."""
+        return np.argsort(self.values, axis=1).astype(np.int32)
+
+    @cached_property
+    def _is_complete(self) -> bool:
+        return bool(self.present.all())
+
+    def _side(self, rows: Mask, dof_used: float) -> Condition:
+        """The scores of these rows alone, damped only for what is particular to them."""
+        p, n, smooth = len(self.nodes), int(rows.sum()), (self.tie_loss < TIED) & self.guarded
+        present = np.ones((p, n), bool) if self._is_complete else self.present.compress(rows, 1)
+        counts, damping = np.full(p, n) if self._is_complete else present.sum(1), np.ones(p)
+        units, ranked = np.zeros((p, n)), smooth & (n < RANKED_AGAIN)
+        if ranked.any():
+            _rank_again(
+                self.values, self.present, self._order, np.flatnonzero(ranked), rows, _quantile_table(), units
+            )
+        if not ranked.all():
+            plain = np.flatnonzero(~ranked)
+            values = self.values[plain].compress(rows, 1)
+            units[plain] = own = _scores(values, present[plain], ranked[plain])[0]
+            if self.guarded:
+                # Where a draw leaves nothing but ties, what varies is only the two conditions' scores for
+                # them.
+                spread = np.einsum("ij,ij->i", own, values) / np.sqrt(np.maximum(counts[plain], 1))
+                damping[plain] = np.where(smooth[plain], 1, np.minimum(spread / SHORTEST, 1))
+        bands = np.zeros((p, 0))
         if self.cells is not None:
             cells = np.unique(self.cells[rows], return_inverse=True)[1]
             if cells.max() == 0:  # one group is one sample
                 dof_used = len(cells)
             elif cells.max() < len(cells) - 1:
-                bands = Bands(cells, False, True).profile(units).astype(np.float32)
-        if not smooth.all():
-            # Where a draw leaves nothing but ties, what varies is only the two conditions' scores for them.
-            spread = np.einsum("ij,ij->i", units, values) / np.sqrt(np.maximum(present.sum(1), 1))
-            damping = damping * np.where(smooth, 1, np.minimum(spread / SHORTEST, 1))
+                bands = np.ascontiguousarray(Bands(cells, False, True).profile(units))
         concentration = common_concentration(units) if self.guarded else 1.0
-        return Condition(
-            (units * damping[:, None]).astype(np.float32), present, bands, dof_used, concentration
-        )
+        return Condition(units, present, counts, damping, bands, float(dof_used), concentration)
 
-    def _contrast(self, after: Array, dof_used: tuple[float, float] = (0, 0)) -> Contrast:
-        damping = np.ones(len(self.nodes))
+    def contrast(self, after: Mask, dof_used: tuple[float, float] = (0, 0)) -> Contrast:
+        """The two conditions, with the rows labelled in this way."""
+        sides = self._side(~after, dof_used[0]), self._side(after, dof_used[1])
         if self.guarded:
             # Few samples or many ties line up perfectly by chance, which z would count as certain.
-            fewest = np.maximum(np.minimum(self.present[:, after].sum(1), self.present[:, ~after].sum(1)), 1)
-            damping = np.sqrt(np.maximum(1 - self.tie_loss, 0) * (1 - 1 / fewest))
-        return Contrast(
-            self._side(~after, dof_used[0], damping), self._side(after, dof_used[1], damping), self.guarded
-        )
+            fewest = np.maximum(np.minimum(sides[0].counts, sides[1].counts), 1)
+            for side in sides:
+                side.damping[:] *= np.sqrt(np.maximum(1 - self.tie_loss, 0) * (1 - 1 / fewest))
+        return Contrast(*sides, self.guarded)
 
     @cached_property
     def observed(self) -> Contrast:
         # A draw mixes rows from which different things were removed, and so loses next to nothing by them.
-        return self._contrast(self.after, self.dof_used)
+        return self.contrast(self.after, self.dof_used)
 
     def changes(self, bar: float, workers: Workers) -> Iterator[Changes]:
         """The observed changes of at least this size, in pieces, between the variables' own numbers."""
-        tasks = [(top, bar) for top in self.observed.strips]
-        for pieces in workers.map(self.observed.above, tasks, "Comparing", local=True):
-            for first, second, size in pieces:
-                ends = self.nodes[first], self.nodes[second]
-                yield Changes(np.minimum(*ends), np.maximum(*ends), size)
+        search = ChangeSearch(self.observed, bar)
+        tasks = [(couple,) for couple in search.couples]
+        for first, second, size in workers.map(search.among, tasks, "Comparing", local=True):
+            ends = self.nodes[first], self.nodes[second]
+            yield Changes(np.minimum(*ends), np.maximum(*ends), size)
 
     def correlations(self, source: Indices, target: Indices) -> Floats:
         """These pairs' correlations in the scores, before and after."""
@@ -157,26 +207,4 @@ class ChangeTest:
     def largest(self) -> float:
         """The largest observed change."""
         with one_blas_thread():
-            return self.observed.largest()
-
-    def _largest_under(self, after: Array) -> float:
-        return self._contrast(after).largest()
-
-    def null(self, units: Indices, level: float, seed: int, workers: Workers) -> MaxTNull:
-        """Relabel, with the rows of each of `units` moving together, to settle p-values near `level`.
-
-        The draws stop early if even the largest change is clearly not significant.
-        """
-        permutation = Permutation(self.after, np.unique(units, return_inverse=True)[1])
-        wanted = min(
-            10 / level, MOST_DRAWS, BUDGET / ((self.n_pairs + RANKING * len(self.nodes)) * len(self.after))
-        )
-        most = max(int(wanted) // 20 * 20 - 1, FEWEST_DRAWS)
-        rng, maxima = np.random.default_rng(seed), np.zeros(0)
-        while len(maxima) < most:
-            count = min(max(len(maxima) + 1, FEWEST_DRAWS), most - len(maxima))
-            tasks = [(permutation.draw(rng),) for _ in range(count)]
-            maxima = np.r_[maxima, list(workers.map(self._largest_under, tasks, "Permuting", local=True))]
-            if len(maxima) < most and (maxima >= self.largest).sum() >= 3 + 2 * level * len(maxima):
-                break
-        return MaxTNull(maxima, permutation.count)
+            return self.observed.largest(gaussian_size(GUESSED, self.n_pairs))

@@ -1,5 +1,6 @@
 """The max-T permutation test: permute the conditions' labels, and note the largest change."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import comb
@@ -10,8 +11,14 @@ from scipy import special
 
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.multiplicity import familywise
+from corrgraph._scan import Workers
 
 TOLERANCE = 1e-4  # changes this close are the same but for rounding
+FEWEST_DRAWS = 19  # the fewest that give an exact test at 5%
+MOST_DRAWS = 2000
+BUDGET = 1e11  # multiplications for all draws together, unless the fewest take more
+# Changes are counted in these bins for the false discovery rate. Each is a third of a percent wide.
+SIZES = np.geomspace(0.5, 400, 2000)
 
 
 def stretches(after: Array) -> Array:
@@ -52,6 +59,31 @@ class Permutation:
         swapped = rng.random(self.units.max() + 1) < 0.5
         swapped[single] = rng.permutation(second) != second
         return self.after ^ swapped[self.units]
+
+    def sample(
+        self,
+        statistics: Callable[[Array, Array], Array],
+        observed: Floats,
+        level: float,
+        cost: float,
+        seed: int,
+        workers: Workers,
+    ) -> Array:
+        """Some statistics under relabellings, one to a row, enough to settle p-values near `level`.
+
+        `statistics` gets the labels and the earlier rows, and takes `cost` multiplications. The draws stop
+        early if its first few, which were `observed`, are all clearly not significant.
+        """
+        most = max(int(min(10 / level, MOST_DRAWS, BUDGET / cost)) // 20 * 20 - 1, FEWEST_DRAWS)
+        rng, drawn = np.random.default_rng(seed), list[Array]()
+        while len(drawn) < most:
+            count, earlier = min(max(len(drawn) + 1, FEWEST_DRAWS), most - len(drawn)), np.array(drawn)
+            tasks = [(self.draw(rng), earlier) for _ in range(count)]
+            drawn += workers.map(statistics, tasks, "Permuting", local=True)
+            as_large = (np.array(drawn)[:, : len(observed)] >= observed).sum(0)
+            if (as_large >= 3 + 2 * level * len(drawn)).all():
+                break
+        return np.array(drawn)
 
 
 class ChangeNull(Protocol):
@@ -95,6 +127,34 @@ class MaxTNull:
         distances = (sizes - self.maxima.mean()) / max(self.maxima.std(), TOLERANCE)
         logs = np.where(as_large, logs, np.minimum(logs, np.interp(distances, *_gumbel_tail(count))))
         return np.maximum(logs, -np.log(float(min(self.n_ways, 10**300))))
+
+
+def counts_above(sizes: Iterable[Floats]) -> Floats:
+    """How many changes reach each of `SIZES`."""
+    counts = np.zeros(len(SIZES) + 1)
+    for some in sizes:
+        counts += np.bincount(np.searchsorted(SIZES, some, "right"), minlength=len(counts))
+    return np.cumsum(counts[:0:-1])[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class FalseDiscoveries:
+    """Benjamini and Hochberg's adjustment, with the number of false changes as a null gives it."""
+
+    log_rates: Floats  # for each of `SIZES`
+    familywise: ChangeNull
+
+    @classmethod
+    def of(
+        cls, expected: Floats, observed: Floats, floor: float, familywise: ChangeNull
+    ) -> "FalseDiscoveries":
+        """The counts are those of `counts_above`, and are whole from the `floor` on."""
+        rates = np.where(floor <= SIZES, expected / np.maximum(observed, 1), 1)
+        return cls(np.log(np.minimum.accumulate(np.clip(rates, 1e-300, 1))), familywise)
+
+    def log_pvalues(self, sizes: Array) -> Floats:
+        rates = np.r_[0, self.log_rates][np.searchsorted(SIZES, sizes, "right")]
+        return np.minimum(rates, self.familywise.log_pvalues(sizes))
 
 
 def least_size(null: ChangeNull, log_level: float) -> float:

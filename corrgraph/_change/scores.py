@@ -8,16 +8,16 @@ from corrgraph._adjust.groups import GroupMeans
 from corrgraph._adjust.marginals import NormalScores, Ties
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._adjust.regression import Logarithm, Regression
-from corrgraph._change.fisher_z import Condition
 from corrgraph._change.pair_test import Samples
 from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable
+from corrgraph._scan.exact import pair_correlations
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._stages.prepared import Prepared
 
-BYTES_PER_VALUE = 70  # the scores, and the working copies of two draws
-AVERAGED_VARIABLES = 1000  # with gaps, a mean correlation is taken over about this many at most
+BYTES_PER_VALUE = 130  # the scores, and the working copies of two draws
+AVERAGED_VARIABLES = 500  # with gaps, a mean correlation is taken over about this many at most
 
 
 def mean_correlation(prepared: Prepared) -> float:
@@ -33,10 +33,9 @@ def mean_correlation(prepared: Prepared) -> float:
         chosen = rng.random(len(block.nodes)) < AVERAGED_VARIABLES / p
         units.append(block.units[chosen])
         masks.append(block.mask[chosen])
-    sample = Condition(np.vstack(units, dtype=np.float32), np.vstack(masks), None, 0)
-    tile = sample.tile(slice(None), slice(None))
-    known = np.broadcast_to(tile.variances <= 1, tile.correlations.shape)  # four shared samples or more
-    values = tile.correlations[np.triu(known, 1)]
+    sample = np.vstack(units), np.vstack(masks)
+    values = pair_correlations(sample, sample, *np.triu_indices(len(sample[0]), 1))[0]
+    values = values[~np.isnan(values)]
     return float(values.mean()) if len(values) else np.nan
 
 

@@ -1,11 +1,14 @@
 """The parameters that the screens share, and the checks on them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corrgraph._messages import parameter
 
@@ -26,6 +29,23 @@ def is_whole(value: Any, least: float = 1) -> bool:
 
 def _is_between(value: Any, low: float, high: float) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+
+
+def duration(value: Any) -> pd.Timedelta | None:
+    """The value as a positive length of time, if it is one or text such as "15min"."""
+    if (
+        not isinstance(value, str | timedelta | np.timedelta64)
+        or str(value).strip()[-1:].isdigit()
+        and isinstance(value, str)
+        and ":" not in value
+    ):
+        return None  # pandas would take a bare number for nanoseconds
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of spellings such as "2H"
+            time = pd.Timedelta(value)
+    except (ValueError, OverflowError):
+        return None
+    return time if time > pd.Timedelta(0) else None
 
 
 WHOLE: Rule = (is_whole, "a whole number, at least 1")

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corrgraph._base import Array, Floats, Indices
+from corrgraph._base import Floats, Indices
 from corrgraph._export.markup import texts, whole
 from corrgraph._result.graph import pair_keys
 
@@ -33,16 +33,14 @@ class Spells:
         keys: Indices,
         windows: Indices,
         correlations: Floats,
-        first_rows: Array,
-        last_rows: Array,
-        dates: pd.DatetimeIndex | None,
+        firsts: pd.Series,
+        lasts: pd.Series,
     ) -> "Spells":
-        """Time runs in dates where no two rows share a day, and otherwise in row positions."""
-        if dates is not None and dates.normalize().is_unique:
-            starts, ends = (texts(dates[rows].strftime("%Y-%m-%d")) for rows in (first_rows, last_rows))
+        """Each window runs from one of the `firsts` to one of the `lasts`, which are days or rows."""
+        if firsts.dtype.kind == "M":
+            starts, ends = (texts(days.dt.strftime("%Y-%m-%d")) for days in (firsts, lasts))
             return cls(names, keys, windows, correlations, starts, ends, "date")
-        starts, ends = (texts(pd.Index(rows)) for rows in (first_rows, last_rows))
-        return cls(names, keys, windows, correlations, starts, ends, "double")
+        return cls(names, keys, windows, correlations, texts(firsts), texts(lasts), "double")
 
     def markup(self, source: Indices, target: Indices) -> tuple[pa.Array, pa.Array]:
         """For edges between these positions in `names`: their dated values, and their spells."""

@@ -49,12 +49,12 @@ def significance(log_pvalues: Floats) -> Array:
     return np.abs(log_pvalues) / np.log(10)
 
 
-def sidak_level(alpha: float, n_parts: int) -> float:
+def sidak_level(alpha: float, n_parts: float) -> float:
     """The error rate for each of several parts at which the whole has `alpha`."""
     return float(-np.expm1(np.log1p(-alpha) / n_parts))
 
 
-def sidak_adjusted(log_pvalues: Floats, n_parts: int) -> Array:
+def sidak_adjusted(log_pvalues: Floats, n_parts: float | Floats) -> Array:
     """The log p-values of one part, adjusted for there being several."""
     with np.errstate(divide="ignore"):
         rates = np.where(log_pvalues < -30, log_pvalues, np.log(-np.log1p(-np.exp(log_pvalues))))

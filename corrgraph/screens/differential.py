@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from corrgraph._base import Indices
 from corrgraph._change import conditions
 from corrgraph._change.comparison import compare
 from corrgraph._change.conditions import CHANGES, SIDES, STATUSES, STRONG, WAYS_IN
+from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import check, one_of
 from corrgraph._data.table import Data
@@ -20,6 +21,7 @@ from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Result
 from corrgraph._result.wording import percent
 from corrgraph._stages.fit import screen_all_pairs
+from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.parts import PartsScreen, joined_result
 
@@ -34,15 +36,20 @@ class DifferentialCorrelationScreen(PartsScreen):
     ============== ==========================================================================
     ``gained``     an edge after only, and the difference is significant
     ``lost``       an edge before only, and the difference is significant
-    ``changed``    any other significant difference: in strength, or in sign
+    ``changed``    a significant difference in strength, or a clear reversal of sign
     ``persistent`` an edge of one sign in both, with no significant difference
     ``undecided``  an edge in one condition, with no significant difference
     ============== ==========================================================================
+
+    The summary's `pvalue_network` tests the whole network, `module_changes` each module, and
+    `pvalue_rewiring` in `nodes` each variable.
 
     Parameters
     ----------
     alpha : float, default 0.05
         The chance of any false edge, and also the chance of any false change.
+    control : {"fwer", "fdr"}, default "fwer"
+        With ``"fdr"``, `alpha` is the expected share of false edges, and also that of false changes.
     threshold, min_degree, min_correlation, method, normalize, remove_factors, ordered, layer
         As in `CorrelationScreen`, for the edges of each condition. Differences are tested on normal
         scores, whatever the `method`.
@@ -73,8 +80,6 @@ class DifferentialCorrelationScreen(PartsScreen):
     0       0       1        lost
     1       2       3  persistent
     """
-
-    _MEANINGLESS: ClassVar = {"control": "its changes are tested family-wise"}
 
     alpha: float = 0.05
     _: KW_ONLY
@@ -114,11 +119,18 @@ class DifferentialCorrelationScreen(PartsScreen):
         parts, scores = zip(
             *(screen_all_pairs(data, rows, own, len(rows.covariates)) for rows in designs), strict=True
         )
-        comparison = compare(data, design, [kept.prepared for kept in scores], settings)
-        graph, capped = conditions.joined_graph(comparison, parts, scores, n_rows)
-        account = conditions.describe_conditions(labels, parts, scores, comparison.account, n_rows)
+        comparison, method = compare(data, design, [kept.prepared for kept in scores], settings)
+        graph, rewiring, capped = conditions.joined_graph(comparison, parts, scores, n_rows)
+        account = conditions.describe_conditions(labels, parts, scores, method, n_rows)
+        account = account.extended(pvalue_network=float(np.exp(comparison.log_pvalue_network)))
         result = joined_result(graph, parts, WAYS_IN, settings, account)
-        result = replace(result, capped=result.capped or capped, labels=pd.Index(labels, dtype=object))
+        result = replace(
+            result,
+            capped=result.capped or capped,
+            labels=pd.Index(labels, dtype=object),
+            node_columns={"log_pvalue_rewiring": rewiring},
+        )
+        self._comparison = comparison
         return self._keep(
             conditions.with_statuses(result), data.names, scores, y=y, covariates=covariates, groups=groups
         )
@@ -176,6 +188,45 @@ class DifferentialCorrelationScreen(PartsScreen):
         edges = self.prune(status=CHANGES).edges()
         return edges.sort_values("pvalue_change", kind="stable", ignore_index=True)
 
+    def module_changes(self, labels: Any) -> pd.DataFrame:
+        """Test whether each module holds together more, or less, in one condition.
+
+        Parameters
+        ----------
+        labels : Series, dict or sequence
+            Each variable's module, with -1 or a missing value for none. Take them from other data, or from
+            all samples together: modules that were found in one condition are tighter there by choice.
+
+        Returns
+        -------
+        DataFrame
+            By module: `size`; `correlation_before` and `correlation_after`, the mean among its members once
+            those that run against it are turned over; `z` of the change; and `pvalue_adjusted`, which is
+            family-wise over the modules.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(200, 20))
+        >>> X[:100, :10] += rng.normal(size=(100, 1))
+        >>> screen = DifferentialCorrelationScreen().fit(X, np.arange(200) >= 100)
+        >>> (screen.module_changes([0] * 10 + [1] * 10)["pvalue_adjusted"] < 0.05).tolist()
+        [True, False]
+        """
+        codes, found = community_codes(aligned(labels, self.variables_))
+        if not self._scores:
+            raise ValueError(f"Testing modules {NEEDS_DATA}")
+        return self._comparison.of_modules(codes, len(found)).set_axis(found.rename("community"))
+
+    def _thinned(self, top_k: int) -> Self:
+        """Each variable's `top_k` foremost edges: the changes, then the persistent ones, then the
+        undecided."""
+        graph = self._graph
+        standing = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
+        foremost = replace(graph, pairs=replace(graph.pairs, correlation=standing)).among_strongest(top_k)
+        return self._pruned(self._result.with_edges(foremost), None)
+
     def edges(self, confidence: float | None = None) -> pd.DataFrame:
         """The edges of either condition and the changes, strongest first.
 
@@ -196,6 +247,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         -------
         DataFrame
             `status`: the commonest decided one among its edges; `pvalue_change`: the least of its edges';
+            `pvalue_rewiring`: that any of its correlations changed, family-wise over the variables;
             `n_gained` and so on; and `degree_` and `pvalue_` (of being a hub) for `before` and `after`.
         """
         nodes, graph = super().nodes(), self._graph
@@ -205,6 +257,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         for end in (graph.pairs.source, graph.pairs.target):
             np.minimum.at(changes, end, graph.columns["pvalue_change"])
         columns = {"status": pd.Categorical.from_codes(commonest, STATUSES), "pvalue_change": changes}
+        columns["pvalue_rewiring"] = np.exp(self._result.node_columns["log_pvalue_rewiring"])
         columns |= {f"n_{status}": count for status, count in zip(STATUSES, counts.T, strict=True)}
         for side, part, own in zip(
             SIDES, self._result.parts, conditions.own_edges(self._result), strict=True
@@ -219,12 +272,23 @@ class DifferentialCorrelationScreen(PartsScreen):
         statements, facts = super()._statements(f"The {fewest:,} samples of one condition")
         counts = pd.Series(self._graph.columns["status"]).value_counts(sort=False)
         facts |= {f"n_{status}": count for status, count in counts.items()}
+        alpha, network = result.settings.alpha, known["pvalue_network"]
+        promise = f"The chance of any false change is at most {percent(alpha)}."
+        if result.settings.control == "fdr":
+            promise = f"At most {percent(alpha)} of the changes are expected to be false."
+        facts["n_rewired"] = int((np.exp(result.node_columns["log_pvalue_rewiring"]) <= alpha).sum())
         first = [
             say(
+                "The network as a whole "
+                f"{'differs' if network <= alpha else 'shows no difference'} between the "
+                f"conditions (p = {network:.2g}). Variables that are significantly rewired: "
+                f"{facts['n_rewired']:,}."
+            ),
+            say(
                 "Edges: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()) + ". "
-                f"The chance of any false change is at most {percent(result.settings.alpha)}. "
+                f"{promise} "
                 "An undecided edge is significant in one condition only, which is no evidence of a change."
-            )
+            ),
         ]
         for side, label, part in zip(SIDES, self.conditions_, result.parts, strict=True):
             facts[f"n_edges_{side}"], mean = len(part.graph), known[f"mean_correlation_{side}"]

@@ -1,47 +1,79 @@
 """The screen for correlations that change over time."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, replace
+from datetime import timedelta
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.examination import Rows
-from corrgraph._change.alarms import Watch
-from corrgraph._change.scores import mean_correlation
-from corrgraph._change.windows import SHORTEST_WINDOW, joined_graph, ordered_dates, sightings, window_starts
+from corrgraph._change.alarms import TESTS, Watch
+from corrgraph._change.feed import Feed, n_shares
+from corrgraph._change.history import Seen, see, tables_with
+from corrgraph._change.windows import SHORTEST_WINDOW, Schedule, joined_graph, ordered_dates, sightings
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import is_whole
-from corrgraph._data.table import read_samples
+from corrgraph._data.settings import Settings, duration, is_whole
+from corrgraph._data.table import read_data, read_samples
 from corrgraph._export.spells import Spells
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
-from corrgraph._result.result import Result
+from corrgraph._result.result import Account, Result
 from corrgraph._result.wording import percent
 from corrgraph._stages.describe import describe
-from corrgraph._stages.fit import screen_all_pairs
 from corrgraph._stages.prepare import prepare
+from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.parts import PartsScreen, joined_result
 
 NAMED = 5  # alarms, and variables of each, that the summary names
+FEWEST_KEPT = 20  # windows of a live feed whose edges are kept
+SPAN = "a whole number of rows, at least {}, or a duration such as '15min' or '30D'"
+
+
+def _for_one_of(settings: Settings, count: int) -> Settings:
+    return replace(
+        settings, alpha=sidak_level(settings.alpha, count), max_edges=max(settings.max_edges // count, 1)
+    )
+
+
+def _joined(
+    earlier: Result | None, seen: Sequence[Seen], n_kept: int, settings: Settings, account: Account
+) -> Result:
+    """The result with more windows, whose graph is that of the last `n_kept`."""
+    tables = tables_with({} if earlier is None else dict(earlier.tables), seen, n_kept)
+    parts = [*(earlier.parts if earlier else ()), *(one.part for one in seen)][-n_kept:]
+    count = len(tables["windows"])
+    graph = joined_graph(parts, seen[-1].figures["stop"], count - len(parts))
+    return replace(
+        joined_result(graph, parts, len(parts), settings, account.extended(n_windows=count)), tables=tables
+    )
 
 
 @with_parameters
 class RollingCorrelationScreen(PartsScreen):
     """Screen a series window by window, and raise an alarm where its correlations change.
 
-    Each window is tested against the `window` rows before it, as two conditions are. The graph has every
-    pair that is an edge in any window, and its GEXF file plays on Gephi's timeline.
+    Each window is tested against the rows before it, as two conditions are: pair by pair, and as a whole
+    network. The graph has every pair that is an edge in any window, and its GEXF file plays on Gephi's
+    timeline. `partial_fit` goes on with a live feed.
 
     Parameters
     ----------
-    window : int, default 60
-        The rows in a window.
-    step : int, optional
-        The rows from one window's start to the next one's; by default half a window. The last window
-        always ends at the last row.
+    window : int or duration, default 60
+        The rows in a window or, where rows have dates, its length of time, such as ``"15min"``. With uneven
+        dates, the number of rows then varies, and no window ends where it would hold fewer than ten.
+    step : int or duration, optional
+        From one window's end to the next one's; by default half a window. The last window of `fit` ends at
+        the last row.
+    baseline : int or duration, optional
+        The past that a window is tested against. It is never less than the window's own number of rows,
+        which is the default. A longer one helps short windows most.
+    horizon : int, optional
+        For `partial_fit`: `alpha` holds for every so many new windows. By default it holds for the whole
+        feed, however long, and so each alarm is a little harder to raise than the last.
     alpha : float, default 0.05
         The chance of any false alarm in the whole series, and also that of any false edge in any window.
     threshold, min_degree, min_correlation, method, null, normalize, remove_factors, ordered, layer
@@ -69,16 +101,19 @@ class RollingCorrelationScreen(PartsScreen):
     """
 
     _RULES: ClassVar = {
-        "window": (
-            lambda x: is_whole(x, SHORTEST_WINDOW),
-            f"a whole number of rows, at least {SHORTEST_WINDOW}",
+        "window": (lambda x: bool(duration(x)) or is_whole(x, SHORTEST_WINDOW), SPAN.format(SHORTEST_WINDOW)),
+        **dict.fromkeys(
+            ("step", "baseline"), (lambda x: x is None or bool(duration(x)) or is_whole(x), SPAN.format(1))
         ),
-        "step": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
+        "horizon": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
     }
     _MEANINGLESS: ClassVar = {"control": "its alarms are family-wise"}
 
-    window: int = 60
-    step: int | None = None
+    window: int | str | timedelta = 60
+    step: int | str | timedelta | None = None
+    _: KW_ONLY
+    baseline: int | str | timedelta | None = None
+    horizon: int | None = None
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen every window, and test it against the rows before it.
@@ -97,52 +132,112 @@ class RollingCorrelationScreen(PartsScreen):
         -------
         self
         """
-        settings = self._checked_settings()
-        data = normalised(replace(read_samples(X, settings.layer), rows=Rows.DATED), settings)
-        (n, p), window, dates = data.values.shape, int(self.window), ordered_dates(data.index)
-        starts, design = (
-            window_starts(n, p, window, int(self.step or window // 2)),
-            read_design(data, covariates, groups),
+        settings, schedule = self._checked_settings(), Schedule.of(self.window, self.step, self.baseline)
+        raw = replace(read_samples(X, settings.layer), rows=Rows.DATED)
+        data, (n, p), dates = normalised(raw, settings), raw.values.shape, ordered_dates(raw.index)
+        windows, design = schedule.of_series(n, p, dates), read_design(data, covariates, groups)
+        whole, size = prepare(data, design, settings), int(np.median([window.size for window in windows]))
+        # One window may be too short to show that it is a series.
+        known = replace(
+            settings, ordered=True if "serial" in whole.findings else settings.ordered, verbose=False
         )
-        whole = prepare(data, design, settings)
-        own = replace(
-            settings,
-            alpha=sidak_level(settings.alpha, len(starts)),
-            max_edges=max(settings.max_edges // len(starts), 1),
-            ordered=True
-            if "serial" in whole.findings
-            else settings.ordered,  # one window may be too short to show it
-            verbose=False,
-        )
-        watch, rows = Watch.of(data, whole, starts, window, settings), np.arange(n)
-
-        def screen(start: int) -> Any:
-            inside = design.among(
-                (rows >= start) & (rows < start + window), f"in rows {start} to {start + window - 1}"
-            )
-            return *screen_all_pairs(data, inside, own, len(inside.covariates)), watch.at(start)
-
-        in_turn = replace(whole.workers, n_jobs=1).map(screen, [(s,) for s in starts], "Windows", local=True)
-        parts, scores, verdicts = zip(*in_turn, strict=True)
-        graph, method = joined_graph(parts, n), watch.account(verdicts)
-        account = describe(whole, settings, n, graph.n_tests)
+        own, n_compared = _for_one_of(known, len(windows)), max(sum(w.is_compared for w in windows), 1)
+        shared = replace(data, index=dates), design, Watch.of(data, whole, size, settings)
+        stops = [0, *(window.stop for window in windows)]
+        tasks = [
+            (*shared, window, own, n_compared, stop) for window, stop in zip(windows, stops, strict=False)
+        ]
+        seen = list(replace(whole.workers, n_jobs=1).map(see, tasks, "Windows", local=True))
+        method = shared[2].account([one.verdict for one in seen])
+        account = describe(whole, settings, n, sum(one.part.graph.n_tests for one in seen))
         account = replace(account, statements=(*map(say, method), *account.statements))
         account = account.extended(
-            method=str(say(method[0])), window=window, n_windows=len(starts), n_compared=watch.n_compared
+            method=str(say(method[0])), window=size, n_compared=n_compared, n_live_windows=0
         )
-        windows = {"start": starts, "mean_correlation": [mean_correlation(kept.prepared) for kept in scores]}
-        tables = {
-            "windows": pd.DataFrame(windows | {"log_pvalue": [verdict.log_pvalue for verdict in verdicts]}),
-            "changes": pd.concat(
-                [pd.DataFrame({"window": k, **v.changes}) for k, v in enumerate(verdicts)], ignore_index=True
-            ),
-        }
-        result = replace(joined_result(graph, parts, len(parts), settings, account), tables=tables)
-        result = result if dates is None else replace(result, labels=dates)
-        return self._keep(result, data.names, scores, covariates=covariates, groups=groups)
+        result = _joined(None, seen, len(seen), settings, account)
+        raw = replace(raw, normalisation=data.normalisation)
+        self._feed, self._known = Feed.after(windows[-1], schedule, raw, covariates, groups), known
+        return self._keep(
+            result, data.names, [one.scores for one in seen], covariates=covariates, groups=groups
+        )
+
+    def partial_fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
+        """Take the next rows of the series, and screen and test the windows that they complete.
+
+        Rows may come in any portions, with the same result. `windows` only ever grows. The graph, `changes`
+        and `screens_` keep the latest windows: as many as `fit` had, and at least 20. An unfitted screen is
+        fitted, which takes two windows of rows.
+
+        Parameters
+        ----------
+        X : array, pandas or polars frame, sparse matrix or AnnData
+            One or more rows, with the columns of the fit, and with dates if that had them.
+        y : ignored
+        covariates, groups : optional
+            Those of these rows, if `fit` had them.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(size=(400, 20))
+        >>> X[300:, 5] += 4 * X[300:, 2]
+        >>> monitor = RollingCorrelationScreen(window=50, step=50, horizon=100).fit(X[:200])
+        >>> for row in X[200:]:
+        ...     _ = monitor.partial_fit(row[None])
+        >>> monitor.windows().query("alarm")["stop"].tolist()
+        [350]
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, covariates, groups)
+        result, horizon = self._result, self._parameters["horizon"]
+        if not self._scores:
+            raise ValueError(f"Going on with a series {NEEDS_DATA} A pickled screen can go on.")
+        if result.pruned:
+            raise ValueError("A pruned screen cannot go on. Call partial_fit on the one that was fitted.")
+        rows = read_data(X, result.settings.layer, min_samples=1, min_variables=1)
+        if not (isinstance(rows.names, pd.RangeIndex) and len(rows.names) == self.n_features_in_):
+            self._require_same_columns(rows.names)
+        feed, facts, seen = self._feed.extended(rows, covariates, groups), result.account.facts, list[Seen]()
+        n_kept = max(facts["n_windows"] - facts["n_live_windows"], FEWEST_KEPT)
+        for window in feed.due():
+            # Only the rows that a feed of single rows would still hold have a say.
+            window = window._replace(
+                first=max(window.first, feed.dropped), start=max(window.start, feed.dropped)
+            )
+            near, last_stop = feed.around(window, window.stop), feed.dropped + feed.last_stop
+            data, design = near.ready()
+            watch = Watch.of(data, prepare(data, design, self._known), window.size, self._known)
+            shares = n_shares(horizon, facts["n_live_windows"] + len(seen))
+            own = _for_one_of(self._known, n_kept)
+            own = replace(own, alpha=min(own.alpha, sidak_level(self._known.alpha, shares)))
+            seen.append(
+                see(
+                    data,
+                    design,
+                    watch,
+                    window.moved(-near.dropped),
+                    own,
+                    shares,
+                    last_stop - near.dropped,
+                    near.dropped,
+                )
+            )
+            feed = feed.around(window)
+        if seen:
+            n = seen[-1].figures["stop"]
+            account = replace(result.account, shape=f"{n:,} samples x {self.n_features_in_:,} variables")
+            account = account.extended(n_samples=n, n_live_windows=facts["n_live_windows"] + len(seen))
+            self._fitted = _joined(result, seen, n_kept, result.settings, account)
+            self._scores = [*self._scores, *(one.scores for one in seen)][-n_kept:]
+        self._feed = feed
+        return self
 
     def _rejoined(self, result: Result, parts: tuple[Result, ...]) -> Result:
-        graph = joined_graph(parts, result.graph.test.n_samples)
+        graph = joined_graph(parts, result.graph.test.n_samples, len(result.tables["windows"]) - len(parts))
         return replace(
             result,
             graph=graph,
@@ -166,17 +261,14 @@ class RollingCorrelationScreen(PartsScreen):
         )
         return self._rejoined(result, tuple(parts))
 
-    @property
-    def _dates(self) -> pd.DatetimeIndex | None:
-        return pd.DatetimeIndex(self._result.labels) if len(self._result.labels) else None
-
     def _spells(self) -> Spells:
+        """Time runs in dates where no two rows share a day, and otherwise in row positions."""
         result = self._result
         keys, windows, pairs = sightings(result.parts, result.graph.test.n_samples)
-        # Windows overlap, so on the timeline each stands for the rows that it adds.
-        stops = (starts := result.tables["windows"]["start"].to_numpy()) + result.account.facts["window"]
-        first, last = np.maximum(np.r_[0, stops[:-1]], starts), stops - 1
-        return Spells.of(self.variables_, keys, windows, pairs.correlation, first, last, self._dates)
+        table = result.tables["windows"].tail(len(result.parts))
+        daily = "daily" in table and table["daily"].all()
+        ends = (table["added_date"], table["stop_date"]) if daily else (table["added"], table["stop"] - 1)
+        return Spells.of(self.variables_, keys, windows, pairs.correlation, *ends)
 
     def edges(self, confidence: float | None = None) -> pd.DataFrame:
         """The pairs that are an edge in any window, strongest first.
@@ -189,11 +281,17 @@ class RollingCorrelationScreen(PartsScreen):
         """
         return super().edges(confidence)
 
-    def _adjusted(self, log_pvalues: pd.Series) -> pd.Series:
-        adjusted = np.exp(
-            sidak_adjusted(log_pvalues.fillna(0).to_numpy(), self._result.account.facts["n_compared"])
+    def _adjusted(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table about some windows, with its p-values adjusted for the others."""
+        logs, shares = table["log_pvalue"], self._result.tables["windows"]["n_shares"].to_numpy()
+        adjusted = np.exp(sidak_adjusted(logs.fillna(0).to_numpy(), shares[table["window"]]))
+        return table.drop(columns="log_pvalue").assign(
+            pvalue_adjusted=np.where(logs.isna(), np.nan, adjusted)
         )
-        return pd.Series(adjusted, log_pvalues.index).where(log_pvalues.notna())
+
+    def _significant(self, name: str) -> pd.DataFrame:
+        table = self._adjusted(self._result.tables[name])
+        return table[table["pvalue_adjusted"] <= self._result.settings.alpha].reset_index(drop=True)
 
     def changes(self) -> pd.DataFrame:
         """The pairs behind the alarms, by window and then by the size of their change.
@@ -204,11 +302,7 @@ class RollingCorrelationScreen(PartsScreen):
             `window`, `source`, `target`, `correlation_before` (in the rows before the window) and
             `correlation_after` (in the window), both of the scores that were tested, and `pvalue_adjusted`.
         """
-        table = self._result.tables["changes"].copy()
-        table["pvalue_adjusted"] = self._adjusted(table.pop("log_pvalue"))
-        return self._graph.named(
-            table[table["pvalue_adjusted"] <= self._result.settings.alpha].reset_index(drop=True)
-        )
+        return self._graph.named(self._significant("changes"))
 
     def windows(self) -> pd.DataFrame:
         """One row for each window.
@@ -219,51 +313,59 @@ class RollingCorrelationScreen(PartsScreen):
             `start` and `stop` (``X[start:stop]`` is the window); `start_date` and `stop_date` (of its
             first and last rows) where X has dates; `n_edges`; `mean_correlation`; `pvalue` of any change
             from the rows before, or NaN where there are too few; `pvalue_adjusted` over the whole series;
-            `alarm`; and `variables`: those of the changed pairs, the most involved first.
+            `alarm`; `variables`: those of the changed pairs or of the shift, the most involved first;
+            `pvalue_network`, of a shift of the whole network; and the `alarm_level` that `pvalue` must reach.
         """
-        result, dates = self._result, self._dates
-        table, starts = result.tables["windows"], result.tables["windows"]["start"].to_numpy()
-        columns: dict[str, Any] = {
-            "start": starts,
-            "stop": (stops := starts + result.account.facts["window"]),
-        }
-        if dates is not None:
-            columns |= {"start_date": dates[starts], "stop_date": dates[stops - 1]}
-        variables = {
-            k: pd.Series(pairs[["source", "target"]].to_numpy().ravel())
-            .value_counts(sort=False)
-            .sort_values(ascending=False, kind="stable")
-            .index.tolist()
-            for k, pairs in self.changes().groupby("window")
-        }
-        columns |= {
-            "n_edges": [len(part.graph) for part in result.parts],
-            "mean_correlation": table["mean_correlation"],
-            "pvalue": np.exp(table["log_pvalue"]),
-            "pvalue_adjusted": (adjusted := self._adjusted(table["log_pvalue"])),
-            "alarm": adjusted <= result.settings.alpha,
-            "variables": [variables.get(k, []) for k in range(len(starts))],
-        }
-        return pd.DataFrame(columns, pd.RangeIndex(len(starts), name="window"))
+        result, names = self._result, self.variables_
+        table = result.tables["windows"].rename_axis("window")
+        adjusted = self._adjusted(table.reset_index())["pvalue_adjusted"]
+        involved = self._significant("variables").groupby("window")["variable"]
+        variables = {k: names.take(own.unique()).tolist() for k, own in involved}
+        return table.filter(["start", "stop", "start_date", "stop_date"]).assign(
+            n_edges=[
+                *table["n_edges"].iloc[: -len(result.parts)],
+                *(len(part.graph) for part in result.parts),
+            ],
+            mean_correlation=table["mean_correlation"],
+            pvalue=np.exp(table["log_pvalue"]),
+            pvalue_adjusted=adjusted,
+            alarm=adjusted <= result.settings.alpha,
+            variables=[variables.get(k, []) for k in table.index],
+            pvalue_network=np.exp(table["log_pvalue_network"]),
+            alarm_level=[sidak_level(result.settings.alpha, count) for count in table["n_shares"]],
+        )
 
     def _statements(self, samples: str = "") -> tuple[list[Message], dict[str, Any]]:
-        windows, known, alpha = self.windows(), self._result.account.facts, self._result.settings.alpha
+        result, windows = self._result, self.windows()
+        known, rate, alarms = result.account.facts, percent(result.settings.alpha), windows[windows["alarm"]]
         statements, facts = super()._statements(f"The {known['window']:,} samples of one window")
-        alarms = windows[windows["alarm"]]
-        strongest = f" The strongest {NAMED} follow." * (len(alarms) > NAMED)
-        first = [
-            say(
-                f"{counted(len(alarms), 'alarm') if len(alarms) else 'No alarm'} in "
-                f"{len(windows):,} windows of "
-                f"{known['window']:,} rows. The chance of any false alarm in the whole series is "
-                f"at most {percent(alpha)}.{strongest}"
+        sizes = windows["stop"] - windows["start"]
+        size = f"{sizes.min():,}" + f" to {sizes.max():,}" * (sizes.nunique() > 1)
+        promise = f"The chance of any false alarm in the whole series is at most {rate}."
+        if live := known["n_live_windows"]:
+            reach = "all" if (horizon := self._parameters["horizon"]) is None else f"every {horizon:,}"
+            promise = (
+                f"The chance of any false alarm is at most {rate} in the first "
+                f"{len(windows) - live:,}, and again in {reach} of the later ones."
             )
-        ]
+        count = counted(len(alarms), "alarm") if len(alarms) else "No alarm"
+        strongest = f" The strongest {NAMED} follow." * (len(alarms) > NAMED)
+        first = [say(f"{count} in {len(windows):,} windows of {size} rows. {promise}{strongest}")]
         for alarm in alarms.nsmallest(NAMED, "pvalue").sort_index().to_dict("records"):
             more = f" and {len(alarm['variables']) - NAMED:,} more" * (len(alarm["variables"]) > NAMED)
-            when = "" if self._dates is None else f", up to {alarm['stop_date']}".removesuffix(" 00:00:00")
+            when = f", up to {alarm['stop_date']}".removesuffix(" 00:00:00") if "stop_date" in alarm else ""
             rows = f"Rows {alarm['start']:,} to {alarm['stop'] - 1:,}{when}"
+            whole = "the network shifted, led by " * (
+                alarm["pvalue_network"] <= sidak_level(alarm["alarm_level"], TESTS)
+            )
             names = ", ".join(map(str, alarm["variables"][:NAMED]))
-            first.append(say(f"{rows}: {{names}}{more} (p = {alarm['pvalue_adjusted']:.2g}).", names=names))
-        facts |= {"n_alarms": len(alarms), "alarm_level": sidak_level(alpha, known["n_compared"])}
-        return [*first, say("The graph has every pair that is an edge in any window."), *statements], facts
+            first.append(
+                say(f"{rows}: {whole}{{names}}{more} (p = {alarm['pvalue_adjusted']:.2g}).", names=names)
+            )
+        facts |= {"n_alarms": len(alarms), "alarm_level": windows["alarm_level"].iloc[-1]}
+        which = (
+            "any window"
+            if len(result.parts) == len(windows)
+            else f"any of the last {len(result.parts):,} windows"
+        )
+        return [*first, say(f"The graph has every pair that is an edge in {which}."), *statements], facts

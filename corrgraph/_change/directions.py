@@ -1,0 +1,158 @@
+"""Changes that many pairs share: in the correlation along a weighted sum of the variables.
+
+For weights v, a variable's statistic is the change in the sum over j of v_j r_ij, and the whole's is the
+change in the sum over all pairs of v_i v_j r_ij. Both are linear in the correlations. Sums of squared
+correlations are not, and change with anything that makes one condition noisier.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._change.contrast import Contrast
+from corrgraph._change.fisher_z import Condition
+from corrgraph._scores.covariates import leading_factors
+from corrgraph._scores.groups import group_means
+
+MOST_COMPONENTS = 12
+DECOMPOSED = 1500  # variables at most
+ROTATIONS = 30
+
+
+@compiled_sums
+def _influences(
+    side: Condition,
+    members: Indices,
+    weights: Floats,
+    own: Floats,
+    sums: Floats,
+    influence: Floats,
+    total: Floats,
+) -> None:
+    """Write each member's weighted sum of correlations with the others, and each row's influence on it. Add
+    the rows' influence on the weighted sum of those to `total`.
+
+    A variable with gaps counts for more where it is present, and a row's sum is scaled up to all members. So
+    gaps change no weight.
+    """
+    units, present, n = side.units, side.present, side.units.shape[1]
+    profile, seen, squares, whole, whole_squares = -own, np.zeros(n), np.zeros(n), 0.0, 0.0
+    for m, i in enumerate(members):
+        count, v = max(side.counts[i], 1), weights[m]
+        whole, whole_squares = whole + abs(v), whole_squares + v * v
+        for t in range(n):
+            profile[t] += v * n / np.sqrt(count) * units[i, t]
+            seen[t] += abs(v) * n / count * present[i, t]
+            squares[t] += v * v * n * units[i, t] ** 2
+    for m, i in enumerate(members):
+        count, v, mean, used = max(side.counts[i], 1), weights[m], 0.0, 0.0
+        row, others = influence[m], max(whole_squares - v * v, 1e-300)
+        for t in range(n):
+            rest = seen[t] - abs(v) * n / count
+            usable = np.float64(present[i, t] & (rest > 1e-9 * whole))
+            other = (profile[t] - v * n / np.sqrt(count) * units[i, t]) * (whole - abs(v)) / max(rest, 1e-300)
+            row[t] = np.sqrt(count) * units[i, t] * (other if usable else 0.0)
+            mean += row[t]
+            used += usable
+        share = 1 / max(used, 1)
+        sums[m] = mean = mean * share
+        for t in range(n):  # standardising each variable takes these terms away
+            square = count * units[i, t] ** 2
+            total[t] += v * share * (row[t] - mean * square)
+            theirs = (squares[t] - v * v * n * units[i, t] ** 2) / others * present[i, t]
+            row[t] = share * (row[t] - mean * (square + theirs) / 2)
+
+
+@compiled_sums
+def _variances(
+    before: Floats, after: Floats, units_before: Indices, units_after: Indices, n_units: int
+) -> Floats:
+    """The sandwich variance of each row's difference, from the influences of whole units."""
+    variances, by_unit = np.zeros(len(before)), np.zeros(n_units)
+    for i in range(len(before)):
+        by_unit[:] = 0
+        for t in range(len(units_before)):
+            by_unit[np.uint32(units_before[t])] -= before[i, t]
+        for t in range(len(units_after)):
+            by_unit[np.uint32(units_after[t])] += after[i, t]
+        for u in range(n_units):
+            variances[i] += by_unit[u] ** 2
+    return variances
+
+
+class Shift(NamedTuple):
+    """The change along one direction, in standard errors: of the whole, and of each member."""
+
+    whole: float
+    members: Floats
+    sums: Floats  # each member's weighted sum of correlations, before and after
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """Weights for some variables, chosen without a look at the conditions."""
+
+    members: Indices
+    weights: Floats
+    own: Floats  # the part of each row's sum that is there because the weights were fitted to its own unit
+
+    @classmethod
+    def even(cls, members: Indices, n: int, signs: Floats | None = None) -> "Direction":
+        return cls(members, np.ones(len(members)) if signs is None else signs, np.zeros(n))
+
+    @classmethod
+    def along(cls, values: Floats, members: Indices, component: Floats, units: Indices) -> "Direction":
+        """The loadings of the members' `values` on a component."""
+        by_unit = group_means(values * component, units) * np.bincount(units)
+        return cls(members, by_unit.sum(1), np.einsum("ij,ij->j", values, by_unit[:, units]))
+
+    def shift(self, contrast: Contrast, after: Mask, units: Indices, each: bool = False) -> Shift:
+        """The members' statistics are found only for `each`."""
+        sums, influences, totals = np.empty((2, len(self.members))), [], []
+        for side, rows, own_sums in zip(
+            (contrast.before, contrast.after), (~after, after), sums, strict=True
+        ):
+            influences.append(np.empty((len(self.members), side.units.shape[1])))
+            totals.append(np.zeros((1, side.units.shape[1])))
+            _influences(
+                side, self.members, self.weights, self.own[rows], own_sums, influences[-1], totals[-1][0]
+            )
+        labels, change = (units[~after], units[after], int(units.max()) + 1), sums[1] - sums[0]
+        # Copies of a variable correlate at 1 throughout, with no error but that of rounding.
+        rounding = 1e-5 * (size := np.abs(self.weights).sum()) + 1e-150
+        whole = (
+            self.weights @ change / np.sqrt(_variances(*totals, *labels)[0] + (rounding * (1 + size)) ** 2)
+        )
+        members = change / np.sqrt(_variances(*influences, *labels) + rounding**2) if each else change[:0]
+        return Shift(float(whole), members, sums)
+
+
+def _varimax(loadings: Floats) -> Array:
+    """The rotation after which each component has few large loadings, as a module has."""
+    rotation = np.eye(loadings.shape[1])
+    for _ in range(ROTATIONS):
+        turned = loadings @ rotation
+        left, _, right = np.linalg.svd(loadings.T @ (turned * (turned**2 - (turned**2).mean(0))))
+        rotation = left @ right
+    return rotation
+
+
+def network_directions(values: Floats, units: Indices) -> list[Direction]:
+    """Equal weights, for the mean correlation, and the principal components beyond noise of the pooled
+    scores."""
+    p, n = values.shape
+    everyone, some = np.arange(p), values[:: p // DECOMPOSED + 1]
+    if p < 3:
+        return [Direction.even(everyone, n)]
+    components = leading_factors(some, MOST_COMPONENTS)
+    loadings = some @ components / np.sqrt(n)
+    # The basis is in no order, so its axes are found again. Noise reaches the Marchenko-Pastur edge.
+    eigenvalues, axes = np.linalg.eigh(loadings.T @ loadings)
+    axes = axes[:, eigenvalues > 1.1 * (1 + np.sqrt(len(some) / n)) ** 2]
+    components = components @ axes @ _varimax(loadings @ axes) if axes.shape[1] else components[:, :0]
+    return [
+        Direction.even(everyone, n),
+        *(Direction.along(values, everyone, own, units) for own in components.T),
+    ]

@@ -1,0 +1,71 @@
+"""Screening and testing windows, and adding them to a result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._change.alarms import Verdict, Watch
+from corrgraph._change.scores import mean_correlation
+from corrgraph._change.windows import Window
+from corrgraph._data.design import Design
+from corrgraph._data.settings import Settings
+from corrgraph._data.table import Data
+from corrgraph._inference.multiplicity import sidak_level
+from corrgraph._result.result import Result
+from corrgraph._stages.fit import KeptScores, screen_all_pairs
+
+
+class Seen(NamedTuple):
+    """All that was found in one window."""
+
+    part: Result
+    scores: KeptScores
+    verdict: Verdict
+    figures: dict[str, Any]  # its row of the table of windows
+
+
+def see(
+    data: Data,
+    design: Design,
+    watch: Watch,
+    window: Window,
+    own: Settings,
+    n_shares: float,
+    last_stop: int,
+    dropped: int = 0,
+) -> Seen:
+    """Screen a window with its `own` settings, and test it at one of `n_shares` of alpha.
+
+    The rows of `data` follow the `dropped` ones, and its index holds their dates or is None.
+    """
+    rows, (_, start, stop) = np.arange(data.values.shape[0]), window
+    inside = design.among(
+        (rows >= start) & (rows < stop), f"in rows {dropped + start} to {dropped + stop - 1}"
+    )
+    part, scores = screen_all_pairs(data, inside, own, len(inside.covariates))
+    verdict = watch.at(window, sidak_level(watch.settings.alpha, n_shares))
+    added = max(last_stop, start)  # windows overlap, so on a timeline each stands for the rows that it adds
+    figures: dict[str, Any] = {"start": dropped + start, "stop": dropped + stop, "added": dropped + added}
+    if (dates := data.index) is not None:
+        figures |= {"start_date": dates[start], "stop_date": dates[stop - 1], "added_date": dates[added]}
+        figures["daily"] = dates[max(added - 1, 0) : stop].normalize().is_unique
+    figures |= {"n_edges": len(part.graph), "mean_correlation": mean_correlation(scores.prepared)}
+    figures |= {"log_pvalue": verdict.log_pvalue, "log_pvalue_network": verdict.log_pvalue_network}
+    return Seen(part, scores, verdict, figures | {"n_shares": float(n_shares)})
+
+
+def tables_with(
+    earlier: dict[str, pd.DataFrame], seen: Sequence[Seen], n_kept: int
+) -> dict[str, pd.DataFrame]:
+    """The tables of a result, with more windows. The changed pairs of the last `n_kept` stay."""
+    count = len(earlier.get("windows", ()))
+    pieces = {"windows": [pd.DataFrame([one.figures for one in seen])]}
+    for name in ("changes", "variables"):
+        pieces[name] = [
+            pd.DataFrame({"window": k, **getattr(one.verdict, name)}) for k, one in enumerate(seen, count)
+        ]
+    tables = {name: pd.concat([earlier.get(name), *new], ignore_index=True) for name, new in pieces.items()}
+    recent = tables["changes"]["window"] >= count + len(seen) - n_kept
+    return tables | {"changes": tables["changes"][recent].reset_index(drop=True)}
