@@ -10,21 +10,29 @@ if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
     from corrgraph.io import read_annotations, read_matrix, read_sample_sheet
     from corrgraph.screens.bipartite import BipartiteCorrelationScreen
+    from corrgraph.screens.canonical import CanonicalCorrelationScreen
     from corrgraph.screens.correlation import CorrelationScreen
+    from corrgraph.screens.dependence import DependenceScreen
     from corrgraph.screens.differential import DifferentialCorrelationScreen
+    from corrgraph.screens.lagged import LaggedCorrelationScreen
     from corrgraph.screens.loading import load
     from corrgraph.screens.partial import PartialCorrelationScreen
     from corrgraph.screens.predictive import PredictiveCorrelationScreen
     from corrgraph.screens.rolling import RollingCorrelationScreen
+    from corrgraph.screens.subgraph import SubgraphScreen
 
 __version__ = "0.1.0"
 __all__ = [
     "BipartiteCorrelationScreen",
+    "CanonicalCorrelationScreen",
     "CorrelationScreen",
+    "DependenceScreen",
     "DifferentialCorrelationScreen",
+    "LaggedCorrelationScreen",
     "PartialCorrelationScreen",
     "PredictiveCorrelationScreen",
     "RollingCorrelationScreen",
+    "SubgraphScreen",
     "analysis",
     "datasets",
     "load",
@@ -41,6 +49,10 @@ _HOMES = {
     "PartialCorrelationScreen": "screens.partial",
     "BipartiteCorrelationScreen": "screens.bipartite",
     "PredictiveCorrelationScreen": "screens.predictive",
+    "LaggedCorrelationScreen": "screens.lagged",
+    "CanonicalCorrelationScreen": "screens.canonical",
+    "DependenceScreen": "screens.dependence",
+    "SubgraphScreen": "screens.subgraph",
     "load": "screens.loading",
     "DifferentialCorrelationScreen": "screens.differential",
     "RollingCorrelationScreen": "screens.rolling",

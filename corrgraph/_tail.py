@@ -55,6 +55,19 @@ def _bisect(levels: Array, counts: Array, out: Array) -> None:
         out[k] = high
 
 
+@compiled
+def log_beta_tail(x: Array, a: float, b: float) -> Array:
+    """Log of the regularised incomplete beta function."""
+    out, log_beta = np.zeros(len(x)), math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    for k in np.flatnonzero(x < 1):
+        lead = a * math.log(x[k]) + b * math.log1p(-x[k]) - log_beta
+        if x[k] < (a + 1) / (a + b + 2):
+            out[k] = lead + math.log(_beta_fraction(a, b, x[k]) / a)
+        else:
+            out[k] = math.log1p(-math.exp(lead) * _beta_fraction(b, a, 1 - x[k]) / b)
+    return out
+
+
 def _broadcast(loop: Callable[[Array, Array, Array], None], first: ArrayLike, second: ArrayLike) -> Array:
     inputs = np.broadcast_arrays(first, second)
     out = np.empty(inputs[0].shape)

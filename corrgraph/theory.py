@@ -13,6 +13,7 @@ from scipy import optimize, special
 
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._messages import parameter
+from corrgraph._shapes import Shape
 from corrgraph._tail import log_tail, tail_threshold
 
 __all__ = [
@@ -21,10 +22,12 @@ __all__ = [
     "detectable_correlation",
     "detection_power",
     "edge_pvalue",
+    "expected_false_copies",
     "expected_false_hubs",
     "false_hub_probability",
     "required_samples",
     "screening_threshold",
+    "shape_threshold",
 ]
 
 _ALMOST_ONE = 1 - 1e-15
@@ -374,3 +377,51 @@ def design_table(
         "detectable_correlation": detectable_correlation(n, n_variables, rate, power),
     }
     return np.rec.fromarrays(list(columns.values()), dtype=[(name, a.dtype) for name, a in columns.items()])
+
+
+def expected_false_copies(
+    threshold: ArrayLike, n_samples: float, n_variables: ArrayLike, shape: Any = 3
+) -> Any:
+    """The expected number of copies of a shape among independent Gaussian variables.
+
+    The edges of a tree are independent. Those of a cycle are not, and their joint chance comes from
+    importance sampling with fixed points.
+
+    Parameters
+    ----------
+    threshold : float or array
+        The size of correlation that makes an edge.
+    n_samples : float
+    n_variables : int or array
+    shape : int or networkx graph, default 3
+        The size of a clique, 3 to 6, or a connected graph of up to five nodes.
+
+    Examples
+    --------
+    >>> print(expected_false_copies([0.45, 0.5], 60, 2000).round(1))
+    [... 0.0]
+    """
+    threshold, n, p = _checked(threshold=threshold, n_samples=n_samples, n_variables=n_variables)
+    return np.exp(Shape.of(shape).log_copies(np.maximum(log_tail(threshold, n), -1e4), float(n), p))[()]
+
+
+def shape_threshold(n_samples: float, n_variables: int, shape: Any = 3, alpha: float = 0.05) -> float:
+    """The threshold at which noise alone forms any copy of a shape with a chance of at most `alpha`.
+
+    Parameters
+    ----------
+    n_samples : float
+    n_variables : int
+    shape : int or networkx graph, default 3
+        As in `expected_false_copies`.
+    alpha : float, default 0.05
+
+    Examples
+    --------
+    >>> [round(shape_threshold(60, 2000, size), 2) for size in (3, 4)]
+    [0.5, 0.41]
+    """
+    n, p, rate = _checked(n_samples=n_samples, n_variables=n_variables, alpha=alpha)
+    levels = np.linspace(-90, 0, 9001)
+    copies = np.maximum.accumulate(Shape.of(shape).log_copies(levels, float(n), p))
+    return float(tail_threshold(np.interp(np.log(-np.log1p(-rate)), copies, levels), n))

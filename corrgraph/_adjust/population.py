@@ -58,12 +58,25 @@ class Population(Guard):
 
     def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Indices) -> tuple[Array, Array]:
         """For each pair and excess: the restricted log likelihood, and the z-score of the mean."""
-        order, stops = np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))
+        order, stops = (
+            np.argsort(self.groups, kind="stable"),
+            np.cumsum(np.bincount(self.groups, minlength=len(self.precisions))),
+        )
         z = np.arctanh(_group_correlations(x, y, rows, columns, order, stops))
         weights, totals = self._weights, self._weights.sum(0)
         scores = z @ weights / np.sqrt(totals)
         constants = np.log(weights[self.precisions > 0]).sum(0) - np.log(totals)
         return (constants - z**2 @ weights + scores**2) / 2, scores
+
+    def on_rows(self, rows: Indices, x: Floats, y: Floats) -> "Population":
+        """The test on some of the rows, fitted to other pairs: those between two sets of scores there."""
+        groups, sizes = self.groups[rows], np.bincount(self.groups)
+        precisions = np.maximum(
+            (self.precisions + 3) * np.bincount(groups, minlength=len(sizes)) / sizes - 3, 0.1
+        )
+        return Population(
+            groups, precisions, fit_prior(groups, precisions, x, y) if len(x) > 1 else self.prior
+        )
 
     def log_pvalues(
         self, x: Array, y: Array, rows: Array, columns: Indices, signs: Floats, pooled: Floats
@@ -79,8 +92,19 @@ class Population(Guard):
         return np.clip(special.logsumexp(posterior + tails, axis=1), pooled, 0)
 
 
+def fit_prior(groups: Indices, precisions: Floats, x: Floats, y: Floats) -> Floats:
+    """From the pairs of one variable in `x` and a later one in `y`."""
+    most = int(np.sqrt(2 * min(MOST_VALUES / len(precisions), 25 * MOST_VALUES / len(groups)))) + 2
+    rows, columns = np.triu_indices(min(len(x), most), 1)
+    log_likelihoods, _ = Population(groups, precisions, EXCESSES).fit_pairs(x, y, rows, columns)
+    # The pairs that differ most stand for themselves, and the rest are thinned.
+    order, step = np.argsort(log_likelihoods[:, 0], kind="stable"), len(rows) // FITTED_PAIRS + 1
+    extreme, thinned = order[: FITTED_PAIRS // 4], order[FITTED_PAIRS // 4 + step // 2 :: step]
+    counts = np.repeat([1, step], [len(extreme), len(thinned)])
+    return Prior.fit(EXCESSES, log_likelihoods[np.r_[extreme, thinned]], counts).weights
+
+
 def examine_population(exam: Examination, groups: Indices) -> None:
-    """Fit the prior to the pairs of the sample."""
     sizes, units = np.bincount(groups), exam.scores.units[exam.scores.units.any(1)]
     precisions = np.maximum(sizes * (1 - exam.scores.own_dof.mean() / exam.n) - 3.0, 0)
     if (count := np.count_nonzero(precisions)) < FEWEST_SUBJECTS or len(units) < 2:
@@ -90,14 +114,7 @@ def examine_population(exam: Examination, groups: Indices) -> None:
         )
         exam.findings.append(Finding("few groups", "population", "none", sentence, transforms=False))
         return
-    most = int(np.sqrt(2 * min(MOST_VALUES / len(sizes), 25 * MOST_VALUES / exam.n))) + 2
-    rows, columns = np.triu_indices(min(len(units), most), 1)
-    log_likelihoods, _ = Population(groups, precisions, EXCESSES).fit_pairs(units, units, rows, columns)
-    # The pairs that differ most stand for themselves, and the rest are thinned.
-    order, step = np.argsort(log_likelihoods[:, 0], kind="stable"), len(rows) // FITTED_PAIRS + 1
-    extreme, thinned = order[: FITTED_PAIRS // 4], order[FITTED_PAIRS // 4 + step // 2 :: step]
-    counts = np.repeat([1, step], [len(extreme), len(thinned)])
-    prior = Prior.fit(EXCESSES, log_likelihoods[np.r_[extreme, thinned]], counts).weights
+    prior = fit_prior(groups, precisions, units, units)
     typical = float(np.exp(prior @ np.log1p(EXCESSES)))
     differ = exam.any_of(Check("population", "variance between the groups over chance", typical, 1.2))
     sentence = f"An edge holds for the population that the {count:,} groups come from."

@@ -159,7 +159,7 @@ def _covariates(data: Data, covariates: Any) -> pd.DataFrame:
     return table
 
 
-def _group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
+def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
     if groups is None:
         if data.lengths is None or len(data.lengths) == 1:
             return None
@@ -194,4 +194,4 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
             "left. Each category counts as one; does a covariate name the samples?"
         )
     rows = None if used.all() else np.flatnonzero(used)
-    return Design(rows, basis, _group_numbers(data, groups, used), regressors, sizes.shape[1])
+    return Design(rows, basis, group_numbers(data, groups, used), regressors, sizes.shape[1])

@@ -1,9 +1,9 @@
 """How often noise makes a hub: by the published formula, or among the variables as they really are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
@@ -117,6 +117,32 @@ class Decoys:
         return Block.of(nodes, centre * along + away * np.sqrt(1 - along**2), engine)
 
 
+def decoy_curve(
+    share: Callable[[float], float],
+    independent: Callable[[Any], Any],
+    log_pairs: float,
+    slope: float,
+    top: float = CERTAIN,
+) -> RateCurve:
+    """A ladder of levels, from the far tail up to the log rate `top`.
+
+    `share` is the decoys' mean at a level. The rate is never below that of `independent` variables, which
+    falls with this `slope`. Where even the lowest rung has decoys in modules, their share stands below it,
+    since it can only fall. Otherwise the rate goes on from the last such rung as the independent one does.
+    """
+    level, rungs = -16 - log_pairs, list[tuple[float, float, float]]()
+    while not rungs or (max(rungs[-1][1:]) < top and level < 0):
+        level = min(level + (2.5 if level + log_pairs < -4 else 0.5), 0.0)
+        rungs.append((level, log_pairs + level + np.log(share(level) + 1e-300), float(independent(level))))
+    levels, by_decoys, by_chance = np.transpose(rungs)
+    if (modular := by_decoys > by_chance + np.log(MODULAR)).any():
+        lowest = int(modular.argmax())
+        by_decoys[:lowest] = by_chance[:lowest] + by_decoys[lowest] - by_chance[lowest]
+        slope = slope if lowest else 1
+    rates = np.maximum.accumulate(np.maximum(by_decoys, by_chance)) + 1e-9 * np.arange(len(levels))
+    return RateCurve(levels, rates, float(slope))
+
+
 @dataclass(eq=False)
 class DecoyHubNull:
     """The rate for a variable that is independent of the rest, as the rest are."""
@@ -138,23 +164,9 @@ class DecoyHubNull:
         return min(float(np.mean(decoys.weights * (counts >= degree) / counts)), 1 / degree)
 
     def curve(self, degree: int) -> RateCurve:
-        """A ladder of levels, from the far tail up to where false hubs are certain.
+        def by_chance(log_level: Any) -> float:
+            return np.log(self.n_candidates) + _log_binomial_tail(degree, self.n_neighbours, log_level)
 
-        Where even the lowest rung has decoys in modules, their share stands below it: it can only fall.
-        Otherwise the rate goes on from the last such rung as that of independent variables does.
-        """
-        log_pairs, rungs = np.log(self.n_candidates * self.n_neighbours), list[tuple[float, float, float]]()
-        level = -16 - log_pairs
-        while not rungs or (max(rungs[-1][1:]) < CERTAIN and level < 0):
-            level = min(level + (2.5 if level + log_pairs < -4 else 0.5), 0.0)
-            sampled = log_pairs + level + np.log(self._share(degree, level) + 1e-300)
-            independent = np.log(self.n_candidates) + _log_binomial_tail(degree, self.n_neighbours, level)
-            rungs.append((level, sampled, independent))
-        levels, by_decoys, by_chance = np.transpose(rungs)
-        slope = float(degree)
-        if (modular := by_decoys > by_chance + np.log(MODULAR)).any():
-            lowest = int(modular.argmax())
-            by_decoys[:lowest] = by_chance[:lowest] + by_decoys[lowest] - by_chance[lowest]
-            slope = slope if lowest else 1.0
-        rates = np.maximum.accumulate(np.maximum(by_decoys, by_chance)) + 1e-9 * np.arange(len(levels))
-        return RateCurve(levels, rates, slope)
+        return decoy_curve(
+            partial(self._share, degree), by_chance, np.log(self.n_candidates * self.n_neighbours), degree
+        )

@@ -10,7 +10,7 @@ from scipy import special
 from corrgraph._base import Array, Floats, Indices, compiled_sums
 from corrgraph._inference.rank_tails import smooth_log_tail, tied_log_tails
 from corrgraph._scan import Block, Pairs
-from corrgraph._scan.exact import pair_correlations
+from corrgraph._scan.exact import dot_products, pair_correlations
 from corrgraph._scores.ranks import TIED
 from corrgraph._tail import log_tail, tail_threshold
 
@@ -244,19 +244,8 @@ class PairTest(GaussianTest):
         return sizes[np.maximum(np.searchsorted(reached, closeness) - 1, 0)]
 
 
-@compiled_sums
-def _dot_products(left: Array, right: Array, rows: Array, columns: Indices) -> Array:
-    products = np.empty(len(rows), left.dtype)
-    for c in range(len(rows)):
-        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), left.dtype.type(0)
-        for k in range(left.shape[1]):
-            total += left[i, k] * right[j, k]
-        products[c] = total
-    return products
-
-
 def _tested_correlations(left: Block, right: Block, pairs: Pairs) -> Array:
     x, y = left.traits.units, right.traits.units
     if pairs.unshared is None:
-        return _dot_products(x, y, pairs.source, pairs.target)
+        return dot_products(x, y, pairs.source, pairs.target)
     return np.nan_to_num(pair_correlations((x, left.mask), (y, right.mask), pairs.source, pairs.target)[0])

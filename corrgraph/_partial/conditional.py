@@ -1,17 +1,18 @@
 """The test of a pair given the neighbours of one of its ends."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.pairs import PairTest, Traits
 from corrgraph._partial.residuals import Residuals, residuals, rough_partials
-from corrgraph._scan import Block, Loadable, Pairs, Workers
+from corrgraph._scan import Block, Pairs, Workers
 from corrgraph._scan.blas import BlasEngine
+from corrgraph._stages.gather import Gathered
 from corrgraph._tail import tail_threshold
 
 OWNERS = 512  # variables to a task of the sieve
@@ -24,45 +25,6 @@ NEARLY_AS_STRONG = 8.0
 # Many weak go-betweens add up to a strong echo, so they count if they pass a joint test at this level.
 # It is strict because they were chosen for being correlated, and a hub's leaves would hide each other.
 ADDS_MORE = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The scanned scores of some variables and their traits, by row rather than by block."""
-
-    row: Array  # of each node, or -1; a last entry of -1 keeps the padding of a list of neighbours
-    units: Floats
-    present: Mask | None
-    traits: Traits | None
-
-    @classmethod
-    def gather(cls, blocks: Sequence[Loadable], wanted: Mask, n_samples: int) -> "Scores":
-        """The scores of the nodes that are True in `wanted`."""
-        row = np.append(np.where(wanted, np.cumsum(wanted) - 1, -1), -1).astype(np.int32)
-        count = int(wanted.sum())
-        units, present, traits = np.empty((count, n_samples)), None, None
-        for source in blocks:
-            if not (chosen := wanted[source.nodes]).any():
-                continue
-            block, rows = source.load(), row[source.nodes[chosen]]
-            units[rows] = block.units[chosen]
-            if block.present is not None:
-                present = np.ones(units.shape, bool) if present is None else present
-                present[rows] = block.present[chosen]
-            if block.traits is not None:
-                traits = traits or Traits(
-                    *(
-                        units if a is block.units else np.empty((count, *a.shape[1:]), a.dtype)
-                        for a in block.traits
-                    )
-                )
-                for whole, part in zip(traits, block.traits, strict=True):
-                    whole[rows] = part[chosen]
-        return cls(row, units, present, traits)
-
-    @property
-    def tested(self) -> Array:
-        return self.units if self.traits is None else self.traits.units
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +84,7 @@ class Neighbours:
 class ConditionalTest:
     """Tests pairs, whose sources are their owners, as `test` would test the two residuals."""
 
-    scores: Scores
+    scores: Gathered
     neighbours: Neighbours
     test: PairTest
     describe: Callable[[Array, Array | None, Traits], Traits] | None  # gives residuals their traits

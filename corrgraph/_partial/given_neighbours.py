@@ -12,11 +12,12 @@ from corrgraph._inference.multiplicity import RateCurve, familywise_level, fdr_l
 from corrgraph._inference.pairs import ALMOST_ONE, PairTest
 from corrgraph._memory import require_memory
 from corrgraph._messages import Message, listed, say
-from corrgraph._partial.conditional import ConditionalTest, Neighbours, Scores
+from corrgraph._partial.conditional import ConditionalTest, Neighbours
 from corrgraph._result.graph import Graph
 from corrgraph._scan import Block, Pairs, nearest
+from corrgraph._stages.gather import Gathered
 from corrgraph._stages.hubs import TestedView, n_nodes_in
-from corrgraph._stages.search import Figures, RetestingSearch
+from corrgraph._stages.search import Figures, Links, RetestingSearch
 from corrgraph._tail import log_tail
 
 MOST_NEIGHBOURS = 64
@@ -80,7 +81,7 @@ class NeighbourSearch(RetestingSearch):
         wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
         scores, describe = (
-            Scores.gather(self.blocks, wanted[:-1], n),
+            Gathered.of(self.blocks, wanted[:-1], n),
             self.adjustment.traits if self.adjustment else None,
         )
         return ConditionalTest(scores, neighbours, self.test.at(log_level), describe, self.cost, self.workers)
@@ -95,11 +96,11 @@ class NeighbourSearch(RetestingSearch):
         logs = np.where(lenient > GIVEN_BOTH, np.maximum(logs, lenient), logs)
         return Pairs(np.minimum(*ends), np.maximum(*ends), values, pairs.unshared, logs), n_given
 
-    def _graph(self, pairs: Pairs, n_given: float = 0) -> Graph:
+    def _graph(self, pairs: Pairs, n_given: float = 0) -> Links:
         test = replace(self.test.gaussian, dof_used=self.test.dof_used + n_given)
-        return Graph(self.names, pairs, test, self.n_tests, judged=True)
+        return Links(Graph(self.names, pairs, test, self.n_tests, judged=True))
 
-    def links(self, log_level: float | None, threshold: float = 0) -> Graph:
+    def links(self, log_level: float | None, threshold: float = 0) -> Links:
         if n_nodes_in(self.blocks) < 2:
             return self._graph(Pairs.join([]))
         reach = (

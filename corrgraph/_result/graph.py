@@ -59,6 +59,11 @@ class Graph:
     def keys(self) -> Indices:
         return pair_keys(self.pairs.source, self.pairs.target, len(self.names))
 
+    def shares_edges_with(self, other: "Graph") -> Array:
+        """Which edges the other graph has too."""
+        theirs = np.append(np.sort(other.keys), -1)
+        return theirs[np.searchsorted(theirs[:-1], keys := self.keys)] == keys
+
     def _over_ends(self, weights: Array | None) -> Array:
         ends = (self.pairs.source, self.pairs.target)
         return np.add(*(np.bincount(end, weights, len(self.names)) for end in ends))

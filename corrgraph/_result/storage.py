@@ -64,6 +64,9 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
         "settings": asdict(result.settings),
         "n_tests": graph.n_tests,
         "directed": graph.directed,
+        "categories": {
+            name: c.categories.tolist() for name, c in graph.columns.items() if isinstance(c, pd.Categorical)
+        },
         "test": [test.n_samples, test.dof_used, test.min_correlation],
         "hub_rate": [curve.log_levels, curve.log_rates, curve.slope],
         "features": sorted(result.features),
@@ -109,10 +112,8 @@ def _read_graph(edges: pd.DataFrame, own: dict[str, Any], names: pd.Index) -> Gr
     unshared = test.n_samples - edges.pop("n_samples").to_numpy(np.int32)
     pairs = Pairs(ends[0], ends[1], correlations, unshared if unshared.any() else None, logs)
     adjusted = edges.pop("log_pvalue_adjusted").to_numpy(float) if "log_pvalue_adjusted" in edges else None
-    columns = {
-        str(name): column.to_numpy() if column.dtype != "category" else column.array
-        for name, column in edges.items()
-    }
+    columns: dict[str, Any] = {str(name): column.to_numpy() for name, column in edges.items()}
+    columns |= {name: pd.Categorical(edges[name], kinds) for name, kinds in own["categories"].items()}
     return Graph(names, pairs, test, own["n_tests"], True, adjusted, columns, own["directed"])
 
 

@@ -35,7 +35,7 @@ def float32_error(n_samples: int) -> float:
     return float(np.expm1((min(n_samples, RUN) + n_samples // RUN + 2) * 2.0**-24))
 
 
-def _products(left: Array, right: Array) -> Array:
+def float32_products(left: Array, right: Array) -> Array:
     products = left[:, :RUN] @ right[:, :RUN].T
     for start in range(RUN, left.shape[1], RUN):
         products += left[:, start : start + RUN] @ right[:, start : start + RUN].T
@@ -63,7 +63,7 @@ class BlasEngine:
             rows, pieces = slice(top, top + SIDE), []
             for first in range(top if upper else 0, len(scale), SIDE):
                 columns = slice(first, first + SIDE)
-                products = _products(left.data[0][rows], right.data[0][columns])
+                products = float32_products(left.data[0][rows], right.data[0][columns])
                 by_row, by_column = (need[rows], weight[rows]), (scale[columns], slack[columns])
                 found = _select(products, *by_row, *by_column, upper and first == top, out)
                 pieces.append(out[:, :found] + np.array([[top], [first]], np.int32))

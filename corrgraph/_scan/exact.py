@@ -49,6 +49,17 @@ def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Indices) 
 
 
 @compiled_sums
+def dot_products(left: Array, right: Array, rows: Array, columns: Indices) -> Array:
+    products = np.empty(len(rows), left.dtype)
+    for c in range(len(rows)):
+        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), left.dtype.type(0)
+        for k in range(left.shape[1]):
+            total += left[i, k] * right[j, k]
+        products[c] = total
+    return products
+
+
+@compiled_sums
 def _refine(left: Array, right: Array, rows: Array, columns: Indices, bars: Floats, values: Array) -> int:
     """Move the pairs that reach their bars to the front, and return their number."""
     kept = 0

@@ -28,7 +28,7 @@ class Found(NamedTuple):
 
 
 @dataclass
-class _Strongest:
+class Strongest:
     """A collection of pairs whose threshold rises so that at most `most` of them remain."""
 
     threshold: float
@@ -44,7 +44,7 @@ class _Strongest:
         if self.count > self.most * (1 if self.refuse else 1.25):
             self.fit()
 
-    def merge(self, other: "_Strongest") -> None:
+    def merge(self, other: "Strongest") -> None:
         self.rejected += other.rejected
         if other.threshold > self.threshold:
             self._raise_to(other.threshold)
@@ -70,7 +70,7 @@ class _Strongest:
         self._raise_to(float(np.nextafter(sizes[first_out], 2)))
 
 
-def _block_pairs(left: Block, right: Block, found: _Strongest, judge: Judge | None) -> _Strongest:
+def _block_pairs(left: Block, right: Block, found: Strongest, judge: Judge | None) -> Strongest:
     bars = np.full(len(left.nodes), found.threshold)
     for pairs in scan_blocks(left, right, bars):
         if judge is not None:
@@ -97,10 +97,10 @@ def pairs_above(
 
     Past `most` pairs the threshold rises until they fit or, with `refuse`, `TooManyPairs` is raised.
     """
-    found = _Strongest(threshold, np.inf if most is None else most, refuse)
+    found = Strongest(threshold, np.inf if most is None else most, refuse)
 
-    def arguments(*_: Loadable) -> tuple[_Strongest, Judge | None]:
-        return _Strongest(found.threshold, found.most, refuse), judge
+    def arguments(*_: Loadable) -> tuple[Strongest, Judge | None]:
+        return Strongest(found.threshold, found.most, refuse), judge
 
     for *_, part in workers.map_couples(_block_pairs, blocks, others, arguments, "Scanning"):
         found.merge(part)

@@ -37,18 +37,20 @@ def _deal(values: Array, order: Indices, rows: Array, scores: Array, out: Array)
             start = stop
 
 
-def _by_order(values: Array, present: Mask | None, scores: Callable[[int], Array]) -> Array:
+def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array]) -> list[Floats]:
+    """For each function of a count, its scores dealt out to each row's values from the least up."""
     counts = np.full(len(values), values.shape[1]) if present is None else present.sum(1)
     order = np.argsort(values if present is None else np.where(present, values, np.inf), axis=1)
-    out = np.zeros(values.shape)
+    outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
     for count in np.unique(counts):
-        _deal(values, order, np.flatnonzero(counts == count), scores(int(count)), out)
-    return out
+        for out, of_count in zip(outs, scores, strict=True):
+            _deal(values, order, np.flatnonzero(counts == count), of_count(int(count)), out)
+    return outs
 
 
 def ranks(values: Array, present: Mask | None) -> Array:
     """Each row's centred ranks, over its own samples."""
-    return _by_order(values, present, _centred_ranks)
+    return by_order(values, present, _centred_ranks)[0]
 
 
 def normal_scores(values: Array, present: Mask | None) -> tuple[Array, Array]:
@@ -57,7 +59,7 @@ def normal_scores(values: Array, present: Mask | None) -> tuple[Array, Array]:
     That is the share of length that ties cost: 0 without ties, 0.2 for a fair coin, and near
     1 for a row that is nearly constant.
     """
-    scores = _by_order(values, present, normal_quantiles)
+    scores = by_order(values, present, normal_quantiles)[0]
     lengths = np.sqrt(np.einsum("ij,ij->i", scores, scores))
     scores /= np.where(lengths > 0, lengths, 1)[:, None]
     return scores, np.maximum(1 - lengths, 0)

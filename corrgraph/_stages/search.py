@@ -1,7 +1,7 @@
 """From prepared scores to a graph: choose the level, scan, and keep within the edge budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -269,11 +269,22 @@ def within_budget(found: Found, settings: Settings) -> Found:
     return found._replace(graph=graph.take(sizes >= bar), threshold=bar, capped=True)
 
 
+class Links(NamedTuple):
+    graph: Graph
+    raised_to: float = 0  # the threshold, if there were too many pairs to hold
+
+
 @dataclass(frozen=True, eq=False)
 class RetestingSearch(Search):
     """A search whose pairs get another statistic, or a second test, and so carry their whole p-value."""
 
-    def links(self, log_level: float | None, threshold: float = 0) -> Graph:
+    max_edges: int = field(default=Settings.max_edges, kw_only=True)
+
+    @property
+    def most_pairs(self) -> int:
+        return self.max_edges + SPARE
+
+    def links(self, log_level: float | None, threshold: float = 0) -> Links:
         """The pairs that reach the level or, with none, the threshold."""
         raise NotImplementedError
 
@@ -281,17 +292,21 @@ class RetestingSearch(Search):
         level = self.log_level(settings, hub_rate) if settings.automatic else None
         hub_level, k = hub_rate.log_level(CERTAIN), settings.min_degree
         if level is None:
-            graph, links = self.links(None, settings.threshold), self.best_links(k, hub_level)
-            return within_budget(Found(graph, settings.threshold, links[:, -1]), settings)
-        graph = self.links(max(level, hub_level))
+            graph, raised_to = self.links(None, settings.threshold)
+            if raised_to:
+                raise too_many_edges(settings.threshold, settings, raised_to)
+            return within_budget(
+                Found(graph, settings.threshold, self.best_links(k, hub_level)[:, -1]), settings
+            )
+        graph, raised_to = self.links(max(level, hub_level))
         links = self._best_in(graph, k)[:, -1]
         graph = graph.take(graph.log_pvalues() <= level)
         # What is reported need not be what is tested, so it can lie under the floor.
         threshold = float(np.abs(graph.pairs.correlation).min(initial=graph.test.floor_at(level)))
-        return within_budget(Found(graph, threshold, links), settings)
+        return within_budget(Found(graph, threshold, links, raised_to > 0), settings)
 
     def _best_in(self, graph: Graph, k: int) -> Array:
         return best_links((graph.pairs.source, graph.pairs.target), graph.log_pvalues(), k, len(self.names))
 
     def best_links(self, k: int, log_level: float) -> Array:
-        return self._best_in(self.links(log_level), k)
+        return self._best_in(self.links(log_level).graph, k)

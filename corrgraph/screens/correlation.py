@@ -1,10 +1,19 @@
 """The marginal correlation screen."""
 
+from dataclasses import replace
 from typing import Any, Self
 
+from corrgraph._adjust.examination import Rows
 from corrgraph._data.design import read_design
+from corrgraph._data.row_labels import row_order
+from corrgraph._messages import say
 from corrgraph._stages.fit import screen_all_pairs
 from corrgraph.screens.selector import SelectingScreen
+
+SERIES = (
+    "Only links within the same row were tested. For those with a delay, set `max_lag` in a "
+    "LaggedCorrelationScreen."
+)
 
 
 class CorrelationScreen(SelectingScreen):
@@ -91,4 +100,6 @@ class CorrelationScreen(SelectingScreen):
         result, scores = screen_all_pairs(
             data, read_design(data, covariates, groups), settings, data.values.shape[0]
         )
+        if "serial" in scores.prepared.findings or row_order(data, settings) in (Rows.DATED, Rows.SERIES):
+            result = replace(result, account=result.account.extended(say(SERIES)))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)

@@ -99,7 +99,7 @@ def test_a_cluster_gets_each_block_once_and_survives_a_lost_worker(tmp_path):
     ):
         with get_task_stream() as stream:
             assert CorrelationScreen().fit(X).edges().equals(local.edges())
-        survived = pairs_above(blocks, 0.9, Workers(), judge=die_once).pairs
+        survived = pairs_above(blocks, 0.8, Workers(), judge=die_once).pairs
     assert sum(task["key"].startswith("loads") for task in stream.data) == len(blocks) > 2
     assert (tmp_path / "died").exists()
-    assert np.array_equal(survived.correlation, pairs_above(blocks, 0.9, Workers(1)).pairs.correlation)
+    assert np.array_equal(survived.correlation, pairs_above(blocks, 0.8, Workers(1)).pairs.correlation)

@@ -1,0 +1,1 @@
+"""Nodes of several channels: measured ones, or functions of one variable."""

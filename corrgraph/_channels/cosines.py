@@ -1,0 +1,100 @@
+"""A variable's channels for smooth dependence: the first few cosines of its ranks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._base import Floats, Indices
+from corrgraph._data.settings import Settings
+from corrgraph._data.table import Data, Normalisation
+from corrgraph._memory import require_memory
+from corrgraph._scan import Pairs
+from corrgraph._scan.exact import dot_products, pair_correlations
+from corrgraph._scores.matrix import Matrix
+from corrgraph._scores.ranks import by_order, normal_scores, ranks
+from corrgraph._scores.units import standardise
+from corrgraph._stages.prepare import prepare
+from corrgraph._stages.prepared import Prepared
+
+# Traced to benchmarks/dependence.py: more have less mean power, and cost as their square.
+MOST_COSINES = 4
+SAMPLES_TO_A_COSINE = 12  # fewer make a channel that rests on a few samples
+# From this tie loss on (half of the values equal), a variable has one channel: its own values. Cosines of
+# what
+# a guard makes of its ties would bring back the very patterns that the guard removed.
+MOSTLY_TIED = 0.09
+
+
+def _cosine(order: int) -> Callable[[int], Floats]:
+    return lambda count: np.cos(order * np.pi * (np.arange(count) + 0.5) / count)
+
+
+def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
+    """The channels of the adjusted scores, on the rows in use, and each one's variable."""
+    n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
+    require_memory(45 * MOST_COSINES * n * prepared.n_usable, f"Expanding {prepared.n_usable:,} variables")
+    channels, nodes = [np.zeros((1, n), np.float32)], [np.full(1, -1)]  # a table needs a column
+    for block in (source.load() for source in prepared.blocks):
+        values = matrix.take(block.nodes)
+        tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
+        distinct = 1 + (np.diff(np.sort(values, axis=1), axis=1) > 0).sum(1)
+        counts = np.minimum(block.mask.sum(1) * (1 - 5 * tie_loss) // SAMPLES_TO_A_COSINE, distinct - 1).clip(
+            2, MOST_COSINES
+        )
+        counts[(tie_loss >= MOSTLY_TIED) | (distinct < 3)] = 0
+        single, orders = counts == 0, range(1, int(counts.max()) + 1)
+        channels.append(values[single].astype(np.float32))
+        nodes.append(block.nodes[single])
+        for order, cosines in zip(
+            orders, by_order(block.units, block.present, *map(_cosine, orders)), strict=True
+        ):
+            channels.append(np.where(block.mask, cosines, np.nan)[counts >= order].astype(np.float32))
+            nodes.append(block.nodes[counts >= order])
+    owners, rows = (
+        np.concatenate(nodes),
+        slice(None) if prepared.design.rows is None else prepared.design.rows,
+    )
+    induced = (data.normalisation or Normalisation()).induced
+    record = None if induced is None else Normalisation(induced=induced[owners])
+    index = None if data.index is None else data.index[rows]
+    expanded = replace(
+        data,
+        values=np.vstack(channels).T,
+        names=pd.RangeIndex(len(owners)),
+        index=index,
+        normalisation=record,
+    )
+    return expanded, owners
+
+
+def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tuple[Prepared, Indices]:
+    """The channels' scores, and each one's variable.
+
+    They go through the guards again: an even cosine measures spread, which has a memory, a trend and batch
+    effects of its own. What the first guards fitted to the variables stays spent.
+    """
+    expanded, owners = _as_cosines(data, variables)
+    design = replace(variables.design, rows=None)
+    channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
+    spent = max(variables.test.dof_used - channels.test.dof_used, 0)
+    if variables.acting is not None:
+        spent += float(variables.largest_block.traits.own_dof.mean())
+    null = channels.test.guarded
+    null = None if null is None else replace(null, dof_used=null.dof_used + spent)
+    return replace(
+        channels, test=replace(channels.test, dof_used=channels.test.dof_used + spent, guarded=null)
+    ), owners
+
+
+def rank_correlations(variables: Prepared, pairs: Pairs) -> Floats:
+    """Spearman's correlations of some pairs' adjusted scores."""
+    shape = variables.n_variables, variables.test.n_samples
+    units, present = np.zeros(shape), np.ones(shape, bool)
+    for block in (source.load() for source in variables.blocks):
+        standardise(own := ranks(block.units, block.present), block.present)
+        units[block.nodes], present[block.nodes] = own, block.mask
+    if variables.n_missing:
+        return pair_correlations((units, present), (units, present), pairs.source, pairs.target)[0]
+    return dot_products(units, units, pairs.source, pairs.target).clip(-1, 1)

@@ -1,0 +1,130 @@
+"""The search among nodes of several channels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from corrgraph._base import MIN_SAMPLES, Floats, Indices
+from corrgraph._channels import wilks
+from corrgraph._channels.bundles import Bundle
+from corrgraph._inference.multiplicity import RateCurve
+from corrgraph._inference.pairs import PairTest
+from corrgraph._inference.rank_tails import smooth_log_tail
+from corrgraph._messages import Message
+from corrgraph._result.graph import Graph
+from corrgraph._scan import Pairs
+from corrgraph._scan.pillai import cross_products, traces_above
+from corrgraph._scan.threshold import Strongest
+from corrgraph._stages.search import Figures, Links, RetestingSearch
+
+PRODUCTS = 200_000  # between channels, that are judged at a time
+
+
+@dataclass(frozen=True)
+class BoundedHubNull:
+    """Markov's bound: a false hub of some degree takes that many of the false edges' ends."""
+
+    n_tests: float
+
+    def curve(self, degree: int) -> RateCurve:
+        return RateCurve.power(np.log(2 * self.n_tests / degree), 1)
+
+
+def _squared_scores(log_pvalues: Floats) -> Floats:
+    """Nearly the squares of the normal scores. Two of these are divided, which cancels what is amiss."""
+    return -2 * log_pvalues - np.log1p(-2 * log_pvalues)
+
+
+def _discounted(
+    test: PairTest, left: Bundle, right: Bundle, rows: Indices, columns: Indices, crosses: Floats
+) -> Floats:
+    """Each product between two channels, at the size whose Gaussian p-value is its guarded one."""
+    assert test.guarded is not None and left.tested is not None and right.tested is not None
+    (_, k, n), m = left.bases.shape, right.bases.shape[1]
+    if test.separate:
+        crosses = cross_products(
+            left.tested.units.reshape(-1, k, n), right.tested.units.reshape(-1, m, n), rows, columns
+        )
+    first, second = np.divmod(np.arange(k * m, dtype=np.int32), m)
+    values = crosses.ravel().astype(np.float32)
+    pairs = Pairs((k * rows[:, None] + first).ravel(), (m * columns[:, None] + second).ravel(), values)
+    guarded = test.guarded.log_pvalues(left.tested, right.tested, pairs, np.full(len(values), n, np.int32), 0)
+    none = np.zeros(len(values), np.float32)
+    plain = smooth_log_tail(values, none + np.float32(n - test.dof_used), none, none)
+    shares = np.minimum(_squared_scores(guarded) / np.maximum(_squared_scores(plain), np.float32(1e-12)), 1)
+    squares = -np.expm1(shares * np.log1p(-np.minimum(values * values, np.float32(1 - 1e-7))))
+    return np.copysign(np.sqrt(np.maximum(squares, 0)), values).reshape(crosses.shape).astype(float)
+
+
+def judged(
+    test: PairTest, left: Bundle, right: Bundle, rows: Indices, columns: Indices, largest: float
+) -> Pairs:
+    """Those of these pairs, by position, whose lambda is at most `largest`, with their figures."""
+    crosses = cross_products(left.bases, right.bases, rows, columns)
+    kept = np.flatnonzero((lambdas := wilks.wilks_lambda(crosses)) <= largest)
+    rows, columns, crosses, lambdas = rows[kept], columns[kept], crosses[kept], lambdas[kept]
+    n, correlations, unshared = test.n_samples, wilks.first_correlations(crosses), None
+    if test.guarded is not None:
+        crosses = _discounted(test, left, right, rows, columns, crosses)
+    if left.presence is not None and right.presence is not None:
+        # Gaps count as means. That shrinks a correlation, and gaps in the same rows widen its null.
+        x, y = left.presence[rows], right.presence[columns]
+        overlap, unshared = np.einsum("ij,ij->i", x, y), n - np.count_nonzero(x * y, axis=1).astype(np.int32)
+        inflation = np.maximum(n * overlap / (x.sum(1) * y.sum(1)), 1)
+        crosses = crosses * ((n - unshared >= MIN_SAMPLES) / np.sqrt(inflation))[:, None, None]
+    if test.guarded is not None or unshared is not None:
+        lambdas = np.maximum(lambdas, wilks.wilks_lambda(crosses))
+    logs = wilks.log_pvalues(lambdas, n - 1 - test.dof_used, (left.bases.shape[1], right.bases.shape[1]))
+    return Pairs(rows, columns, correlations, unshared, logs.astype(np.float32) if test.guarded else logs)
+
+
+def _bundle_pairs(left: Any, right: Any, test: PairTest, found: Strongest) -> Strongest:
+    ranks, largest = (left.bases.shape[1], right.bases.shape[1]), 1.0
+    if test.log_level is not None:
+        largest = wilks.largest_lambda(test.log_level, test.n_samples - 1 - test.dof_used, ranks)
+    # Lambda is at least 1 less the sum of the squared correlations, and that sum is at least the first
+    # square.
+    for rows, columns in traces_above(left.bases, right.bases, max(1 - largest, found.threshold**2)):
+        for start in range(0, len(rows), step := max(PRODUCTS // (ranks[0] * ranks[1]), 1)):
+            pairs = judged(
+                test, left, right, rows[start : start + step], columns[start : start + step], largest
+            )
+            pairs = pairs.take(
+                (np.asarray(pairs.log_pvalue) <= (test.log_level or 0))
+                & (pairs.correlation >= found.threshold)
+            )
+            ends = left.nodes[pairs.source], right.nodes[pairs.target]
+            found.add(replace(pairs, source=np.minimum(*ends), target=np.maximum(*ends)))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelSearch(RetestingSearch):
+    """Tests all canonical correlations of each pair of nodes. `blocks` are bundles, and `test` is of
+    channels."""
+
+    def links(self, log_level: float | None, threshold: float = 0) -> Links:
+        found = Strongest(threshold, self.most_pairs, refuse=False)
+
+        def arguments(*_: Any) -> tuple[PairTest, Strongest]:
+            return self.test.at(log_level), Strongest(found.threshold, found.most, refuse=False)
+
+        for *_, part in self.workers.map_couples(_bundle_pairs, self.blocks, None, arguments, "Scanning"):
+            found.merge(part)
+        found.fit()
+        graph = Graph(self.names, Pairs.join(found.pieces), self.test.gaussian, self.n_tests, judged=True)
+        return Links(graph, found.threshold * (found.threshold > threshold))
+
+    def locate(self, node: int) -> tuple[Any, Indices] | None:
+        """The node's bundle, and its position there."""
+        return next(
+            ((b, np.flatnonzero(b.nodes == node).astype(np.int32)) for b in self.blocks if node in b.nodes),
+            None,
+        )
+
+    def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
+        if (left := self.locate(first)) is None or (right := self.locate(second)) is None:
+            return Figures(np.array([np.nan]), np.zeros(1, int), np.zeros(1)), None
+        pair = judged(self.test, left[0], right[0], left[1], right[1], 1)
+        return Figures(pair.correlation, self.test.shared(pair), np.asarray(pair.log_pvalue)), None

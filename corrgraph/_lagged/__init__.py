@@ -1,0 +1,1 @@
+"""Links with a delay: who leads whom, and by how much."""

@@ -1,0 +1,89 @@
+"""When each row was taken, in steps, so that a lag pairs the right rows."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corrgraph._base import Indices
+from corrgraph._data.row_labels import dates_of
+from corrgraph._messages import refusal
+
+DAY = pd.Timedelta(days=1)
+JITTER = 0.2  # of a step
+LONGEST_HOLIDAY = 5 * DAY  # from one trading day to the next
+SHORTEST_MONTH = 28 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Each row's group, and its number of steps from that group's start."""
+
+    groups: Indices
+    ticks: Indices
+    step: pd.Timedelta | None = None  # None where rows have no dates, or a step is no fixed time
+
+    def take(self, rows: Indices | None) -> "Timeline":
+        return self if rows is None else Timeline(self.groups[rows], self.ticks[rows], self.step)
+
+    def earlier(self, lag: int) -> Indices:
+        """For each row, the one this many steps before it in its group, or -1."""
+        keys = self.groups.astype(np.int64) * (int(self.ticks.max()) + abs(lag) + 1) + self.ticks
+        return pd.Index(keys).get_indexer(keys - lag)
+
+    def steps_in(self, lag: Any, name: str) -> float:
+        """A lag that is a number of rows or a duration, in steps."""
+        if not isinstance(lag, str | timedelta | np.timedelta64):
+            return int(lag)
+        if self.step is None:
+            raise refusal(
+                f"`{name}` is a duration, which needs rows with dates a fixed time apart. Months and trading "
+                "days are not. Give a number of rows."
+            )
+        return round(pd.Timedelta(lag) / self.step, 6)
+
+
+def _steps_between(dates: pd.DatetimeIndex, previous: Indices) -> tuple[Indices, pd.Timedelta | None]:
+    """How many steps each row lies after its `previous` one, where it has one."""
+    later = np.flatnonzero(previous >= 0)
+    ends, starts = dates[later], dates[previous[later]]
+    if ((spans := ends - starts) <= pd.Timedelta(0)).any():
+        raise refusal(
+            "The dates of the rows are not in order: {date} is not after the one before it. Sort "
+            "the rows, and "
+            "if they are several series, name those with `groups`.",
+            date=ends[np.argmax(spans <= pd.Timedelta(0))],
+        )
+    step = spans.sort_values()[(len(spans) - 1) // 2]
+    counts, is_fixed = (spans / step).to_numpy(), step < SHORTEST_MONTH
+    if step == DAY and dates.dayofweek.max() < 5 and spans.max() > DAY:
+        counts, is_fixed = np.where(spans <= LONGEST_HOLIDAY, 1, counts), False
+    elif not is_fixed:
+        months = (12 * (ends.year - starts.year) + ends.month - starts.month).to_numpy()
+        counts, is_fixed = (
+            (months / months.min(), False) if spans.nunique() > 1 and months.min() else (counts, True)
+        )
+    if (odd := (np.abs(counts - np.rint(counts)) > JITTER) | (counts < 0.5)).any():
+        raise refusal(
+            "The dates of the rows are uneven: most are {step} apart, but {date} comes {span} after the one "
+            "before it. Resample them to an even step, or drop the dates to count lags in rows.",
+            step=step,
+            date=ends[odd.argmax()],
+            span=spans[odd.argmax()],
+        )
+    steps = np.zeros(len(dates), int)
+    steps[later] = np.rint(counts)
+    return steps, step if is_fixed else None
+
+
+def read_timeline(index: pd.Index | None, groups: Indices) -> Timeline:
+    """Rows follow each other, unless their dates show that some are missing. Trading days follow
+    each other."""
+    dates = pd.Timestamp(0) + index if isinstance(index, pd.TimedeltaIndex) else dates_of(index)
+    previous = pd.Series(np.arange(len(groups))).groupby(groups).shift(fill_value=-1).to_numpy()
+    steps, step = (previous >= 0).astype(int), None
+    if dates is not None and steps.any():
+        steps, step = _steps_between(dates, previous)
+    return Timeline(groups, pd.Series(steps).groupby(groups).cumsum().to_numpy(), step)

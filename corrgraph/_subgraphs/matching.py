@@ -1,0 +1,231 @@
+"""Finding copies of a shape in a graph, by backtracking that stops as soon as it has enough.
+
+Edges are known by their rank, from the most significant. A limit on the rank is a stricter graph.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corrgraph._base import Indices, Mask, compiled
+from corrgraph._shapes import Shape
+
+ABSENT = np.iinfo(np.int32).max
+
+
+class Adjacency(NamedTuple):
+    """Each node's neighbours and the ranks of those edges: in order of rank, and again in order of node."""
+
+    starts: Indices
+    neighbours: Indices
+    ranks: Indices
+    sorted_neighbours: Indices
+    sorted_ranks: Indices
+
+
+class Plans(NamedTuple):
+    """Orders in which to place a shape's nodes, one for each unlike way to start."""
+
+    orders: Indices  # plans by places: the shape's node
+    linked: Mask  # plans by places by places
+    twins: Indices  # plans by places: an earlier place that is interchangeable with it, or -1
+
+
+@compiled
+def _lists(
+    source: Indices, target: Indices, n_nodes: int
+) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+    starts = np.zeros(n_nodes + 1, np.int64)
+    for rank in range(len(source)):
+        starts[source[rank] + 1] += 1
+        starts[target[rank] + 1] += 1
+    starts = np.cumsum(starts)
+    lists, free = np.empty((4, starts[-1]), np.int32), starts.copy()
+    for rank in range(len(source)):
+        for a, b in ((source[rank], target[rank]), (target[rank], source[rank])):
+            lists[0, free[a]], lists[1, free[a]] = b, rank
+            free[a] += 1
+    free = starts.copy()
+    for a in range(n_nodes):
+        for k in range(starts[a], starts[a + 1]):
+            b = lists[0, k]
+            lists[2, free[b]], lists[3, free[b]] = a, lists[1, k]
+            free[b] += 1
+    return starts, lists[0], lists[1], lists[2], lists[3]
+
+
+def adjacency(source: Indices, target: Indices, n_nodes: int) -> Adjacency:
+    """Of edges that are in order of rank."""
+    return Adjacency(*_lists(source, target, n_nodes))
+
+
+def plans(shape: Shape, n_fixed: int) -> Plans:
+    """For copies through a given node or, with two fixed, through a given edge."""
+    linked, nodes = shape.adjacency, range(shape.size)
+    starts = [(a,) for a in nodes] if n_fixed == 1 else [(a, b) for a in nodes for b in nodes if linked[a, b]]
+    orders = [
+        list(start)
+        for start in sorted({min(tuple(s[a] for a in start) for s in shape.symmetries) for start in starts})
+    ]
+    twins = np.full((len(orders), shape.size), -1)
+    for order, own in zip(orders, twins, strict=True):
+        while len(order) < shape.size:
+            order.append(max((a for a in nodes if a not in order), key=lambda a: linked[a, order].sum()))
+            for place, earlier in enumerate(order[n_fixed:-1], n_fixed):
+                if not np.delete(linked[earlier] ^ linked[order[-1]], [earlier, order[-1]]).any():
+                    own[len(order) - 1] = place
+    return Plans(np.array(orders), np.array([linked[np.ix_(order, order)] for order in orders]), twins)
+
+
+@compiled
+def _fits(
+    graph: Adjacency, linked: Mask, marks: Indices, placed: Indices, depth: int, via: int, limit: int
+) -> bool:
+    """Whether the node at `depth` is new, and has its edges to all earlier places but `via`."""
+    node = placed[depth]
+    for place in range(depth):
+        if placed[place] == node:
+            return False
+        if place != via and linked[depth, place]:
+            if place == 0:
+                rank = marks[node]
+            else:
+                low, high = graph.starts[placed[place]], graph.starts[placed[place] + 1]
+                at = low + np.searchsorted(graph.sorted_neighbours[low:high], node)
+                rank = graph.sorted_ranks[at] if at < high and graph.sorted_neighbours[at] == node else ABSENT
+            if rank > limit:
+                return False
+    return True
+
+
+@compiled
+def _complete(
+    graph: Adjacency,
+    ways: Plans,
+    first: Indices,
+    marks: Indices,
+    state: Indices,
+    n_fixed: int,
+    limit: int,
+    out: Indices,
+) -> int:
+    """Fill `out` with copies through the fixed nodes in `state[0]`, and return their number.
+
+    `first` lists the first node's neighbours, and `marks` has the ranks of those edges by node.
+    """
+    found, size, placed, via, cursor = 0, ways.orders.shape[1], state[0], state[1], state[2]
+    for plan in range(len(ways.orders)):
+        linked, depth, fresh = ways.linked[plan], n_fixed, True
+        while depth >= n_fixed:
+            if fresh:  # go through the shortest list of neighbours that this place must be in
+                shortest, cursor[depth], fresh = ABSENT, 0, False
+                for place in range(depth):
+                    length = (
+                        len(first)
+                        if place == 0
+                        else graph.starts[placed[place] + 1] - graph.starts[placed[place]]
+                    )
+                    if linked[depth, place] and length < shortest:
+                        shortest, via[depth] = length, place
+            node, at = -1, cursor[depth]
+            if via[depth] == 0:
+                node = first[at] if at < len(first) and marks[first[at]] <= limit else -1
+            elif (at := graph.starts[placed[via[depth]]] + at) < graph.starts[placed[via[depth]] + 1]:
+                node = graph.neighbours[at] if graph.ranks[at] <= limit else -1
+            if node < 0:
+                depth -= 1
+                continue
+            cursor[depth] += 1
+            placed[depth], twin = node, ways.twins[plan, depth]
+            if (twin >= 0 and node < placed[twin]) or not _fits(
+                graph, linked, marks, placed, depth, via[depth], limit
+            ):
+                continue
+            if depth < size - 1:
+                depth, fresh = depth + 1, True
+                continue
+            for place in range(size):
+                out[found, ways.orders[plan, place]] = placed[place]
+            found += 1
+            if found == len(out):
+                return found
+    return found
+
+
+@compiled
+def _room(graph: Adjacency, ways: Plans, n_copies: int) -> tuple[Indices, Indices, Indices]:
+    size = ways.orders.shape[1]
+    return (
+        np.full(len(graph.starts), ABSENT, np.int32),
+        np.zeros((3, size), np.int64),
+        np.empty((n_copies, size), np.int64),
+    )
+
+
+@compiled
+def _mark(graph: Adjacency, node: int, marks: Indices) -> Indices:
+    """Note the node's edges in `marks`, and return its neighbours."""
+    own = slice(graph.starts[node], graph.starts[node + 1])
+    marks[graph.neighbours[own]] = graph.ranks[own]
+    return graph.neighbours[own]
+
+
+@compiled
+def mark_edges_in_copies(graph: Adjacency, ways: Plans, nodes: Indices, inside: Mask) -> None:
+    """Set `inside`, by rank, for each edge from these nodes to a higher one that lies in a copy."""
+    marks, state, out = _room(graph, ways, 1)
+    for node in nodes:
+        first = _mark(graph, node, marks)
+        for other in first[first > node]:
+            state[0, 0], state[0, 1] = node, other
+            inside[marks[other]] = _complete(graph, ways, first, marks, state, 2, len(inside), out) > 0
+        marks[first] = ABSENT
+
+
+@compiled
+def weakest_ranks(graph: Adjacency, ways: Plans, nodes: Indices, n_edges: int) -> Indices:
+    """For each node, the rank of the last edge of its best copy, or `n_edges` where it lies in none."""
+    marks, state, out = _room(graph, ways, 1)
+    ranks = np.empty(len(nodes), np.int64)
+    for k, node in enumerate(nodes):
+        first, low, high = _mark(graph, node, marks), -1, n_edges
+        while len(first) and high - low > 1:
+            state[0, 0], middle = node, (low + high) // 2
+            low, high = (
+                (low, middle)
+                if _complete(graph, ways, first, marks, state, 1, middle, out)
+                else (middle, high)
+            )
+        marks[first], ranks[k] = ABSENT, high
+    return ranks
+
+
+@compiled
+def completing(graph: Adjacency, ways: Plans, starts: Indices, neighbours: Indices, limit: int) -> Mask:
+    """Which of some further nodes, with these lists of neighbours, would lie in a copy."""
+    marks, state, out = _room(graph, ways, 1)
+    completes = np.zeros(len(starts) - 1, np.bool_)
+    for k in range(len(completes)):
+        first, state[0, 0] = neighbours[starts[k] : starts[k + 1]], -1
+        marks[first] = -1
+        completes[k] = _complete(graph, ways, first, marks, state, 1, limit, out) > 0
+        marks[first] = ABSENT
+    return completes
+
+
+@compiled
+def strongest_copies(
+    graph: Adjacency, ways: Plans, source: Indices, target: Indices, most: int
+) -> tuple[Indices, Indices]:
+    """Add the edges in turn, and list the copies that each completes, with its rank. A symmetric copy may
+    recur."""
+    marks, state, out = _room(graph, ways, most)
+    count, ranks = 0, np.empty(most, np.int64)
+    for rank in range(len(source)):
+        first = _mark(graph, source[rank], marks)
+        state[0, 0], state[0, 1] = source[rank], target[rank]
+        found = _complete(graph, ways, first, marks, state, 2, rank, out[count:])
+        marks[first], ranks[count : count + found] = ABSENT, rank
+        if (count := count + found) == most:
+            break
+    return out[:count], ranks[:count]
