@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from corrgraph._base import Floats, Indices
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
@@ -27,8 +27,12 @@ SAMPLES_TO_A_COSINE = 12  # fewer make a channel that rests on a few samples
 MOSTLY_TIED = 0.09
 
 
-def _cosine(order: int) -> Callable[[int], Floats]:
+def cosine(order: int) -> Callable[[int], Floats]:
     return lambda count: np.cos(order * np.pi * (np.arange(count) + 0.5) / count)
+
+
+def n_cosines(n_samples: Array | int) -> Array:
+    return np.clip(n_samples // SAMPLES_TO_A_COSINE, 2, MOST_COSINES)
 
 
 def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
@@ -40,15 +44,13 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
         values = matrix.take(block.nodes)
         tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
         distinct = 1 + (np.diff(np.sort(values, axis=1), axis=1) > 0).sum(1)
-        counts = np.minimum(block.mask.sum(1) * (1 - 5 * tie_loss) // SAMPLES_TO_A_COSINE, distinct - 1).clip(
-            2, MOST_COSINES
-        )
+        counts = np.minimum(n_cosines(block.mask.sum(1) * (1 - 5 * tie_loss)), distinct - 1)
         counts[(tie_loss >= MOSTLY_TIED) | (distinct < 3)] = 0
         single, orders = counts == 0, range(1, int(counts.max()) + 1)
         channels.append(values[single].astype(np.float32))
         nodes.append(block.nodes[single])
         for order, cosines in zip(
-            orders, by_order(block.units, block.present, *map(_cosine, orders)), strict=True
+            orders, by_order(block.units, block.present, *map(cosine, orders)), strict=True
         ):
             channels.append(np.where(block.mask, cosines, np.nan)[counts >= order].astype(np.float32))
             nodes.append(block.nodes[counts >= order])

@@ -8,20 +8,21 @@ import pandas as pd
 from corrgraph._base import Floats, Indices
 from corrgraph._channels.bundles import Bundled, bundle
 from corrgraph._channels.search import BoundedHubNull, ChannelSearch
+from corrgraph._channels.statistics import Statistic
 from corrgraph._data.settings import Settings
 from corrgraph._result.result import Feature, Result
 from corrgraph._stages.fit import KeptScores, require_neighbours, run_search
 from corrgraph._stages.gather import Gathered
 from corrgraph._stages.prepared import Prepared
 
-METHOD = (
-    "The canonical correlations of each pair of nodes were tested together by Wilks' lambda, with Rao's F "
-    "approximation."
-)
-
 
 def screen_channels(
-    prepared: Prepared, owners: Indices, names: pd.Index, settings: Settings, n_rows: int
+    prepared: Prepared,
+    owners: Indices,
+    names: pd.Index,
+    settings: Settings,
+    n_rows: int,
+    statistic: Statistic,
 ) -> tuple[Result, KeptScores, Bundled]:
     """`owners` has each prepared column's place in `names`, or -1."""
     require_neighbours(settings, len(names) - 1)
@@ -29,10 +30,17 @@ def screen_channels(
     count = np.count_nonzero(bundled.ranks)
     null, bundles = BoundedHubNull(max(count * (count - 1) / 2, 1)), bundled.bundles
     search = ChannelSearch(
-        names, bundles, prepared.test, prepared.workers, null, max_edges=settings.max_edges
+        names,
+        bundles,
+        prepared.test,
+        prepared.workers,
+        null,
+        max_edges=settings.max_edges,
+        statistic=statistic,
     )  # type: ignore[arg-type]
     result, scores = run_search(prepared, search, settings, n_rows, frozenset({Feature.HUB_DEGREES}))
-    return replace(result, account=result.account.extended(method=METHOD)), scores, bundled
+    method = f"The canonical correlations of each pair of nodes were tested together by {statistic.name}."
+    return replace(result, account=result.account.extended(method=method)), scores, bundled
 
 
 def channel_loadings(kept: KeptScores, owners: Indices, ends: tuple[int, int]) -> tuple[Indices, Floats]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
-from corrgraph._channels import wilks
 from corrgraph._channels.bundles import Bundle
+from corrgraph._channels.statistics import Statistic, first_correlations
 from corrgraph._inference.multiplicity import RateCurve
 from corrgraph._inference.pairs import PairTest
 from corrgraph._inference.rank_tails import smooth_log_tail
@@ -58,13 +58,19 @@ def _discounted(
 
 
 def judged(
-    test: PairTest, left: Bundle, right: Bundle, rows: Indices, columns: Indices, largest: float
+    statistic: Statistic,
+    test: PairTest,
+    left: Bundle,
+    right: Bundle,
+    rows: Indices,
+    columns: Indices,
+    least: float,
 ) -> Pairs:
-    """Those of these pairs, by position, whose lambda is at most `largest`, with their figures."""
+    """Those of these pairs, by position, whose statistic reaches `least`, with their figures."""
     crosses = cross_products(left.bases, right.bases, rows, columns)
-    kept = np.flatnonzero((lambdas := wilks.wilks_lambda(crosses)) <= largest)
-    rows, columns, crosses, lambdas = rows[kept], columns[kept], crosses[kept], lambdas[kept]
-    n, correlations, unshared = test.n_samples, wilks.first_correlations(crosses), None
+    kept = np.flatnonzero((sizes := statistic.sizes(crosses)) >= least)
+    rows, columns, crosses, sizes = rows[kept], columns[kept], crosses[kept], sizes[kept]
+    n, correlations, unshared = test.n_samples, first_correlations(crosses), None
     if test.guarded is not None:
         crosses = _discounted(test, left, right, rows, columns, crosses)
     if left.presence is not None and right.presence is not None:
@@ -74,21 +80,21 @@ def judged(
         inflation = np.maximum(n * overlap / (x.sum(1) * y.sum(1)), 1)
         crosses = crosses * ((n - unshared >= MIN_SAMPLES) / np.sqrt(inflation))[:, None, None]
     if test.guarded is not None or unshared is not None:
-        lambdas = np.maximum(lambdas, wilks.wilks_lambda(crosses))
-    logs = wilks.log_pvalues(lambdas, n - 1 - test.dof_used, (left.bases.shape[1], right.bases.shape[1]))
+        sizes = np.minimum(sizes, statistic.sizes(crosses))
+    logs = statistic.log_pvalues(sizes, n - 1 - test.dof_used, (left.bases.shape[1], right.bases.shape[1]))
     return Pairs(rows, columns, correlations, unshared, logs.astype(np.float32) if test.guarded else logs)
 
 
-def _bundle_pairs(left: Any, right: Any, test: PairTest, found: Strongest) -> Strongest:
-    ranks, largest = (left.bases.shape[1], right.bases.shape[1]), 1.0
+def _bundle_pairs(left: Any, right: Any, statistic: Statistic, test: PairTest, found: Strongest) -> Strongest:
+    ranks, least = (left.bases.shape[1], right.bases.shape[1]), -1.0
     if test.log_level is not None:
-        largest = wilks.largest_lambda(test.log_level, test.n_samples - 1 - test.dof_used, ranks)
-    # Lambda is at least 1 less the sum of the squared correlations, and that sum is at least the first
-    # square.
-    for rows, columns in traces_above(left.bases, right.bases, max(1 - largest, found.threshold**2)):
+        least = statistic.least_size(test.log_level, test.n_samples - 1 - test.dof_used, ranks)
+    for rows, columns in traces_above(
+        left.bases, right.bases, max(statistic.least_trace(least), found.threshold**2)
+    ):
         for start in range(0, len(rows), step := max(PRODUCTS // (ranks[0] * ranks[1]), 1)):
             pairs = judged(
-                test, left, right, rows[start : start + step], columns[start : start + step], largest
+                statistic, test, left, right, rows[start : start + step], columns[start : start + step], least
             )
             pairs = pairs.take(
                 (np.asarray(pairs.log_pvalue) <= (test.log_level or 0))
@@ -99,16 +105,22 @@ def _bundle_pairs(left: Any, right: Any, test: PairTest, found: Strongest) -> St
     return found
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ChannelSearch(RetestingSearch):
     """Tests all canonical correlations of each pair of nodes. `blocks` are bundles, and `test` is of
     channels."""
 
+    statistic: Statistic
+
     def links(self, log_level: float | None, threshold: float = 0) -> Links:
         found = Strongest(threshold, self.most_pairs, refuse=False)
 
-        def arguments(*_: Any) -> tuple[PairTest, Strongest]:
-            return self.test.at(log_level), Strongest(found.threshold, found.most, refuse=False)
+        def arguments(*_: Any) -> tuple[Statistic, PairTest, Strongest]:
+            return (
+                self.statistic,
+                self.test.at(log_level),
+                Strongest(found.threshold, found.most, refuse=False),
+            )
 
         for *_, part in self.workers.map_couples(_bundle_pairs, self.blocks, None, arguments, "Scanning"):
             found.merge(part)
@@ -126,5 +138,5 @@ class ChannelSearch(RetestingSearch):
     def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
         if (left := self.locate(first)) is None or (right := self.locate(second)) is None:
             return Figures(np.array([np.nan]), np.zeros(1, int), np.zeros(1)), None
-        pair = judged(self.test, left[0], right[0], left[1], right[1], 1)
+        pair = judged(self.statistic, self.test, left[0], right[0], left[1], right[1], -1)
         return Figures(pair.correlation, self.test.shared(pair), np.asarray(pair.log_pvalue)), None

@@ -64,7 +64,7 @@ class Retest:
         self.own = _axes(series.lagged(target, own))
         self.target = _without(series.units[target, :-1], self.own)
         self.leaders = _without(series.lagged(sources, lags), self.own)
-        self.correlations, self.log_pvalues = np.zeros((2, len(sources)))
+        self.correlations, self.log_pvalues = np.zeros(len(sources)), np.full(len(sources), -np.inf)
         self._judge(np.arange(len(sources)), self.own[:0])
 
     def _judge(self, links: Indices, axes: Floats) -> None:

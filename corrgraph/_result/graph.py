@@ -107,7 +107,11 @@ class Graph:
     def log_pvalues(self) -> Floats:
         if not self.judged:
             return self.test.log_pvalues(self.pairs)
-        return np.zeros(len(self)) if self.pairs.log_pvalue is None else self.pairs.log_pvalue
+        return (
+            np.zeros(len(self))
+            if self.pairs.log_pvalue is None
+            else self.pairs.log_pvalue.astype(float, copy=False)
+        )
 
     def adjusted(self, log_pvalues: Floats) -> Array:
         """The edges' adjusted log p-values, given their plain ones."""

@@ -8,6 +8,7 @@ from corrgraph._data.settings import check
 from corrgraph._messages import counted
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
+from corrgraph.io.names import some
 from corrgraph.screens.base import Screen
 
 
@@ -22,7 +23,8 @@ def estimator(job: Job) -> Screen:
     return screen
 
 
-def fit(screen: Screen, study: Study) -> None:
+def fit(screen: Screen, study: Study, nodes: str | None) -> None:
+    """`nodes` is the annotation that joins variables into nodes."""
     n, p = study.matrix.shape
     least = 2 if study.responses is None else 1
     if n < MIN_SAMPLES or p < least:
@@ -31,7 +33,11 @@ def fit(screen: Screen, study: Study) -> None:
             f"but there are {counted(n, 'sample')} of {counted(p, 'variable')}."
         )
     second = study.condition if study.responses is None else study.responses
-    screen.fit(study.matrix, second, covariates=study.covariates, groups=study.groups)
+    if nodes is not None and nodes not in study.annotations:
+        known = some(study.annotations.columns, 12) or "none"
+        raise ValueError(f"--nodes: the variables have no annotation {nodes!r}. They have {known}.")
+    own = {} if nodes is None else {"nodes": study.annotations[nodes]}
+    screen.fit(study.matrix, second, covariates=study.covariates, groups=study.groups, **own)
 
 
 def audit(screen: Screen, study: Study) -> tuple[str, dict[str, list[Any]]]:

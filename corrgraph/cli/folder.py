@@ -8,13 +8,18 @@ import signal
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from corrgraph.cli.signals import handling_stops
 
 SUMMARY = "summary.json"
 RESULTS = ("edges.csv", "hubs.csv", "graph.gexf", "report.html", "screen.corrgraph", SUMMARY)
-ROLLING_RESULTS = ("windows.csv", "changes.csv", *RESULTS)
+OWN_RESULTS = {
+    "RollingCorrelationScreen": ("windows.csv", "changes.csv"),
+    "LaggedCorrelationScreen": ("offsets.csv",),
+    "SubgraphScreen": ("subgraphs.csv",),
+}
 
 
 def checksum(path: Path) -> str:
@@ -28,7 +33,11 @@ def _earlier_results(folder: Path) -> set[str]:
         recorded = dict(json.loads((folder / SUMMARY).read_bytes())["output_sha256"])
     except (OSError, ValueError, KeyError, TypeError):
         return set()
-    present = (name for name in ROLLING_RESULTS if name in recorded and (folder / name).is_file())
+    present = (
+        name
+        for name in chain(RESULTS, *OWN_RESULTS.values())
+        if name in recorded and (folder / name).is_file()
+    )
     return {SUMMARY, *(name for name in present if checksum(folder / name) == recorded[name])}
 
 

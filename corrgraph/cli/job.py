@@ -37,6 +37,8 @@ class Job:
     predictive: bool
     condition: str | None
     compare: list[str]
+    dependence: bool
+    nodes: str | None
     confidence: float | None
     audit: bool
     overwrite: bool
@@ -49,8 +51,11 @@ class Job:
             "Give a FILE or --example, not both.": self.file is not None and self.example,
             f"{' and '.join(kinds)} choose different screens; give one.": len(kinds) > 1,
             "Give --log or --log1p, not both.": self.log and self.log1p,
-            "--keep-order needs --difference or --window.": self.keep_order and not self.needs_order,
-            "--conditioning needs --partial.": "conditioning" in self.parameters and not self.partial,
+            "--keep-order needs --difference, --window or --max-lag.": self.keep_order
+            and not self.needs_order,
+            "--conditioning needs --partial or --max-lag.": "conditioning" in self.parameters
+            and not (self.partial or self.lagged),
+            "--min-lag needs --max-lag.": "min_lag" in self.parameters and not self.lagged,
             "--predictive needs --responses or --responses-file.": self.predictive and not self.has_responses,
             "--step needs --window.": "step" in self.parameters and "window" not in self.parameters,
             "--compare needs --condition.": self.compare and not self.condition,
@@ -74,14 +79,30 @@ class Job:
             "--responses": self.has_responses,
             "--condition": self.condition is not None,
             "--window": "window" in self.parameters,
+            "--max-lag": self.lagged,
+            "--nodes": self.nodes is not None,
+            "--dependence": self.dependence,
+            "--shape": "shape" in self.parameters,
         }
 
     @property
     def screen(self) -> str:
         """The name of the estimator."""
-        kinds = ["Partial", "Predictive" if self.predictive else "Bipartite", "Differential", "Rolling"]
-        chosen = (kind for kind, given in zip(kinds, self._kinds.values(), strict=True) if given)
-        return f"{next(chosen, '')}CorrelationScreen"
+        kinds = [
+            "Partial",
+            "Predictive" if self.predictive else "Bipartite",
+            "Differential",
+            "Rolling",
+            "Lagged",
+            "Canonical",
+        ]
+        names = [*(f"{kind}Correlation" for kind in kinds), "Dependence", "Subgraph"]
+        chosen = (name for name, given in zip(names, self._kinds.values(), strict=True) if given)
+        return f"{next(chosen, 'Correlation')}Screen"
+
+    @property
+    def lagged(self) -> bool:
+        return "max_lag" in self.parameters
 
     @property
     def rolling(self) -> bool:
@@ -89,7 +110,7 @@ class Job:
 
     @property
     def needs_order(self) -> bool:
-        return self.difference or self.rolling
+        return self.difference or self.rolling or self.lagged
 
     @property
     def spelling(self) -> dict[str, Any]:

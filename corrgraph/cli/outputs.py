@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from corrgraph import RollingCorrelationScreen, plot, report
+from corrgraph import LaggedCorrelationScreen, RollingCorrelationScreen, SubgraphScreen, plot, report
 from corrgraph._export.annotations import annotated
 from corrgraph._export.tables import write_csv
 from corrgraph._memory import require_memory
@@ -69,3 +69,13 @@ def write_windows(screen: RollingCorrelationScreen, folder: Path) -> None:
     windows = screen.windows()
     write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")
     write_csv(screen.changes(), folder / "changes.csv", index=False)
+
+
+def write_own(screen: Screen, folder: Path) -> None:
+    """Write what only a lagged or a subgraph screen has."""
+    if isinstance(screen, LaggedCorrelationScreen):
+        write_csv(screen.offsets().to_frame(), folder / "offsets.csv")
+    if isinstance(screen, SubgraphScreen):
+        copies = screen.subgraphs()
+        members = ["; ".join(map(str, names)) for names in copies["members"]]
+        write_csv(copies.assign(members=members), folder / "subgraphs.csv", index=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from corrgraph import RollingCorrelationScreen
 from corrgraph.cli import fitting, outputs, record
-from corrgraph.cli.folder import RESULTS, ROLLING_RESULTS, replacing_results
+from corrgraph.cli.folder import OWN_RESULTS, RESULTS, replacing_results
 from corrgraph.cli.job import Job
 from corrgraph.cli.loading import load, with_example
 from corrgraph.cli.terminal import progress, say, table
@@ -29,7 +29,11 @@ def _summary(screen: Screen) -> str:
 
 
 def _top_hubs(hubs: pd.DataFrame) -> str:
-    shown = [name for name in ("degree", "strength", "significance", "status", "community") if name in hubs]
+    shown = [
+        name
+        for name in ("degree", "out_degree", "in_degree", "strength", "significance", "status", "community")
+        if name in hubs
+    ]
     rows = [
         [some([name]), *(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)]
         for name, *cells in hubs[shown].head(TOP_HUBS).itertuples()
@@ -46,7 +50,7 @@ def run(job: Job, options: dict[str, Any]) -> None:
     for path in job.sources.values():
         path.stat()  # a mistyped name is reported before anything is made
     screen, folder = fitting.estimator(job), job.out.expanduser()
-    names = ROLLING_RESULTS if job.rolling else RESULTS
+    names = (*OWN_RESULTS.get(job.screen, ()), *RESULTS)
     notes: list[str] = []
 
     def tell(account: str) -> None:
@@ -60,19 +64,20 @@ def run(job: Job, options: dict[str, Any]) -> None:
         for note in notes:
             tell(note)
         progress("Screening")
-        fitting.fit(screen, study)
+        fitting.fit(screen, study, job.nodes)
         say(f"\n{_summary(screen)}\n")
         further: dict[str, Any] = {"inputs": inputs}
         if job.audit:
             progress("Auditing")
             verdict, further["audit"] = fitting.audit(screen, study)
             tell(verdict)
-        annotations = study.annotations
+        annotations = study.annotations if job.nodes is None else pd.DataFrame()
         del study
         try:
             outputs.require_room(screen, draft)
             if isinstance(screen, RollingCorrelationScreen):
                 outputs.write_windows(screen, draft)
+            outputs.write_own(screen, draft)
             outputs.write_edges(screen, draft, job.confidence)
             hubs, shown = outputs.write_graph(screen, draft, annotations, job.sources["file"].name, told)
             record.write_summary(draft, screen, options, reading=told, graph=shown, **further)

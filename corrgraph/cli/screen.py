@@ -29,12 +29,23 @@ PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
     name: name
     for name in (
         *("alpha", "threshold", "min_degree", "control", "method", "null", "ordered", "max_edges"),
-        *("min_correlation", "normalize", "remove_factors", "conditioning", "window", "step", "device"),
+        *(
+            "min_correlation",
+            "normalize",
+            "remove_factors",
+            "max_lag",
+            "min_lag",
+            "shape",
+            "conditioning",
+            "window",
+            "step",
+            "device",
+        ),
     )
 }
 
 Orientation = StrEnum("Orientation", "rows columns auto")
-Conditioning = StrEnum("Conditioning", "auto all neighbors")
+Conditioning = StrEnum("Conditioning", "auto all neighbors parents own")
 Control = StrEnum("Control", "fwer fdr")
 Method = StrEnum("Method", "auto pearson spearman bicor")
 Normalize = StrEnum("Normalize", "auto depth composition none")
@@ -119,7 +130,8 @@ def screen(
         bool, _option(KINDS, None, "Keep direct links: partial correlations.", "--partial")
     ] = False,
     conditioning: Annotated[
-        Conditioning | None, _option(KINDS, "ON", "For --partial: auto (default), all or neighbors.")
+        Conditioning | None,
+        _option(KINDS, "ON", "auto, all or neighbors for --partial; parents or own for lags."),
     ] = None,
     responses: Annotated[
         list[str] | None, _option(KINDS, "COLUMNS", "Link the variables to these, not to each other.")
@@ -138,6 +150,19 @@ def screen(
     ] = None,
     window: Annotated[int | None, _option(KINDS, "N", "Watch for change in windows of N samples.")] = None,
     step: Annotated[int | None, _option(KINDS, "N", "From window to window; half of one by default.")] = None,
+    max_lag: Annotated[
+        str | None, _option(KINDS, "LAG", "Find who leads whom, by up to N rows or a time: 15min.")
+    ] = None,
+    min_lag: Annotated[str | None, _option(KINDS, "LAG", "The shortest lag; 1 by default, or 0.")] = None,
+    dependence: Annotated[
+        bool, _option(KINDS, None, "Find any smooth dependence, monotone or not.", "--dependence")
+    ] = False,
+    nodes: Annotated[
+        str | None, _option(KINDS, "COLUMN", "Join the variables that share this annotation.")
+    ] = None,
+    shape: Annotated[
+        str | None, _option(KINDS, "SHAPE", "Find cliques of N, or edges such as a-b,b-c,c-d.")
+    ] = None,
     alpha: Annotated[float | None, _option(TESTS, "RATE", "The error rate; 0.05 by default.")] = None,
     control: Annotated[
         Control | None, _option(TESTS, "WHAT", "fwer (default): any false edge. fdr: their share.")
@@ -192,8 +217,11 @@ def screen(
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
     if normalize == "none":
         parameters["normalize"] = None
-    if remove_factors is not None and remove_factors.isdecimal():
-        parameters["remove_factors"] = int(remove_factors)
+    for name in ("remove_factors", "max_lag", "min_lag", "shape"):
+        if parameters.get(name, "").isdecimal():
+            parameters[name] = int(parameters[name])
+    if isinstance(parameters.get("shape"), str):
+        parameters["shape"] = [link.strip().partition("-")[::2] for link in parameters["shape"].split(",")]
     own = {field.name: given[field.name] for field in fields(Job) if field.name in given}
     job = Job(**own, parameters=parameters)
 

@@ -17,8 +17,8 @@ class Simulation(NamedTuple):
     data : ndarray
         Samples by variables.
     graph : scipy.sparse.csr_array
-        Symmetric, with an empty diagonal. Each simulator says whether it holds the true marginal or
-        the true partial correlations.
+        With an empty diagonal. Each simulator says whether it holds the true marginal correlations, the
+        partial ones, or the lags.
     """
 
     data: np.ndarray

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from corrgraph._base import Array
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
 from corrgraph.screens.base import Screen
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_NODES, MAX_EDGES = 30_000, 50_000
+ARROWHEAD = np.array([0.5, -0.5 + 0.33j, -0.5 - 0.33j])
 
 
 def legible(drawing: Drawing, max_nodes: int = MAX_NODES) -> Drawing:
@@ -40,6 +42,20 @@ def community_key(drawing: Drawing) -> list[tuple[str, str]]:
     return key + [(text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in labels]
 
 
+def _arrowheads(ax: "Axes", lines: Array, length: float, opacity: float) -> None:
+    """A head past the middle of each line, where no node hides it."""
+    from matplotlib.collections import PolyCollection
+
+    starts, stops = (lines @ [1, 1j]).T
+    heads = (starts + 0.62 * (stops - starts))[:, None] + length * np.exp(1j * np.angle(stops - starts))[
+        :, None
+    ] * ARROWHEAD
+    corners = list(np.stack([heads.real, heads.imag], axis=2))
+    ax.add_collection(
+        PolyCollection(corners, color=style.INK, alpha=max(opacity, 0.35), linewidths=0, zorder=1.5)
+    )
+
+
 def network(
     screen: Screen,
     communities: Any = None,
@@ -50,7 +66,8 @@ def network(
 ) -> "Axes":
     """Draw the graph with a colour for each community, nodes sized by degree, and the top hubs named.
 
-    A large graph is cut to each variable's strongest edges, and the figure says so.
+    A large graph is cut to each variable's strongest edges, and the figure says so. In a directed graph, an
+    arrow points from leader to follower.
 
     Parameters
     ----------
@@ -92,6 +109,13 @@ def network(
         lines.set(alpha=edge_opacity(len(edges)), rasterized=large)
         ax.add_collection(lines)
         handles.append(Line2D([], [], color=color, label=f"{kind} edge"))
+    if screen.is_directed():
+        _arrowheads(
+            ax,
+            points[ends[edges["lag"] > 0]],
+            np.clip(0.9 * UNIT * scale, 2.5, 7) / scale,
+            edge_opacity(len(edges)),
+        )
     areas, colors = (2 * looks["size"] * np.clip(scale, 0.11, 0.5)) ** 2, looks["color"].tolist()
     ax.scatter(looks["x"], looks["y"], areas, colors, linewidths=0, zorder=2, rasterized=large)
     if "bipartite" in drawing.nodes:

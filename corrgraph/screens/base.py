@@ -75,6 +75,10 @@ class Screen(SharedParameters, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
+        """Screen the columns of X. Each screen documents its own."""
+        raise NotImplementedError
+
     # For `fit`.
 
     def _checked_settings(self) -> Settings:

@@ -9,6 +9,7 @@ import pandas as pd
 from corrgraph._base import Indices, Mask
 from corrgraph._channels.fit import channel_loadings, screen_channels
 from corrgraph._channels.nodes import flattened, read_nodes
+from corrgraph._channels.statistics import Wilks
 from corrgraph._data.design import read_design
 from corrgraph._data.table import Data
 from corrgraph._messages import counted, say
@@ -66,7 +67,9 @@ class CanonicalCorrelationScreen(SelectingScreen):
         data, settings = self._read(table)
         owners, names = read_nodes(labels, data.names)
         prepared = prepare(data, read_design(data, covariates, groups), settings)
-        result, scores, bundled = screen_channels(prepared, owners, names, settings, data.values.shape[0])
+        result, scores, bundled = screen_channels(
+            prepared, owners, names, settings, data.values.shape[0], Wilks()
+        )
         lines = [
             "An edge's correlation is the largest between a sum of each node's channels. It has no sign."
         ]

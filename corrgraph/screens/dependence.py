@@ -7,6 +7,7 @@ import numpy as np
 
 from corrgraph._channels.cosines import prepare_cosines, rank_correlations
 from corrgraph._channels.fit import screen_channels
+from corrgraph._channels.statistics import Pillai
 from corrgraph._data.design import read_design
 from corrgraph._messages import Message, counted, say
 from corrgraph._stages.describe import describe
@@ -51,7 +52,7 @@ class DependenceScreen(SelectingScreen):
         variables = prepare(data, read_design(data, covariates, groups), tested)
         channels, owners = prepare_cosines(data, variables, tested)
         result, scores, _ = screen_channels(
-            channels, owners, data.names, settings, len(variables.design.covariates)
+            channels, owners, data.names, settings, len(variables.design.covariates), Pillai()
         )
 
         graph, linear = result.graph, all_pairs(variables, data.names, settings)

@@ -182,7 +182,7 @@ def test_anndata_with_named_columns(name, tmp_path):
 @pytest.mark.parametrize(
     "setting",
     [
-        {"threshold": 0.6},
+        {"threshold": 0.35},
         {"min_degree": 2},
         {"control": "fdr"},
         {"min_correlation": 0.1},

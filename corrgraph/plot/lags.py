@@ -1,0 +1,64 @@
+"""One pair's correlation against lag."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corrgraph.plot import style
+from corrgraph.screens.lagged import LaggedCorrelationScreen
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def cross_correlation(
+    screen: LaggedCorrelationScreen, source: Any = None, target: Any = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Plot the correlation of two prewhitened series at each lag, with the lags of their edges marked.
+
+    Parameters
+    ----------
+    screen : fitted LaggedCorrelationScreen
+    source, target : variable names, optional
+        With neither, the strongest edge; with `source` alone, that variable's strongest.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from corrgraph import datasets
+    >>> ax = cross_correlation(LaggedCorrelationScreen().fit(datasets.make_lagged().data))
+    """
+    if not isinstance(screen, LaggedCorrelationScreen):
+        raise TypeError(f"cross_correlation needs a LaggedCorrelationScreen, not a {type(screen).__name__}.")
+    if source is None and screen.n_edges_:
+        source = (
+            screen.prune(top_k=1).edges()["source"].iloc[0]
+            if target is None
+            else screen.neighbors(target).index[0]
+        )
+    if source is None or (target is None and screen.neighbors(source).empty):
+        raise ValueError("There is no edge to show. Name both source and target to see any pair.")
+    neighbours = screen.neighbors(source)
+    target = neighbours.index[0] if target is None else target
+    curve, edges = (
+        screen.cross_correlation(source, target)["correlation"],
+        neighbours[neighbours.index == target],
+    )
+    marked = np.where(edges["role"] == "leader", -edges["lag"], edges["lag"])
+
+    ax, result = style.axes(ax, (6.0, 3.6)), screen._result
+    noise = result.graph.test.floor_at(result.log_level(result.settings.alpha))
+    ax.axhspan(-noise, noise, color=style.PALE, alpha=0.4, linewidth=0, label="Too weak for an edge")
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    ax.vlines(curve.index, 0, curve, color=style.BLUE, linewidth=1.5)
+    ax.scatter(curve.index, curve, 14, style.BLUE, zorder=3)
+    if len(marked):
+        ax.scatter(marked, curve[marked], 60, style.RED, zorder=4, label="Edge")
+    first, second = style.plain(source), style.plain(target)
+    ax.set(
+        xlabel=f"← {second} leads      Lag, in rows      {first} leads →",
+        ylabel="Correlation of the innovations",
+    )
+    ax.locator_params("x", integer=True)
+    ax.legend(frameon=False, fontsize=style.SMALL, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
