@@ -1,6 +1,7 @@
 """From the prepared scores of channels to the result for their nodes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def screen_channels(
     require_neighbours(settings, len(names) - 1)
     bundled = bundle(prepared, owners, len(names))
     count = np.count_nonzero(bundled.ranks)
-    null, bundles = BoundedHubNull(max(count * (count - 1) / 2, 1)), bundled.bundles
+    bundles: list[Any] = bundled.bundles  # they stand in for blocks
+    null = BoundedHubNull(max(count * (count - 1) / 2, 1))
     search = ChannelSearch(
         names,
         bundles,
@@ -37,7 +39,7 @@ def screen_channels(
         null,
         max_edges=settings.max_edges,
         statistic=statistic,
-    )  # type: ignore[arg-type]
+    )
     result, scores = run_search(prepared, search, settings, n_rows, frozenset({Feature.HUB_DEGREES}))
     method = f"The canonical correlations of each pair of nodes were tested together by {statistic.name}."
     return replace(result, account=result.account.extended(method=method)), scores, bundled

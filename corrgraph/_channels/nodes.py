@@ -33,8 +33,11 @@ def read_nodes(labels: Any, columns: pd.Index) -> tuple[Indices, pd.Index]:
     """Each column's node, or -1, and the nodes' names. Without labels, each column is a node."""
     if labels is None:
         return np.arange(len(columns)), columns
-    if isinstance(labels, pd.Series | Mapping) and columns.isin((labels := pd.Series(labels)).index).any():
-        labels = labels[~labels.index.duplicated()].reindex(columns)
+    if isinstance(labels, pd.Series | Mapping):
+        given = pd.Series(labels)
+        labels = (
+            given[~given.index.duplicated()].reindex(columns) if columns.isin(given.index).any() else given
+        )
     if len(labels) != len(columns):
         raise refusal(f"`nodes` has {len(labels):,} labels for {len(columns):,} columns.")
     owners, names = pd.factorize(pd.Index(list(labels), tupleize_cols=False))

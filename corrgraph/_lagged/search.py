@@ -51,7 +51,7 @@ def _in_both_directions(pairs: Pairs, lags: Indices, n_nodes: int) -> tuple[Pair
     """Keep a link at lag 0 once, as its weaker direction has it, and only if both passed."""
     low, high, now = np.minimum(pairs.source, pairs.target), np.maximum(pairs.source, pairs.target), lags == 0
     keys = np.where(now, pair_keys(low, high, n_nodes), -1)
-    order = np.lexsort((pairs.log_pvalue, keys))
+    order = np.lexsort((np.asarray(pairs.log_pvalue), keys))
     kept = ~now
     kept[order[1:][(np.diff(keys[order]) == 0) & now[order[1:]]]] = True
     pairs = replace(pairs, source=np.where(now, low, pairs.source), target=np.where(now, high, pairs.target))
@@ -169,7 +169,7 @@ class LaggedSearch(RetestingSearch):
         found, shares, reached = zip(
             *(self._scan(blocks, lag, log_level, threshold) for lag in self.lags), strict=True
         )
-        lags = np.repeat(np.array(self.lags, np.int32), list(map(len, found)))
+        lags: Indices = np.repeat(np.array(self.lags, np.int32), list(map(len, found)))
         drivers_level = familywise_level(0.05, self.n_tests) if log_level is None else log_level
         pairs = self._retested(
             self._series(blocks), Pairs.join(found), lags, np.concatenate(shares), drivers_level
@@ -192,7 +192,7 @@ class LaggedSearch(RetestingSearch):
         found = Figures(np.full(len(lags), np.nan), np.zeros(len(lags), int), np.zeros(len(lags)))
         for k, lag in enumerate(lags if all(ends) else ()):
             if (self.timeline.earlier(lag) >= 0).sum() >= MIN_SAMPLES:
-                first, second, test = self._at_lag(*ends, lag)
+                first, second, test = self._at_lag(ends[0], ends[1], lag)
                 figures = figures_of(first + second, test, self.workers, first[0].nodes, second[0].nodes)
                 found.correlation[k], found.n_samples[k], found.log_pvalue[k] = (
                     column[0] for column in figures

@@ -47,7 +47,7 @@ class SubgraphScreen(SelectingScreen):
     [3, 7, 9]
     """
 
-    _RULES: ClassVar = {"shape": (Shape.of, "")}  # it raises its own error
+    _RULES: ClassVar = {"shape": (lambda shape: bool(Shape.of(shape)), "")}  # it raises its own error
     _MEANINGLESS: ClassVar = {
         "min_degree": "the shape takes its place",
         "control": "copies overlap, so their share means little",
