@@ -1,6 +1,6 @@
 """False alarms, power and speed of the screens across two sets, two conditions and time.
 
-    python benchmarks/two_sets.py {sets,conditions,unlike,windows,speed} [--runs 20]
+    python benchmarks/two_sets.py {sets,conditions,unchanged,unlike,windows,feed,speed} [--runs 20] [--only KIND]
 
 Under no change, half the variables form three strong modules and the rest are independent.
 """
@@ -64,6 +64,33 @@ def conditions(kind, rng):
     return {"false change": (~true).any(), "power": true.sum() / 5}
 
 
+def _alarms(X, after, design):
+    screen, p = DifferentialCorrelationScreen().fit(X, after, **design), X.shape[1]
+    labels = np.where(np.arange(p) < p // 2, np.arange(p) % 3, -1)
+    return {
+        "pair": len(screen.changes()) > 0,
+        "variable": screen.nodes()["pvalue_rewiring"].min() <= 0.05,
+        "module": screen.module_changes(labels)["pvalue_adjusted"].min() <= 0.05,
+        "network": screen.summary()["pvalue_network"] <= 0.05,
+    }
+
+
+def unchanged(kind, rng):
+    """False alarms of each test, in 60 and 90 samples of 60 variables."""
+    X, design = of_kind(kind, modules(150, 60, rng), rng)
+    return _alarms(X, AFTER, design)
+
+
+def _reads(Z, rng, log_scales):
+    levels = rng.normal(2, 1, Z.shape[1]) + 0.4 * rng.standard_normal((len(Z), 1))
+    return rng.poisson(np.exp(levels + log_scales + 0.6 * Z))
+
+
+def _jumps(Z, rng, every=25):
+    """Each variable's level, which jumps at its own times."""
+    return ((rng.random(Z.shape) < 1 / every) * rng.standard_normal(Z.shape)).cumsum(0)
+
+
 def _counts_with_other_means(Z, rng):
     means = np.exp(np.where(FIRST, *rng.uniform(-2, 2, (2, Z.shape[1]))))
     return rng.poisson(means * rng.gamma(2, 0.5, Z.shape))
@@ -82,6 +109,10 @@ def _replicates_in_one(Z, rng):
 UNLIKE = {
     "other means and variances": lambda Z, rng: np.where(FIRST, Z, 3 + Z * rng.uniform(0.2, 5, Z.shape[1])),
     "counts with other means": _counts_with_other_means,
+    "shallower reads in one": lambda Z, rng: _reads(Z, rng, -2 * FIRST),
+    "reads of other levels": lambda Z, rng: _reads(Z, rng, FIRST * rng.normal(0, 1.5, Z.shape[1])),
+    "many jumps": lambda Z, rng: Z + 3 * _jumps(Z, rng),
+    "counts that jump": lambda Z, rng: rng.poisson(np.exp(3 + 0.3 * Z + 0.7 * _jumps(Z, rng, 100))),
     "rarer events": lambda Z, rng: rng.random(Z.shape) < np.where(FIRST, 0.08, 0.4),
     "row scale in one": lambda Z, rng: Z / np.where(FIRST, np.sqrt(rng.chisquare(4, FIRST.shape) / 4), 1),
     "memory in one": lambda Z, rng: np.where(FIRST, signal.lfilter([1], [1, -0.8], Z, axis=0), Z),
@@ -92,10 +123,10 @@ UNLIKE = {
 
 
 def unlike(kind, rng):
-    """40 and 100 samples of 60 variables, which differ in anything but correlation."""
+    """False alarms in 40 and 100 samples of 60 variables, which differ in anything but correlation."""
     made = UNLIKE[kind](modules(140, 60, rng), rng)
     X, design = made if isinstance(made, tuple) else (made, {})
-    return {"false change": len(DifferentialCorrelationScreen().fit(X, FIRST[:, 0], **design).changes()) > 0}
+    return _alarms(X, FIRST[:, 0], design)
 
 
 def windows(kind, rng):
@@ -104,10 +135,19 @@ def windows(kind, rng):
     return {"false alarm": RollingCorrelationScreen(60, 60).fit(X, **design).windows()["alarm"].any()}
 
 
-def rates(trial, kinds, runs):
+def feed(kind, rng):
+    """The same, with the last three windows fed live."""
+    X, design = of_kind(kind, modules(300, 30, rng), rng)
+    old, new = ({name: column[rows] for name, column in design.items()} for rows in np.s_[:120, 120:])
+    monitor = RollingCorrelationScreen(60, 60, horizon=3).fit(X[:120], **old).partial_fit(X[120:], **new)
+    return {"false alarm": monitor.windows()["alarm"].iloc[2:].any()}
+
+
+def rates(trial, kinds, runs, only):
     rows = {
         kind: pd.DataFrame([trial(kind, np.random.default_rng([k, run])) for run in range(runs)]).mean()
         for k, kind in enumerate(kinds)
+        if not only or kind in only
     }
     table = pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()
@@ -137,15 +177,17 @@ def speed():
 
 
 def main():
-    trials = {trial.__name__: trial for trial in (sets, conditions, unlike, windows)}
+    trials = {trial.__name__: trial for trial in (sets, conditions, unchanged, unlike, windows, feed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=[*trials, "speed"])
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--only", action="append", metavar="KIND")
     arguments = parser.parse_args()
     if arguments.what == "speed":
         speed()
     else:
-        rates(trials[arguments.what], UNLIKE if arguments.what == "unlike" else KINDS, arguments.runs)
+        kinds = UNLIKE if arguments.what == "unlike" else KINDS
+        rates(trials[arguments.what], kinds, arguments.runs, arguments.only)
 
 
 if __name__ == "__main__":

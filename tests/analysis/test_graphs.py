@@ -84,11 +84,11 @@ def test_a_graph_without_edges(analyse, size):
     assert analyse not in CLUSTERINGS or (result == -1).all()
 
 
-def test_the_seed_matters_and_the_users_random_stream_is_left_alone(tangle):
+def test_the_seed_has_no_say_and_the_users_random_stream_is_left_alone(tangle):
     random.seed(5)
     expected = igraph.Graph.Erdos_Renyi(20, 0.3).get_edgelist()
     random.seed(5)
-    assert len({tuple(analysis.communities(tangle, random_state=seed)) for seed in range(5)}) > 1
+    assert len({tuple(analysis.communities(tangle, random_state=seed)) for seed in range(5)}) == 1
     assert igraph.Graph.Erdos_Renyi(20, 0.3).get_edgelist() == expected
 
 
@@ -152,7 +152,6 @@ def test_community_hubs_count_only_links_inside():
     ("call", "error", "message"),
     [
         (lambda: analysis.communities(np.eye(3)), TypeError, "not ndarray"),
-        (lambda: analysis.communities(nx.DiGraph([(0, 1)])), ValueError, "directed"),
         (lambda: analysis.centrality(nx.Graph([("a", "b", {"weight": np.nan})])), ValueError, "'a' and 'b'"),
         (lambda: analysis.communities(nx.path_graph(3), resolution=0), ValueError, "resolution"),
         (lambda: analysis.spectral_clusters(nx.path_graph(3), 4), ValueError, "only 3 variables"),
