@@ -1,6 +1,6 @@
 """False alarms, power and speed of the screens across two sets, two conditions and time.
 
-    python benchmarks/two_sets.py {sets,conditions,unchanged,unlike,windows,feed,speed} [--runs 20] [--only KIND]
+    python benchmarks/two_sets.py {sets,conditions,unchanged,unlike,windows,feed,speed} [--runs 20]
 
 Under no change, half the variables form three strong modules and the rest are independent.
 """

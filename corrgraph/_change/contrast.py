@@ -13,7 +13,7 @@ scan rule out nearly all other pairs with certainty.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -67,11 +67,12 @@ class Contrast:
     @cached_property
     def pieces(self) -> list[slice]:
         """Runs of variables with like numbers of gaps, each of which becomes a block."""
-        p, size = len(self._gaps), block_size(self._n_samples)
+        size = block_size(self._n_samples)
         kinds = np.flatnonzero(np.diff(np.ceil(np.log2(self._gaps + 1) / 2), prepend=-1, append=-1))
-        stops = zip(kinds[:-1], kinds[1:], strict=True)
         return [
-            slice(top, min(top + size, stop, p)) for start, stop in stops for top in range(start, stop, size)
+            slice(top, min(top + size, stop))
+            for start, stop in pairwise(kinds)
+            for top in range(start, stop, size)
         ]
 
     @cached_property

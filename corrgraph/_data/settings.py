@@ -33,12 +33,9 @@ def _is_between(value: Any, low: float, high: float) -> bool:
 
 def duration(value: Any) -> pd.Timedelta | None:
     """The value as a positive length of time, if it is one or text such as "15min"."""
-    if (
-        not isinstance(value, str | timedelta | np.timedelta64)
-        or str(value).strip()[-1:].isdigit()
-        and isinstance(value, str)
-        and ":" not in value
-    ):
+    if not isinstance(value, str | timedelta | np.timedelta64):
+        return None
+    if isinstance(value, str) and value.strip()[-1:].isdigit() and ":" not in value:
         return None  # pandas would take a bare number for nanoseconds
     try:
         with warnings.catch_warnings(action="ignore"):  # of spellings such as "2H"

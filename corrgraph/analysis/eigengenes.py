@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from corrgraph._base import Array, Floats, Indices
+from corrgraph._base import Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
 from corrgraph._scan.exact import pair_correlations
@@ -214,15 +214,21 @@ class Modules(NamedTuple):
     def names(self) -> pd.Index:
         return self.model.communities_.rename("community")
 
-    def correlations(self, columns: Indices, chosen: Array | slice = slice(None)) -> Floats:
-        """Those of some variables with the `chosen` eigengenes, each over the samples that both have."""
-        scores, seen = split_gaps(self.scores.T[chosen].copy())
+    def correlations(self, columns: Indices) -> Floats:
+        """Those of some variables with the eigengenes, each over the samples that both have."""
+        scores, seen = split_gaps(self.scores.T.copy())
         right = scores, np.ones(scores.shape, bool) if seen is None else seen
         found = np.empty((len(columns), len(scores)))
         for places, piece in Residuals.fit(self.samples, columns).pieces(self.samples):
-            ends = np.indices((len(piece), len(scores))).reshape(2, -1)
-            values = pair_correlations((np.nan_to_num(piece), np.isfinite(piece)), right, ends[0], ends[1])[0]
-            found[places] = values.reshape(len(piece), len(scores))
+            # Complete residuals and their scores have mean 0, so a product serves. It is NaN beside a gap.
+            lengths = np.outer(np.linalg.norm(piece, axis=1), np.linalg.norm(self.scores, axis=0))
+            own = np.clip(piece @ self.scores / np.where(lengths > 0, lengths, np.nan), -1, 1)
+            if (unknown := np.isnan(own)).any():
+                left = np.nan_to_num(piece), np.isfinite(piece)
+                own[unknown] = pair_correlations(left, right, *map(np.ascontiguousarray, unknown.nonzero()))[
+                    0
+                ]
+            found[places] = own
         return found
 
 

@@ -76,10 +76,14 @@ def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) 
     return table
 
 
+def as_text(column: pd.Series) -> pd.Series:
+    column = column.astype("string") if column.dtype.kind == "M" else column
+    return column.astype(object).convert_dtypes().astype("string")  # so that 1.0 is 1
+
+
 def as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
     """The column as the ordered categories before and after, with gaps for all other samples."""
-    column = column.astype("string") if column.dtype.kind == "M" else column
-    text = column.astype(object).convert_dtypes().astype("string")  # so that 1.0 is 1
+    text = as_text(column)
     found = text.dropna().unique().tolist()
     if absent := [value for value in compare if value not in found]:
         raise ValueError(f"--compare: no sample has {column.name!r} {absent[0]!r}. It has {some(found, 12)}.")
@@ -92,7 +96,7 @@ def as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
     return text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))
 
 
-def as_responses(table: pd.DataFrame) -> pd.DataFrame:
+def as_responses(table: pd.DataFrame, option: str = "--responses") -> pd.DataFrame:
     """Numbers as they are, and text as indicators: one for two categories, else one for each."""
     columns = {}
     for name, column in table.items():
@@ -103,6 +107,6 @@ def as_responses(table: pd.DataFrame) -> pd.DataFrame:
         _refuse_stray_words(column)
         levels = pd.factorize(column, sort=True)[1]
         if len(levels) > max(len(column) / 2, 2) or not len(levels):
-            raise ValueError(f"--responses {name!r} holds neither numbers nor categories: {some(levels)}")
+            raise ValueError(f"{option} {name!r} holds neither numbers nor categories: {some(levels)}")
         columns |= {title: values.to_numpy() for title, values in indicators(column).items()}
     return pd.DataFrame(columns, table.index)

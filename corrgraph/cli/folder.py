@@ -20,6 +20,8 @@ OWN_RESULTS = {
     "LaggedCorrelationScreen": ("offsets.csv",),
     "SubgraphScreen": ("subgraphs.csv",),
 }
+MODULES, TRAITS = ("variables.csv", "eigengenes.csv"), ("traits.csv", "traits.png")
+NETWORKS = "networks.csv"  # lists the folders of --by
 
 
 def checksum(path: Path) -> str:
@@ -35,7 +37,7 @@ def _earlier_results(folder: Path) -> set[str]:
         return set()
     present = (
         name
-        for name in chain(RESULTS, *OWN_RESULTS.values())
+        for name in chain(RESULTS, MODULES, TRAITS, [NETWORKS], *OWN_RESULTS.values())
         if name in recorded and (folder / name).is_file()
     )
     return {SUMMARY, *(name for name in present if checksum(folder / name) == recorded[name])}

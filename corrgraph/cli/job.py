@@ -39,6 +39,10 @@ class Job:
     compare: list[str]
     dependence: bool
     nodes: str | None
+    by: str | None
+    signed: bool
+    min_size: int | None
+    traits: list[str]
     confidence: float | None
     audit: bool
     overwrite: bool
@@ -58,11 +62,15 @@ class Job:
             "--min-lag needs --max-lag.": "min_lag" in self.parameters and not self.lagged,
             "--predictive needs --responses or --responses-file.": self.predictive and not self.has_responses,
             "--step needs --window.": "step" in self.parameters and "window" not in self.parameters,
+            "--baseline needs --window.": "baseline" in self.parameters and not self.rolling,
+            "--traits does not go with --nodes, whose nodes have no single column.": self.traits
+            and self.nodes,
+            "--min-size must be at least 1.": self.min_size is not None and self.min_size < 1,
             "--compare needs --condition.": self.compare and not self.condition,
             "--compare takes two different values, as in --compare healthy,sick.": self.compare
             and not len(self.compare) == len(set(self.compare)) == 2,
-            "--samples has no effect until you name its columns with --covariates, --groups, --condition "
-            "or --responses.": self.samples and not self.sample_columns,
+            "--samples has no effect until you name its columns with --covariates, --groups, --condition, "
+            "--responses, --traits or --by.": self.samples and not self.sample_columns,
         }
         for message, found in faults.items():
             if found:
@@ -122,6 +130,7 @@ class Job:
         """The columns to find in the sample sheet or in the file."""
         responses = [] if self.responses_file else self.responses
         named = [*self.covariates, *self.categories, self.groups, self.condition, *responses]
+        named += [*self.traits, self.by]
         return [name for name in dict.fromkeys(named) if name is not None]
 
     @property

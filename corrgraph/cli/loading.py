@@ -113,6 +113,8 @@ def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
 
     times = time_labels(matrix.index, described) if job.needs_order else None
     study = Study(matrix, annotations, responses=responses, groups=table.get(job.groups), times=times)
+    traits = as_responses(table[job.traits], "--traits") if job.traits else None
+    study = replace(study, traits=traits, by=table.get(job.by))
     if job.condition is not None:
         condition = as_condition(table[job.condition].where(kept), job.compare)
         study, is_other = replace(study, condition=condition), kept & condition.isna().to_numpy()

@@ -43,11 +43,16 @@ def write_edges(screen: Screen, folder: Path, confidence: float | None) -> None:
 
 
 def write_graph(
-    screen: Screen, folder: Path, annotations: pd.DataFrame, title: str, statements: list[str]
+    screen: Screen,
+    labels: pd.Series,
+    folder: Path,
+    annotations: pd.DataFrame,
+    title: str,
+    statements: list[str],
 ) -> tuple[pd.DataFrame, str]:
     """Write the hubs, Gephi file and report. Returns the hubs, and what the Gephi file shows."""
-    progress("Finding communities and laying out the graph")
-    drawing = plot.arrange(screen, random_state=screen.random_state)
+    progress("Laying out the graph")
+    drawing = plot.arrange(screen, labels, random_state=screen.random_state)
     plot.write_gephi(screen, folder / "graph.gexf", annotations, drawing=drawing)
     nodes = screen.nodes().assign(community=drawing.communities.array)
     hubs = annotated(nodes, annotations).reindex(screen.hubs().index)

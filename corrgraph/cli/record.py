@@ -58,13 +58,15 @@ def _plain(value: Any) -> Any:
 
 def write_summary(folder: Path, screen: Screen, options: dict[str, Any], **further: Any) -> None:
     """Write summary.json beside the other results, which must be finished."""
-    versions = {"corrgraph": __version__, "python": platform.python_version()}
     record = screen.summary().to_dict() | further
-    record |= {
-        "methods": screen.methods(),
-        "diagnostics": screen.diagnostics().to_dict("records"),
+    record |= {"methods": screen.methods(), "diagnostics": screen.diagnostics().to_dict("records")}
+    write_record(folder, record | {"settings": screen.get_params()}, options)
+
+
+def write_record(folder: Path, record: dict[str, Any], options: dict[str, Any]) -> None:
+    versions = {"corrgraph": __version__, "python": platform.python_version()}
+    record = record | {
         "command": _command(options),
-        "settings": screen.get_params(),
         "versions": versions | {name: version(name) for name in LIBRARIES},
         "output_sha256": {path.name: checksum(path) for path in sorted(folder.iterdir())},
     }

@@ -1,15 +1,22 @@
 """One run of `corrgraph screen`, from the files to the results."""
 
 import textwrap
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from corrgraph import RollingCorrelationScreen
-from corrgraph.cli import fitting, outputs, record
-from corrgraph.cli.folder import OWN_RESULTS, RESULTS, replacing_results
+from corrgraph import RollingCorrelationScreen, analysis
+from corrgraph._export.tables import write_csv
+from corrgraph._messages import counted
+from corrgraph.cli import fitting, modules, outputs, record
+from corrgraph.cli.folder import MODULES, NETWORKS, OWN_RESULTS, RESULTS, SUMMARY, TRAITS, replacing_results
 from corrgraph.cli.job import Job
 from corrgraph.cli.loading import load, with_example
+from corrgraph.cli.study import Study
+from corrgraph.cli.subsets import subsets
 from corrgraph.cli.terminal import progress, say, table
 from corrgraph.cli.transforms import transformed
 from corrgraph.io.names import some
@@ -41,50 +48,126 @@ def _top_hubs(hubs: pd.DataFrame) -> str:
     return "Top hubs\n" + table([["variable", *shown], *rows])
 
 
-def run(job: Job, options: dict[str, Any]) -> None:
-    """Do the job. `options` are recorded, so that the run can be repeated."""
-    told: list[str] = []  # how the data were read, for the report and the record
-    if job.example:
-        say(textwrap.fill(EXAMPLE, WIDTH) + "\n")
-        job, told = with_example(job), [EXAMPLE]
-    for path in job.sources.values():
-        path.stat()  # a mistyped name is reported before anything is made
-    screen, folder = fitting.estimator(job), job.out.expanduser()
-    names = (*OWN_RESULTS.get(job.screen, ()), *RESULTS)
-    notes: list[str] = []
+@dataclass(frozen=True)
+class Run:
+    """A job, and what its results record about it."""
 
-    def tell(account: str) -> None:
-        say(account)
-        told.extend(line.strip() for line in account.split("\n"))
+    job: Job
+    options: dict[str, Any]  # so that the run can be repeated
+    told: list[str]  # how the data were read and changed
 
-    with replacing_results(folder, names, job.sources.values(), job.overwrite) as draft:
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The files of one network."""
+        job = self.job
+        of_modules = MODULES * (job.nodes is None) + TRAITS * bool(job.traits)
+        return (*OWN_RESULTS.get(job.screen, ()), *of_modules, *RESULTS)
+
+    def tell(self, *accounts: str) -> None:
+        for account in accounts:
+            say(account)
+            self.told.extend(line.strip() for line in account.split("\n"))
+
+    def draft(self, folder: Path, names: tuple[str, ...]) -> Any:
+        return replacing_results(folder, names, self.job.sources.values(), self.job.overwrite)
+
+    def read(self) -> Study:
         progress("Reading")
-        study = transformed(load(job, tell, notes), job, notes)
-        inputs = record.describe_inputs(job)
-        for note in notes:
-            tell(note)
+        notes: list[str] = []
+        study = load(self.job, self.tell, notes)
+        self.tell(*notes)
+        return study
+
+    def changed(self, study: Study) -> Study:
+        notes: list[str] = []
+        study = transformed(study, self.job, notes)
+        self.tell(*notes)
+        return study
+
+    def fit(self, study: Study) -> Screen:
         progress("Screening")
-        fitting.fit(screen, study, job.nodes)
+        fitting.fit(screen := fitting.estimator(self.job), study, self.job.nodes)
         say(f"\n{_summary(screen)}\n")
-        further: dict[str, Any] = {"inputs": inputs}
+        return screen
+
+    def write(
+        self, screen: Screen, study: Study, draft: Path, title: str, **further: Any
+    ) -> tuple[pd.DataFrame, str]:
+        """Write one network's files. Returns its hubs, and what its Gephi file shows."""
+        job = self.job
         if job.audit:
             progress("Auditing")
             verdict, further["audit"] = fitting.audit(screen, study)
-            tell(verdict)
+            self.tell(verdict)
         annotations = study.annotations if job.nodes is None else pd.DataFrame()
-        del study
         try:
             outputs.require_room(screen, draft)
             if isinstance(screen, RollingCorrelationScreen):
                 outputs.write_windows(screen, draft)
             outputs.write_own(screen, draft)
             outputs.write_edges(screen, draft, job.confidence)
-            hubs, shown = outputs.write_graph(screen, draft, annotations, job.sources["file"].name, told)
-            record.write_summary(draft, screen, options, reading=told, graph=shown, **further)
+            progress("Finding communities")
+            labels = analysis.communities(screen, signed=job.signed, min_size=job.min_size or 2)
+            if job.nodes is None:
+                self.tell(*modules.write_modules(screen, study, labels, draft))
+            hubs, shown = outputs.write_graph(screen, labels, draft, annotations, title, self.told)
+            record.write_summary(draft, screen, self.options, reading=self.told, graph=shown, **further)
         except OSError as error:
-            raise OSError(f"Nothing was written to {folder}: {error.strerror or error}") from error
+            reason = error.strerror or error
+            raise OSError(f"Nothing was written to {job.out.expanduser()}: {reason}") from error
+        return hubs, shown
+
+
+def _one_network(run: Run, folder: Path) -> None:
+    with run.draft(folder, run.names) as draft:
+        study, inputs = run.changed(run.read()), record.describe_inputs(run.job)
+        hubs, shown = run.write(run.fit(study), study, draft, run.job.sources["file"].name, inputs=inputs)
     if len(hubs):
         say(f"{_top_hubs(hubs)}\n")
-    say(f"Wrote to {folder}: {', '.join(names)}")
+    say(f"Wrote to {folder}: {', '.join(run.names)}")
     say(f"  graph.gexf: {shown}")
     say(f"  Start with {folder / 'report.html'}")
+
+
+def _networks_by_value(run: Run, folder: Path) -> None:
+    """No folder's results are replaced until all are ready."""
+    job, rows, notes = run.job, [], list[str]()
+    with ExitStack() as drafts:
+        overview = drafts.enter_context(run.draft(folder, (NETWORKS, SUMMARY)))
+        study, inputs = run.read(), record.describe_inputs(job)
+        assert study.by is not None
+        parts = subsets(study, study.by, notes)
+        run.tell(*notes, f"Each value of {job.by} has its own network, with its own chance of a false edge.")
+        for value, name, part in parts:
+            own, which = Run(job, run.options, [*run.told]), f"{job.by} = {some([value])}"
+            say("")
+            own.tell(f"{which}: {counted(len(part.matrix), 'sample')}")
+            row = {"value": value, "n_samples": len(part.matrix), "n_edges": None, "folder": "", "note": ""}
+            try:
+                screen = own.fit(part := own.changed(part))
+            except ValueError as error:  # one rare cell type must not cost the others
+                own.tell(f"Left out: {error}")
+                rows.append(row | {"note": str(error)})
+                continue
+            draft = drafts.enter_context(run.draft(folder / name, run.names))
+            own.write(screen, part, draft, f"{job.sources['file'].name}, {which}", inputs=inputs, by=value)
+            rows.append(row | {"n_edges": screen.n_edges_, "folder": name})
+        if not any(row["folder"] for row in rows):
+            raise ValueError(f"No value of {job.by} could be screened. {rows[0]['note']}")
+        write_csv(pd.DataFrame(rows).astype({"n_edges": "Int64"}), overview / NETWORKS, index=False)
+        record.write_record(overview, {"networks": rows, "inputs": inputs, "reading": run.told}, run.options)
+    lines = [[row["folder"], f"{row['n_samples']:,}", f"{row['n_edges']:,}"] for row in rows if row["folder"]]
+    say("\n" + table([["folder", "samples", "edges"], *lines]))
+    say(f"\nWrote to {folder}: {NETWORKS}, and in each of these folders {', '.join(run.names)}")
+
+
+def run(job: Job, options: dict[str, Any]) -> None:
+    """Do the job. `options` are recorded, so that the run can be repeated."""
+    told: list[str] = []
+    if job.example:
+        say(textwrap.fill(EXAMPLE, WIDTH) + "\n")
+        job, told = with_example(job), [EXAMPLE]
+    for path in job.sources.values():
+        path.stat()  # a mistyped name or setting is reported before anything is made
+    fitting.estimator(job)
+    (_one_network if job.by is None else _networks_by_value)(Run(job, options, told), job.out.expanduser())

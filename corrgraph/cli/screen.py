@@ -23,7 +23,7 @@ corrgraph screen genes.csv --samples sheet.csv --condition diagnosis --out resul
 corrgraph screen prices.csv --log --difference --window 60 --out results"""
 
 FILE, SAMPLES, TRANSFORMS = "Reading the file", "Samples", "Transforms"
-KINDS, TESTS, RUNNING = "Other screens", "Significance", "Running"
+KINDS, MODULES, TESTS, RUNNING = "Other screens", "Modules", "Significance", "Running"
 # The estimators' parameters, by the options that set them.
 PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
     name: name
@@ -39,6 +39,7 @@ PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
             "conditioning",
             "window",
             "step",
+            "baseline",
             "device",
         ),
     )
@@ -109,6 +110,10 @@ def screen(
     groups: Annotated[
         str | None, _option(SAMPLES, "COLUMN", "Marks replicates, or one subject's visits.")
     ] = None,
+    by: Annotated[
+        str | None,
+        _option(SAMPLES, "COLUMN", "Make a network within each of its values, such as cell types."),
+    ] = None,
     log: Annotated[bool, _option(TRANSFORMS, None, "Take log2(x).", "--log")] = False,
     log1p: Annotated[
         bool, _option(TRANSFORMS, None, "Take log2(1 + x). Counts need no transform.", "--log1p")
@@ -148,8 +153,15 @@ def screen(
     compare: Annotated[
         list[str] | None, _option(KINDS, "A,B", "The values of --condition: before, after.")
     ] = None,
-    window: Annotated[int | None, _option(KINDS, "N", "Watch for change in windows of N samples.")] = None,
-    step: Annotated[int | None, _option(KINDS, "N", "From window to window; half of one by default.")] = None,
+    window: Annotated[
+        str | None, _option(KINDS, "SPAN", "Watch for change in windows of N samples or a time: 15min.")
+    ] = None,
+    step: Annotated[
+        str | None, _option(KINDS, "SPAN", "From window to window; half of one by default.")
+    ] = None,
+    baseline: Annotated[
+        str | None, _option(KINDS, "SPAN", "The past that a window is tested against; one window by default.")
+    ] = None,
     max_lag: Annotated[
         str | None, _option(KINDS, "LAG", "Find who leads whom, by up to N rows or a time: 15min.")
     ] = None,
@@ -162,6 +174,13 @@ def screen(
     ] = None,
     shape: Annotated[
         str | None, _option(KINDS, "SHAPE", "Find cliques of N, or edges such as a-b,b-c,c-d.")
+    ] = None,
+    signed: Annotated[bool, _option(MODULES, None, "Only positive edges join a module.", "--signed")] = False,
+    min_size: Annotated[
+        int | None, _option(MODULES, "N", "The least size of a module; 2 by default.")
+    ] = None,
+    traits: Annotated[
+        list[str] | None, _option(MODULES, "COLUMNS", "Correlate each module's eigengene with these.")
     ] = None,
     alpha: Annotated[float | None, _option(TESTS, "RATE", "The error rate; 0.05 by default.")] = None,
     control: Annotated[
@@ -212,12 +231,13 @@ def screen(
         "categories",
         "responses",
         "compare",
+        "traits",
     ):
         given[name] = _names(given[name])
     parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
     if normalize == "none":
         parameters["normalize"] = None
-    for name in ("remove_factors", "max_lag", "min_lag", "shape"):
+    for name in ("remove_factors", "max_lag", "min_lag", "shape", "window", "step", "baseline"):
         if parameters.get(name, "").isdecimal():
             parameters[name] = int(parameters[name])
     if isinstance(parameters.get("shape"), str):

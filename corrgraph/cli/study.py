@@ -33,6 +33,8 @@ class Study:
     condition: pd.Series | None = None
     responses: pd.DataFrame | None = None
     times: pd.Series | None = None  # as the file spells them
+    traits: pd.DataFrame | None = None
+    by: pd.Series | None = None
 
     @property
     def series(self) -> Any:
@@ -44,7 +46,7 @@ class Study:
         """The study of the samples at these positions."""
         # pandas would visit every zero of a sparse column.
         matrix = frame_of(values_of(self.matrix)[rows], self.matrix.index[rows], self.matrix.columns)
-        names = ("covariates", "groups", "condition", "responses", "times")
+        names = ("covariates", "groups", "condition", "responses", "times", "traits", "by")
         parts = {name: getattr(self, name) for name in names}
         return replace(
             self, matrix=matrix, **{name: part.iloc[rows] for name, part in parts.items() if part is not None}

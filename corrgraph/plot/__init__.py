@@ -8,6 +8,7 @@ from corrgraph.plot.drawing import Drawing, arrange
 from corrgraph.plot.gephi import write_gephi
 from corrgraph.plot.lags import cross_correlation
 from corrgraph.plot.networks import network
+from corrgraph.plot.traits import module_traits
 from corrgraph.plot.values import edge_scatter, heatmap
 from corrgraph.plot.windows import timeline
 
@@ -18,6 +19,7 @@ __all__ = [
     "degree_distribution",
     "edge_scatter",
     "heatmap",
+    "module_traits",
     "network",
     "phase_transition",
     "power_curve",

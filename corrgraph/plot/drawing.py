@@ -8,11 +8,13 @@ import pandas as pd
 
 from corrgraph import analysis
 from corrgraph._base import Array
+from corrgraph._change.conditions import CHANGES, STATUSES
 from corrgraph._messages import counted
 from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes, integer_seed
 from corrgraph.plot import style
 from corrgraph.plot.layout import positions
 from corrgraph.screens.base import Screen
+from corrgraph.screens.differential import DifferentialCorrelationScreen
 
 FEW_VARIABLES = 60  # up to this many are all drawn and named, with edges or without
 LAYOUT_NEIGHBOURS = 5
@@ -36,7 +38,8 @@ class Drawing:
     edges : DataFrame
         The edges that are drawn, with `source` and `target` as positions in `nodes`.
     top_k : int or None
-        Unless None, an edge is drawn only if it is among this many strongest of either end.
+        Unless None, an edge is drawn only if it is among this many strongest of either end. Between two
+        conditions, the changes count as the strongest, and the undecided edges as the weakest.
 
     Examples
     --------
@@ -66,6 +69,8 @@ class Drawing:
         shown_linked = int(np.count_nonzero(self.nodes["degree"]))
         strongest = "strongest" if self.top_k == 1 else f"{self.top_k} strongest"
         limits = [] if self.top_k is None else [f"the {strongest} of each variable"]
+        if limits and "status" in self.edges:
+            limits.append("changes first")
         if shown_linked < n_linked:
             limits.append(f"those among the {shown_linked:,} best connected of {n_linked:,} linked variables")
         text = f"Shows all {n_edges:,} edges." if n_edges > 1 else "Shows the only edge."
@@ -82,23 +87,26 @@ class Drawing:
         nodes, backbone, top_k = self.nodes.iloc[kept], self._backbone, self.top_k
         if len(self.edges) > max_edges:
             top_k = min(_top_k_that_fits(nodes["degree"].to_numpy(), max_edges), top_k or max_edges)
-            backbone = backbone.prune(top_k=top_k)
+            backbone = _thinned(backbone, top_k)
         edges, appearance = _edges_among(backbone, nodes.index), self.appearance.iloc[kept]
         return replace(self, nodes=nodes, appearance=appearance, edges=edges, top_k=top_k, _backbone=backbone)
 
     def edge_kinds(self) -> list[tuple[str, str, Array]]:
         """The name, colour and rows of each kind of edge: by `status` where there is one, else by sign."""
         kinds, colors = np.where(self.edges["correlation"] < 0, "negative", "positive"), EDGE_COLORS
+        found = pd.Series(kinds).value_counts().index.tolist()  # the rarer kinds are drawn on top
         if "status" in self.edges:
             kinds, colors = self.edges["status"].to_numpy(str), STATUS_COLORS
-        found = pd.Series(kinds).value_counts().index  # the rarer kinds are drawn on top
+            found = [status for status in reversed(STATUSES) if status in kinds]
         return [(kind, colors.get(kind, style.PALE), np.flatnonzero(kinds == kind)) for kind in found]
 
     def leaders(self, count: int) -> Array:
-        """The nodes to name: all of a few, else the top hub of each large community, then the next."""
+        """The nodes to name: all of a few, else those that changed most, else each community's top hubs."""
         order = _by_degree(self.nodes)
         if len(order) <= FEW_VARIABLES:
             return order
+        if changing := np.count_nonzero(_n_changes(self.nodes)):
+            return order[: min(count, changing)]
         within = self._members["strength_within"].reindex(self.nodes.index, fill_value=0).to_numpy()
         order = order[np.argsort(-within[order], kind="stable")]
         groups = pd.Series(community_codes(self.nodes["community"])[0][order])
@@ -106,8 +114,18 @@ class Drawing:
         return order[np.argsort(((place + 1) ** 2 / size).to_numpy(), kind="stable")[:count]]
 
 
+def _n_changes(nodes: pd.DataFrame) -> Array:
+    return nodes.filter([f"n_{status}" for status in CHANGES]).sum(axis=1).to_numpy()
+
+
 def _by_degree(nodes: pd.DataFrame) -> Array:
-    return np.lexsort((-nodes["strength"], -nodes["degree"]))
+    return np.lexsort((-nodes["strength"], -nodes["degree"], -_n_changes(nodes)))
+
+
+def _thinned(screen: Screen, top_k: int) -> Screen:
+    if isinstance(screen, DifferentialCorrelationScreen):
+        return screen._changes_first(top_k)
+    return screen.prune(top_k=top_k)
 
 
 def _best_connected(nodes: pd.DataFrame, count: int) -> Array:
@@ -183,7 +201,7 @@ def arrange(
     degree = nodes["degree"].to_numpy()
     if screen.n_edges_ > max_edges:
         top_k = min(_top_k_that_fits(degree, max_edges), top_k or max_edges)
-    backbone = screen if top_k is None else screen.prune(top_k=top_k)
+    backbone = screen if top_k is None else _thinned(screen, top_k)
 
     _, springs = analysis.weighted_adjacency(backbone.prune(top_k=LAYOUT_NEIGHBOURS))
     codes = community_codes(labels)[0][drawn]

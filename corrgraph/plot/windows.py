@@ -55,7 +55,7 @@ def timeline(screen: RollingCorrelationScreen, *, n_labels: int = 6, ax: "Axes |
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
     evidence = -np.log10(np.maximum(windows["pvalue"].to_numpy(), 1e-300))
-    bar = -np.log10(summary["alarm_level"])
+    bars = -np.log10(windows["alarm_level"].to_numpy())
     curves = [
         ("Change,\n$-\\log_{10}$ p", evidence, style.INK, 0.52, 0.48),
         ("Edges", windows["n_edges"], style.BLUE, 0.26, 0.21),
@@ -75,14 +75,15 @@ def timeline(screen: RollingCorrelationScreen, *, n_labels: int = 6, ax: "Axes |
     counts.set_ylim(0, 1.1 * max(windows["n_edges"].max(), 1))
     counts.yaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     counts.yaxis.set_major_formatter("{x:,.0f}")
-    top.axhline(bar, color=style.RED, linewidth=0.8, linestyle="--")
+    top.step(np.r_[first[0], last], np.r_[bars[0], bars], color=style.RED, linewidth=0.8, linestyle="--")
     top.scatter(last[alarm], evidence[alarm], 30, style.RED, zorder=3)
-    top.set_ylim(0, (1.45 if alarm.any() else 1.15) * np.nanmax(np.r_[evidence, bar]))
-    ax.set_title(
-        f"Above the dashed line is an alarm. Chance of any false alarm: {100 * summary['alpha']:g}%",
-        loc="left",
-        size=style.SMALL,
-    )
+    top.set_ylim(0, (1.45 if alarm.any() else 1.15) * np.nanmax(np.r_[evidence, bars]))
+    rate = f"Chance of any false alarm: {100 * summary['alpha']:g}%"
+    if summary["n_live_windows"]:
+        rate += (
+            ", and again in the live feed" if screen.horizon is None else f" per {screen.horizon:,} windows"
+        )
+    ax.set_title(f"Above the dashed line is an alarm. {rate}", loc="left", size=style.SMALL)
     named: list[float] = []
     for k in np.flatnonzero(alarm)[np.argsort(-evidence[alarm], kind="stable")]:
         if len(named) < n_labels and all(abs(last[k] - other) > 0.14 * span for other in named):

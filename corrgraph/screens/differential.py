@@ -219,9 +219,8 @@ class DifferentialCorrelationScreen(PartsScreen):
             raise ValueError(f"Testing modules {NEEDS_DATA}")
         return self._comparison.of_modules(codes, len(found)).set_axis(found.rename("community"))
 
-    def _thinned(self, top_k: int) -> Self:
-        """Each variable's `top_k` foremost edges: the changes, then the persistent ones, then the
-        undecided."""
+    def _changes_first(self, top_k: int) -> Self:
+        """Each variable's `top_k` foremost edges: changes, then persistent ones, then undecided ones."""
         graph = self._graph
         standing = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
         foremost = replace(graph, pairs=replace(graph.pairs, correlation=standing)).among_strongest(top_k)
