@@ -7,12 +7,14 @@ import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
-from corrgraph._adjust.level_shifts import remove_step
+from corrgraph._adjust.level_shifts import LevelShifts
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
+from corrgraph._change.jumps import remove_jumps
 from corrgraph._change.pair_test import ChangeTest, without_memory
 from corrgraph._change.permutation import stretches
 from corrgraph._change.scores import change_guards, change_scores
+from corrgraph._change.thinning import THINNED, thinned
 from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
@@ -52,7 +54,8 @@ def is_series(prepared: Prepared) -> bool:
     """Whether the rows were found to be one series, and not a series within each of their groups."""
     groups = prepared.acting and prepared.acting.find(Groups)
     between = groups and groups.bands and groups.bands.serial_between
-    return bool(between or (_filter(prepared) and not _has_recordings(prepared)))
+    jumps = prepared.acting and prepared.acting.find(LevelShifts)
+    return bool(between or ((jumps or _filter(prepared)) and not _has_recordings(prepared)))
 
 
 def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, Prepared]:
@@ -67,7 +70,7 @@ def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, 
         standardise(units, present)
         residualise(units, present, design.covariates)
         present = np.ones(units.shape, bool) if present is None else present
-        stepped = smooth & (remove_step(units, present, common) | remove_step(units, present, common))
+        stepped = smooth & remove_jumps(units, present, common)
         values[block.nodes[stepped]] = np.where(present, units, np.nan)[stepped]
         changed |= bool(stepped.any())
     if not changed and found is not None:
@@ -89,6 +92,17 @@ def _tested(
     if recordings and not series and groups is not None:  # for power: relabelling groups is valid without it
         before, after = without_memory(before, after, groups)
     return ChangeTest.of(before, after, groups)
+
+
+def compare_reads(
+    raw: Data, data: Data, design: Design, codes: Indices, settings: Settings
+) -> tuple[Comparison, list[str]]:
+    """As `compare`, for `raw` counts with these conditions, which normalising made into `data`."""
+    rows = np.flatnonzero(codes >= 0) if design.rows is None else design.rows[codes[design.rows] >= 0]
+    data, design = thinned(raw, data, design, rows, after := codes[rows] == 1, settings)
+    designs = [design.among(side, "with reads in one condition") for side in (~after, after)]
+    comparison, account = compare(data, design, [prepare(data, own, settings) for own in designs], settings)
+    return comparison, [f"{account[0]} {THINNED}", *account[1:]]
 
 
 def compare(

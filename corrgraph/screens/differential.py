@@ -10,12 +10,14 @@ from sklearn.utils import ClassifierTags, Tags
 
 from corrgraph._base import Indices
 from corrgraph._change import conditions
-from corrgraph._change.comparison import compare
+from corrgraph._change.comparison import compare, compare_reads
 from corrgraph._change.conditions import CHANGES, SIDES, STATUSES, STRONG, WAYS_IN
+from corrgraph._change.thinning import holds_reads
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import read_design
+from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import check, one_of
-from corrgraph._data.table import Data
+from corrgraph._data.table import Data, read_samples
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Result
@@ -110,7 +112,8 @@ class DifferentialCorrelationScreen(PartsScreen):
         -------
         self
         """
-        data, settings = self._read(X)
+        settings = self._checked_settings()
+        data = normalised(raw := read_samples(X, settings.layer), settings)
         (codes, labels), n_rows = conditions.read_conditions(y, data), data.values.shape[0]
         design = read_design(data, covariates, groups)
         designs = [design.among(codes == k, f"in condition {label!r}") for k, label in enumerate(labels)]
@@ -119,7 +122,10 @@ class DifferentialCorrelationScreen(PartsScreen):
         parts, scores = zip(
             *(screen_all_pairs(data, rows, own, len(rows.covariates)) for rows in designs), strict=True
         )
-        comparison, method = compare(data, design, [kept.prepared for kept in scores], settings)
+        if holds_reads(data, settings):
+            comparison, method = compare_reads(raw, data, design, codes, settings)
+        else:
+            comparison, method = compare(data, design, [kept.prepared for kept in scores], settings)
         graph, rewiring, capped = conditions.joined_graph(comparison, parts, scores, n_rows)
         account = conditions.describe_conditions(labels, parts, scores, method, n_rows)
         account = account.extended(pvalue_network=float(np.exp(comparison.log_pvalue_network)))
