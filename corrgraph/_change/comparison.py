@@ -7,7 +7,9 @@ import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
+from corrgraph._adjust.guard import Scores
 from corrgraph._adjust.level_shifts import LevelShifts
+from corrgraph._adjust.regression import Logarithm
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
 from corrgraph._change.jumps import remove_jumps
@@ -22,7 +24,6 @@ from corrgraph._memory import require_memory
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
-from corrgraph._scores.units import standardise
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 
@@ -64,10 +65,13 @@ def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, 
     require_memory(8 * matrix.n_samples * matrix.n_variables, "Removing jumps in level")
     values, changed = matrix.take(np.arange(matrix.n_variables)), False
     common = np.zeros(0) if (found := _filter(prepared)) is None else found.typical
+    scale = prepared.acting and prepared.acting.find(Logarithm)
     for block in prepared.blocks:
-        units, present = split_gaps(values[block.nodes])
-        smooth = normal_scores(units, present)[1] < TIED  # a step taken out would break the ties up
-        standardise(units, present)
+        scores = Scores.of(*split_gaps(values[block.nodes]), None)
+        units, present = scores.units, scores.present
+        smooth = normal_scores(units.copy(), present)[1] < TIED  # a jump taken out would break the ties up
+        if scale:
+            scale.apply(scores)
         residualise(units, present, design.covariates)
         present = np.ones(units.shape, bool) if present is None else present
         stepped = smooth & remove_jumps(units, present, common)

@@ -106,7 +106,11 @@ class Direction:
     def along(cls, values: Floats, members: Indices, component: Floats, units: Indices) -> "Direction":
         """The loadings of the members' `values` on a component."""
         by_unit = group_means(values * component, units) * np.bincount(units)
-        return cls(members, by_unit.sum(1), np.einsum("ij,ij->j", values, by_unit[:, units]))
+        weights = by_unit.sum(1, keepdims=True)
+        # Leaving a unit out may turn the weights but not shorten them: that would damp the draws' changes.
+        others = weights - by_unit
+        others *= np.linalg.norm(weights) / np.maximum(np.linalg.norm(others, axis=0), 1e-300)
+        return cls(members, weights[:, 0], np.einsum("ij,ij->j", values, (weights - others)[:, units]))
 
     def shift(self, contrast: Contrast, after: Mask, units: Indices, each: bool = False) -> Shift:
         """The members' statistics are found only for `each`."""
