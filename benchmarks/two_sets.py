@@ -116,6 +116,9 @@ UNLIKE = {
     "rarer events": lambda Z, rng: rng.random(Z.shape) < np.where(FIRST, 0.08, 0.4),
     "row scale in one": lambda Z, rng: Z / np.where(FIRST, np.sqrt(rng.chisquare(4, FIRST.shape) / 4), 1),
     "memory in one": lambda Z, rng: np.where(FIRST, signal.lfilter([1], [1, -0.8], Z, axis=0), Z),
+    "a series with other variances": lambda Z, rng: signal.lfilter(
+        [1], [1, -0.7], np.where(FIRST, Z * rng.uniform(0.2, 5, Z.shape[1]), Z), axis=0
+    ),
     "gaps in one": lambda Z, rng: np.where(FIRST & (rng.random(Z.shape) < 0.4), np.nan, Z),
     "replicates in one": _replicates_in_one,
     "subjects in both": _subjects_in_both,

@@ -17,7 +17,7 @@ WORTH_A_STEP = 10  # what it must add to twice the log likelihood, since its pla
 COMMON = 0.25  # the share of variables with a step that no autoregression in the benchmark gives
 
 
-def log_unexplained(rows: Array, present: Mask) -> Array:
+def _log_unexplained(rows: Array, present: Mask) -> Array:
     """Minus twice the log likelihood of each row's autoregression, over its stretches without a gap."""
     whole = sliding_window_view(present, LAGS + 1, axis=1).all(2, keepdims=True)
     lagged = sliding_window_view(rows, LAGS + 1, axis=1) * whole
@@ -25,7 +25,7 @@ def log_unexplained(rows: Array, present: Mask) -> Array:
     return -np.maximum(whole.sum((1, 2)) - 3 * LAGS, 0) * np.log(precision[:, -1, -1])
 
 
-def filtered_squares(units: Floats, present: Mask, reflections: Floats) -> Array:
+def _filtered_squares(units: Floats, present: Mask, reflections: Floats) -> Array:
     lattice = Lattice(units, present, Runs(np.zeros(units.shape[1], int)))
     for lag, reflection in enumerate(reflections, 1):
         lattice.advance(lag, np.full(len(units), reflection))
@@ -43,10 +43,10 @@ def remove_step(units: Floats, present: Mask, common: Array) -> Array:
     early, its_sum = (np.take_along_axis(values, last, 1) for values in (count, sums))
     means = np.where(count <= early, its_sum / np.maximum(early, 1), -its_sum / np.maximum(total - early, 1))
     level = (units - means) * present
-    found = log_unexplained(units, present) - log_unexplained(level, present) > WORTH_A_STEP
+    found = _log_unexplained(units, present) - _log_unexplained(level, present) > WORTH_A_STEP
     found &= np.minimum(early, total - early)[:, 0] >= SHORTEST
     # In a very smooth series, a false step would drown all the innovations.
-    stepped, steady = (filtered_squares(rows[found], present[found], common) for rows in (units, level))
+    stepped, steady = (_filtered_squares(rows[found], present[found], common) for rows in (units, level))
     found[found] = steady < stepped
     units[found] = level[found]
     return found

@@ -10,18 +10,19 @@ import pandas as pd
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
-from corrgraph._change.comparison import FISHER, is_series, steadied
+from corrgraph._change.comparison import FISHER, as_series, is_series
 from corrgraph._change.findings import Comparison
-from corrgraph._change.pair_test import ChangeTest, Samples
-from corrgraph._change.permutation import stretches
-from corrgraph._change.scores import change_guards, change_scores
+from corrgraph._change.pair_test import ChangeTest, Samples, in_stretches
+from corrgraph._change.scores import change_guards, change_scores, without_drift
+from corrgraph._change.thinning import thinned
 from corrgraph._change.windows import Window
+from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._scan import Workers
 from corrgraph._scores.ranks import normal_scores
-from corrgraph._stages.prepare import TINY_WORK
+from corrgraph._stages.prepare import TINY_WORK, prepare
 from corrgraph._stages.prepared import Prepared
 
 MOST_CHANGES = 100_000  # pairs kept for one alarm
@@ -65,6 +66,7 @@ class Watch:
     plain: Array  # scores with nothing removed, which keep their ties
     rows: Array  # the positions in X of the rows in use
     groups: Indices | None
+    serial: bool  # whether the rows depend on those before
     settings: Settings
     workers: Workers
 
@@ -72,8 +74,7 @@ class Watch:
     def of(cls, data: Data, whole: Prepared, window: int, settings: Settings) -> "Watch":
         guarded = settings.null == "auto"
         rows = np.arange(data.values.shape[0]) if whole.design.rows is None else whole.design.rows
-        if is_series(whole):
-            data, whole = steadied(data, whole, settings)
+        whole = as_series(data, whole, settings) if (serial := is_series(whole)) else whole
         guards = change_guards(whole, whiten=True)
         # A long filter would echo an anomaly in the windows after it.
         short = (
@@ -86,19 +87,29 @@ class Watch:
         scores = change_scores(data, whole, guards if guarded else None)
         plain = change_scores(data, whole, Adjustment((), whole.design.covariates[:, :0])).values
         groups = whole.groups if guarded else None
-        if whole.design.groups is None and is_series(whole):  # the few rows that happen to be alike
+        if whole.design.groups is None and serial:  # the few rows that happen to be alike
             groups = None
         tiny = window * len(data.names) ** 2 < TINY_WORK
         workers = replace(whole.workers, verbose=False, n_jobs=1 if tiny else whole.workers.n_jobs)
-        return cls(scores, plain, rows, groups, settings, workers)
+        return cls(scores, plain, rows, groups, serial, settings, workers)
+
+    @classmethod
+    def of_reads(cls, raw: Data, data: Data, design: Design, window: Window, settings: Settings) -> "Watch":
+        """For one window of `raw` counts, which normalising made into `data`."""
+        rows = np.arange(window.first, window.stop)
+        rows = rows if design.rows is None else np.intersect1d(rows, design.rows)
+        data, design = thinned(raw, data, design, rows, rows >= window.start, settings)
+        watch = cls.of(data, prepare(data, design, settings), window.size, settings)
+        return replace(watch, rows=rows[watch.rows])
 
     def _among(self, rows: slice) -> Samples:
         values, present = self.scores.values[:, rows], self.scores.present[:, rows]
         if self.settings.null == "gaussian":
             return Samples(values, present, self.scores.tie_loss)
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
-        tie_loss = normal_scores(self.plain[:, rows].astype(float), present)[1]
-        return Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss))
+        plain, tie_loss = normal_scores(self.plain[:, rows].astype(float), present)
+        scores = Samples(values * plain.any(1)[:, None], present, np.maximum(self.scores.tie_loss, tie_loss))
+        return without_drift(scores) if self.serial else scores
 
     def at(self, window: Window, level: float) -> Verdict:
         """Test a window, if at least half as many rows come before it. An alarm must reach the `level`."""
@@ -120,7 +131,7 @@ class Watch:
         own = replace(
             self.settings, alpha=sidak_level(level, TESTS), threshold="auto", max_edges=MOST_CHANGES
         )
-        units = stretches(test.after) if groups is None else groups
+        test, units = in_stretches(test) if groups is None else (test, groups)
         comparison = Comparison.of(test, units, own, self.workers, rewiring=False)
         raw = np.r_[comparison.null.log_pvalues(np.array([test.largest, 1e4])), comparison.log_pvalue_network]
         of_pairs, least, of_network = sidak_adjusted(raw, TESTS)

@@ -7,23 +7,14 @@ import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
-from corrgraph._adjust.guard import Scores
-from corrgraph._adjust.level_shifts import LevelShifts
-from corrgraph._adjust.regression import Logarithm
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
-from corrgraph._change.jumps import remove_jumps
-from corrgraph._change.pair_test import ChangeTest, without_memory
-from corrgraph._change.permutation import stretches
-from corrgraph._change.scores import change_guards, change_scores
+from corrgraph._change.pair_test import ChangeTest, in_stretches, without_memory
+from corrgraph._change.scores import change_guards, change_scores, without_drift
 from corrgraph._change.thinning import THINNED, thinned
 from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
-from corrgraph._memory import require_memory
-from corrgraph._scores.covariates import residualise
-from corrgraph._scores.matrix import Matrix, split_gaps
-from corrgraph._scores.ranks import TIED, normal_scores
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 
@@ -55,32 +46,13 @@ def is_series(prepared: Prepared) -> bool:
     """Whether the rows were found to be one series, and not a series within each of their groups."""
     groups = prepared.acting and prepared.acting.find(Groups)
     between = groups and groups.bands and groups.bands.serial_between
-    jumps = prepared.acting and prepared.acting.find(LevelShifts)
-    return bool(between or ((jumps or _filter(prepared)) and not _has_recordings(prepared)))
+    runs = prepared.acting and prepared.acting.series  # with trends or jumps, it may need no filter
+    return bool(between or ((runs or _filter(prepared)) and not _has_recordings(prepared)))
 
 
-def steadied(data: Data, prepared: Prepared, settings: Settings) -> tuple[Data, Prepared]:
-    """The prepared rows as a series without jumps in level, and with the filter that it then needs."""
-    design, matrix = prepared.design, Matrix(data.values, prepared.design.rows)
-    require_memory(8 * matrix.n_samples * matrix.n_variables, "Removing jumps in level")
-    values, changed = matrix.take(np.arange(matrix.n_variables)), False
-    common = np.zeros(0) if (found := _filter(prepared)) is None else found.typical
-    scale = prepared.acting and prepared.acting.find(Logarithm)
-    for block in prepared.blocks:
-        scores = Scores.of(*split_gaps(values[block.nodes]), None)
-        units, present = scores.units, scores.present
-        smooth = normal_scores(units.copy(), present)[1] < TIED  # a jump taken out would break the ties up
-        if scale:
-            scale.apply(scores)
-        residualise(units, present, design.covariates)
-        present = np.ones(units.shape, bool) if present is None else present
-        stepped = smooth & remove_jumps(units, present, common)
-        values[block.nodes[stepped]] = np.where(present, units, np.nan)[stepped]
-        changed |= bool(stepped.any())
-    if not changed and found is not None:
-        return data, prepared
-    data = replace(data, values=values.T)
-    return data, prepare(data, replace(design, rows=None), replace(settings, ordered=True))
+def as_series(data: Data, prepared: Prepared, settings: Settings) -> Prepared:
+    """The same rows with a filter of their own, though they may have seemed to need none."""
+    return prepared if _filter(prepared) else prepare(data, prepared.design, replace(settings, ordered=True))
 
 
 def _tested(
@@ -90,8 +62,9 @@ def _tested(
     series, recordings = any(map(is_series, conditions)), any(map(_has_recordings, conditions))
     sides = []
     for prepared in conditions:
-        own, prepared = steadied(data, prepared, settings) if series else (data, prepared)
-        sides.append(change_scores(own, prepared, change_guards(prepared, whiten=series)))
+        prepared = as_series(data, prepared, settings) if series else prepared
+        scores = change_scores(data, prepared, change_guards(prepared, whiten=series))
+        sides.append(without_drift(scores) if series else scores)
     before, after = sides
     if recordings and not series and groups is not None:  # for power: relabelling groups is valid without it
         before, after = without_memory(before, after, groups)
@@ -126,7 +99,7 @@ def compare(
     if groups is not None and not (series and design.groups is None):
         units, moved = groups, "whole groups"
     elif series or any("volatility" in prepared.findings for prepared in conditions):
-        units, moved = stretches(test.after), "stretches of rows"
+        (test, units), moved = in_stretches(test), "stretches of rows"
     comparison = Comparison.of(test, units, settings, workers)
     filtered = " with serial dependence removed" * any(map(_filter, conditions))
     against = "the largest change" if settings.control == "fwer" else "the changes"

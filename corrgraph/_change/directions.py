@@ -89,6 +89,9 @@ class Shift(NamedTuple):
     members: Floats
     sums: Floats  # each member's weighted sum of correlations, before and after
 
+    def deflated(self, inflation: float) -> "Shift":
+        return Shift(self.whole / inflation**0.5, self.members / inflation**0.5, self.sums)
+
 
 @dataclass(frozen=True, eq=False)
 class Direction:

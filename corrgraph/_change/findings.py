@@ -84,7 +84,7 @@ class Comparison:
 
         with one_blas_thread():
             directions = network_directions(test.values, units)
-            found = shifts(test.observed, test.after)
+            found = [shift.deflated(test.inflation) for shift in shifts(test.observed, test.after)]
         observed = np.r_[test.largest if test.guarded else 0, _largest_shifts(found)]
         cost = (test.n_pairs * test.guarded + RANKING * max(len(test.nodes), 1)) * len(test.after)
         drawn = permutation.sample(statistics, observed, settings.alpha, cost, settings.seed, workers)
@@ -150,7 +150,8 @@ class Comparison:
         def statistics(after: Mask, _: Array) -> Floats:
             return np.abs(shifts(test.contrast(after), after)).max(initial=0, keepdims=True)
 
-        observed, cost = shifts(test.observed, test.after), RANKING * max(test.values.size, 1) / 10
+        observed = shifts(test.observed, test.after) / np.sqrt(test.inflation)
+        cost = RANKING * max(test.values.size, 1) / 10
         largest = np.abs(observed).max(initial=0, keepdims=True)
         drawn = self.permutation.sample(statistics, largest, MODULE_LEVEL, cost, self.seed, self.workers)
         pvalues = np.exp(MaxTNull(drawn[:, 0], self.permutation.count).log_pvalues(np.abs(observed)))

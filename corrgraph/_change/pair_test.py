@@ -1,7 +1,7 @@
 """The test that some pair's correlation differs between two sets of samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from corrgraph._base import Array, Floats, Indices, Mask, compiled
 from corrgraph._change.contrast import Changes, ChangeSearch, Contrast, gaussian_size
 from corrgraph._change.fisher_z import Condition, common_concentration
+from corrgraph._change.permutation import stretches
 from corrgraph._scan import Workers, one_blas_thread
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scores.groups import Bands
@@ -19,6 +20,7 @@ from corrgraph._scores.units import standardise
 
 GUESSED = 5  # pairs that are expected to pass the first bar of a search for the largest change
 FITTED = 1000  # variables at most, for a common filter
+LAGS = 12  # of the autocorrelation that filters leave
 RANKED_AGAIN = 150  # samples; from here on, a draw of normal scores is near enough to normal scores
 SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
 
@@ -105,6 +107,7 @@ class ChangeTest:
     dof_used: tuple[float, float]
     cells: Array | None  # rows of one group in one condition
     guarded: bool
+    inflation: float = 1.0  # the variance of an observed change over that of a permuted one
 
     @classmethod
     def of(
@@ -183,7 +186,8 @@ class ChangeTest:
     @cached_property
     def observed(self) -> Contrast:
         # A draw mixes rows from which different things were removed, and so loses next to nothing by them.
-        return self.contrast(self.after, self.dof_used)
+        lost = np.bincount(self.after) * (1 - 1 / self.inflation)
+        return self.contrast(self.after, tuple(self.dof_used + lost))
 
     def changes(self, bar: float, workers: Workers) -> Iterator[Changes]:
         """The observed changes of at least this size, in pieces, between the variables' own numbers."""
@@ -208,3 +212,17 @@ class ChangeTest:
         """The largest observed change."""
         with one_blas_thread():
             return self.observed.largest(gaussian_size(GUESSED, self.n_pairs))
+
+
+def in_stretches(test: ChangeTest) -> tuple[ChangeTest, Indices]:
+    """Stretches of rows to permute, and the test that allows for the autocorrelation that they cut through.
+
+    By Bartlett's formula, each lag adds twice its squared autocorrelation to the variance of a correlation.
+    """
+    units, some = stretches(test.after), test.values[:: len(test.values) // FITTED + 1].astype(float)
+    squares, whole, kept = max((some**2).sum(), 1e-300), 1.0, 1.0
+    for lag in range(1, min(LAGS, len(units) // 8) + 1):
+        products = np.einsum("ij,ij->j", some[:, lag:], some[:, :-lag])
+        excess = 2 * (products[test.after[lag:] == test.after[:-lag]].sum() / squares) ** 2
+        whole, kept = whole + excess, kept + excess * np.mean(units[lag:] == units[:-lag])
+    return replace(test, inflation=whole / kept if test.guarded else 1.0), units

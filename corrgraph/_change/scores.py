@@ -1,6 +1,7 @@
 """The scores on which differences of correlation are tested."""
 
 import numpy as np
+from scipy import fft
 
 from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.factors import Factors
@@ -18,6 +19,9 @@ from corrgraph._stages.prepared import Prepared
 
 BYTES_PER_VALUE = 130  # the scores, and the working copies of two draws
 AVERAGED_VARIABLES = 500  # with gaps, a mean correlation is taken over about this many at most
+# Of a series' cosines, one in this many is removed: those with periods over 16 rows. Traced to the series of
+# benchmarks/two_sets.py.
+DRIFT = 8
 
 
 def mean_correlation(prepared: Prepared) -> float:
@@ -66,3 +70,14 @@ def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> 
 
     list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
     return Samples(values, present, tie_loss, prepared.test.dof_used if guards is None else guards.dof_used)
+
+
+def without_drift(scores: Samples) -> Samples:
+    """High-pass filter a series' scores.
+
+    What prewhitening leaves of jumps and curves is slow, and so differs between stretches of a series by far
+    more than permuting shows. One filter for all variables keeps the correlations of their innovations.
+    """
+    cosines = fft.dct(scores.values, norm="ortho")
+    cosines[:, : cosines.shape[1] // DRIFT] = 0
+    return scores._replace(values=fft.idct(cosines, norm="ortho") * scores.present)

@@ -10,13 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from corrgraph._base import Indices, Mask
+from corrgraph._change.scores import BYTES_PER_VALUE
 from corrgraph._data.design import Design, read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
-from corrgraph._scores.matrix import Matrix
+from corrgraph._memory import require_memory
 
-THINNED = "Each variable's counts were first thinned to the lower of its two means, so that depth is no change."
+THINNED = "Each variable's counts were thinned to the lower of its two means, so that depth is no change."
 
 
 def holds_reads(data: Data, settings: Settings) -> bool:
@@ -30,9 +31,9 @@ def thinned(
 ) -> tuple[Data, Design]:
     """These rows of the `raw` counts alone, thinned and normalised. `data` and `design` are of all rows."""
     assert data.normalisation is not None and data.normalisation.depth is not None
-    values = raw.values[rows]
-    values = data.normalisation.depth.scale.amounts(sparse.csc_array(values) if sparse.issparse(values) else values)
-    counts, rng = Matrix(values).take(np.arange(len(raw.names))), np.random.default_rng(settings.seed)
+    require_memory(BYTES_PER_VALUE * len(rows) * len(raw.names), f"Comparing {len(rows):,} samples")
+    values = raw.values[rows].toarray() if sparse.issparse(raw.values) else raw.values[rows]
+    counts, rng = data.normalisation.depth.scale.amounts(values).T, np.random.default_rng(settings.seed)
     present, counts = np.isfinite(counts), np.nan_to_num(counts).round()
     means = [counts[:, side].sum(1) / np.maximum(present[:, side].sum(1), 1) for side in (~after, after)]
     for side, mean in zip((~after, after), means, strict=True):

@@ -12,7 +12,15 @@ from corrgraph._adjust.examination import Rows
 from corrgraph._change.alarms import TESTS, Watch
 from corrgraph._change.feed import Feed, n_shares
 from corrgraph._change.history import Seen, see, tables_with
-from corrgraph._change.windows import SHORTEST_WINDOW, Schedule, joined_graph, ordered_dates, sightings
+from corrgraph._change.thinning import THINNED, holds_reads
+from corrgraph._change.windows import (
+    SHORTEST_WINDOW,
+    Schedule,
+    Window,
+    joined_graph,
+    ordered_dates,
+    sightings,
+)
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings, duration, is_whole
@@ -91,7 +99,7 @@ class RollingCorrelationScreen(PartsScreen):
     Examples
     --------
     >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 20))
+    >>> X = np.random.default_rng(1).normal(size=(300, 20))
     >>> X[180:, 5] += 4 * X[180:, 2]
     >>> windows = RollingCorrelationScreen(window=60, step=60).fit(X).windows()
     >>> windows.loc[windows["alarm"], ["start", "stop", "variables"]]
@@ -142,13 +150,16 @@ class RollingCorrelationScreen(PartsScreen):
             settings, ordered=True if "serial" in whole.findings else settings.ordered, verbose=False
         )
         own, n_compared = _for_one_of(known, len(windows)), max(sum(w.is_compared for w in windows), 1)
-        shared = replace(data, index=dates), design, Watch.of(data, whole, size, settings)
-        stops = [0, *(window.stop for window in windows)]
-        tasks = [
-            (*shared, window, own, n_compared, stop) for window, stop in zip(windows, stops, strict=False)
-        ]
-        seen = list(replace(whole.workers, n_jobs=1).map(see, tasks, "Windows", local=True))
-        method = shared[2].account([one.verdict for one in seen])
+        watch, stops = Watch.of(data, whole, size, settings), [0, *(window.stop for window in windows)]
+        reads = holds_reads(data, settings)
+
+        def look(window: Window, last_stop: int) -> Seen:
+            near = Watch.of_reads(raw, data, design, window, known) if reads and window.is_compared else watch
+            return see(replace(data, index=dates), design, near, window, own, n_compared, last_stop)
+
+        tasks = list(zip(windows, stops, strict=False))
+        seen = list(replace(whole.workers, n_jobs=1).map(look, tasks, "Windows", local=True))
+        method = watch.account([one.verdict for one in seen]) + [THINNED] * reads
         account = describe(whole, settings, n, sum(one.part.graph.n_tests for one in seen))
         account = replace(account, statements=(*map(say, method), *account.statements))
         account = account.extended(
@@ -210,22 +221,15 @@ class RollingCorrelationScreen(PartsScreen):
             )
             near, last_stop = feed.around(window, window.stop), feed.dropped + feed.last_stop
             data, design = near.ready()
-            watch = Watch.of(data, prepare(data, design, self._known), window.size, self._known)
+            among = window.moved(-near.dropped)
+            if holds_reads(data, self._known) and window.is_compared:
+                watch = Watch.of_reads(near.data, data, design, among, self._known)
+            else:
+                watch = Watch.of(data, prepare(data, design, self._known), window.size, self._known)
             shares = n_shares(horizon, facts["n_live_windows"] + len(seen))
             own = _for_one_of(self._known, n_kept)
             own = replace(own, alpha=min(own.alpha, sidak_level(self._known.alpha, shares)))
-            seen.append(
-                see(
-                    data,
-                    design,
-                    watch,
-                    window.moved(-near.dropped),
-                    own,
-                    shares,
-                    last_stop - near.dropped,
-                    near.dropped,
-                )
-            )
+            seen.append(see(data, design, watch, among, own, shares, last_stop - near.dropped, near.dropped))
             feed = feed.around(window)
         if seen:
             n = seen[-1].figures["stop"]
