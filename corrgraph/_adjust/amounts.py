@@ -21,6 +21,7 @@ ZEROS = 0.5  # cells are mostly zeros. Normalised bulk data is not, and is left 
 # The variance of the rows' sums over the sum of the columns' variances: 1 for independent columns.
 CLOSED = 0.05
 ROUNDED = 1e-3  # of the sum of a row that was logged
+FEW_PARTS = 100  # closure alone correlates p equal parts at -1 / (p - 1), which large studies see below this
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ def _scales(some: Array, dense: bool) -> Iterator[Scale]:
             yield scale
     for base in BASES if can_be_logs and len(some) > 2 and (dense or low >= 0) else ():
         scale = Scale(False, base, float(low >= 0))
-        if (sums := np.nansum(scale.amounts(some), axis=1)).std() < ROUNDED * sums.mean():
+        shares = np.nan_to_num(scale.amounts(some))
+        closed = (sums := shares.sum(1)).std() < ROUNDED * sums.mean()
+        # Where no part dominates, as in log CPM, closure is slight and the table is normalised already.
+        if closed and (shares**2).sum(1).mean() > sums.mean() ** 2 / FEW_PARTS:
             yield scale
     if low >= 0:
         yield Scale(whole=False)

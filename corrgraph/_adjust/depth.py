@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from corrgraph._adjust.amounts import CLOSED, Scale, first_look, is_closed, recognise
+from corrgraph._adjust.amounts import CLOSED, FEW_PARTS, Scale, first_look, is_closed, recognise
 from corrgraph._adjust.examination import FALSE_ALARM
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Check, Finding
@@ -16,7 +16,6 @@ from corrgraph._messages import refusal
 ROUNDS = 3
 FEW_ZEROS = 0.01
 FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
-FEW_PARTS = 100  # closure alone correlates p parts at -1 / (p - 1), which large studies see below this
 FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
 CEILING = 0.25  # the share of variables that reach the table's highest value on a rating scale
 DISPERSED = 1.25  # times Poisson's variance, as the median of the better measured variables

@@ -17,11 +17,15 @@ FALSE_ALARM = 1e-5  # of one test; the statistics are skewed, so the true rate i
 Z_LIMIT = float(-special.ndtri(FALSE_ALARM / 2))
 # Numbers of random copies, each with the z-score under which more copies are not worth making.
 STAGES = ((5, 1.5), (12, 2.5), (40, np.inf))
+# The search for related samples takes time as their square, and is what needs most variables.
+MOST_COMPARED_SAMPLES = 10_000
 TESTED_VALUES = 80_000  # enough for a sharp test; estimates use the whole sample
 
 
 def sample_size(n_samples: int) -> int:
     """How many variables are examined: enough to see each sample's noise, and quick beside the scan."""
+    if n_samples > MOST_COMPARED_SAMPLES:
+        return max(2_000_000 // n_samples, 64)
     return int(np.clip(200_000 // n_samples, np.clip(5_000_000 // n_samples, 64, 1024), 3000))
 
 

@@ -41,14 +41,14 @@ class Factors(Regression):
     eigenvalues: Floats
     noise: Array  # the deviation of what the variables' own noise adds to each
 
-    def induced(self, units: Floats) -> Floats:
-        loadings = units @ self.components
+    def induced(self, loadings: Floats) -> Floats:
+        """See `induced_bounds`. The loadings are unit vectors' products with the components."""
         deviations = np.sqrt(np.maximum(1 - (loadings**2).sum(1, keepdims=True), LEAST_LEFT))
         vectors = loadings / np.sqrt(self.eigenvalues)
         return induced_bounds(vectors * self.noise / deviations, vectors * deviations / self.noise)
 
     def apply(self, scores: Scores) -> None:
-        scores.induced = np.hypot(scores.induced, self.induced(scores.units))
+        scores.induced = np.hypot(scores.induced, self.induced(scores.units @ self.components))
         super().apply(scores)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corrgraph._base import Array, Floats, Mask
+from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import standardise
 
 
@@ -27,12 +28,20 @@ class Scores:
         induced = np.zeros(count) if induced is None else induced
         return cls(values, present, units, np.zeros(count), np.zeros(count, bool), np.zeros(count), induced)
 
+    def smooth(self) -> Indices:
+        """The variables that are not heavily tied, and have anything left."""
+        untied = np.flatnonzero(self.tie_loss < TIED)
+        return untied[(self.units if len(untied) == len(self.units) else self.units[untied]).any(1)]
+
     def present_in(self, variables: Array) -> Array | None:
         return None if self.present is None else self.present[variables]
 
 
 class Guard:
     """A step that was fitted to a sample of the variables, and applies to any."""
+
+    # Whether it does more to a heavily tied variable than rank it and project out what the scores lack.
+    reshapes_tied = True
 
     @property
     def dof_used(self) -> float:

@@ -90,6 +90,7 @@ class Weights(Guard):
     pattern: Floats
     prior: Prior
     removed: Floats
+    reshapes_tied = False
 
     def slopes(self, units: Floats, present: Mask | None) -> tuple[Array, Array]:
         """Each variable's place in `SLOPES`, and the degrees of freedom that choosing it uses."""
@@ -98,7 +99,7 @@ class Weights(Guard):
         return places, np.minimum(variances * len(self.pattern) / 2, 1) * (SLOPES[places] != 0)
 
     def apply(self, scores: Scores) -> None:
-        smooth = np.flatnonzero((scores.tie_loss < TIED) & scores.units.any(1))
+        smooth = scores.smooth()
         places, dof = self.slopes(scores.units[smooth], scores.present_in(smooth))
         scores.own_dof[smooth] += dof
         for place in np.unique(places[SLOPES[places] != 0]):
@@ -118,6 +119,7 @@ class VarianceProfile(Guard):
     """How each variable's squares follow some patterns, given as an orthonormal basis."""
 
     basis: Floats
+    reshapes_tied = False
 
     def profile(self, units: Floats, present: Mask | None) -> Array:
         n, count = self.basis.shape
@@ -139,7 +141,7 @@ def _weigh(exam: Examination, evidence: Array, patterns: list[Array]) -> bool:
     if any(abs(pattern @ known) > 0.6 * exam.n for known in patterns):
         return False
     patterns.append(pattern)
-    if (smooth := (scores.tie_loss < TIED) & scores.units.any(1)).any():
+    if len(smooth := scores.smooth()):
         likelihoods = _slope_likelihoods(scores.units[smooth], scores.present_in(smooth), pattern)
         exam.add(Weights(pattern, Prior.fit(SLOPES, likelihoods), exam.removed))
     return True

@@ -26,10 +26,20 @@ class Ties(Guard):
     such variables share.
     """
 
+    reshapes_tied = False
+
     def apply(self, scores: Scores) -> None:
-        scores.tie_loss = shape_losses(scores.values, scores.present)[1]
+        values = scores.values
+        # Where most values are zeros, nearly all rows are tied, and a sort to find them would be wasted.
+        if scores.present is None and 2 * np.count_nonzero(values != 0) < values.size:
+            units, scores.tie_loss = normal_scores(values, None)
+            tied = scores.ranked = scores.tie_loss >= TIED
+            units[~tied] = scores.units[~tied]
+            scores.units = units
+            return
+        scores.tie_loss = shape_losses(values, scores.present)[1]
         tied = scores.ranked = scores.tie_loss >= TIED
-        scores.units[tied] = normal_scores(scores.values[tied], scores.present_in(tied))[0]
+        scores.units[tied] = normal_scores(values[tied], scores.present_in(tied))[0]
 
 
 def examine_ties(exam: Examination) -> None:
@@ -45,11 +55,11 @@ def examine_ties(exam: Examination) -> None:
         exam.findings.append(Finding("ties", "ties", "taking normal scores of tied variables", sentence))
 
 
-def _normality(scores: Scores) -> Array:
+def _normality(units: Floats, present: Mask | None) -> Array:
     """P-values of the Shapiro-Francia test, by Royston's approximation."""
-    n = scores.units.shape[1] if scores.present is None else scores.present.sum(1)
+    n = units.shape[1] if present is None else present.sum(1)
     u = np.log(np.maximum(n, 5))
-    v, loss = np.log(u), shape_losses(scores.units, scores.present)[0]
+    v, loss = np.log(u), shape_losses(units, present)[0]
     mean, deviation = -1.2725 + 1.0521 * (v - u), 1.0308 - 0.26758 * (v + 2 / u)
     return special.ndtr((mean - np.log(np.maximum(loss * (2 - loss), 1e-300))) / deviation)
 
@@ -84,14 +94,15 @@ class NormalScores(Guard):
 
     level: float
     removed: Floats
+    reshapes_tied = False
 
     def apply(self, scores: Scores) -> None:
-        chosen = (scores.tie_loss < TIED) & scores.units.any(1)
+        chosen = scores.smooth()
         if self.level < 1:
-            chosen &= _normality(scores) <= self.level
+            chosen = chosen[_normality(scores.units[chosen], scores.present_in(chosen)) <= self.level]
         present = scores.present_in(chosen)
         scores.units[chosen] = ranked_residuals(scores.units[chosen], present, self.removed)
-        scores.ranked |= chosen
+        scores.ranked[chosen] = True
 
 
 def _shape_statistics(units: Floats) -> Array:
@@ -127,7 +138,7 @@ def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> bool:
     found = exam.any_of(*checks)
     if not (found or rank_all or series):
         return False
-    pvalues, level = _normality(exam.scores), ALWAYS_RANKED
+    pvalues, level = _normality(exam.scores.units, exam.scores.present), ALWAYS_RANKED
     for side in np.unique(exam.sides[smooth]) if found else []:
         own = pvalues[smooth & (exam.sides == side)]
         # Storey's estimate of the misshapen share; with few variables, it could be any.

@@ -22,8 +22,9 @@ from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, 
 from corrgraph._adjust.trends import examine_trend, examine_trends, remove_steps
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.pairs import GuardedNull, Traits
+from corrgraph._inference.rank_tails import two_classes
 from corrgraph._scores.lattice import Runs
-from corrgraph._scores.ranks import TIED, shape_losses
+from corrgraph._scores.ranks import TIED, best_cuts
 
 SCATTERED = 0.7  # with more groups to a row than this, the rows are one series with a few repeats
 Kind = TypeVar("Kind", bound=Guard)
@@ -48,6 +49,10 @@ class Adjustment:
         )
 
     @property
+    def only_projects_tied(self) -> bool:
+        return not any(guard.reshapes_tied for guard in self.guards)
+
+    @property
     def dof_used(self) -> float:
         return sum(guard.dof_used for guard in self.guards)
 
@@ -70,16 +75,15 @@ class Adjustment:
     def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits) -> Traits:
         """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
         tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
-        if (tied := tie_loss >= TIED).any():
+        classes = np.zeros((len(units), 5))
+        if len(tied := np.flatnonzero(tie_loss >= TIED)):
             # Prewhitening turns a slow switch into a few spikes, which line up as rare values do.
-            shape_loss = shape_losses(units[tied].astype(float), None if present is None else present[tied])[
-                0
-            ]
-            tie_loss[tied], cut[tied] = np.maximum(tie_loss[tied], shape_loss), _best_cuts(units[tied])
+            shape_loss, cut[tied] = best_cuts(units, present, tied)
+            tie_loss[tied], classes = np.maximum(tie_loss[tied], shape_loss), two_classes(units, cut, tied)
         profile = np.hstack([units[:, :0], *self._profiles(units, present)])
         own = origin.ranked, origin.own_dof, origin.induced, profile
         further = (np.ascontiguousarray(a, np.float32) for a in own)
-        return Traits(units, tie_loss, cut, *further)
+        return Traits(units, tie_loss, cut, classes, *further)
 
 
 class Wishes(NamedTuple):
@@ -88,14 +92,6 @@ class Wishes(NamedTuple):
     rank_all: bool  # every variable becomes normal scores
     factors: int | str  # to remove
     features: bool  # the variables are bounded functions of adjusted scores, whose shapes must stay
-
-
-def _best_cuts(units: Floats) -> Array:
-    """For each row, the value at which a split into low and high explains most of its variance."""
-    n, ordered = units.shape[1], np.sort(units, axis=1)
-    below, rows = np.arange(1, n), np.arange(len(units))
-    best = (np.cumsum(ordered, axis=1)[:, :-1] ** 2 / (below * (n - below))).argmax(1)
-    return (ordered[rows, best] + ordered[rows, best + 1]) / 2
 
 
 def _remove_regressors(

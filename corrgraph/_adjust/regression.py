@@ -23,6 +23,7 @@ class Regression(Guard):
 
     basis: Floats
     n_new: int  # of its dimensions, those that no earlier guard removed
+    reshapes_tied = False
 
     @property
     def dof_used(self) -> float:
@@ -59,6 +60,7 @@ class Logarithm(Guard):
     runs: Runs
     series: bool
     prior: Prior | None = None
+    reshapes_tied = False
 
     def evidence(self, scores: Scores) -> tuple[Array, Array, Array]:
         """Which variables have a log, their logs, and the log likelihoods of values and of logs."""

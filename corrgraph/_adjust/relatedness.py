@@ -10,14 +10,13 @@ import numpy as np
 from scipy import linalg, sparse, special
 from scipy.sparse import csgraph
 
-from corrgraph._adjust.examination import Examination, by_content
+from corrgraph._adjust.examination import MOST_COMPARED_SAMPLES, Examination, by_content
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.groups import band_profile
 from corrgraph._scores.units import standardise
 
-MOST_SAMPLES = 10_000  # the search takes time as their square, and the remedy up to their cube
 FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
 # Multiples of the limit that chance sets. In public expression matrices, the median sample's closest partner
 # reaches 1.2 times the limit, and only pairs that are known to be replicates or close kin reach 2.5.
@@ -105,9 +104,9 @@ def find_kinship(exam: Examination) -> Kinship | None:
     weights = (1 - scores.tie_loss[scores.units.any(1)]) ** 2
     if (weights**2).sum() < FEWEST_VARIABLES or n < 8:
         return None
-    if n > MOST_SAMPLES:
+    if n > MOST_COMPARED_SAMPLES:
         sentence = (
-            f"With over {MOST_SAMPLES:,} samples, related ones were not looked for. `groups=` "
+            f"With over {MOST_COMPARED_SAMPLES:,} samples, related ones were not looked for. `groups=` "
             "names replicates."
         )
         exam.findings.append(

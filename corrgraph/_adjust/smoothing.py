@@ -39,6 +39,7 @@ class Sphericity(Guard):
     """Greenhouse and Geisser's correction, the same for all pairs."""
 
     inflation: float
+    reshapes_tied = False
 
     def profile(self, units: Floats, present: Mask | None) -> Array:
         return np.full((len(units), 1), np.sqrt(self.inflation - 1))

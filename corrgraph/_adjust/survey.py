@@ -1,6 +1,6 @@
 """A quick look at every variable, to choose a sample of them and to catch faults that only a few have."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -56,10 +56,10 @@ def survey(units: Floats, present: Mask | None) -> Survey:
 
 def sample_fingerprints(units: Floats) -> Array:
     """A number for each sample, to be summed over all variables."""
-    return np.einsum("ij,ij,ij->j", units, units, units) + units.sum(0)
+    return np.einsum("ij,ij->j", units * units + 1, units)
 
 
-def fingerprints(units: Floats, of_samples: Array) -> Array:
+def fingerprints(units: Any, of_samples: Array) -> Array:
     """A number from 0 to 1 for each variable, as good as random, and decided by the values alone.
 
     Variables are sampled by it, so neither a seed nor the order of rows or columns decides what is seen.

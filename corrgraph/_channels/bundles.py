@@ -63,9 +63,7 @@ def _tested(prepared: Prepared, traits: Traits, members: Indices, bases: Floats)
         for name in ("tie_loss", "ranked", "own_dof", "induced")
     }
     own = prepared.acting.traits(units, None, traits._replace(**worst))
-    return Block(
-        np.arange(len(units), dtype=np.int32), units, None, BlasEngine(), BlasEngine().encode(units[:0]), own
-    )
+    return Block.of(np.arange(len(units)), units, BlasEngine(), None, own)
 
 
 def bundle(prepared: Prepared, nodes: Indices, n_nodes: int) -> Bundled:

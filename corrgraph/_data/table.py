@@ -194,7 +194,8 @@ def read_data(
         raise ValueError(
             f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
         )
-    values = sparse.csc_array(values) if sparse.issparse(values) else values
+    if sparse.issparse(values) and not (values := sparse.csc_array(values)).has_canonical_format:
+        (values := values.copy()).sum_duplicates()
     return Data(
         values,
         pd.RangeIndex(p) if names is None else distinct(names),

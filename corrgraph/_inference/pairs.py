@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special
 
 from corrgraph._base import Array, Floats, Indices, compiled_sums
-from corrgraph._inference.rank_tails import smooth_log_tail, tied_log_tails
+from corrgraph._inference.rank_tails import shared_classes, smooth_log_tail, tied_log_tails
 from corrgraph._scan import Block, Pairs
 from corrgraph._scan.exact import dot_products, pair_correlations
+from corrgraph._scan.gaps import most_samples
 from corrgraph._scores.ranks import TIED
 from corrgraph._tail import log_tail, tail_threshold
 
@@ -25,6 +26,7 @@ class Traits(NamedTuple):
     units: Floats
     tie_loss: Floats  # see `normal_scores`
     cut: Array  # for tied variables, the value that best splits them into low and high
+    classes: Floats  # see `two_classes`
     ranked: Array
     own_dof: Floats  # degrees of freedom used by what was fitted to this variable alone
     induced: Floats  # see `induced_bounds`
@@ -44,10 +46,11 @@ def _describe_pairs(
     dof: Array,
     bounds: Array,
     least: float,
+    n_samples: int,
 ) -> Array:
     """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
     of its correlation beyond any that was induced."""
-    out, share = np.empty((4, len(rows)), np.float32), np.float32(2 / x.units.shape[1])
+    out, share = np.empty((4, len(rows)), np.float32), np.float32(2 / n_samples)
     for c in range(len(rows)):
         i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
         for guard in range(len(bounds) - 1):
@@ -66,6 +69,12 @@ def _describe_pairs(
 @lru_cache(maxsize=4)
 def _log_factorials(n: int) -> Array:
     return special.gammaln(np.arange(n + 1) + 1)
+
+
+@lru_cache(maxsize=16)
+def _needed_so_far(n_samples: int, *test: float) -> Floats:
+    """The size that a test needs for each number of samples, to be filled in as they turn up."""
+    return np.full(n_samples + 1, np.nan)
 
 
 class BetweenGroups(Protocol):
@@ -103,7 +112,7 @@ class GuardedNull:
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
         effective, tie_loss, ranked, sizes = _describe_pairs(
-            x, y, rows, columns, correlations, dof, self.bounds, np.float32(least)
+            x, y, rows, columns, correlations, dof, self.bounds, np.float32(least), left.n_samples
         )
         tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 
@@ -113,9 +122,12 @@ class GuardedNull:
         if pairs.unshared is None:  # with gaps, the shared samples may be more tied than either variable
             lumpy &= np.maximum(loss_x, loss_y) >= SPARSE
         if len(chosen := chosen[lumpy & (tails[chosen] <= level)]):
-            sides = (x.units, left.mask, x.cut), (y.units, right.mask, y.cut)
-            factorials = _log_factorials(x.units.shape[1])
-            exact = tied_log_tails(*sides, rows[chosen], columns[chosen], sizes[chosen], factorials)
+            ends = rows[chosen], columns[chosen]
+            if pairs.unshared is None:
+                classes = x.classes[ends[0]], y.classes[ends[1]]
+            else:
+                classes = shared_classes((x.units, left.mask, x.cut), (y.units, right.mask, y.cut), *ends)
+            exact = tied_log_tails(*classes, sizes[chosen], _log_factorials(left.n_samples))
             tails[chosen] = np.maximum(tails[chosen], exact * (effective[chosen] - 1) / (shared[chosen] - 1))
         if self.population is not None and len(chosen := np.flatnonzero(tails <= level)):
             figures = (a[chosen] for a in (rows, columns, np.sign(correlations), tails))
@@ -176,10 +188,11 @@ class GaussianTest:
         if pairs.unshared is None or not len(pairs):
             return np.abs(pairs.correlation) >= self.floor_at(log_level)
         shared = self.shared(pairs)
-        counts = np.flatnonzero(np.bincount(shared))
-        needed = np.empty(counts[-1] + 1)
-        needed[counts] = self.needed(log_level, counts)
-        needed[counts[self.log_tails(np.ones(1), counts) > log_level]] = np.inf
+        needed = _needed_so_far(self.n_samples, self.dof_used, self.min_correlation, log_level)
+        counts = np.flatnonzero((np.bincount(shared, minlength=len(needed)) > 0) & np.isnan(needed))
+        if len(counts):
+            possible = self.log_tails(np.ones(1), counts) <= log_level
+            needed[counts] = np.where(possible, self.needed(log_level, counts), np.inf)
         return np.abs(pairs.correlation) >= needed[shared]
 
     def passes(self, pairs: Pairs, log_level: float) -> Array:
@@ -207,6 +220,16 @@ class PairTest(GaussianTest):
     @property
     def floor(self) -> float:
         return 0.0 if self.log_level is None else self.floor_at(self.log_level)
+
+    @property
+    def floors_by_share(self) -> Floats | None:
+        """See `scan_blocks`."""
+        return None if self.log_level is None else self.needed(self.log_level, most_samples(self.n_samples))
+
+    def rough_log_pvalues(self, pairs: Pairs) -> Array:
+        if pairs.log_pvalue is None or self.guarded is None or self.separate:
+            return super().rough_log_pvalues(pairs)
+        return pairs.log_pvalue  # of the same correlation, and so never under the Gaussian one
 
     def at(self, log_level: float | None) -> "PairTest":
         """The same test at another level."""

@@ -10,9 +10,10 @@ import numpy as np
 from corrgraph._base import Array, Floats, Indices, Mask, compiled, compiled_sums
 
 # Matches the tail of shuffled normal scores at a level of 1e-9 for 16 or more samples; see the benchmark
-# rank_tail.py.
+# rank_tails.py.
 COARSENESS = 1.5
 BELOW_ONE = 1 - 2.0**-24  # in float32
+NEGLECTED = 12  # a term this far under the largest log adds a few millionths to a sum
 
 
 @compiled_sums
@@ -47,7 +48,7 @@ def smooth_log_tail(correlation: Floats, n_samples: Array, tie_loss: Floats, ran
 
 
 @compiled_sums
-def _two_classes(x: Array, cut: float, in_x: Mask, in_y: Mask) -> tuple[int, int, float, float, float]:
+def _two_classes(x: Array, cut: float, in_x: Mask, in_y: Mask, out: Floats) -> None:
     """Over the shared samples: their number, how many are high, the gap between the means of the high
     and the low values, and the variance inside each class. The whole is scaled to length 1."""
     count = high = total = total_high = squares = squares_high = 0.0
@@ -64,13 +65,28 @@ def _two_classes(x: Array, cut: float, in_x: Mask, in_y: Mask) -> tuple[int, int
     inside_high = max(squares_high / max(high, 1) - mean_high**2, 0.0)
     inside_low = max((squares - squares_high) / max(count - high, 1) - mean_low**2, 0.0)
     whole = max(squares - total * total / count, 1e-30)
-    return (
-        int(count),
-        int(high),
-        (mean_high - mean_low) / np.sqrt(whole),
-        inside_high / whole,
-        inside_low / whole,
-    )
+    out[0], out[1], out[2] = count, high, (mean_high - mean_low) / np.sqrt(whole)
+    out[3], out[4] = inside_high / whole, inside_low / whole
+
+
+@compiled
+def two_classes(units: Array, cuts: Array, chosen: Indices) -> Floats:
+    """The figures of `_two_classes` over all samples, for the chosen rows."""
+    out, everywhere = np.zeros((len(units), 5)), np.ones(units.shape[1], np.bool_)
+    for i in chosen:
+        _two_classes(units[i], cuts[i], everywhere, everywhere, out[i])
+    return out
+
+
+@compiled
+def shared_classes(left: tuple, right: tuple, rows: Array, columns: Indices) -> tuple[Floats, Floats]:
+    """The same for both ends of pairs with gaps. Each side is (units, present, cut)."""
+    x, y = np.empty((len(rows), 5)), np.empty((len(rows), 5))
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
+        _two_classes(left[0][i], left[2][i], left[1][i], right[1][j], x[c])
+        _two_classes(right[0][j], right[2][j], left[1][i], right[1][j], y[c])
+    return x, y
 
 
 @compiled
@@ -79,52 +95,52 @@ def _log_normal_tail(z: float) -> float:
 
 
 @compiled
-def _overlap_log_tail(size: float, x: tuple, y: tuple, log_factorial: Array) -> float:
-    """Sum over the number k of samples that are high in both variables.
+def _overlap_term(k: int, size: float, x: Floats, y: Floats, f: Array) -> float:
+    """The log chance that k samples are high in both variables, and that the correlation reaches `size`.
 
     k is hypergeometric. Given k, the correlation has a known mean and variance and is near Gaussian.
-    For two-valued variables this is Fisher's exact test.
     """
-    n, a, gap_x, high_x, low_x = x
-    _, b, gap_y, high_y, low_y = y
-    f = log_factorial
-    margins = f[a] + f[n - a] + f[b] + f[n - b] - f[n]
-    top, total = -1e300, 0.0
-    for k in range(max(0, a + b - n), min(a, b) + 1):
-        only_x, only_y, neither = a - k, b - k, n - a - b + k
-        chance = margins - f[k] - f[only_x] - f[only_y] - f[neither]
-        if chance < top - 12:
-            continue
-        variance = (
-            gap_y**2 * (k * only_x * high_x / max(a - 1, 1) + only_y * neither * low_x / max(n - a - 1, 1))
-            + gap_x**2 * (k * only_y * high_y / max(b - 1, 1) + only_x * neither * low_y / max(n - b - 1, 1))
-            + high_x * (k * high_y + only_x * low_y)
-            + low_x * (only_y * high_y + neither * low_y)
-        )
-        # Only the nearer of the two tails counts. The margin lets the observed value count in full.
-        z = (size - 1e-5 - abs(gap_x * gap_y * (k - a * b / n))) / math.sqrt(variance + 1e-14)
-        if z > 0 and chance - z * z / 2 < top - 12:
-            continue
-        term = chance + _log_normal_tail(z)
-        total = total * math.exp(top - term) + 1 if term > top else total + math.exp(term - top)
-        top = max(top, term)
-    return min(top + math.log(total), 0.0)
+    n, a, b = int(x[0]), int(x[1]), int(y[1])
+    gap_x, high_x, low_x, gap_y, high_y, low_y = x[2], x[3], x[4], y[2], y[3], y[4]
+    only_x, only_y, neither = a - k, b - k, n - a - b + k
+    chance = f[a] + f[n - a] + f[b] + f[n - b] - f[n] - f[k] - f[only_x] - f[only_y] - f[neither]
+    variance = (
+        gap_y**2 * (k * only_x * high_x / max(a - 1, 1) + only_y * neither * low_x / max(n - a - 1, 1))
+        + gap_x**2 * (k * only_y * high_y / max(b - 1, 1) + only_x * neither * low_y / max(n - b - 1, 1))
+        + high_x * (k * high_y + only_x * low_y)
+        + low_x * (only_y * high_y + neither * low_y)
+    )
+    # Only the nearer of the two tails counts. The margin lets the observed value count in full.
+    z = (size - 1e-5 - abs(gap_x * gap_y * (k - a * b / n))) / math.sqrt(variance + 1e-14)
+    return chance + _log_normal_tail(z)
 
 
 @compiled
-def tied_log_tails(
-    left: tuple[Array, Array, Array],
-    right: tuple[Array, Array, Array],
-    rows: Array,
-    columns: Indices,
-    correlations: Floats,
-    log_factorial: Array,
-) -> Array:
-    """The tails of pairs of heavily tied variables. Each side is (units, present, cut)."""
-    out = np.empty(len(rows))
-    for c in range(len(rows)):
-        i, j = rows[c], columns[c]
-        x = _two_classes(left[0][i], left[2][i], left[1][i], right[1][j])
-        y = _two_classes(right[0][j], right[2][j], left[1][i], right[1][j])
-        out[c] = _overlap_log_tail(abs(correlations[c]), x, y, log_factorial)
+def tied_log_tails(left: Floats, right: Floats, sizes: Floats, log_factorial: Array) -> Array:
+    """The tails of pairs of heavily tied variables, from the `two_classes` of their ends.
+
+    For two-valued variables this is Fisher's exact test. The terms have one peak on each side of the
+    expected overlap, so the sum starts there and stops where they no longer count.
+    """
+    out = np.empty(len(sizes))
+    for c in range(len(sizes)):
+        x, y, size = left[c], right[c], np.float64(sizes[c])
+        n, a, b = int(x[0]), int(x[1]), int(y[1])
+        middle, top, total = a * b // n, -np.inf, 0.0
+        for first, last in ((middle + 1, min(a, b)), (max(0, a + b - n), middle)):
+            peak, beyond = first, last
+            while peak < beyond:
+                k = (peak + beyond) // 2
+                rising = _overlap_term(k + 1, size, x, y, log_factorial) > _overlap_term(
+                    k, size, x, y, log_factorial
+                )
+                peak, beyond = (k + 1, beyond) if rising else (peak, k)
+            for k, step in ((peak, 1), (peak - 1, -1)):
+                while first <= k <= last:
+                    term = _overlap_term(k, size, x, y, log_factorial)
+                    if term < top - NEGLECTED:
+                        break
+                    total = total * math.exp(top - term) + 1 if term > top else total + math.exp(term - top)
+                    top, k = max(top, term), k + step
+        out[c] = min(top + math.log(total), 0.0)
     return out

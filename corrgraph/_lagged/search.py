@@ -9,12 +9,14 @@ from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._inference.intervals import efficiency
 from corrgraph._inference.multiplicity import RateCurve, familywise_level
 from corrgraph._inference.pairs import PairTest
+from corrgraph._inference.rank_tails import two_classes
 from corrgraph._lagged.retest import DRIVER_LAGS, OWN_LAGS, Retest, Series
 from corrgraph._lagged.timeline import Timeline
 from corrgraph._memory import require_memory
 from corrgraph._messages import Message, say
 from corrgraph._result.graph import Graph, pair_keys
 from corrgraph._scan import Block, Pairs, pairs_above
+from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import standardise
 from corrgraph._stages.hubs import n_nodes_in
 from corrgraph._stages.search import Figures, Links, RetestingSearch, figures_of
@@ -30,7 +32,9 @@ def _on_rows(block: Block, rows: Indices, first_node: int) -> Block:
     )
     standardise(units, present)
     stretch = np.float32(np.sqrt(block.units.shape[1] / len(rows)))
-    traits = block.traits and block.traits._replace(units=units, cut=block.traits.cut * stretch)
+    if traits := block.traits:
+        cut, tied = traits.cut * stretch, np.flatnonzero(traits.tie_loss >= TIED)
+        traits = traits._replace(units=units, cut=cut, classes=two_classes(units, cut, tied))
     return Block.of(block.nodes + first_node, units, block.engine, present, traits)
 
 

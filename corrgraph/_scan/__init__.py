@@ -9,6 +9,7 @@ from corrgraph._scan.blocks import Block, Engine, Loadable, Pairs, block_size
 from corrgraph._scan.gpu import TorchEngine
 from corrgraph._scan.integer import fastest_engine
 from corrgraph._scan.neighbours import nearest
+from corrgraph._scan.sparse import SparseBlock
 from corrgraph._scan.threshold import Found, TooManyPairs, count_above, pairs_above
 from corrgraph._scan.workers import Workers
 
@@ -18,6 +19,7 @@ __all__ = [
     "Found",
     "Loadable",
     "Pairs",
+    "SparseBlock",
     "TooManyPairs",
     "Workers",
     "block_size",

@@ -1,13 +1,13 @@
 """The portable engine: float32 matrix products."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from corrgraph._base import Array, Floats, compiled
-from corrgraph._scan.blocks import Codes, Engine, Limits
+from corrgraph._scan.blocks import Codes, Limits
 from corrgraph._scan.known_answer import gives_known_answer
 
 SIDE = 384  # a tile of products that fits the second-level cache
@@ -52,6 +52,12 @@ class BlasEngine:
         error = np.full(len(units), float32_error(units.shape[1]) / 2)
         return Codes(np.ones(len(units)), error, (units.astype(np.float32),))
 
+    def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
+        """Fill a square of `out` with each couple's products of codes, from row `top` and column `first`."""
+        for (left, right), square in zip(factors, out, strict=True):
+            rows, columns = left.data[0][top : top + len(square)], right.data[0][first : first + len(square)]
+            square[: len(rows), : len(columns)] = float32_products(rows, columns)
+
     def candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool
     ) -> Iterator[tuple[Array, Array]]:
@@ -72,7 +78,7 @@ class BlasEngine:
 
 
 @cache
-def portable_engine() -> Engine:
+def portable_engine() -> BlasEngine:
     """The BLAS engine, once it has shown that it works here."""
     if not gives_known_answer(engine := BlasEngine()):
         raise RuntimeError(

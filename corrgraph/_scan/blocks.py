@@ -10,6 +10,8 @@ import numpy as np
 from corrgraph._base import Array, Floats, Indices, Mask
 
 RESIDENT = 8  # blocks that stay at hand while the rest pass by
+ROUNDING = 1e-5  # covers making a comparison in float32
+COPIES = 1 - 1e-14  # a correlation past this is that of two copies, and so exactly 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +56,34 @@ class Block:
     units: Floats  # zero in the gaps
     present: Mask | None  # False in the gaps
     engine: Engine
-    codes: Codes
     traits: Any = None  # for a judge; the scan only asks it to `take` rows
-    gap_bounds: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    memo: dict[Any, Any] = field(
+        default_factory=dict, init=False
+    )  # what scans have worked out from the units
 
     @classmethod
     def of(
         cls, nodes: Indices, units: Floats, engine: Engine, present: Mask | None = None, traits: Any = None
     ) -> "Block":
-        return cls(nodes.astype(np.int32), units, present, engine, engine.encode(units), traits)
+        return cls(nodes.astype(np.int32), units, present, engine, traits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Codes suit one kind of processor, so a block that travels is encoded again where it lands.
         return Block.of, (self.nodes, self.units, self.engine, self.present, self.traits)
+
+    @property
+    def n_samples(self) -> int:
+        return self.units.shape[1]
+
+    @property
+    def codes(self) -> Codes:
+        if Codes not in self.memo:
+            self.memo[Codes] = self.engine.encode(self.units)
+        return self.memo[Codes]
+
+    @cached_property
+    def most_gaps(self) -> int:
+        return 0 if self.present is None else self.n_samples - int(self.present.sum(1).min())
 
     @cached_property
     def mask(self) -> Array:
@@ -91,6 +108,8 @@ class Loadable(Protocol):
     def nodes(self) -> Indices: ...
 
     def load(self) -> Block: ...
+
+    def take(self, rows: Array) -> Block: ...
 
 
 @dataclass(frozen=True, eq=False)

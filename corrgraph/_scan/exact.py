@@ -1,17 +1,21 @@
 """The exact scan of two blocks: certain bounds rule pairs out, and float64 settles the rest."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scan.blas import BlasEngine
-from corrgraph._scan.blocks import Block, Codes, Engine, Limits, Pairs
+from corrgraph._scan.blocks import COPIES, ROUNDING, Block, Codes, Limits, Pairs
+from corrgraph._scan.gaps import candidates_with_gaps
+from corrgraph._scan.sparse import SparseBlock, scan_sparse
 
-ROUNDING = 1e-5  # covers making the comparison in float32
 MANY_SAMPLES = 1000
 WASTE = 0.03  # refining this share of the pairs costs as much as multiplying them all in float32
+MANY_GAPS = 0.15  # so many of a Gaussian variable's values can hold half of its variance
+GAP_WASTE = 0.01  # the same, for a pair with gaps and the six products that bound it closely
 
 
 @compiled_sums
@@ -67,7 +71,7 @@ def _refine(left: Array, right: Array, rows: Array, columns: Indices, bars: Floa
         i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), 0.0
         for k in range(left.shape[1]):
             total += left[i, k] * right[j, k]
-        if abs(total) > 1 - 1e-14:  # copies correlate at exactly 1
+        if abs(total) > COPIES:
             total = np.sign(total)
         rows[kept], columns[kept], values[kept] = i, j, total
         kept += abs(total) >= bars[i]
@@ -88,7 +92,7 @@ def _refine_with_gaps(
     for c in range(len(rows)):
         i, j = rows[c], columns[c]
         value, count = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
-        if abs(value) > 1 - 1e-14:
+        if abs(value) > COPIES:
             value = np.sign(value)
         rows[kept], columns[kept], values[kept], unshared[kept] = i, j, value, left[0].shape[1] - count
         kept += abs(value) >= bars[i]
@@ -100,15 +104,14 @@ def _after_losing(block: Block, other: Block) -> tuple[Array, Array]:
 
     Returns the least length that is left after centring, and the most that centring takes away.
     """
-    n = block.units.shape[1]
-    lost = 0 if other.present is None else n - int(other.present.sum(1).min())
-    if lost not in block.gap_bounds:
+    n, lost = block.n_samples, other.most_gaps
+    if lost not in block.memo:
         worst = np.sort(np.abs(block.units), axis=1)[:, n - lost :] if lost else block.units[:, :0]
         remaining = np.maximum((n if block.present is None else block.present.sum(1)) - lost, MIN_SAMPLES)
         shift = np.minimum((np.abs(block.units.sum(1)) + worst.sum(1)) / np.sqrt(remaining), 1)
         length = np.sqrt(np.maximum(1 - (worst**2).sum(1) - shift**2, 0))
-        block.gap_bounds[lost] = length, shift
-    return block.gap_bounds[lost]
+        block.memo[lost] = length, shift
+    return block.memo[lost]
 
 
 def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Floats) -> Limits:
@@ -129,31 +132,52 @@ def _limits(left: Block, right: Block, codes: tuple[Codes, Codes], bars: Floats)
     return Limits((bars - error) / codes[0].scale, 1 / codes[0].scale, scale, slack)
 
 
-def _filter(left: Block, right: Block, bars: Floats) -> tuple[Engine, tuple[Codes, Codes]]:
-    """The blocks' own engine, unless its rounding would let much of the noise through.
+def _noise_passing(bars: Floats, n_samples: int) -> float:
+    return float(special.erfc(np.maximum(bars, 0) * np.sqrt(n_samples / 2)).mean())
 
-    That takes many samples: the bars fall with their number, and the rounding does not.
+
+def _candidates(
+    left: Block, right: Block, bars: Floats, by_share: Floats | None
+) -> Iterator[tuple[Array, Array]]:
+    """From the blocks' own engine, unless its rounding or the gaps would let much of the noise through.
+
+    Rounding does that with many samples: the bars fall with their number, and the rounding does not.
     """
-    if (n := left.units.shape[1]) >= MANY_SAMPLES and not isinstance(left.engine, BlasEngine):
-        lowered = bars[:, None] - left.codes.error[:, None] - right.codes.error[:: len(right.nodes) // 16 + 1]
-        passing = [special.erfc(np.maximum(b, 0) * np.sqrt(n / 2)).mean() for b in (lowered, bars)]
-        if passing[0] - passing[1] > WASTE:
+    n, engine, codes = left.n_samples, left.engine, (left.codes, right.codes)
+    rows, columns = (slice(None, None, len(block.nodes) // 16 + 1) for block in (left, right))
+    if n >= MANY_SAMPLES and not isinstance(engine, BlasEngine):
+        lowered = bars[rows, None] - codes[0].error[rows, None] - codes[1].error[columns]
+        if _noise_passing(lowered, n) - _noise_passing(bars[rows], n) > WASTE:
             engine = BlasEngine()
-            codes = engine.encode(left.units)
-            return engine, (codes, codes if left is right else engine.encode(right.units))
-    return left.engine, (left.codes, right.codes)
+            codes = (own := engine.encode(left.units), own if left is right else engine.encode(right.units))
+    closely = partial(candidates_with_gaps, left, right, bars, by_share, not isinstance(engine, BlasEngine))
+    if (lost := max(left.most_gaps, right.most_gaps)) > MANY_GAPS * n:
+        return closely()
+    limits = _limits(left, right, codes, bars)
+    if lost:
+        needed = limits.need[rows, None] - limits.weight[rows, None] * limits.slack[columns]
+        lowered = needed * codes[0].scale[rows, None] * (codes[1].scale / limits.scale)[columns]
+        if _noise_passing(lowered, n) - _noise_passing(bars[rows], n) > GAP_WASTE:
+            return closely()
+    return engine.candidates(*codes, limits, left is right)
 
 
-def scan_blocks(left: Block, right: Block, bars: Floats) -> Iterator[Pairs]:
+def scan_blocks(
+    left: Block | SparseBlock, right: Block | SparseBlock, bars: Floats, by_share: Floats | None = None
+) -> Iterator[Pairs]:
     """Yield the pairs whose correlation is at least as large as the left row's bar.
 
     Pairs are named by their positions in the blocks. Within one block, each pair comes once.
-    The caller may raise `bars` in place as it goes.
+    The caller may raise `bars` in place as it goes. `by_share` has a size for each of `most_samples`, under
+    which pairs with so few samples may be left out.
     """
+    if isinstance(left, SparseBlock) and isinstance(right, SparseBlock):
+        yield from scan_sparse(left, right, bars)
+        return
+    left, right = left.load(), right.load()
     gaps = left.present is not None or right.present is not None
     sides = [(block.units, block.mask) for block in (left, right)] if gaps else []
-    engine, codes = _filter(left, right, bars)
-    for rows, columns in engine.candidates(*codes, _limits(left, right, codes, bars), left is right):
+    for rows, columns in _candidates(left, right, bars, by_share):
         if not len(rows):
             continue
         values = np.empty(len(rows))

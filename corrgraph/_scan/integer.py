@@ -1,7 +1,7 @@
 """The integer engine: 8-bit codes, multiplied and tested in registers."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
 from corrgraph._scan.blas import portable_engine
 from corrgraph._scan.blocks import Codes, Engine, Limits
 from corrgraph._scan.known_answer import gives_known_answer
-from corrgraph._scan.tile import TILE, TILES, screen_tile, trailing_zeros
+from corrgraph._scan.tile import TILE, TILES, screen_tile, store_tile, trailing_zeros
 
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
@@ -89,6 +89,15 @@ def _fill(
     return found, -1
 
 
+@compiled
+def _multiply(factors: tuple[tuple[Array, Array, Array], ...], top: int, first: int, out: Array) -> None:
+    side = out.shape[1]
+    for k, (left, right, offset) in enumerate(factors):
+        for j in range(first, min(first + side, len(right)), WIDTH):
+            for i in range(top, min(top + side, len(left)), ROWS):
+                store_tile(left, right, offset, i, j, out, (k * side + i - top) * side + j - first, side)
+
+
 def _padded(values: Array, size: int, filler: float) -> Array:
     out = np.full(size, filler, np.float32)
     out[: len(values)] = values
@@ -108,6 +117,10 @@ class IntegerEngine:
         scale, error = np.empty(count), np.empty(count)
         _quantise(units, scale, error, *data)
         return Codes(scale, error, data)
+
+    def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
+        """Fill a square of `out` with each couple's products of codes, from row `top` and column `first`."""
+        _multiply(tuple((left.data[0], *right.data[1:]) for left, right in factors), top, first, out)
 
     def candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool

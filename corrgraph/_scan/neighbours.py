@@ -9,6 +9,7 @@ import numpy as np
 from corrgraph._base import Array, Floats, Indices, compiled
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
+from corrgraph._scan.integer import CANDIDATES
 from corrgraph._scan.workers import Workers
 
 
@@ -35,6 +36,8 @@ def _push(keys: Indices, nodes: Indices, rows: Array, new_keys: Array, new_nodes
     """Offer neighbours to each row's heap, whose root is its farthest. Lower numbers win ties."""
     size = keys.shape[1]
     for c in range(len(rows)):
+        if new_keys[c] < keys[np.uint32(rows[c]), 0]:
+            continue
         key, node = keys[rows[c]], nodes[rows[c]]
         offer = (new_keys[c], -new_nodes[c])
         if offer <= (key[0], -node[0]):
@@ -57,9 +60,11 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
 def best_of(ends: Sequence[Array], closeness: Floats, k: int, n_nodes: int) -> Array:
     """The positions of each node's `k` closest pairs, closest first, or -1. `ends` has each end's nodes."""
     keys, places = _empty_heaps(n_nodes, k)
-    closeness, numbers = closeness.astype(float, copy=False), np.arange(len(closeness), dtype=np.int32)
-    for end in ends:
-        _push(keys, places, end, closeness, numbers)
+    for start in range(0, len(closeness), CANDIDATES):
+        part = slice(start, min(start + CANDIDATES, len(closeness)))
+        offers = closeness[part].astype(float), np.arange(part.start, part.stop, dtype=np.int32)
+        for end in ends:
+            _push(keys, places, end[part], *offers)
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
 
 
@@ -69,7 +74,7 @@ def _reaching(left: Block, right: Block, left_bars: Array, right_bars: Array) ->
     A scan has bars for its rows only. One low bar among the columns would hold them all down, so where
     they differ much, each side takes a turn as the rows.
     """
-    if np.median(right_bars) - right_bars.min() < left.units.shape[1] ** -0.5:
+    if np.median(right_bars) - right_bars.min() < left.n_samples**-0.5:
         for pairs in scan_blocks(left, right, np.minimum(left_bars, right_bars.min())):
             needed = np.minimum(left_bars.take(pairs.source), right_bars.take(pairs.target))
             yield pairs.take(np.abs(pairs.correlation) >= needed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.workers import Workers
@@ -70,9 +70,11 @@ class Strongest:
         self._raise_to(float(np.nextafter(sizes[first_out], 2)))
 
 
-def _block_pairs(left: Block, right: Block, found: Strongest, judge: Judge | None) -> Strongest:
+def _block_pairs(
+    left: Block, right: Block, found: Strongest, judge: Judge | None, by_share: Floats | None
+) -> Strongest:
     bars = np.full(len(left.nodes), found.threshold)
-    for pairs in scan_blocks(left, right, bars):
+    for pairs in scan_blocks(left, right, bars, by_share):
         if judge is not None:
             pairs, count = judge(left, right, pairs)
             found.rejected += count
@@ -92,15 +94,17 @@ def pairs_above(
     judge: Judge | None = None,
     most: int | None = None,
     refuse: bool = False,
+    by_share: Floats | None = None,
 ) -> Found:
     """Find the pairs within `blocks`, or between them and `others`, whose size reaches `threshold`.
 
     Past `most` pairs the threshold rises until they fit or, with `refuse`, `TooManyPairs` is raised.
+    For `by_share`, see `scan_blocks`.
     """
     found = Strongest(threshold, np.inf if most is None else most, refuse)
 
-    def arguments(*_: Loadable) -> tuple[Strongest, Judge | None]:
-        return Strongest(found.threshold, found.most, refuse), judge
+    def arguments(*_: Loadable) -> tuple[object, ...]:
+        return Strongest(found.threshold, found.most, refuse), judge, by_share
 
     for *_, part in workers.map_couples(_block_pairs, blocks, others, arguments, "Scanning"):
         found.merge(part)

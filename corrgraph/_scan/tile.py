@@ -156,10 +156,32 @@ def _screen_tile(_: Any, left: Any, right: Any, offset: Any, limits: Any, i: Any
     return types.boolean(left, right, offset, limits, types.int64, types.int64, masks), emit
 
 
+def _store_tile(
+    _: Any, left: Any, right: Any, offset: Any, i: Any, j: Any, out: Any, start: Any, stride: Any
+) -> Any:
+    """Write the sums of the tile whose first pair is (i, j) to float32 `out`, in rows `stride` apart."""
+
+    def emit(context: Any, b: Any, signature: Any, values: Any) -> None:
+        assert TILE is not None
+        v, (_, _, _, i, j, _, start, stride) = _Vectors(b, TILE), values
+        left, right, offset, out = (
+            context.make_array(signature.args[k])(context, b, values[k]) for k in (0, 1, 2, 5)
+        )
+        sums = _emit_sums(v, left.data, right.data, offset.data, b.extract_value(left.shape, 1), i, j)
+        for r, row in enumerate(sums):
+            for c, total in enumerate(row):
+                address = v.address(out.data, b.add(start, b.mul(stride, _I64(r))), c * TILE.lanes)
+                b.store(b.sitofp(total, v.floats), b.bitcast(address, v.floats.as_pointer()), align=4)
+
+    index = types.int64
+    return types.void(left, right, offset, index, index, out, index, index), emit
+
+
 def _trailing_zeros(_: Any, mask: Any) -> Any:
     """The position of the lowest bit that is set."""
     return mask(mask), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(0))
 
 
 screen_tile: Any = intrinsic(_screen_tile)
+store_tile: Any = intrinsic(_store_tile)
 trailing_zeros: Any = intrinsic(_trailing_zeros)

@@ -14,6 +14,7 @@ from joblib.parallel import get_active_backend
 from corrgraph._scan.blas_threads import one_blas_thread
 from corrgraph._scan.blocks import RESIDENT, Loadable
 from corrgraph._scan.cluster import shared_with_cluster
+from corrgraph._scan.sparse import SparseBlock
 
 QUIET_SECONDS = 1.0  # work shorter than this shows no progress bar
 
@@ -49,6 +50,8 @@ def couples(blocks: Sequence[Loadable], others: Sequence[Loadable] | None) -> li
 def _on_loaded(
     function: Callable[..., Any], first: Loadable, second: Loadable | None, *arguments: Any
 ) -> Any:
+    if isinstance(first, SparseBlock) and isinstance(second or first, SparseBlock):
+        return function(first, second or first, *arguments)
     left = first.load()
     return function(left, left if second is None else second.load(), *arguments)
 

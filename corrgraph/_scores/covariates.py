@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from corrgraph._base import Array, Floats, Mask
+from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scores.units import standardise
 
 # A residual this short is the rounding of a variable that the covariates explain in full.
@@ -18,19 +18,48 @@ def orthonormal_basis(columns: Array) -> Array:
     return basis[:, sizes > 1e-7]
 
 
+@compiled_sums
+def _factorise(design: Floats, present: Mask, factor: Floats) -> None:
+    """Cholesky's factor of the present samples' information. A regressor that they do not tell apart from
+    earlier ones gets an infinite pivot, and so a coefficient of zero."""
+    seen = np.empty(len(present))
+    for a in range(len(design)):
+        for t in range(len(present)):
+            seen[t] = design[a, t] * present[t]
+        for b in range(a + 1):
+            value = 0.0
+            for t in range(len(present)):
+                value += seen[t] * design[b, t]
+            for c in range(b):
+                value -= factor[a, c] * factor[b, c]
+            factor[a, b] = value / factor[b, b] if b < a else np.sqrt(value) if value > 1e-10 else np.inf
+
+
+@compiled_sums
+def _solve_around_gaps(design: Floats, present: Mask, order: Indices, fresh: Mask, products: Floats) -> None:
+    """Turn products with the regressors into coefficients. `fresh` marks each new pattern of gaps."""
+    factor = np.zeros((len(design), len(design)))
+    for k, i in enumerate(order):
+        if fresh[k]:
+            _factorise(design, present[i], factor)
+        for a in range(len(design)):
+            for b in range(a):
+                products[i, a] -= factor[a, b] * products[i, b]
+            products[i, a] /= factor[a, a]
+        for a in range(len(design) - 1, -1, -1):
+            products[i, a] /= factor[a, a]
+            for b in range(a):
+                products[i, b] -= factor[a, b] * products[i, a]
+
+
 def _fitted_around_gaps(units: Floats, present: Mask, basis: Floats) -> Array:
-    """Least squares over each row's own samples, solved once for each pattern of gaps."""
-    design = np.column_stack([np.full(len(basis), len(basis) ** -0.5), basis])
-    products = units @ design
-    patterns: dict[bytes, list[int]] = {}
-    for row, pattern in enumerate(np.packbits(present, axis=1)):
-        patterns.setdefault(pattern.tobytes(), []).append(row)
-    for rows in patterns.values():
-        seen = design[present[rows[0]]]
-        sizes, axes = np.linalg.eigh(seen.T @ seen)
-        axes = axes[:, sizes > 1e-10]
-        products[rows] = products[rows] @ axes / sizes[sizes > 1e-10] @ axes.T
-    return products @ design.T * present
+    """Least squares over each row's own samples, factorised once for each pattern of gaps."""
+    design = np.vstack([np.full(len(basis), len(basis) ** -0.5), basis.T])
+    patterns, products = np.packbits(present, axis=1), units @ design.T
+    order = np.argsort(patterns @ np.sin(np.arange(patterns.shape[1]) + 1.0))
+    fresh = np.append(True, (patterns[order[1:]] != patterns[order[:-1]]).any(1))
+    _solve_around_gaps(np.ascontiguousarray(design), np.ascontiguousarray(present), order, fresh, products)
+    return products @ design * present
 
 
 def residualise(units: Floats, present: Mask | None, basis: Floats) -> Array:

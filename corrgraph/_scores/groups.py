@@ -56,6 +56,9 @@ def level_groups(units: Floats, groups: Indices, weights: Array) -> None:
 
 def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:
     """Subtract each group's mean from every row, in place."""
+    if present is None and not groups.any():
+        values -= values.mean(1, keepdims=True)
+        return
     means = group_means(values, groups)
     if present is not None:
         means /= np.maximum(group_means(present.astype(float), groups), 1e-300)

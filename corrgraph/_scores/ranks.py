@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled, compiled_sums
 
 TIED = 0.015  # the tie loss of a variable with a sixth of its values equal
+LONG = 2000  # samples, from which it pays to treat each row on its own
 
 
 @lru_cache(maxsize=64)
@@ -31,20 +34,37 @@ def _deal(values: Array, order: Indices, rows: Array, scores: Array, out: Array)
             while stop < len(scores) and values[i, order[i, stop]] == value:
                 total += scores[stop]
                 stop += 1
-            share = total / (stop - start) if stop - start < len(scores) else 0.0
+            share = total / (stop - start)
             for k in range(start, stop):
                 out[i, order[i, k]] = share
             start = stop
 
 
+def _deal_to_long_rows(values: Array, scores: Array) -> Floats:
+    """Only the values above a row's least are sorted. For sparse counts those are few."""
+    out, totals, first = np.empty(values.shape), np.cumsum(scores), np.zeros(1, int)
+    for row, scored in zip(values, out, strict=True):
+        above = row.take(places := np.flatnonzero(row > row.min()))[None]
+        lowest, found = len(row) - len(places), np.empty(above.shape)
+        _deal(above, np.argsort(above), first, scores[lowest:], found)
+        scored[:], scored[places] = totals[lowest - 1] / lowest if len(places) else 0, found[0]
+    return out
+
+
 def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array]) -> list[Floats]:
     """For each function of a count, its scores dealt out to each row's values from the least up."""
+    if present is None and values.shape[1] >= LONG and len(scores) == 1:
+        return [_deal_to_long_rows(values, scores[0](values.shape[1]))]
     counts = np.full(len(values), values.shape[1]) if present is None else present.sum(1)
     order = np.argsort(values if present is None else np.where(present, values, np.inf), axis=1)
     outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
-    for count in np.unique(counts):
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        rows = rows[
+            values[rows, order[rows, 0]] != values[rows, order[rows, count - 1]]
+        ]  # constants stay zero
         for out, of_count in zip(outs, scores, strict=True):
-            _deal(values, order, np.flatnonzero(counts == count), of_count(int(count)), out)
+            _deal(values, order, rows, of_count(int(count)), out)
     return outs
 
 
@@ -63,6 +83,24 @@ def normal_scores(values: Array, present: Mask | None) -> tuple[Array, Array]:
     lengths = np.sqrt(np.einsum("ij,ij->i", scores, scores))
     scores /= np.where(lengths > 0, lengths, 1)[:, None]
     return scores, np.maximum(1 - lengths, 0)
+
+
+def sparse_normal_scores(values: Any) -> tuple[Any, Floats]:
+    """For the columns of a CSC matrix: normal scores less that of zero, and tie losses. Those are NaN for a
+    column that has gaps, negative values or no zero."""
+    n, p = values.shape
+    quantiles, scores, tie_loss = normal_quantiles(n), np.zeros(values.nnz), np.full(p, np.nan)
+    totals, first = np.cumsum(quantiles), np.zeros(1, int)
+    for k, (start, stop) in enumerate(pairwise(values.indptr.tolist())):
+        stored, found = values.data[None, start:stop], scores[None, start:stop]
+        order = np.argsort(stored)
+        if 0 < stop - start < n and 0 < stored[0, order[0, 0]] <= stored[0, order[0, -1]]:
+            n_zeros = n - (stop - start)
+            _deal(stored, order, first, quantiles[n_zeros:], found)
+            zero = totals[n_zeros - 1] / n_zeros
+            tie_loss[k] = 1 - np.sqrt(found[0] @ found[0] + n_zeros * zero**2)
+            found -= zero
+    return sparse.csc_array((scores, values.indices, values.indptr), values.shape), tie_loss
 
 
 @compiled_sums
@@ -86,3 +124,31 @@ def shape_losses(units: Floats, present: Mask | None) -> Array:
     for count in np.unique(counts):
         _compare_shapes(ordered, np.flatnonzero(counts == count), normal_quantiles(int(count)), losses)
     return np.where(losses > 1e-12, losses, 0)
+
+
+@compiled_sums
+def _cut_sorted(ordered: Array, quantiles: Floats) -> tuple[Floats, Floats]:
+    count, n = ordered.shape
+    losses, cuts = np.empty(count), np.empty(count)
+    weights = 1 / (np.arange(1.0, n) * np.arange(n - 1.0, 0, -1))
+    for i in range(count):
+        product, total, most = 0.0, 0.0, 0.0
+        for k in range(n):
+            product += ordered[i, k] * quantiles[k]
+        best = 0
+        for k in range(n - 1):
+            total += ordered[i, k]
+            explained = total * total * weights[k]
+            if explained > most:
+                best, most = k, explained
+        losses[i], cuts[i] = 1 - product, (np.float64(ordered[i, best]) + ordered[i, best + 1]) / 2
+    return losses, cuts
+
+
+def best_cuts(units: Floats, present: Mask | None, rows: Indices) -> tuple[Floats, Floats]:
+    """For some unit vectors: the shape loss, and the value at which a split into low and high explains most
+    of the variance."""
+    ordered = units.astype(np.float32)[rows]
+    ordered.sort(axis=1)
+    losses, cuts = _cut_sorted(ordered, normal_quantiles(units.shape[1]))
+    return losses if present is None else shape_losses(units[rows].astype(float), present[rows])[0], cuts

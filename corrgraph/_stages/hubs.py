@@ -30,6 +30,9 @@ class TestedView:
             return block
         return Block.of(block.nodes, block.traits.units.astype(float), block.engine, block.present)
 
+    def take(self, rows: Array) -> Block:
+        return TestedView(self.source.take(rows)).load()
+
 
 def n_nodes_in(blocks: Sequence[Loadable]) -> int:
     return sum(len(block.nodes) for block in blocks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,20 +12,22 @@ from corrgraph._adjust.far_tail import examine_tail
 from corrgraph._adjust.guard import Scores
 from corrgraph._adjust.pipeline import Adjustment, Wishes, fit_guards
 from corrgraph._adjust.survey import Survey, fingerprints, sample_fingerprints, survey
-from corrgraph._base import MIN_SAMPLES, Array, Indices
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
-from corrgraph._scan import Loadable, Workers, block_size, choose_engine, one_blas_thread
+from corrgraph._scan import Block, Loadable, SparseBlock, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph._scores.matrix import Matrix, split_gaps
+from corrgraph._stages.on_demand import OnDemand, Shelf, dense_pieces
 from corrgraph._stages.prepared import Prepared
-from corrgraph._stages.recipe import OnDemand, Recipe, Shelf
+from corrgraph._stages.recipe import Recipe
 
 LARGE_SPARSE = 20_000_000  # values; the scores of a larger sparse matrix are made as they are needed
 ON_DEMAND_VALUES = 1_500_000  # in one such block, unless that would make over a hundred blocks
+SPARSE_WIDTH = 500  # variables to a sparse block, whose products then about fill the second-level cache
 BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
 TINY_WORK = 2e8  # multiplications; below this, starting threads costs more than it saves
 
@@ -46,6 +48,21 @@ def _places(keys: Indices, sides: Indices) -> Indices:
     places = np.empty(len(order), int)
     places[order[np.argsort(turns, kind="stable")]] = np.arange(len(order))
     return places
+
+
+class _Seen(NamedTuple):
+    nodes: Indices
+    survey: Survey
+    sample_fingerprints: Floats
+
+    @classmethod
+    def of(cls, block: Block) -> "_Seen":
+        return cls(block.nodes, survey(block.units, block.present), sample_fingerprints(block.units))
+
+    @classmethod
+    def join(cls, parts: Sequence["_Seen"]) -> "_Seen":
+        nodes, surveys, sums = zip(*parts, strict=True)
+        return cls(np.concatenate(nodes), Survey(*map(np.concatenate, zip(*surveys, strict=True))), sum(sums))
 
 
 class _Preparation:
@@ -82,8 +99,8 @@ class _Preparation:
     def _in_parallel(self, function: Callable[..., Any], items: Sequence[Any], label: str) -> list[Any]:
         return list(self.workers.map(function, [(item,) for item in items], label, local=True))
 
-    def score(self, surveying: bool) -> list[tuple[Survey, Array]]:
-        """Make the plain blocks. Return each one's survey and samples' fingerprints, if they are wanted."""
+    def score(self, surveying: bool) -> list[_Seen]:
+        """Make the plain blocks. Return what a survey sees of them, if that is wanted."""
         matrix, shelf = self.matrix, Shelf()
         n, p = matrix.n_samples, matrix.n_variables
         size = (
@@ -92,40 +109,42 @@ class _Preparation:
             else block_size(n, p)
         )
 
-        def score(columns: Indices) -> tuple[Loadable, Any] | None:
-            if (block := self.recipe.plain(matrix, columns, columns)) is None:
-                return None
-            seen = (
-                (survey(block.units, block.present), sample_fingerprints(block.units)) if surveying else None
-            )
+        def score(columns: Indices) -> tuple[Loadable | None, list[_Seen]]:
             if not self.on_demand:
-                return block, seen
-            return OnDemand(
-                block.nodes, Matrix(matrix.values[:, block.nodes], matrix.rows), self.recipe, shelf
-            ), seen
+                block = self.recipe.plain(matrix, columns, columns)
+                return block, [_Seen.of(block)] if block and surveying else []
+            whole = OnDemand(columns, Matrix(matrix.values[:, columns], matrix.rows), self.recipe, shelf)
+            seen, usable = [], np.zeros(p, bool)
+            for piece in whole.pieces():
+                usable[piece.nodes] = True
+                seen += map(_Seen.of, dense_pieces(piece)) if surveying else []
+            if not (usable := usable[columns]).all():
+                whole = replace(
+                    whole, nodes=columns[usable], matrix=Matrix(whole.matrix.values[:, usable], matrix.rows)
+                )
+            return whole if usable.any() else None, [_Seen.join(seen)] if seen else []
 
-        scored = [
-            found
-            for found in self._in_parallel(score, _partition(self.gaps, self.sides, n, size), "Scoring")
-            if found
-        ]
-        self.blocks = [block for block, _ in scored]
-        return [seen for _, seen in scored if seen]
+        scored = self._in_parallel(score, _partition(self.gaps, self.sides, n, size), "Scoring")
+        self.blocks = [block for block, _ in scored if block is not None]
+        return [piece for _, seen in scored for piece in seen]
 
-    def examine(self, seen: list[tuple[Survey, Array]], features: bool) -> Adjustment:
+    def _fingerprints(self, weights: Floats) -> Floats:
+        keys = np.zeros(self.matrix.n_variables)
+
+        def fill(block: Block | OnDemand) -> None:
+            for piece in [block] if isinstance(block, Block) else block.pieces():
+                keys[piece.nodes] = fingerprints(piece.units if isinstance(piece, Block) else piece, weights)
+
+        self._in_parallel(fill, self.blocks, "Sampling")
+        return keys
+
+    def examine(self, seen: list[_Seen], features: bool) -> Adjustment:
         """Fit the guards to a sample of the variables."""
         matrix, design, settings = self.matrix, self.design, self.settings
-        nodes, weights = (
-            np.concatenate([block.nodes for block in self.blocks]),
-            np.sum([of for _, of in seen], axis=0),
-        )
-        surveyed = Survey(*map(np.concatenate, zip(*(found for found, _ in seen), strict=True)))
-        keys = self._in_parallel(
-            lambda block: fingerprints(block.load().units, weights), self.blocks, "Sampling"
-        )
+        nodes, surveyed, weights = _Seen.join(seen)
         sides, rows = self.sides[nodes], row_order(self.data, settings)
         self.places[:] = len(self.places)
-        self.places[nodes] = places = _places(np.concatenate(keys), sides)
+        self.places[nodes] = places = _places(self._fingerprints(weights)[nodes], sides)
         sample = np.argsort(places)[: sample_size(matrix.n_samples)]
 
         def values_of(chosen: Array) -> Array:
@@ -181,6 +200,18 @@ class _Preparation:
 
         self._in_parallel(rescore, range(len(self.blocks)), "Guarding")
 
+    def pack(self) -> None:
+        """Score the blocks of a sparse matrix for the last time, if they can be stored as sparse."""
+        packed = self._in_parallel(OnDemand.packed, self.blocks, "Guarding")
+        self.blocks = [block for block, pieces in zip(self.blocks, packed, strict=True) if pieces is None]
+        batches: list[list[SparseBlock]] = []
+        for piece in (piece for pieces in packed for piece in pieces or []):
+            same_set = batches and self.sides[batches[-1][0].nodes[0]] == self.sides[piece.nodes[0]]
+            if not same_set or sum(len(earlier.nodes) for earlier in batches[-1]) >= SPARSE_WIDTH:
+                batches.append([])
+            batches[-1].append(piece)
+        self.blocks += self._in_parallel(SparseBlock.join, batches, "Packing")
+
     def guarded_test(self, adjustment: Adjustment, plain: PairTest, separate: bool) -> PairTest:
         null = adjustment.null()
         test = PairTest(plain.n_samples, plain.dof_used if separate else null.dof_used, null, separate)
@@ -220,6 +251,8 @@ def prepare(
     )
     test = PairTest(steps.matrix.n_samples, removed.shape[1])
     test = steps.guarded_test(acting, test, separate) if acting else test
+    if steps.on_demand:
+        steps.pack()
     return Prepared(
         steps.blocks,
         replace(test, min_correlation=settings.min_correlation),

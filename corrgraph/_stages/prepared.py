@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, Loadable, Workers
+from corrgraph._scan import Loadable, SparseBlock, Workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +52,10 @@ class Prepared:
         return self.plain_removed if self.acting is None else self.acting.removed
 
     @property
-    def largest_block(self) -> Block:
-        return max(self.blocks, key=lambda block: len(block.nodes)).load()
+    def largest_block(self) -> Any:
+        """For its traits and gaps, which a sparse block has without being made dense."""
+        block = max(self.blocks, key=lambda block: len(block.nodes))
+        return block if isinstance(block, SparseBlock) else block.load()
 
     @cached_property
     def inflation(self) -> float:

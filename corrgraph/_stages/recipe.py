@@ -1,9 +1,7 @@
-"""How variables become a block of scores: at once, or each time that they are needed."""
+"""How variables become a block of scores."""
 
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._scan import Block, Engine
-from corrgraph._scan.blocks import RESIDENT
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._scores.methods import reported_scores
@@ -29,6 +26,22 @@ class Recipe:
     factors: Factors | None = None  # of the plain scores
     adjustment: Adjustment | None = None
     separate: bool = False  # see `PairTest`
+
+    @cached_property
+    def projected(self) -> Floats | None:
+        """An orthonormal basis, with the constant, if projecting it out of a sparse variable's values (or,
+        with guards, its normal scores) is all that there is to do."""
+        if self.adjustment is None:
+            simple, removed = (
+                self.method == "pearson",
+                self.factors.basis if self.factors else self.design.covariates,
+            )
+        else:
+            simple, removed = (
+                self.adjustment.only_projects_tied and not self.separate,
+                self.adjustment.removed,
+            )
+        return np.column_stack([np.full(len(removed), len(removed) ** -0.5), removed]) if simple else None
 
     def plain(self, matrix: Matrix, columns: Indices, nodes: Indices) -> Block | None:
         """The block of those columns that are usable, without guards."""
@@ -55,36 +68,3 @@ class Recipe:
         if plain is not None and self.separate:
             return replace(plain, traits=traits._replace(units=traits.units.astype(np.float32)))
         return Block.of(nodes, scores.units, self.engine, scores.present, traits)
-
-
-class Shelf:
-    """The blocks that were last made on demand, shared by the threads of one scan."""
-
-    def __init__(self) -> None:
-        self.lock, self.blocks = threading.Lock(), OrderedDict[int, Block]()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Shelf, ()
-
-
-@dataclass(eq=False)
-class OnDemand:
-    """A block of a large sparse matrix, which is dense only while it is in use."""
-
-    nodes: Indices
-    matrix: Matrix  # of these nodes alone
-    recipe: Recipe
-    shelf: Shelf
-
-    def load(self) -> Block:
-        key, blocks = int(self.nodes[0]), self.shelf.blocks
-        with self.shelf.lock:
-            block = blocks.get(key)
-        if block is None:
-            block = self.recipe.guarded(self.matrix, np.arange(len(self.nodes)), self.nodes)
-        with self.shelf.lock:
-            blocks[key] = block
-            blocks.move_to_end(key)
-            if len(blocks) > RESIDENT + 3:
-                blocks.popitem(last=False)
-        return block

@@ -21,7 +21,7 @@ from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.neighbours import best_of
 from corrgraph._stages.hubs import best_links, n_nodes_in
 
-PILOT_VARIABLES, REFUSAL_VARIABLES = 400, 4000
+PILOT_VARIABLES, PILOT_VALUES, REFUSAL_VARIABLES = 400, 4_000_000, 4000
 BYTES_PER_EDGE = 45  # while the pieces of a scan are joined
 # Pairs beyond max_edges that a scan may hold before its own choice among them. It is twice what noise gives
 # at the loosest level of a scan for the false discovery rate.
@@ -79,14 +79,11 @@ def figures_of(
 
 
 def pilot_units(blocks: Sequence[Loadable]) -> Array:
-    """A few hundred of the unit vectors, from all over. Blocks that are made on demand give only one."""
-    at_hand: list[Loadable] = [block for block in blocks if isinstance(block, Block)] or [
-        max(blocks, key=lambda b: len(b.nodes))
-    ]
-    step = n_nodes_in(at_hand) // PILOT_VARIABLES + 1
-    return np.vstack(
-        [block.load().units[step // 2 % len(block.nodes) :: step] for block in at_hand], dtype=np.float32
-    )
+    """A few hundred of the unit vectors, from all over."""
+    n_samples = blocks[0].take(np.zeros(1, int)).n_samples
+    step = n_nodes_in(blocks) // int(np.clip(PILOT_VALUES // n_samples, 64, PILOT_VARIABLES)) + 1
+    some = (block.take(np.arange(len(block.nodes))[step // 2 % len(block.nodes) :: step]) for block in blocks)
+    return np.vstack([block.units for block in some], dtype=np.float32)
 
 
 def too_many_edges(threshold: float, settings: Settings, enough: float) -> ValueError:
@@ -171,6 +168,7 @@ class Search:
                 judge=counting,
                 most=most,
                 refuse=refuse,
+                by_share=judge.floors_by_share,
             )
         except TooManyPairs:
             raise too_many_edges(floor, settings, self._threshold_that_fits(floor, settings)) from None
@@ -207,11 +205,7 @@ class Search:
             or not all(isinstance(b, Block) for b in self.blocks)
         ):
             return self.best_links(k, log_level)[:, -1]
-        few = [
-            block.load().take(rows)
-            for block in self.blocks
-            if len(rows := np.flatnonzero(unknown[block.nodes]))
-        ]
+        few = [block.take(rows) for block in self.blocks if len(rows := np.flatnonzero(unknown[block.nodes]))]
         judge = self.test.at(log_level)
         more = pairs_above(few, judge.floor, self.workers, others=self.blocks, judge=judge).pairs
         _, once = np.unique(pair_keys(more.source, more.target, n_nodes), return_index=True)
@@ -239,10 +233,7 @@ class Search:
         def thinned(blocks: Sequence[Loadable]) -> list[Loadable]:
             share = min(REFUSAL_VARIABLES / n_nodes_in(blocks), 1)
             counts = ((block, len(block.nodes)) for block in blocks)
-            return [
-                block.load().take(rng.choice(n, int(np.ceil(share * n)), replace=False))
-                for block, n in counts
-            ]
+            return [block.take(rng.choice(n, int(np.ceil(share * n)), replace=False)) for block, n in counts]
 
         sample = replace(self, blocks=thinned(self.blocks), others=self.others and thinned(self.others))
         share = sample.n_tests / self.n_tests

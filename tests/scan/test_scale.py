@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, get_task_stream
 from scenarios import planted_pairs
@@ -25,13 +26,36 @@ def peak_memory(function):
         tracemalloc.stop()
 
 
-def test_a_large_sparse_matrix_gives_the_dense_result(monkeypatch):
+def cells(n, p, rng):
+    """Sparse counts with depth and planted pairs, and a few columns of each awkward kind."""
+    rates = np.exp(planted_pairs(n, p, 30, 0.9, rng) - 3 + 0.4 * rng.standard_normal((n, 1)))
+    rates[:, -6:] *= 3000
+    X = rng.poisson(rates * np.where(np.arange(p) < 60, 10, 1)).astype(float)
+    X[:, 100], X[:, 101] = 0, X[:, 1]
+    return X
+
+
+SPARSE_FITS = {
+    "default": ({}, {}),
+    "factors": ({"remove_factors": 2}, {}),
+    "published": ({"null": "gaussian", "remove_factors": 1}, {}),
+    "named": ({"method": "spearman"}, {}),
+    "covariates": ({}, {"covariates": np.arange(2400) % 3 == 0}),
+    "groups": ({}, {"groups": np.arange(2400) % 6}),
+}
+
+
+@pytest.mark.parametrize(("name", "gap"), [*((name, 0) for name in SPARSE_FITS), ("default", np.nan)])
+def test_a_large_sparse_matrix_gives_the_dense_result(monkeypatch, name, gap):
     monkeypatch.setattr(prepare, "LARGE_SPARSE", 0)
-    monkeypatch.setattr(prepare, "ON_DEMAND_VALUES", 10_000)
-    X = np.floor(np.exp(planted_pairs(200, 700, 30, 0.9, np.random.default_rng(0)) - 1))
-    X[:, 100], X[3, 0] = 0, np.nan
-    dense, lazy = (CorrelationScreen(min_degree=1).fit(Z) for Z in (X, sparse.csr_array(X)))
-    assert dense.n_edges_ > 20 and dense.edges().equals(lazy.edges()) and dense.hubs().equals(lazy.hubs())
+    monkeypatch.setattr(prepare, "ON_DEMAND_VALUES", 200_000)
+    monkeypatch.setattr(prepare, "SPARSE_WIDTH", 100)
+    X, (settings, given) = cells(2400, 300, np.random.default_rng(0)), SPARSE_FITS[name]
+    X[3, 0] = gap
+    dense, lazy = (CorrelationScreen(**settings).fit(Z, **given) for Z in (X, sparse.csr_array(X)))
+    assert dense.n_edges_ > 20
+    np.testing.assert_allclose(dense.to_sparse().toarray(), lazy.to_sparse().toarray(), atol=1e-10)
+    pd.testing.assert_frame_equal(dense.nodes(), lazy.nodes(), rtol=2e-3)
 
 
 def test_a_large_sparse_matrix_is_never_dense_at_once(monkeypatch):

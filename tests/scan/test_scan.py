@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import binding
 
+from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
 from corrgraph._scan.blas import BlasEngine
 from corrgraph._scan.gpu import TorchEngine
@@ -77,6 +78,20 @@ def assert_exact(values, size, threshold, engine, n_jobs=1):
 )
 def test_pairs_are_those_of_a_dense_computation(engine, n, p, size, threshold, shape, gaps, seed):
     assert_exact(variables(n, p, shape, gaps, seed), size, threshold, engine)
+
+
+def test_many_gaps_in_long_vectors(engine):
+    assert_exact(variables(1500, 250, "spiky", gaps=0.9), 200, 0.1, engine)
+
+
+def test_bars_that_rise_as_samples_are_lost(engine):
+    values, test = variables(50, 400, gaps=0.8), PairTest(50, log_level=np.log(1e-4))
+    blocks = blocks_of(values, 250, engine)
+    every, spared = (
+        pairs_above(blocks, test.floor, Workers(1), judge=test, by_share=by_share).pairs
+        for by_share in (None, test.floors_by_share)
+    )
+    assert len(every) > 1000 and np.array_equal(every.correlation, spared.correlation)
 
 
 def test_dense_graphs_come_in_pieces_on_threads(engine):

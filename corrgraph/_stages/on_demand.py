@@ -1,0 +1,127 @@
+"""Blocks of a large sparse matrix. They stay sparse where their scores allow, and are remade where not."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from corrgraph._adjust.factors import Factors
+from corrgraph._adjust.guard import Scores
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._scan import Block, SparseBlock
+from corrgraph._scan.blocks import RESIDENT
+from corrgraph._scores.matrix import Matrix
+from corrgraph._scores.ranks import TIED, sparse_normal_scores
+from corrgraph._stages.recipe import Recipe
+
+PIECE_VALUES = 1 << 18  # made dense at a time, so that the passes over them stay in cache
+DENSEST = 0.25  # past this share of stored values, multiplying all of them in float32 is quicker
+# A length is found by subtracting what is projected out. With less than this left, that would lose digits.
+LEAST_LEFT = 1e-3
+
+
+def _in_pieces(count: int, n_samples: int) -> list[Indices]:
+    return (
+        np.array_split(np.arange(count), min(-(-count * n_samples // PIECE_VALUES), count)) if count else []
+    )
+
+
+def dense_pieces(block: Block | SparseBlock) -> Iterator[Block]:
+    if isinstance(block, Block):
+        return iter([block])
+    return map(block.take, _in_pieces(len(block.nodes), block.n_samples))
+
+
+class Shelf:
+    """The blocks that were last made on demand, shared by the threads of one scan."""
+
+    def __init__(self) -> None:
+        self.lock, self.blocks = threading.Lock(), OrderedDict[int, Block]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shelf, ()
+
+
+@dataclass(eq=False)
+class OnDemand:
+    """A block that is dense only while it is in use."""
+
+    nodes: Indices
+    matrix: Matrix  # of these nodes alone
+    recipe: Recipe
+    shelf: Shelf
+
+    def take(self, rows: Array) -> Block:
+        return self.recipe.guarded(self.matrix, rows, self.nodes[rows])
+
+    def load(self) -> Block:
+        key, blocks = int(self.nodes[0]), self.shelf.blocks
+        with self.shelf.lock:
+            block = blocks.get(key)
+        if block is None:
+            block = self.take(np.arange(len(self.nodes)))
+        with self.shelf.lock:
+            blocks[key] = block
+            blocks.move_to_end(key)
+            if len(blocks) > RESIDENT + 3:
+                blocks.popitem(last=False)
+        return block
+
+    def _sparse_part(self, basis: Floats) -> tuple[SparseBlock, Indices]:
+        """The variables that can be scored from their stored values alone, and the rows of the others."""
+        values, adjustment = self.matrix.sparse_values(), self.recipe.adjustment
+        values, tie_loss = (
+            (values, np.ones(len(self.nodes))) if adjustment is None else sparse_normal_scores(values)
+        )
+        projections, squares = values.T @ basis, (values * values).sum(0)
+        left = squares - (projections**2).sum(1)
+        direct = (tie_loss >= TIED) & (left > LEAST_LEFT * squares) & (squares > 1e-200) & (squares < 1e200)
+        values, scale = values[:, direct], 1 / np.sqrt(left[direct])
+        values.data *= np.repeat(scale, np.diff(values.indptr))
+        projections = projections[direct] * scale[:, None]
+        block = SparseBlock(self.nodes[direct], values, basis, -projections, projections, self.recipe.engine)
+        if adjustment is not None and direct.any():
+            block = replace(block, traits=self._traits(block, tie_loss[direct]))
+        return block, np.flatnonzero(~direct)
+
+    def _traits(self, block: SparseBlock, tie_loss: Floats) -> Any:
+        adjustment, none, found = self.recipe.adjustment, np.zeros(len(block.nodes)), []
+        assert adjustment is not None
+        induced = none if self.recipe.induced is None else self.recipe.induced[block.nodes]
+        if (factors := adjustment.find(Factors)) is not None:
+            loadings = block.values.T @ factors.components
+            lengths = np.sqrt(1 + (loadings**2).sum(1, keepdims=True))  # before the factors were removed
+            induced = np.hypot(induced, factors.induced(loadings / lengths))
+        for rows in _in_pieces(len(block.nodes), block.n_samples):
+            units = block.take(rows).units
+            origin = Scores(units, None, units, tie_loss[rows], none[rows] + 1, none[rows], induced[rows])
+            found.append(adjustment.traits(units, None, origin)._replace(units=np.empty((len(rows), 0))))
+        return found[0]._make(map(np.concatenate, zip(*found, strict=True)))
+
+    def pieces(self) -> Iterator[Block | SparseBlock]:
+        """The usable variables, in any order and with little dense at a time."""
+        recipe, rest = self.recipe, np.arange(len(self.nodes))
+        if recipe.projected is not None:
+            block, rest = self._sparse_part(recipe.projected)
+            if len(block.nodes):
+                yield block
+        for rows in (rest[part] for part in _in_pieces(len(rest), self.matrix.n_samples)):
+            if recipe.adjustment is not None:
+                yield self.take(rows)
+            elif (plain := recipe.plain(self.matrix, rows, self.nodes[rows])) is not None:
+                yield plain
+
+    def packed(self) -> list[SparseBlock] | None:
+        """All the scores in sparse form, unless they have gaps or would not be sparse."""
+        values, basis = self.matrix.values, self.recipe.projected
+        if basis is None or values.nnz > DENSEST * np.prod(values.shape) or np.isnan(values.data).any():
+            return None
+        found, room = [], DENSEST * np.prod(values.shape)
+        for piece in self.pieces():
+            found.append(SparseBlock.of(piece, basis) if isinstance(piece, Block) else piece)
+            if (room := room - found[-1].values.nnz) < 0:
+                return None
+        return found
