@@ -4,7 +4,7 @@
 
 Each run has 10,000 variables with 200 planted pairs. Its alpha promises ten false edges, which measures
 the far tail in few runs. The oracle is the best of the plain statistics below, each cut where it has
-exactly ten false edges.
+exactly ten false edges. --screens counts the other screens' false findings in the same way, on noise.
 """
 
 import argparse
@@ -16,12 +16,18 @@ import pandas as pd
 from scenarios import KINDS, draw, score
 from scipy import special
 
+import corrgraph
 from corrgraph import CorrelationScreen
 
 VARIABLES, PAIRS, PROMISED = 10_000, 200, 10
 ALPHA = -np.expm1(-PROMISED)
 PLANTED = {20: 0.93, 60: 0.75, 200: 0.47}  # by samples; the Gaussian theory finds most of these
 FINALISTS = 3  # plain statistics that are scanned in full
+SCREENS = ("PartialCorrelation", "LaggedCorrelation", "CanonicalCorrelation", "Dependence", "Subgraph")
+SCREENED_KINDS = (
+    *("Gaussian", "lognormal", "counts", "five-point ratings", "shared row scale", "autoregressive"),
+    *("random walks", "GARCH returns", "Gaussian with gaps", "uneven batches", "bulk reads"),
+)
 
 
 def _without(X, columns):
@@ -96,6 +102,23 @@ def measure(kind, n, runs):
     return row
 
 
+def false_findings(name, X, arguments):
+    """Edges or, for triangles, copies."""
+    screen = getattr(corrgraph, f"{name}Screen")(alpha=ALPHA, max_edges=10**6)
+    nodes = {"nodes": np.arange(VARIABLES) // 3} if name == "CanonicalCorrelation" else {}
+    screen.fit(X, **arguments, **nodes)
+    return len(screen.subgraphs()) if name == "Subgraph" else screen.n_edges_
+
+
+def other_screens(runs):
+    print(f"| Data | {' | '.join(SCREENS)} |\n" + "|---" * (len(SCREENS) + 1) + "|")
+    for kind in SCREENED_KINDS:
+        rng = np.random.default_rng(list(kind.encode()))
+        draws = (draw(kind, 100, VARIABLES, 0, 0, rng) for _ in range(runs))
+        counts = np.mean([[false_findings(name, *data) for name in SCREENS] for data in draws], axis=0)
+        print(f"| {kind} | {' | '.join(f'{count / PROMISED:.1f}' for count in counts)} |", flush=True)
+
+
 def draw_figure(results, path):
     table = results.query("n == 60").set_index("kind")
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 13), sharey=True, layout="constrained")
@@ -123,7 +146,11 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--kinds", nargs="*", default=[""], help="only those with these words in their names")
     parser.add_argument("--figure")
+    parser.add_argument("--screens", action="store_true")
     arguments, rows = parser.parse_args(), []
+    if arguments.screens:
+        other_screens(arguments.runs)
+        return
     print("| Data | Published null | n = 20 | n = 60 | n = 200 | Oracle |\n" + "|---" * 6 + "|")
     for kind in (kind for kind in KINDS if any(word in kind for word in arguments.kinds)):
         rows += (own := [measure(kind, n, arguments.runs) for n in PLANTED])

@@ -151,6 +151,7 @@ def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> bool:
         sentence = (
             f"Some variables are skewed, heavy-tailed or have outliers, so {which} became normal scores."
         )
-        action = "taking normal scores" + (" of non-Gaussian variables" if level < 1 else "")
+        rest = " of the rest" * any(finding.name == "ties" for finding in exam.findings)
+        action = "taking normal scores" + (" of non-Gaussian variables" if level < 1 else rest)
         exam.findings.append(Finding("shape", "marginals", action, sentence))
     return found and bool(checks[-1])

@@ -99,7 +99,7 @@ def _select(
         for word in range(len(words)):
             if words[word]:
                 for c in range(8 * word, min(8 * word + 8, width)):
-                    higher = bars[1][min(np.uint32(shares[c] * SHARES + real(0.01)), SHARES - 1)]
+                    higher = bars[1][min(int(shares[c] * SHARES + real(0.01)), SHARES - 1)]
                     reaches = covariances[c] >= higher * higher * variances[c]
                     out[0, found], out[1, found] = i, first + c
                     found += passed[c] & reaches & (not upper or i < first + c)

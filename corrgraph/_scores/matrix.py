@@ -31,9 +31,10 @@ class Matrix:
     def is_sparse(self) -> bool:
         return sparse.issparse(self.values)
 
-    def sparse_values(self) -> Any:
-        """The rows in use of a CSC matrix, in float64."""
-        return (self.values if self.rows is None else self.values[self.rows]).astype(float, copy=False)
+    def sparse_values(self, columns: Indices) -> Any:
+        """These columns of a CSC matrix, in float64."""
+        taken = self.values[:, columns]
+        return (taken if self.rows is None else taken[self.rows]).astype(float, copy=False)
 
     def take(self, columns: Indices) -> Array:
         """A fresh float64 array with one row for each of these variables; NaN in the gaps."""

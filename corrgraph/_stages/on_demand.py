@@ -11,6 +11,7 @@ import numpy as np
 from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.guard import Scores
 from corrgraph._base import Array, Floats, Indices
+from corrgraph._inference.pairs import Traits
 from corrgraph._scan import Block, SparseBlock
 from corrgraph._scan.blocks import RESIDENT
 from corrgraph._scores.matrix import Matrix
@@ -50,12 +51,17 @@ class OnDemand:
     """A block that is dense only while it is in use."""
 
     nodes: Indices
-    matrix: Matrix  # of these nodes alone
+    columns: Indices  # of those nodes in the matrix
+    matrix: Matrix
     recipe: Recipe
     shelf: Shelf
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = Matrix(self.matrix.sparse_values(self.columns))  # the other columns need not travel
+        return OnDemand, (self.nodes, np.arange(len(self.nodes)), own, self.recipe, self.shelf)
+
     def take(self, rows: Array) -> Block:
-        return self.recipe.guarded(self.matrix, rows, self.nodes[rows])
+        return self.recipe.guarded(self.matrix, self.columns[rows], self.nodes[rows])
 
     def load(self) -> Block:
         key, blocks = int(self.nodes[0]), self.shelf.blocks
@@ -72,7 +78,7 @@ class OnDemand:
 
     def _sparse_part(self, basis: Floats) -> tuple[SparseBlock, Indices]:
         """The variables that can be scored from their stored values alone, and the rows of the others."""
-        values, adjustment = self.matrix.sparse_values(), self.recipe.adjustment
+        values, adjustment = self.matrix.sparse_values(self.columns), self.recipe.adjustment
         values, tie_loss = (
             (values, np.ones(len(self.nodes))) if adjustment is None else sparse_normal_scores(values)
         )
@@ -87,7 +93,7 @@ class OnDemand:
             block = replace(block, traits=self._traits(block, tie_loss[direct]))
         return block, np.flatnonzero(~direct)
 
-    def _traits(self, block: SparseBlock, tie_loss: Floats) -> Any:
+    def _traits(self, block: SparseBlock, tie_loss: Floats) -> Traits:
         adjustment, none, found = self.recipe.adjustment, np.zeros(len(block.nodes)), []
         assert adjustment is not None
         induced = none if self.recipe.induced is None else self.recipe.induced[block.nodes]
@@ -99,11 +105,12 @@ class OnDemand:
             units = block.take(rows).units
             origin = Scores(units, None, units, tie_loss[rows], none[rows] + 1, none[rows], induced[rows])
             found.append(adjustment.traits(units, None, origin)._replace(units=np.empty((len(rows), 0))))
-        return found[0]._make(map(np.concatenate, zip(*found, strict=True)))
+        return Traits(*map(np.concatenate, zip(*found, strict=True)))
 
     def pieces(self) -> Iterator[Block | SparseBlock]:
         """The usable variables, in any order and with little dense at a time."""
-        recipe, rest = self.recipe, np.arange(len(self.nodes))
+        recipe = self.recipe
+        rest: Indices = np.arange(len(self.nodes))
         if recipe.projected is not None:
             block, rest = self._sparse_part(recipe.projected)
             if len(block.nodes):
@@ -111,12 +118,12 @@ class OnDemand:
         for rows in (rest[part] for part in _in_pieces(len(rest), self.matrix.n_samples)):
             if recipe.adjustment is not None:
                 yield self.take(rows)
-            elif (plain := recipe.plain(self.matrix, rows, self.nodes[rows])) is not None:
+            elif (plain := recipe.plain(self.matrix, self.columns[rows], self.nodes[rows])) is not None:
                 yield plain
 
     def packed(self) -> list[SparseBlock] | None:
         """All the scores in sparse form, unless they have gaps or would not be sparse."""
-        values, basis = self.matrix.values, self.recipe.projected
+        values, basis = self.matrix.sparse_values(self.columns), self.recipe.projected
         if basis is None or values.nnz > DENSEST * np.prod(values.shape) or np.isnan(values.data).any():
             return None
         found, room = [], DENSEST * np.prod(values.shape)

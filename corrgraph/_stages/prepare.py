@@ -41,7 +41,7 @@ def _partition(gaps: Array, sides: Indices, n_samples: int, size: int) -> list[A
     return [piece for columns in alike for piece in np.array_split(columns, -(-len(columns) // size))]
 
 
-def _places(keys: Indices, sides: Indices) -> Indices:
+def _places(keys: Floats, sides: Indices) -> Indices:
     """Each variable's place in the order of the keys, taking the sets in turn."""
     order = np.lexsort((keys, sides))
     turns = np.arange(len(order)) - np.searchsorted(sides[order], sides[order])
@@ -62,7 +62,11 @@ class _Seen(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["_Seen"]) -> "_Seen":
         nodes, surveys, sums = zip(*parts, strict=True)
-        return cls(np.concatenate(nodes), Survey(*map(np.concatenate, zip(*surveys, strict=True))), sum(sums))
+        return cls(
+            np.concatenate(nodes),
+            Survey(*map(np.concatenate, zip(*surveys, strict=True))),
+            np.sum(sums, axis=0),
+        )
 
 
 class _Preparation:
@@ -113,16 +117,13 @@ class _Preparation:
             if not self.on_demand:
                 block = self.recipe.plain(matrix, columns, columns)
                 return block, [_Seen.of(block)] if block and surveying else []
-            whole = OnDemand(columns, Matrix(matrix.values[:, columns], matrix.rows), self.recipe, shelf)
-            seen, usable = [], np.zeros(p, bool)
-            for piece in whole.pieces():
+            seen, usable = list[_Seen](), np.zeros(p, bool)
+            for piece in OnDemand(columns, columns, matrix, self.recipe, shelf).pieces():
                 usable[piece.nodes] = True
                 seen += map(_Seen.of, dense_pieces(piece)) if surveying else []
-            if not (usable := usable[columns]).all():
-                whole = replace(
-                    whole, nodes=columns[usable], matrix=Matrix(whole.matrix.values[:, usable], matrix.rows)
-                )
-            return whole if usable.any() else None, [_Seen.join(seen)] if seen else []
+            if not len(nodes := columns[usable[columns]].astype(np.int32)):
+                return None, []
+            return OnDemand(nodes, nodes, matrix, self.recipe, shelf), [_Seen.join(seen)] if seen else []
 
         scored = self._in_parallel(score, _partition(self.gaps, self.sides, n, size), "Scoring")
         self.blocks = [block for block, _ in scored if block is not None]
@@ -210,7 +211,14 @@ class _Preparation:
             if not same_set or sum(len(earlier.nodes) for earlier in batches[-1]) >= SPARSE_WIDTH:
                 batches.append([])
             batches[-1].append(piece)
-        self.blocks += self._in_parallel(SparseBlock.join, batches, "Packing")
+        packed.clear()
+
+        def join(batch: list[SparseBlock]) -> SparseBlock:
+            block = SparseBlock.join(batch)
+            batch.clear()  # frees the pieces as it goes
+            return block
+
+        self.blocks += self._in_parallel(join, batches, "Packing")
 
     def guarded_test(self, adjustment: Adjustment, plain: PairTest, separate: bool) -> PairTest:
         null = adjustment.null()

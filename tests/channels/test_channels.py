@@ -1,0 +1,74 @@
+"""Canonical correlations are those of a dense computation, and both screens hold their error rates."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scenarios import draw
+from scipy import linalg, stats
+
+from corrgraph import CanonicalCorrelationScreen, DependenceScreen
+
+LOOSE = 1 - np.exp(-5)  # five false edges a fit
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_canonical_correlations_are_principal_angles(rng):
+    nodes = np.repeat(range(12), [1, 2, 3, 4] * 3)
+    X = rng.standard_normal((60, 30)) + 0.6 * rng.standard_normal((60, 1))
+    X[:, 5] = X[:, 3] - X[:, 4]  # collinear within its node
+    X -= X.mean(0)
+    truth = {
+        (a, b): np.cos(linalg.subspace_angles(X[:, nodes == a], X[:, nodes == b]).min())
+        for a, b in combinations(range(12), 2)
+    }
+    edges = CanonicalCorrelationScreen(threshold=0.45, null="gaussian").fit(X, nodes=nodes).edges()
+    found = edges.set_index(["source", "target"])["correlation"].to_dict()
+    assert found == pytest.approx({pair: size for pair, size in truth.items() if size >= 0.45})
+    assert 10 < len(found) < len(truth)
+
+
+def test_one_channel_against_several_is_the_f_test_of_regression(rng):
+    X = rng.standard_normal((40, 4))
+    (edge,) = (
+        CanonicalCorrelationScreen(threshold=0, null="gaussian")
+        .fit(X, nodes=[0, 1, 1, 1])
+        .edges()
+        .itertuples()
+    )
+    explained = edge.correlation**2
+    assert edge.pvalue == pytest.approx(stats.f.sf(explained / 3 / ((1 - explained) / 36), 3, 36), rel=1e-3)
+
+
+def test_a_node_wider_than_the_samples_is_reduced(rng):
+    X, shared = rng.standard_normal((50, 330)), rng.standard_normal((50, 1))
+    X[:, :303] += 2 * shared
+    screen = CanonicalCorrelationScreen().fit(X, nodes=np.r_[np.zeros(300, int), 1 + np.arange(30) // 3])
+    assert screen.edges()[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+    assert screen.nodes()["rank"][0] == 7 and "principal components" in str(screen.summary())
+
+
+@pytest.mark.parametrize("kind", ["Gaussian", "lognormal", "counts", "random walks", "shared row scale"])
+def test_false_edges_are_as_rare_as_promised(kind, rng):
+    draws = [draw(kind, 90, 600, 0, 0, rng)[0] for _ in range(3)]
+    canonical = sum(
+        CanonicalCorrelationScreen(LOOSE).fit(X, nodes=np.arange(600) // 3).n_edges_ for X in draws
+    )
+    assert max(canonical, sum(DependenceScreen(LOOSE).fit(X).n_edges_ for X in draws)) <= 31
+
+
+def test_shapes_that_correlation_misses_are_found_and_marked(rng):
+    X, angles = rng.standard_normal((300, 200)), rng.uniform(0, 2 * np.pi, 300)
+    X[:, 1] += X[:, 0] ** 2
+    X[:, 3] *= np.exp(X[:, 2])
+    X[:, 4:6] = 0.1 * X[:, 4:6] + np.column_stack([np.cos(angles), np.sin(angles)])
+    X[:, 7] -= X[:, 6]
+    edges = DependenceScreen().fit(X).edges().set_index(["source", "target"])
+    assert edges["nonlinear"].to_dict() == {(0, 1): True, (2, 3): True, (4, 5): True, (6, 7): False}
+    assert edges.loc[(6, 7), "monotone"] == pytest.approx(
+        stats.spearmanr(X[:, 6], X[:, 7]).statistic, abs=0.02
+    )

@@ -1,0 +1,74 @@
+"""Arrows point from the driver, at the true lag, and echoes leave none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from corrgraph import CorrelationScreen, LaggedCorrelationScreen, datasets
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def arrows(screen):
+    return set(screen.edges()[["source", "target", "lag"]].itertuples(index=False, name=None))
+
+
+def true_arrows(graph):
+    lags = graph.tocoo()
+    return set(zip(lags.row.tolist(), lags.col.tolist(), lags.data.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("motif", ["chain", "driver", "feedback"])
+@pytest.mark.parametrize("skewed", [False, True])
+def test_the_true_graph_is_found(motif, skewed):
+    data, graph = datasets.make_lagged(800, motif=motif, skewed=skewed)
+    found, truth = arrows(LaggedCorrelationScreen().fit(data)), true_arrows(graph)
+    assert truth <= found and len(found - truth) <= 1
+
+
+def test_own_conditioning_keeps_the_echoes():
+    data, graph = datasets.make_lagged(3000, 8, max_lag=1, strength=0.45)
+    own, parents = (LaggedCorrelationScreen(conditioning=c).fit(data) for c in ("own", "parents"))
+    assert arrows(parents) == true_arrows(graph) and own.pair(0, 2)["edge"]
+
+
+@pytest.mark.parametrize("make", [np.asarray, lambda Z: Z.cumsum(0), lambda Z: np.floor(np.exp(Z))])
+def test_alpha_is_over_all_pairs_and_lags(make, rng):
+    screen = LaggedCorrelationScreen(alpha=1 - np.exp(-5))  # five false arrows a fit
+    assert sum(screen.fit(make(rng.standard_normal((150, 300)))).n_edges_ for _ in range(4)) <= 36
+    assert screen.n_tests_ == 300 * 299 * 5
+
+
+def test_no_lag_crosses_from_one_group_into_the_next(rng):
+    X, groups = rng.standard_normal((1200, 6)), np.repeat(range(100), 12)
+    X[3:, 1] += X[:-3, 0]
+    (edge,) = LaggedCorrelationScreen().fit(X, groups=groups).edges().itertuples()
+    assert (edge.source, edge.target, edge.lag, edge.n_samples) == (0, 1, 3, 900)
+
+
+def test_durations_and_skipped_dates(rng):
+    X = pd.DataFrame(rng.standard_normal((400, 6)), pd.date_range("2020", periods=400, freq="5min"))
+    X[1] += X[0].shift(3).fillna(0)
+    assert arrows(LaggedCorrelationScreen("15min").fit(X[rng.random(400) > 0.2])) == {(0, 1, 3)}
+    assert not LaggedCorrelationScreen("10min").fit(X).n_edges_
+    with pytest.raises(ValueError, match=r"uneven|grid"):
+        LaggedCorrelationScreen().fit(X.set_axis(X.index + pd.to_timedelta(rng.random(400) * 200, "s")))
+    with pytest.raises(ValueError, match="dates"):
+        LaggedCorrelationScreen("15min").fit(X.to_numpy())
+
+
+def test_leaders_offsets_and_alignment(rng):
+    signal, delays = rng.standard_normal(310), [0, 2, 5, 2, 3]
+    X = np.column_stack([signal[5 - d : 305 - d] for d in delays]) + 0.3 * rng.standard_normal((300, 5))
+    screen = LaggedCorrelationScreen(min_lag=0, conditioning="own").fit(X)
+    np.testing.assert_allclose(screen.offsets(), delays, atol=1e-6)
+    assert (screen.leaders().index[0], screen.followers().index[0]) == (0, 2)
+    assert screen.cross_correlation(2, 0)["correlation"].idxmax() == -5
+    assert CorrelationScreen().fit(screen.align(X)).n_edges_ == 10
+
+
+def test_a_plain_screen_of_series_points_here(rng):
+    assert "max_lag" in str(CorrelationScreen().fit(rng.standard_normal((80, 30)).cumsum(0)).summary())
