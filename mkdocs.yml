@@ -27,6 +27,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - guides.md
   - which-screen.md
   - Tasks:
       - command.md
@@ -35,9 +36,15 @@ nav:
       - partial.md
       - two-sets.md
       - change.md
+      - lags.md
+      - channels.md
+      - dependence.md
+      - subgraphs.md
       - communities.md
       - plots.md
+      - report.md
       - gephi.md
+      - saving.md
       - large-jobs.md
   - Case studies:
       - cases/index.md
@@ -50,6 +57,7 @@ nav:
       - cases/spammers.md
   - Reference:
       - statistics.md
+      - evidence.md
       - experiments.md
       - performance.md
       - wgcna.md

@@ -22,8 +22,7 @@ from corrgraph._stages.prepared import Prepared
 MOST_COSINES = 4
 SAMPLES_TO_A_COSINE = 12  # fewer make a channel that rests on a few samples
 # From this tie loss on (half of the values equal), a variable has one channel: its own values. Cosines of
-# what
-# a guard makes of its ties would bring back the very patterns that the guard removed.
+# what a guard makes of its ties would bring back the very patterns that the guard removed.
 MOSTLY_TIED = 0.09
 
 
@@ -35,6 +34,14 @@ def n_cosines(n_samples: Array | int) -> Array:
     return np.clip(n_samples // SAMPLES_TO_A_COSINE, 2, MOST_COSINES)
 
 
+def _effective_levels(values: Floats) -> Floats:
+    """For each row, one over the sum of its distinct values' squared shares (the inverse Simpson index)."""
+    ordered, places = np.sort(values, axis=1), np.arange(values.shape[1])
+    starts = np.maximum.accumulate(places * (np.diff(ordered, prepend=np.nan) != 0), axis=1)
+    present = ~np.isnan(ordered)
+    return present.sum(1) ** 2 / ((2 * (places - starts) + 1) * present).sum(1)  # odd numbers add to a square
+
+
 def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     """The channels of the adjusted scores, on the rows in use, and each one's variable."""
     n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
@@ -43,9 +50,11 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     for block in (source.load() for source in prepared.blocks):
         values = matrix.take(block.nodes)
         tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
-        distinct = 1 + (np.diff(np.sort(values, axis=1), axis=1) > 0).sum(1)
-        counts = np.minimum(n_cosines(block.mask.sum(1) * (1 - 5 * tie_loss)), distinct - 1)
-        counts[(tie_loss >= MOSTLY_TIED) | (distinct < 3)] = 0
+        # With more cosines, some sum of them would be nonzero on a rare value alone. Equal shares come out
+        # a little under their number, hence the fifth.
+        most = (_effective_levels(values) + 0.2).astype(int) - 1
+        counts = np.minimum(n_cosines(block.mask.sum(1) * (1 - 5 * tie_loss)), most)
+        counts[(tie_loss >= MOSTLY_TIED) | (most < 2)] = 0
         single, orders = counts == 0, range(1, int(counts.max()) + 1)
         channels.append(values[single].astype(np.float32))
         nodes.append(block.nodes[single])

@@ -9,8 +9,7 @@ from corrgraph._tail import log_beta_tail
 
 SQUARINGS = 30
 # Ranks give Pillai's trace a tail between that of its beta law and the chi-squared limit. Stretching the
-# beta's
-# range by this much matches it down to 1e-10; see benchmarks/rank_tails.py.
+# beta's range by this much matches it down to 1e-10; see benchmarks/rank_tails.py.
 STRETCH = 1.5
 
 

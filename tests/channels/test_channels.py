@@ -61,6 +61,11 @@ def test_false_edges_are_as_rare_as_promised(kind, rng):
     assert max(canonical, sum(DependenceScreen(LOOSE).fit(X).n_edges_ for X in draws)) <= 31
 
 
+def test_rare_categories_make_no_dependence(rng):
+    ratings = np.clip(np.round(rng.standard_normal((100, 2500))), -2, 2)
+    assert DependenceScreen(LOOSE).fit(ratings).n_edges_ <= 15
+
+
 def test_shapes_that_correlation_misses_are_found_and_marked(rng):
     X, angles = rng.standard_normal((300, 200)), rng.uniform(0, 2 * np.pi, 300)
     X[:, 1] += X[:, 0] ** 2
