@@ -110,9 +110,7 @@ def atlas(n, rng):
     CorrelationScreen().fit(cells(11_000, 2000, rng, linked=0.3))  # compile first
     X, screen = cells(n, 20_000, rng, linked=0.3), CorrelationScreen()
     taken, peak = seconds(screen.fit, X), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{X.nnz / n / 20_000:.1%} filled: {screen.n_edges_:,} edges, {taken:.0f} s, {peak:.1f} GB"
-    )
+    print(f"{X.nnz / n / 20_000:.1%} filled: {screen.n_edges_:,} edges, {taken:.0f} s, {peak:.1f} GB")
 
 
 if __name__ == "__main__":

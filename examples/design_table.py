@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import CorrelationScreen, datasets, theory
-from corrgraph.plot.style import BLUE, INK, ORANGE
 
 N_VARIABLES, POWER = 1000, 0.8
 SAMPLES, ALPHAS = (10, 15, 20, 25, 30, 35), (0.01, 0.025, 0.05, 0.075, 0.1)
@@ -45,13 +44,13 @@ def power(n, threshold, correlation, n_pairs, rng):
 def draw(table):
     figure, ax = plt.subplots(figsize=(8, 5), layout="constrained")
     for column, color, label in [
-        ("power", BLUE, "Observed, at the table's correlation"),
-        ("published_power", ORANGE, "Observed, at the published correlation"),
+        ("power", "tab:blue", "Observed, at the table's correlation"),
+        ("published_power", "tab:orange", "Observed, at the published correlation"),
     ]:
         ax.scatter(table["false_alarms"], table[column], s=170, color=color, alpha=0.35, lw=0, label=label)
         for x, y, n in table[["false_alarms", column, "n_samples"]].itertuples(index=False):
-            ax.text(x, y, n, fontsize=7, ha="center", va="center", color=INK)
-    ax.plot(ALPHAS, [POWER] * len(ALPHAS), "D", color=INK, markersize=9, fillstyle="none", label="Target")
+            ax.text(x, y, n, fontsize=7, ha="center", va="center", color="black")
+    ax.plot(ALPHAS, [POWER] * len(ALPHAS), "D", color="black", markersize=9, fillstyle="none", label="Target")
     ax.set(xlabel="Chance of any false edge", ylabel="Chance of finding the pair", xticks=[0, *ALPHAS])
     ax.set_title(f"Operating points among {N_VARIABLES:,} variables, each marked with its n", fontsize=10)
     ax.spines[["top", "right"]].set_visible(False)

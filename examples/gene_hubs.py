@@ -16,10 +16,9 @@ def main(expression_file: Path, out: Path):
     reading = read_file(expression_file, variables="rows", labels="symbol")
     symbols = reading.variable_annotations["symbol"]
 
-    # Tumours are no sequence, even where the file sorts them by cohort and outcome.
-    marginal = CorrelationScreen(ordered=False)
-    inverse = PartialCorrelationScreen(conditioning="all", ordered=False)
-    direct = PartialCorrelationScreen(conditioning="neighbors", ordered=False)
+    marginal = CorrelationScreen()
+    inverse = PartialCorrelationScreen(conditioning="all")
+    direct = PartialCorrelationScreen(conditioning="neighbors")
     for name, screen in {"Correlation": marginal, "Pseudo-inverse": inverse, "Direct links": direct}.items():
         edges, hubs = screen.fit(reading.matrix).edges(), screen.hubs()
         twins = edges["source"].map(symbols).astype(object) == edges["target"].map(symbols).astype(object)

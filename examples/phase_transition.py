@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import CorrelationScreen, theory
-from corrgraph.plot.style import PALETTE
 
 THRESHOLDS = np.linspace(0.1, 0.99, 90)
 SAMPLES, DEGREES = (10, 20, 50, 150), (1, 3, 10)
@@ -38,7 +37,7 @@ def simulate(n, p, runs, rng):
 def draw(table):
     figure, axes = plt.subplots(2, 3, figsize=(11, 6), sharex=True, sharey="row", layout="constrained")
     for ax, ((p, degree), panel) in zip(axes.flat, table.groupby(["p", "degree"]), strict=True):
-        for color, (n, curve) in zip(PALETTE, panel.groupby("n"), strict=False):
+        for color, (n, curve) in zip(plt.color_sequences["tab10"], panel.groupby("n"), strict=False):
             ax.plot(curve["threshold"], curve["predicted"], color=color, label=f"n = {n}")
             moving = curve[curve["simulated"].between(0.001 * p, 0.999 * p)]
             ax.plot(moving["threshold"], moving["simulated"], "o", color=color, markersize=3)

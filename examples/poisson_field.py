@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 
 from corrgraph import CorrelationScreen, PartialCorrelationScreen, datasets
-from corrgraph.plot.style import BLUE, ORANGE
 
 THRESHOLDS = {
     CorrelationScreen: (0.98, 0.95, 0.9, "auto"),
@@ -26,8 +25,8 @@ def draw(ax, edges, shape, direct):
     """The edges as lines between their sites: direct links over a sample of the others."""
     ends = np.stack(np.unravel_index(edges[["source", "target"]].to_numpy(int), shape)[::-1], axis=-1)
     indirect = np.random.default_rng(0).permutation(ends[~direct])[:MOST_DRAWN]
-    ax.add_collection(LineCollection(indirect, color=ORANGE, linewidth=0.4, alpha=0.5))
-    ax.add_collection(LineCollection(ends[direct], color=BLUE, linewidth=0.6))
+    ax.add_collection(LineCollection(indirect, color="tab:orange", linewidth=0.4, alpha=0.5))
+    ax.add_collection(LineCollection(ends[direct], color="tab:blue", linewidth=0.6))
     ax.set(xlim=(-1, shape[1]), ylim=(shape[0], -1), aspect="equal", xticks=[], yticks=[])
 
 
