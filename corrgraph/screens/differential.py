@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
+from hashlib import sha256
 from typing import Any, Self
 
 import numpy as np
@@ -197,6 +198,8 @@ class DifferentialCorrelationScreen(PartsScreen):
     def module_changes(self, labels: Any) -> pd.DataFrame:
         """Test whether each module holds together more, or less, in one condition.
 
+        The screen keeps the answer, so after `save` and `load` it can give it again for the same labels.
+
         Parameters
         ----------
         labels : Series, dict or sequence
@@ -221,9 +224,13 @@ class DifferentialCorrelationScreen(PartsScreen):
         [True, False]
         """
         codes, found = community_codes(aligned(labels, self.variables_))
-        if not self._scores:
-            raise ValueError(f"Testing modules {NEEDS_DATA}")
-        return self._comparison.of_modules(codes, len(found)).set_axis(found.rename("community"))
+        result, name = self._result, f"modules-{sha256(codes.astype('<i8').tobytes()).hexdigest()[:16]}"
+        if name not in result.tables:
+            if not self._scores:
+                raise ValueError(f"Testing modules that were not tested before saving {NEEDS_DATA}")
+            tested = self._comparison.of_modules(codes, len(found))
+            self._fitted = result = replace(result, tables={**result.tables, name: tested})
+        return result.tables[name].set_axis(found.rename("community")).copy()
 
     def _changes_first(self, top_k: int) -> Self:
         """Each variable's `top_k` foremost edges: changes, then persistent ones, then undecided ones."""
