@@ -60,6 +60,7 @@ def write_graph(
         statements=statements,
         title=title,
         drawing=drawing,
+        files=[path.name for path in sorted(folder.glob("*.csv"))],
     )
     return hubs[nodes.columns], drawing.note
 

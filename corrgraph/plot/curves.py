@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from corrgraph import theory
-from corrgraph._base import MIN_SAMPLES
+from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._data.settings import check
 from corrgraph._messages import counted
 from corrgraph._result.result import Feature
@@ -104,6 +105,22 @@ def waterfall(
     return ax
 
 
+def critical_matters(screen: Screen) -> bool:
+    """Among few variables the critical threshold lies above the significant one, and then means nothing."""
+    return not (screen._result.settings.automatic and screen.critical_threshold_ > screen.threshold_)
+
+
+def transition_counts(screen: Screen, degree: int) -> pd.DataFrame:
+    """The screen's `hub_counts`, from where noise floods the graph to just past its last hub."""
+    marks = [mark for mark in (screen.threshold_, screen.critical_threshold_) if np.isfinite(mark)]
+    # Start where noise has made every variable a hub: scanning lower is slow and shows nothing more.
+    flooded = np.log(min((2 * degree + 8) / like_variables(screen.n_tests_), 0.5))
+    low = max(min(float(tail_threshold(flooded, screen.n_effective_samples_)), 0.9 * min(marks)), 1e-4)
+    counts = screen.hub_counts(np.geomspace(low, 1, 1500), degree)
+    high = max(counts.index[counts["observed"] > 0].to_numpy().max(initial=0), 1.25 * max(marks), low)
+    return counts[counts.index <= 1.03 * high]
+
+
 def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Plot the number of hubs against the threshold, over the number that noise alone would give.
 
@@ -124,13 +141,11 @@ def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | N
     own_degree = screen.summary()["min_degree"]
     degree = own_degree if degree is None else degree
     check(degree=degree)
-    chosen, critical = screen.threshold_, screen.critical_threshold_
-    marks = [mark for mark in (chosen, critical) if np.isfinite(mark)]
-    # Start where noise has made every variable a hub: scanning lower is slow and shows nothing more.
-    flooded = np.log(min((2 * degree + 8) / like_variables(screen.n_tests_), 0.5))
-    low = max(min(float(tail_threshold(flooded, screen.n_effective_samples_)), 0.9 * min(marks)), 1e-4)
-    counts = screen.hub_counts(np.geomspace(low, 1, 1500), degree)
-    high = max(counts.index[counts["observed"] > 0].to_numpy().max(initial=0), 1.25 * max(marks))
+    chosen, critical, counts = (
+        screen.threshold_,
+        screen.critical_threshold_,
+        transition_counts(screen, degree),
+    )
 
     ax, floor = style.axes(ax), 0.01
     observed, expected = (np.maximum(counts[name].to_numpy(), floor / 100) for name in counts)
@@ -138,15 +153,22 @@ def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | N
     label = "Observed, before the guards" if screen.summary().get("findings") else "Observed"
     ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label=label)
     ax.plot(counts.index, expected, color=style.ORANGE, linestyle="--", label="Expected from noise")
-    if degree == own_degree:
+    if degree == own_degree and critical_matters(screen):
         ax.axvline(critical, color=style.GREY, linestyle=":", label=f"Critical threshold, {critical:.3g}")
     ax.axvline(chosen, color=style.INK, linewidth=1, label=f"Chosen threshold, {chosen:.3g}")
-    ax.set(xlim=(low, min(1.03 * high, 1.005)), xlabel="Threshold on |r|")
+    ax.set(xlim=(counts.index[0], 1.005 * counts.index[-1]), xlabel="Threshold on |r|")
     ax.set(yscale="log", ylim=(floor, 2 * max(observed.max(), expected.max(), 1)))
     ax.set_ylabel(f"Variables with at least {counted(degree, 'edge')}")
     style.whole_number_ticks(ax.yaxis)
     ax.legend(frameon=False, fontsize=style.SMALL, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
+
+
+def degree_counts(screen: Screen) -> tuple[Array, Array]:
+    """The degrees that occur, from 1 up, and how many variables have at least each."""
+    degree = screen.degree_
+    values, counts = np.unique(degree[degree > 0], return_counts=True)
+    return values, counts[::-1].cumsum()[::-1]
 
 
 def degree_distribution(screen: Screen, *, ax: "Axes | None" = None) -> "Axes":
@@ -165,8 +187,7 @@ def degree_distribution(screen: Screen, *, ax: "Axes | None" = None) -> "Axes":
     ax, degree = style.axes(ax), screen.degree_
     if not degree.any():
         return style.say_empty(ax, "No edges")
-    values, counts = np.unique(degree[degree > 0], return_counts=True)
-    at_least = counts[::-1].cumsum()[::-1]
+    values, at_least = degree_counts(screen)
     marker = "o" if len(values) < 60 else None
     ax.loglog(values, at_least, color=style.BLUE, marker=marker, markersize=4)
     ax.set(xlabel="Degree", xlim=(0.9, max(1.3 * values[-1], 2.2)))
@@ -174,6 +195,62 @@ def degree_distribution(screen: Screen, *, ax: "Axes | None" = None) -> "Axes":
     style.whole_number_ticks(ax.xaxis, ax.yaxis)
     ax.set_title(f"{at_least[0]:,} of {len(degree):,} variables have an edge", loc="left", size=style.SMALL)
     return ax
+
+
+class PowerCurve(NamedTuple):
+    sizes: Array
+    power: Array
+    label: str
+    own: bool  # whether it is for the screen's own number of samples
+
+
+def tested(screen: Screen) -> str:
+    """What shares the error rate. A screen of conditions, windows or lags tests each pair several times."""
+    p = len(screen.variables_)
+    n_pairs = min(screen.n_tests_ / screen.summary().get("n_shares", 1), p * (p - 1) / 2)
+    several = f" ({counted(screen.n_tests_, 'test')})" * (screen.n_tests_ > n_pairs)
+    return counted(n_pairs, "pair") + several
+
+
+def _error_rate(screen: Screen | None, alpha: float | None) -> float:
+    if alpha is not None:
+        return alpha
+    return 0.05 if screen is None else screen.summary()["alpha"]
+
+
+def power_curves(
+    screen: Screen | None,
+    n_samples: float | Sequence[float] | None = None,
+    n_variables: float | None = None,
+    alpha: float | None = None,
+) -> list[PowerCurve]:
+    """The curves of `power_curve`."""
+    own = None
+    if screen is not None:
+        own = screen.n_effective_samples_
+        if n_samples is None:
+            n_samples = [n for n in (own // 2, own, 2 * own) if n >= MIN_SAMPLES]
+        if n_variables is None:
+            n_variables = like_variables(screen.n_tests_)
+        if Feature.SIGNED not in screen._result.features:
+            raise NotImplementedError(
+                f"The power of a {type(screen).__name__} is not that of one correlation."
+            )
+    if n_samples is None or n_variables is None:
+        raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
+    alpha = _error_rate(screen, alpha)
+    check(alpha=alpha)
+    curves = []
+    for n in np.atleast_1d(n_samples):
+        # Most points go where the curve rises, which is a narrow range for many samples.
+        middle = np.arctanh(min(theory.screening_threshold(n, n_variables, alpha), 1 - 1e-9))
+        sizes = np.r_[0, np.tanh(np.maximum(middle + np.linspace(-4.5, 4.5, 60) / np.sqrt(n - 3), 0)), 1]
+        detectable = theory.detectable_correlation(n, n_variables, alpha)
+        label = f"{n:,.0f} samples{' (this screen)' if n == own else ''}: {detectable:#.2g}"
+        curves.append(
+            PowerCurve(sizes, theory.detection_power(sizes, n, n_variables, alpha), label, n == own)
+        )
+    return curves
 
 
 def power_curve(
@@ -204,36 +281,21 @@ def power_curve(
     --------
     >>> ax = power_curve(n_samples=[20, 50, 200], n_variables=20_000)
     """
-    own = None
-    if screen is not None:
-        own, alpha = screen.n_effective_samples_, screen.summary()["alpha"] if alpha is None else alpha
-        if n_samples is None:
-            n_samples = [n for n in (own // 2, own, 2 * own) if n >= MIN_SAMPLES]
-        if n_variables is None:
-            n_variables = like_variables(screen.n_tests_)
-        if Feature.SIGNED not in screen._result.features:
-            raise NotImplementedError(
-                f"The power of a {type(screen).__name__} is not that of one correlation."
-            )
-    if n_samples is None or n_variables is None:
-        raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
-    alpha = 0.05 if alpha is None else alpha
-    check(alpha=alpha)
+    curves = power_curves(screen, n_samples, n_variables, alpha)
     ax, reach = style.axes(ax), 0.0
-    for n, color, dashes in zip(np.atleast_1d(n_samples), cycle(style.PALETTE), cycle(DASHES)):
-        # Most points go where the curve rises, which is a narrow range for many samples.
-        middle = np.arctanh(min(theory.screening_threshold(n, n_variables, alpha), 1 - 1e-9))
-        sizes = np.r_[0, np.tanh(np.maximum(middle + np.linspace(-4.5, 4.5, 60) / np.sqrt(n - 3), 0)), 1]
-        detectable = theory.detectable_correlation(n, n_variables, alpha)
-        label = f"{n:,.0f} samples{' (this screen)' if n == own else ''}: {detectable:#.2g}"
-        power = theory.detection_power(sizes, n, n_variables, alpha)
-        ax.plot(sizes, power, color=color, linestyle=dashes, linewidth=2.5 if n == own else 1.5, label=label)
+    for (sizes, power, label, own), color, dashes in zip(curves, cycle(style.PALETTE), cycle(DASHES)):
+        ax.plot(sizes, power, color=color, linestyle=dashes, linewidth=2.5 if own else 1.5, label=label)
         reach = max(reach, sizes[-2])
     ax.axhline(0.8, color=style.GREY, linewidth=0.8, zorder=1)
     ax.set(xlim=(0, min(1.2 * reach, 1)), xlabel="True correlation", ylabel="Chance of finding the edge")
     ax.legend(
         title="Found four times in five", frameon=False, fontsize=style.SMALL, title_fontsize=style.SMALL
     )
-    pairs = counted(round(n_variables * (n_variables - 1) / 2), "pair")
-    ax.set_title(f"{pairs}, family-wise error rate {alpha:g}", loc="left", size=style.SMALL)
+    if n_variables is not None:
+        pairs = counted(round(n_variables * (n_variables - 1) / 2), "pair")
+    elif screen is not None:
+        pairs = tested(screen)
+    ax.set_title(
+        f"{pairs}, family-wise error rate {_error_rate(screen, alpha):g}", loc="left", size=style.SMALL
+    )
     return ax

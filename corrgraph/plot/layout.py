@@ -16,6 +16,7 @@ from corrgraph.analysis.graphs import as_igraph, seeded_igraph
 WHOLE = 100  # a component of up to this many nodes is laid out in one piece
 PACKED = 200  # discs that are fitted one by one; the smaller ones go in rings around them
 SPACING = 1.15
+CLEARANCE, PUSHES = 2.2, 300  # the least distance in a natural layout, and the steps to reach it
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -30,13 +31,29 @@ def _spread_evenly(points: Array) -> Array:
     return spread
 
 
-def _in_unit_disc(adjacency: sparse.csr_array) -> Array:
+def _pushed_apart(points: Array, radius: float) -> Array:
+    """Springs draw a dense cluster into one blob. Part its points, within the disc of this radius."""
+    for _ in range(PUSHES):
+        gaps = points[:, None] - points
+        distances = np.abs(gaps) + CLEARANCE * np.eye(len(points))
+        if distances.min() > 0.95 * CLEARANCE:
+            return points
+        points = points + 0.5 * (gaps * np.maximum(CLEARANCE / np.maximum(distances, 1e-9) - 1, 0)).sum(
+            axis=1
+        )
+        points /= np.maximum(np.abs(points) / radius, 1)
+    return radius * _spread_evenly(points)
+
+
+def _in_disc(adjacency: sparse.csr_array, radius: float) -> Array:
     count = adjacency.shape[0]
     graph, _ = as_igraph(adjacency)
     steps = 500 if count <= WHOLE else 100
     points = np.array(graph.layout_fruchterman_reingold(niter=steps).coords) @ [1, 1j]
     points -= points.mean()
-    return points / np.abs(points).max() if count <= WHOLE else _spread_evenly(points)
+    if count > WHOLE:
+        return radius * _spread_evenly(points)
+    return _pushed_apart(radius * points / np.abs(points).max(), radius)
 
 
 def _fitted(radii: Array, links: Array) -> Array:
@@ -81,7 +98,7 @@ def positions(adjacency: sparse.csr_array, communities: Array, seed: int) -> Arr
     groups = _groups(adjacency, communities)
     sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
     # A natural layout needs more room than an even one.
-    radii = SPACING * np.sqrt(sizes - 1) * np.where((sizes > 3) & (sizes <= WHOLE), 1.3, 1)
+    radii = SPACING * np.sqrt(sizes - 1) * np.where((sizes > 3) & (sizes <= WHOLE), 1.5, 1)
     padded = 1.04 * radii + 1.5
 
     members = sparse.eye_array(len(sizes), format="csr")[groups][:, :PACKED]
@@ -92,8 +109,8 @@ def positions(adjacency: sparse.csr_array, communities: Array, seed: int) -> Arr
     with seeded_igraph(seed):
         for radius, (start, stop) in zip(radii, pairwise(np.r_[0, sizes.cumsum()]), strict=True):
             if stop - start <= 3:
-                inside = np.exp(1j * (start + 2 * np.pi * np.arange(stop - start) / (stop - start)))
+                inside = radius * np.exp(1j * (start + 2 * np.pi * np.arange(stop - start) / (stop - start)))
             else:
-                inside = _in_unit_disc(ordered[start:stop, start:stop])
-            points[order[start:stop]] += radius * inside
+                inside = _in_disc(ordered[start:stop, start:stop], radius)
+            points[order[start:stop]] += inside
     return points

@@ -1,85 +1,131 @@
-"""The report's plots, as images with captions."""
+"""The charts that every screen has. They come from the result, without another scan of a large table."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+import numpy as np
 
-import pandas as pd
-
-from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, plot
-from corrgraph._change.conditions import CHANGES
+from corrgraph._base import Array
+from corrgraph._messages import counted
 from corrgraph._result.result import Feature
+from corrgraph._tail import log_tail
+from corrgraph.plot import curves, style
+from corrgraph.plot.drawing import Drawing
+from corrgraph.report.chart import Axis, Chart, Picture, Series, horizontal, vertical
+from corrgraph.report.headings import is_signed
+from corrgraph.report.network import module_rows
 from corrgraph.screens.base import Screen
 
-WATERFALL = (
-    "Each curve ranks the variables by the evidence that they have that many neighbours. "
-    "Those above the grey line are significant, whatever the threshold."
-)
-TRANSITION = (
-    "Below the critical threshold, noise starts to flood the graph. The observed count goes by |r| alone, "
-    "before any guard; the expected one is for independent Gaussian variables."
-)
-DEGREES = "How many variables have at least each number of edges."
-POWER = (
-    "The chance that a pair with this true correlation becomes an edge, for Gaussian samples and "
-    "family-wise control. Guards and gaps lower it."
-)
-HEATMAP = "The edges within and between communities."
-CHANGED = "Only the edges that were gained, lost or changed, with communities of their own."
-TIMELINE = (
-    "Each window is tested against the rows before it, and drawn at its last row. "
-    "The rows of a window with an alarm are shaded."
-)
+QUICK_SCAN = 5e9  # pairs times samples: a fraction of a second
+MOST_MODULES = 12
 
 
-class Picture(NamedTuple):
-    title: str
-    caption: str
-    svg: str  # in base 64
-
-
-def _svg(draw: Callable[..., Any], size: tuple[float, float]) -> str:
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
-    file = io.BytesIO()
-    # Text stays text, so the browser supplies the letters that matplotlib's font lacks.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "corrgraph"}
-    with style.context(["default", settings]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(size, layout="constrained")
-        draw(ax=figure.add_subplot())
-        figure.savefig(file, format="svg", metadata={"Date": None})
-    return base64.b64encode(file.getvalue()).decode()
-
-
-def pictures(screen: Screen, communities: pd.Series) -> list[Picture]:
-    """The plots that have something to show for this screen."""
-    plots: list[tuple[str, str, Callable[..., Any]]] = [
-        ("Hub p-values", WATERFALL, plot.waterfall),
-        ("Phase transition", TRANSITION, plot.phase_transition),
-        ("Power", POWER, plot.power_curve),
+def _hub_pvalues(screen: Screen) -> Picture:
+    summary, curve = screen.summary(), np.sort(screen.nodes()["significance"].to_numpy())[::-1]
+    bar = -np.log10(summary["alpha"])
+    highest = max(curve[0], 2 * bar, 1)
+    x = Axis("Rank of the variable", 1, 1.1 * len(curve), log=True)
+    steep = highest > curves.NEAR_COPIES
+    y = Axis("-log10 of the adjusted p-value", 0.1 if steep else 0, 1.05 * highest, log=steep)
+    series = [
+        Series(np.arange(1, len(curve) + 1), curve, style.BLUE),
+        horizontal(x, bar, style.GREY, f"p = {summary['alpha']:g}"),
     ]
-    if not screen._can(Feature.ONE_THRESHOLD):
-        del plots[1]
-    if isinstance(screen, RollingCorrelationScreen):
-        plots.insert(0, ("Timeline", TIMELINE, plot.timeline))
-    elif (
-        isinstance(screen, DifferentialCorrelationScreen)
-        and (changed := screen.prune(status=CHANGES)).n_edges_
-    ):
-        plots.insert(0, ("Changes", CHANGED, lambda _, ax: plot.network(changed, ax=ax)))
+    caption = (
+        f"The evidence that each variable has at least {counted(summary['min_degree'], 'true edge')}. "
+        f"Above the line, whatever the threshold: {counted((curve >= bar).sum(), 'variable')}."
+    )
+    return Chart(x, y, series).picture("Hub p-values", caption)
+
+
+def _against_noise(screen: Screen, what: str, thresholds: Array, found: Series, expected: Array) -> Chart:
+    x = Axis("Threshold on |r|", thresholds[0], thresholds[-1])
+    y = Axis(what, 0.01, 2 * max(np.max(found.y), expected.max(), 1), log=True)
+    series = [
+        found,
+        Series(thresholds, expected, style.ORANGE, "Expected from noise"),
+        vertical(screen.threshold_, y, style.INK, f"Threshold, {screen.threshold_:.3g}"),
+    ]
+    if curves.critical_matters(screen):
+        critical = screen.critical_threshold_
+        series.append(vertical(critical, y, style.GREY, f"Critical threshold, {critical:.3g}"))
+    return Chart(x, y, series)
+
+
+def _phase_transition(screen: Screen) -> Picture:
+    degree = screen.summary()["min_degree"]
+    counts = curves.transition_counts(screen, degree)
+    thresholds, what = counts.index.to_numpy(), f"Variables with at least {counted(degree, 'edge')}"
+    observed = Series(thresholds, counts["observed"], style.BLUE, "Observed")
+    caption = (
+        "As the threshold falls, noise starts to link every variable. The observed count goes by |r| alone, "
+        "before any guard; the expected one is for independent Gaussian variables."
+    )
+    chart = _against_noise(screen, what, thresholds, observed, counts["expected"].to_numpy())
+    return chart.picture("Phase transition", caption)
+
+
+def _edges_and_noise(screen: Screen) -> Picture:
+    low = 0.8 * min(screen.threshold_, screen.critical_threshold_)
+    thresholds = np.linspace(low, 1, 401)
+    counts = np.histogram(np.abs(screen._graph.pairs.correlation), 400, (low, 1))[0][::-1].cumsum()[::-1]
+    kept = thresholds[1:] > screen.threshold_
+    found = Series(thresholds[:-1][kept], counts[kept], style.BLUE, "Edges") if kept.any() else None
+    expected = screen.n_tests_ * np.exp(log_tail(thresholds, screen.n_effective_samples_))
+    caption = "How many edges are at least this strong, and how many independent Gaussian pairs would be."
+    chart = _against_noise(screen, "Pairs", thresholds, found or Series([1], [0], style.BLUE), expected)
+    return chart.picture("Edges and noise", caption)
+
+
+def _power(screen: Screen) -> Picture:
+    alpha, series = screen.summary()["alpha"], []
+    for curve, color in zip(curves.power_curves(screen), style.PALETTE, strict=False):
+        series.append(Series(curve.sizes, curve.power, color, curve.label, "line" if curve.own else "dashes"))
+    reach = max((np.asarray(curve.x)[-2] for curve in series), default=1)
+    x, y = Axis("True correlation", 0, min(1.2 * reach, 1)), Axis("Chance of finding the edge", 0, 1)
+    caption = (
+        f"For {curves.tested(screen)} at a family-wise error rate of {alpha:g}. The key gives the "
+        "correlation that is found four times in five. Guards and gaps lower the power."
+    )
+    return Chart(x, y, series).picture("Power", caption)
+
+
+def _degrees(screen: Screen) -> Picture:
+    degrees, at_least = curves.degree_counts(screen)
+    x = Axis("Edges", 0.9, max(1.3 * degrees[-1], 2.2), log=True)
+    y = Axis("Variables with at least this many", 0.8, 1.5 * at_least[0], log=True)
+    series = Series(degrees, at_least, style.BLUE, look="dots" if len(degrees) < 60 else "line")
+    caption = f"{at_least[0]:,} of {len(screen.variables_):,} variables have an edge."
+    return Chart(x, y, [series]).picture("Degrees", caption)
+
+
+def _between_modules(screen: Screen, drawing: Drawing) -> Picture:
+    (rows, names), pairs = module_rows(drawing), screen._graph.pairs
+    count = min(len(names), MOST_MODULES)
+    rows = np.where((rows < 0) | (rows >= count), count, rows).astype(np.int16)
+    cells = np.bincount(rows[pairs.source] * (count + 1) + rows[pairs.target], minlength=(count + 1) ** 2)
+    edges, sizes = cells.reshape(count + 1, -1)[:count, :count], np.bincount(rows)[:count]
+    shares = np.minimum((edges + edges.T) / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1), 1)
+    shades = [(i, j, round(np.sqrt(v / max(shares.max(), 1e-12)), 3)) for (i, j), v in np.ndenumerate(shares)]
+    ticks = [(k + 0.5, style.shortened(name, 6)) for k, name in enumerate(names[:count])]
+    chart = Chart(
+        Axis("Module", 0, count, ticks=ticks), Axis("Module", count, 0, ticks=ticks), [], shades=shades
+    )
+    caption = (
+        f"The share of pairs that are linked, within and between the {count} largest modules, from none "
+        f"(white) to {shares.max():.0%}. Modules with a dark cell between them are not as separate as drawn."
+    )
+    return chart.picture("Links between modules", caption)
+
+
+def pictures(screen: Screen, drawing: Drawing) -> list[Picture]:
+    """The charts that have something to show for this screen."""
+    found = [_hub_pvalues(screen)]
+    if screen._can(Feature.ONE_THRESHOLD) and screen.n_tests_ * screen.summary()["n_samples"] <= QUICK_SCAN:
+        found.append(_phase_transition(screen))
+    elif Feature.ONE_THRESHOLD in screen._result.features:
+        found.append(_edges_and_noise(screen))
+    if is_signed(screen):
+        found.append(_power(screen))
     if screen.n_edges_:
-        plots.append(("Degrees", DEGREES, plot.degree_distribution))
-        plots.append(("Heat map", HEATMAP, partial(plot.heatmap, communities=communities)))
-    found = []
-    for title, caption, draw in plots:
-        try:
-            svg = _svg(partial(draw, screen), (6.0, 5.0 if caption in (HEATMAP, TIMELINE, CHANGED) else 4.0))
-        except NotImplementedError:  # how a screen says that a plot has no meaning for it
-            continue
-        found.append(Picture(title, caption, svg))
+        found.append(_degrees(screen))
+        if len(module_rows(drawing)[1]) > 1:
+            found.append(_between_modules(screen, drawing))
     return found

@@ -1,88 +1,192 @@
-"""The network with zoom and hover, drawn by Bokeh."""
+"""What the explorer works on: the variables, their modules and as many edges as there is room for."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
+from corrgraph._base import Array, Indices
+from corrgraph._change.conditions import CHANGES
+from corrgraph._messages import counted
+from corrgraph.analysis.labels import community_codes
 from corrgraph.plot import style
-from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing
-from corrgraph.plot.networks import edge_opacity, half_width
-from corrgraph.report.cells import as_text
+from corrgraph.plot.drawing import STATUS_COLORS, UNIT, Drawing, _top_k_that_fits, community_colors
+from corrgraph.report.headings import is_signed, worded
+from corrgraph.report.tables import Column, Kind, Table, packed, within
+from corrgraph.screens.base import Screen
 
-HEIGHT = 720  # pixels
-N_LABELS = 16
-
-
-def bokeh_script() -> str:
-    """Bokeh's own JavaScript, to go inside the page."""
-    from bokeh.resources import Resources
-
-    return Resources(mode="inline", components=["bokeh"], log_level="warn").render_js()
-
-
-def _apart(points: np.ndarray, order: np.ndarray, pixel: float) -> list[int]:
-    """Those of the points, in order, whose labels would not cover an earlier one."""
-    kept: list[int] = []
-    for node in order:
-        if not (np.abs(points[kept] - points[node]) < pixel * np.array([90, 18])).all(axis=1).any():
-            kept.append(node)
-    return kept
+MAX_EDGES, MAX_VARIABLES, MAX_ANNOTATIONS = 600_000, 200_000, 40
+VARIABLES_ROOM, MODULES_ROOM = 3_500_000, 800_000  # bytes
+TOP_HUBS, MODULE_HUBS = 5, 10  # that are always named
+POSITIVE, NEGATIVE, NEUTRAL = "#b8603f", "#2166ac", "#6f7885"
+# A differential screen's `status` is left out: the commonest status of a variable's edges hides its changes.
+NODE_KEYS = (
+    *("n_gained", "n_lost", "n_changed", "pvalue_change", "pvalue_rewiring"),
+    *("out_degree", "in_degree", "n_channels"),
+)
+EDGE_KEYS = (
+    *("source", "target", "correlation", "pvalue_adjusted", "lag", "information", "monotone", "nonlinear"),
+    *("status", "correlation_before", "correlation_after", "pvalue_change", "n_windows"),
+)
 
 
-def interactive(drawing: Drawing, details: pd.DataFrame) -> Any:
-    """The plot as JSON for Bokeh. `details` has a row for each node, to show on hover."""
-    from bokeh.embed import json_item
-    from bokeh.models import ColumnDataSource, HoverTool, WheelZoomTool
-    from bokeh.plotting import figure
+def module_rows(drawing: Drawing) -> tuple[Indices, pd.Index]:
+    """Each variable's module (-1 for none), counted from the largest, and the modules' names."""
+    codes, found = community_codes(drawing.communities)
+    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
+    return np.append(np.argsort(largest), -1)[codes], found[largest]
 
-    looks, half = drawing.appearance, half_width(drawing)
-    points, pixel = looks[["x", "y"]].to_numpy(np.float32), 2 * half / HEIGHT
-    zoom = WheelZoomTool(name="zoom")
-    canvas: Any = figure(
-        height=HEIGHT,
-        sizing_mode="stretch_width",
-        match_aspect=True,
-        tools=["pan", zoom, "reset", "save"],
-        x_axis_type=None,
-        y_axis_type=None,
-        name="network",
+
+def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[str, Any]]]:
+    """Each edge's place in the key, and the key. Edges of a kind that `leads` are drawn before all others."""
+
+    def kind(name: str, color: str, leads: bool = False) -> dict[str, Any]:
+        return {"name": name, "color": color, "leads": leads}
+
+    if isinstance(screen, DifferentialCorrelationScreen):
+        status = edges["status"].cat
+        key = [kind(name, STATUS_COLORS.get(name, "#b9b9b9"), name in CHANGES) for name in status.categories]
+        return status.codes.to_numpy(), key
+    if not is_signed(screen):
+        return np.zeros(len(edges)), [kind("edge", NEUTRAL)]
+    return edges["correlation"].to_numpy() < 0, [kind("positive", POSITIVE), kind("negative", NEGATIVE)]
+
+
+def held_edges(screen: Screen, most: int = MAX_EDGES) -> tuple[pd.DataFrame, int | None]:
+    """The edges by position, strongest first. Past `most`, only the returned number for each variable."""
+    if screen.n_edges_ <= most:
+        return screen._graph.ordered().table(), None
+    graph, top_k = screen._graph, _top_k_that_fits(screen.degree_, most)
+    keep = graph.among_strongest(top_k)
+    if isinstance(screen, DifferentialCorrelationScreen):
+        changes = graph.columns["status"].isin(CHANGES)
+        keep |= changes & (changes.sum() < most / 2)
+    return graph.take(keep).ordered().table(), top_k
+
+
+def _edge_table(screen: Screen, edges: pd.DataFrame) -> Table:
+    kinds, _ = _edge_kinds(screen, edges)
+    columns = [*worded(screen, edges, EDGE_KEYS), Column("kind", None, Kind.COUNT, kinds)]
+    return Table("edges", "Edges", "", columns, screen.n_edges_, "screen.edges()", "edges.csv")
+
+
+def _partner_keys(screen: Screen) -> tuple[str, ...]:
+    """The columns of the edges that fit beside the picture."""
+    if isinstance(screen, DifferentialCorrelationScreen):
+        return "status", "correlation_before", "correlation_after", "pvalue_change"
+    return "lag", "correlation", "monotone", "pvalue_adjusted", "n_windows"
+
+
+def _strongest_partners(screen: Screen, edges: pd.DataFrame) -> pd.DataFrame:
+    partner, correlation = np.full(len(screen.variables_), -1), np.full(len(screen.variables_), np.nan)
+    ends = edges[["source", "target"]].to_numpy().ravel()
+    first = np.flatnonzero(~pd.Index(ends).duplicated())
+    partner[ends[first]], correlation[ends[first]] = ends[first ^ 1], edges["correlation"].iloc[first // 2]
+    return pd.DataFrame({"partner": partner, "correlation": correlation})
+
+
+def _annotation(place: int, title: str, values: pd.Series) -> Column:
+    fits_a_float = values.dtype.kind == "f" or (
+        values.dtype.kind in "iu" and not (values.abs() > 2**53).any()
     )
-    canvas.toolbar.logo = canvas.outline_line_color = None
-    canvas.x_range.range_padding = canvas.y_range.range_padding = 0
-    canvas.scatter([-half, half], [-half, half], alpha=0)  # a margin for the labels
+    if fits_a_float and values.dtype.itemsize < 8:  # else 0.1 would become 0.10000000149
+        values = pd.to_numeric(values.astype(str), errors="coerce")
+    kind = Kind.EXACT if fits_a_float else Kind.TEXT
+    return Column(f"annotation {place}", style.shortened(title, 200), kind, values)
 
-    ends, opacity = drawing.edges[["source", "target"]].to_numpy(), edge_opacity(len(drawing.edges))
-    for _, color, rows in drawing.edge_kinds():
-        canvas.segment(*points[ends[rows, 0]].T, *points[ends[rows, 1]].T, color=color, alpha=opacity)
 
-    # Bokeh puts values into a tooltip as text. Titles stay out of field names, which it would parse.
-    fields = {f"c{place}": as_text(column) for place, (_, column) in enumerate(details.items())}
-    sizes = looks["size"].to_numpy(np.float32) * float(min(1, 12 * pixel / UNIT))
-    names = as_text(looks.index)
-    source = ColumnDataSource(
-        {
-            "x": points[:, 0],
-            "y": points[:, 1],
-            "size": sizes,
-            "color": looks["color"].tolist(),
-            "label": names,
+def _variable_table(
+    screen: Screen, drawing: Drawing, annotations: pd.DataFrame, edges: pd.DataFrame
+) -> Table:
+    """Every variable, the best connected first."""
+    nodes, best, order = screen.nodes(), _strongest_partners(screen, edges), screen._by_degree()
+    looks = drawing.appearance[["x", "y", "size"]].reindex(screen.variables_) / UNIT
+    columns = [
+        Column("name", "Variable", Kind.TEXT, pd.Series([str(name) for name in screen.variables_.tolist()])),
+        *worded(screen, nodes, ("degree", "pvalue_adjusted", "strength"), pvalue_adjusted="p as a hub"),
+        Column("partner", "Strongest partner", Kind.VARIABLE, best["partner"]),
+        *worded(screen, best, ["correlation"], correlation="r with it"),
+        Column("module", "Module", Kind.MODULE, module_rows(drawing)[0]),
+        *worded(screen, nodes, NODE_KEYS),
+        *(_annotation(k, str(title), values) for k, (title, values) in enumerate(annotations.items())),
+        *(Column(str(key), None, Kind.COUNT, values) for key, values in looks.items()),
+    ]
+    if isinstance(screen, BipartiteCorrelationScreen):
+        columns.append(Column("response", None, Kind.COUNT, nodes["bipartite"]))
+    columns = [Column(c.key, c.title, c.kind, pd.Series(c.values).iloc[order]) for c in columns]
+    return Table("hubs", "Variables", "", columns, len(nodes), "screen.nodes()", "hubs.csv")
+
+
+def _module_table(screen: Screen, drawing: Drawing) -> Table:
+    rows, names = module_rows(drawing)
+    members = screen.variables_.get_indexer(drawing._members.index)  # the most central first
+    n_edges = np.bincount(rows[members], drawing._members["degree_within"], len(names)) / 2
+    members = members[np.argsort(rows[members], kind="stable")]
+    sizes = np.bincount(rows[members], minlength=len(names))
+    starts = sizes.cumsum() - sizes
+    columns = [
+        Column("module", "Module", Kind.MODULE, np.arange(len(names))),
+        Column("size", "Size", Kind.COUNT, sizes),
+        Column("edges", "Edges within", Kind.COUNT, n_edges),
+        Column("members", "Members, the most central first", Kind.VARIABLES, np.split(members, starts[1:])),
+        Column("name", None, Kind.TEXT, names.astype(object)),
+        Column("color", None, Kind.TEXT, community_colors(drawing.communities)[members[starts]]),
+    ]
+    return Table("modules", "Modules", "", columns, len(names), "analysis.communities(screen)", "hubs.csv")
+
+
+def _places(screen: Screen, count: int) -> Indices:
+    places = np.argsort(screen._by_degree())
+    return np.where(places < count, places, -1)
+
+
+class Network:
+    """The explorer's data. The variables are packed first, and the edges last, in the room that is left."""
+
+    def __init__(self, screen: Screen, drawing: Drawing, annotations: pd.DataFrame) -> None:
+        self._screen, self._drawing, self._n_annotations = screen, drawing, annotations.shape[1]
+        self._edges, self._top_k = held_edges(screen)
+        table = _variable_table(screen, drawing, annotations.iloc[:, :MAX_ANNOTATIONS], self._edges)
+        self.variables = within(
+            VARIABLES_ROOM, min(len(table), MAX_VARIABLES), lambda n: packed(table, n, _places(screen, n))
+        )
+        self.places = _places(screen, self.variables["nRows"])
+        self.modules = self.pack(_module_table(screen, drawing), MODULES_ROOM)
+
+    def pack(self, table: Table, room: int) -> dict[str, Any]:
+        return within(room, len(table), lambda most: packed(table, most, self.places))
+
+    def edges(self, room: int) -> dict[str, Any]:
+        def pack(most: int) -> dict[str, Any]:
+            edges, top_k = self._edges, self._top_k
+            if most < len(edges):
+                edges, top_k = held_edges(self._screen, most)
+            data = packed(_edge_table(self._screen, edges), most, self.places)
+            return data | {"topK": top_k if data["nRows"] == len(edges) else None}
+
+        return within(room, len(self._edges), pack)
+
+    @property
+    def hubs_note(self) -> str:
+        summary = self._screen.summary()
+        note = (
+            f"The best connected come first. A hub has at least {counted(summary['min_degree'], 'edge')}, "
+            f"which {summary['n_hubs']:,} of the {len(self.places):,} variables have."
+        )
+        if self._n_annotations > MAX_ANNOTATIONS:
+            note += f" Only the first {MAX_ANNOTATIONS} of {self._n_annotations:,} annotations are here."
+        return note
+
+    def settings(self) -> dict[str, Any]:
+        """What the picture needs beside the tables."""
+        screen, drawing = self._screen, self._drawing
+        leaders = screen.variables_.get_indexer(drawing.nodes.index[drawing.leaders(MODULE_HUBS)])
+        named = pd.unique(self.places[np.r_[screen._by_degree()[:TOP_HUBS], leaders]])
+        return {
+            "directed": screen.is_directed(),
+            "edgeKinds": _edge_kinds(screen, self._edges.iloc[:0])[1],
+            "named": named[named >= 0].tolist(),
+            "partnerKeys": [key for key in _partner_keys(screen) if key in self._edges],
+            "palette": style.PALETTE,
         }
-        | fields,
-        name="nodes",
-    )
-    dots = canvas.circle("x", "y", "size", color="color", line_color=None, hit_dilation=1.5, source=source)
-    tips = [("variable", "@label"), *zip(as_text(details.columns), (f"@{f}" for f in fields), strict=True)]
-    canvas.add_tools(HoverTool(renderers=[dots], tooltips=tips, limit=1, sort_by="distance"))
-    marked = ColumnDataSource({"x": [], "y": [], "label": []}, name="marked")
-    canvas.scatter("x", "y", size=28, fill_color=None, line_color=style.INK, line_width=2, source=marked)
-
-    named = drawing.leaders(N_LABELS).tolist()
-    named = named if len(looks) <= FEW_VARIABLES else _apart(points, np.array(named), pixel)
-    labels = [style.shortened(names[node], 24) for node in named]
-    leaders = ColumnDataSource({"x": points[named, 0], "y": points[named, 1], "label": labels})
-    lettering = {"text_font_size": "12px", "text_color": style.INK, "anchor": "bottom_center", "y_offset": -9}
-    ground = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 1}
-    for texts in (leaders, marked):
-        canvas.text("x", "y", "label", source=texts, **lettering, **ground)
-    return json_item(canvas)

@@ -1,28 +1,30 @@
 """Put the report together, and keep it within its size."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from corrgraph import __version__
-from corrgraph._export.annotations import annotated
+from corrgraph._export.annotations import matched
 from corrgraph._export.atomic import replacing
-from corrgraph._messages import counted
-from corrgraph.plot.drawing import Drawing, community_colors, drawing_of
-from corrgraph.plot.networks import MAX_NODES, community_key, legible
+from corrgraph.plot.drawing import Drawing, drawing_of
 from corrgraph.plot.style import shortened
-from corrgraph.report.cells import as_text, table_data
+from corrgraph.report.answers import answer_of
 from corrgraph.report.figures import pictures
-from corrgraph.report.network import bokeh_script, interactive
+from corrgraph.report.network import Network
+from corrgraph.report.tables import Column, Kind, Table, as_json, n_bytes
+from corrgraph.report.templates import render, source
 from corrgraph.screens.base import Screen
 
-MAX_BYTES = 9_500_000
-MAX_COLUMNS, MAX_COMMUNITIES, MAX_STATEMENTS, LONGEST_STATEMENT = 16, 20, 100, 1000
-MAX_CHANGES = 25
-HUBS_NAMED = 5  # for each community
-HOVER_COLUMNS = 4  # besides the degree and the community
+MAX_BYTES, ANSWER_ROOM = 9_500_000, 1_000_000  # the second is for each table of the answer
+MAX_STATEMENTS, LONGEST_STATEMENT = 100, 1000
+STYLES = ("page", "explorer", "print")
+SCRIPTS = (
+    *("dom", "columns", "saving", "table", "graph", "view", "labels", "paint", "picture", "gestures"),
+    *("search", "panel", "controls", "main"),
+)
 
 
 def _statements(statements: Iterable[str]) -> list[str]:
@@ -31,64 +33,25 @@ def _statements(statements: Iterable[str]) -> list[str]:
     return [shortened(line, LONGEST_STATEMENT) for line in lines[:MAX_STATEMENTS]] + more
 
 
-def _communities(screen: Screen, drawing: Drawing) -> dict[str, Any]:
-    """The largest communities, each with its colour and its own hubs."""
-    hubs = drawing._members.groupby("community", observed=True).head(HUBS_NAMED)
-    colors = community_colors(drawing.communities)
-    largest = hubs.drop_duplicates("community").sort_values("community_size", ascending=False, kind="stable")
-    rows = [
-        {
-            "name": shortened(name, 40),
-            "size": size,
-            "color": colors[screen.variables_.get_loc(first)],
-            "hubs": ", ".join(as_text(hubs.index[hubs["community"] == name])),
-        }
-        for first, name, size in largest[["community", "community_size"]].head(MAX_COMMUNITIES).itertuples()
-    ]
-    return {"communities": rows, "n_communities": len(largest)}
-
-
-def _hub_table(hubs: pd.DataFrame, most: int) -> dict[str, Any]:
-    note = f"{counted(len(hubs), 'hub')}, by degree and then strength."
-    if len(hubs) > most:
-        note = f"The table holds only the {most:,} best connected of {len(hubs):,} hubs."
-    if hubs.shape[1] > MAX_COLUMNS:
-        note += f" It shows only the first {MAX_COLUMNS} of {hubs.shape[1]:,} columns."
-    return {"hubs": table_data(hubs.iloc[:most, :MAX_COLUMNS]) if len(hubs) else None, "hubs_note": note}
-
-
-def _changes(screen: Screen) -> dict[str, Any]:
-    """The most significant changes of a screen that looks for them."""
-    if not hasattr(screen, "changes") or (table := screen.changes()).empty:
-        return {"changes": None}
-    kind, pvalue = ("status", "pvalue_change") if "status" in table else ("window", "pvalue_adjusted")
-    best = table.nsmallest(MAX_CHANGES, pvalue)
-    if kind == "window":
-        windows = screen.windows().iloc[best["window"]]
-        kind, best = (
-            "rows",
-            best.assign(rows=[f"{a} to {b - 1}" for a, b in windows[["start", "stop"]].values]),
+def _diagnostics(screen: Screen) -> Table:
+    """The checks of the data, those that found something first."""
+    checks = screen.diagnostics().sort_values("found", ascending=False, kind="stable")
+    checks["found"] = checks["found"].map({True: "yes", False: "no"})
+    titles = {"guard": "Looked for", "found": "Found", "action": "What was done"}
+    columns = [
+        Column(
+            str(key),
+            titles.get(str(key), str(key).capitalize()),
+            Kind.NUMBER if pd.api.types.is_float_dtype(values) and key != "condition" else Kind.TEXT,
+            values,
         )
-    columns = {name: as_text(best[name]) for name in ("source", "target", kind)}
-    columns |= {
-        f"r {side}": [f"{r:.2f}" for r in best[f"correlation_{side}"]] for side in ("before", "after")
-    }
-    columns["p-value of change"] = [f"{value:.2g}" for value in best[pvalue]]
-    rows = list(zip(*columns.values(), strict=True))
-    return {"changes": rows, "change_titles": list(columns), "n_changes": len(table)}
-
-
-def _network(drawing: Drawing, details: pd.DataFrame, most: int) -> dict[str, Any]:
-    if drawing.nodes.empty:
-        return {"network": None}
-    part = legible(drawing, most)
-    return {
-        "network": interactive(part, details.reindex(part.nodes.index)),
-        "network_note": part.note,
-        "node_key": community_key(part),
-        "edge_key": [(shortened(kind, 20), color) for kind, color, _ in part.edge_kinds()],
-        "bokeh": bokeh_script(),
-    }
+        for key, values in checks.items()
+    ]
+    note = "Every check that was made of the data. It finds a fault where the statistic is above the limit."
+    options = {"pageSize": 40}
+    return Table(
+        "diagnostics", "Diagnostics", note, columns, len(checks), "screen.diagnostics()", None, options
+    )
 
 
 def write_report(
@@ -101,8 +64,9 @@ def write_report(
     title: str | None = None,
     communities: Any = None,
     drawing: Drawing | None = None,
+    files: Collection[str] = (),
 ) -> None:
-    """Write one HTML file with the summary, the network, a table of hubs and the plots.
+    """Write one HTML file with the screen's answer, a network to explore, its tables and its methods.
 
     It needs no connection and stays under 10 MB. Where it shows only a part of the graph, it says so.
 
@@ -112,7 +76,7 @@ def write_report(
     path : path
         If the write fails, an earlier file stays whole.
     node_attributes : DataFrame, Series or dict, optional
-        Your own columns for the hub table and for hovering, matched by variable name.
+        Your own columns to show, search, and name or colour the dots by, matched by variable name.
     statements : sequence of str, optional
         Further lines of plain text for the summary, such as how the file was read.
     reword : callable, optional
@@ -123,6 +87,9 @@ def write_report(
         The groups to colour and place together; by default Leiden's.
     drawing : Drawing, optional
         From `plot.arrange` or `plot.write_gephi`, to reuse its work.
+    files : collection of str, optional
+        Which of the command's files, such as ``"edges.csv"``, lie beside the report. A table that is cut
+        links to the one that has the rest.
 
     Examples
     --------
@@ -130,34 +97,36 @@ def write_report(
     >>> screen = CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200])
     >>> write_report(screen, getfixture("tmp_path") / "report.html", title="Myoblasts")
     """
-    import jinja2
-
-    loader = jinja2.PackageLoader("corrgraph.report", ".")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     with replacing(path) as file:
-        summary, nodes = screen.summary(), screen.nodes()
-        n_own = nodes.shape[1]
-        nodes = annotated(nodes.assign(community=0), node_attributes)
+        summary, annotations = screen.summary(), matched(node_attributes, screen.variables_)
         drawing = drawing_of(screen, communities, drawing)
-        nodes["community"] = drawing.communities.array
-        hubs = nodes.reindex(screen.hubs().index)
-        extra = [*nodes.columns[:n_own].intersection(["status", "bipartite"]), *nodes.columns[n_own + 1 :]]
-        details = nodes[["degree", "community", *extra[:HOVER_COLUMNS]]]
-        fixed = _communities(screen, drawing) | _changes(screen)
-        fixed |= {
-            "title": shortened("Correlation screen" if title is None else title, 200),
-            "summary": summary,
-            "account": [reword(line) for line in summary.lines],
-            "statements": _statements(statements),
-            "pictures": pictures(screen, drawing.communities),
-            "version": __version__,
+        answer, network = answer_of(screen), Network(screen, drawing, annotations)
+        checks = _diagnostics(screen)
+        paragraph, *references = filter(None, screen.methods().split("\n"))
+        opening = render(
+            "page.html",
+            title=shortened(answer.kind if title is None else title, 200),
+            shape=screen._result.account.shape.replace(" x ", " \N{MULTIPLICATION SIGN} "),
+            answer=answer,
+            n_edges=screen.n_edges_,
+            n_modules=network.modules["nTotal"],
+            hubs_note=network.hubs_note,
+            account=_statements(map(reword, summary.lines)),
+            statements=_statements(statements),
+            checks=checks,
+            pictures=pictures(screen, drawing),
+            methods=paragraph,
+            references=references,
+            version=__version__,
+            styles="".join(source(f"{name}.css") for name in STYLES),
+        )
+        script = "".join(source(f"scripts/{name}.js") for name in SCRIPTS)
+        data = network.settings() | {
+            "files": list(files),
+            "variables": network.variables,
+            "modules": network.modules,
+            "tables": [network.pack(table, ANSWER_ROOM) for table in (*answer.tables, checks) if len(table)],
         }
-        most = min(MAX_NODES, max(len(drawing.nodes), len(hubs), 1))
-        while True:  # long names and annotations leave room for fewer variables
-            parts = _hub_table(hubs, most) | _network(drawing, details, most)
-            page = environment.get_template("page.html").render(fixed | parts).encode()
-            if len(page) <= MAX_BYTES or most == 1:
-                break
-            most = max(int(most * 0.75 * MAX_BYTES / len(page)), 1)
-        file.write(page)
+        data["edges"] = network.edges(MAX_BYTES - n_bytes([opening, script, data]))
+        closing = render("scripts.html", data=as_json(data), script=script)
+        file.write((opening + closing).encode(errors="replace"))

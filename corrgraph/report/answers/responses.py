@@ -1,0 +1,64 @@
+"""What goes with each response, and in which direction."""
+
+import numpy as np
+
+from corrgraph import BipartiteCorrelationScreen, PredictiveCorrelationScreen
+from corrgraph._base import Indices
+from corrgraph._messages import counted
+from corrgraph.report.answers.answer import Answer, named, plural
+from corrgraph.report.answers.hubs import promise
+from corrgraph.report.headings import worded
+from corrgraph.report.network import held_edges
+from corrgraph.report.tables import Column, Kind, Table
+
+MOST_LINKS = 100_000
+
+
+def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
+    graph, p, names = screen._graph, screen.n_features_in_, screen.variables_
+    responses = p + np.argsort(-screen.degree_[p:], kind="stable")
+    links, _ = held_edges(screen, MOST_LINKS)
+    n_negative = graph.degree_among(graph.pairs.correlation < 0)[responses]
+    n_positive = screen.degree_[responses] - n_negative
+
+    def partners(sign: int) -> list[Indices]:
+        signed = links[np.sign(links["correlation"]) == sign]
+        rows, sources = signed.groupby("target").indices, signed["source"].to_numpy()
+        return [sources[rows.get(response, [])] for response in responses]
+
+    by_response = [
+        Column("variable", "Response", Kind.VARIABLE, responses),
+        Column("n_positive", "Positive", Kind.COUNT, n_positive),
+        Column("rising", "Rise with it, the strongest first", Kind.VARIABLES, partners(1)),
+        Column("n_negative", "Negative", Kind.COUNT, n_negative),
+        Column("falling", "Fall as it rises, the strongest first", Kind.VARIABLES, partners(-1)),
+    ]
+    by_link = worded(screen, links, ("target", "source", "correlation", "pvalue_adjusted"), target="Response")
+    by_link.insert(
+        2, Column("sign", "Sign", Kind.TEXT, np.where(links["correlation"] < 0, "negative", "positive"))
+    )
+    note, source, options = "Choose a response to see all its links.", "screen.edges()", {"facet": "sign"}
+    tables = [
+        Table(
+            "responses", "Responses", note, by_response, len(responses), source, "edges.csv", {"pageSize": 30}
+        ),
+        Table("links", "Links", "The strongest first.", by_link, len(graph), source, "edges.csv", options),
+    ]
+
+    summary, headline = screen.summary(), "No variable is linked to a response."
+    if len(graph):
+        best = links.iloc[0]
+        headline = (
+            f"Linked to {summary['n_linked_responses']:,} of {counted(len(responses), 'response')}: "
+            f"{summary['n_linked_predictors']:,} of {counted(p, 'variable')}. The strongest link is "
+            f"{named(names[[int(best['source']), int(best['target'])]])}, at r = {best['correlation']:+.2f}."
+        )
+    predictive = isinstance(screen, PredictiveCorrelationScreen)
+    meaning = "A link says that the variable helps to predict the response; r is its scaled coefficient. "
+    return Answer(
+        "Predictors of responses" if predictive else "Links to responses",
+        headline,
+        meaning * predictive + promise(screen),
+        [plural(n_positive.sum(), "positive link"), plural(n_negative.sum(), "negative link")],
+        tables=tables,
+    )

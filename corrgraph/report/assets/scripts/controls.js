@@ -1,0 +1,113 @@
+// The slider, the menus, the buttons and the key around the picture.
+
+const MOST_CATEGORIES = 60, OTHER_COLOR = "#8c8c8c";
+
+function describeEdges() {
+  const { edges, topK, allLeading } = picture.backbone, total = graph.edges.nTotal, limits = [];
+  if (picture.weakest) limits.push(`those of at least ${picture.weakest.toFixed(3)}`);
+  if (picture.hiddenKinds.size) limits.push("the kinds that are switched on");
+  const strongest = topK ?? (graph.edges.nRows < total ? graph.edges.topK : null);
+  if (strongest) limits.push(`each variable's ${strongest > 1 ? `${strongest} ` : ""}strongest`);
+  const leading = report.edgeKinds.filter((kind) => kind.leads).map((kind) => kind.name).join(", ");
+  const parts = [edges.length === total ? `Shows ${total > 1 ? "all " : ""}${counted(total, "edge")}.`
+    : `Shows ${withCommas(edges.length)} of ${counted(total, "edge")}${limits.length ? ": " : ""}${limits.join("; ")}`
+      + `${allLeading ? `, and all that are ${leading}` : ""}.`];
+  const nLeftOut = graph.variables.nTotal - graph.placed.length;
+  const allLinked = graph.size === graph.variables.nTotal
+    && graph.degree.every((degree, node) => !degree || graph.isPlaced(node));
+  if (nLeftOut) parts.push(`Leaves out ${counted(nLeftOut, "variable")} with ${allLinked ? "no edge" : "few edges or none"}.`);
+  parts.push("A larger dot has more edges.");
+  if (report.directed) parts.push("An arrow points from leader to follower.");
+  byId("network-note").textContent = parts.join(" ");
+}
+
+function thinEdges() {
+  picture.thin();
+  describeEdges();
+}
+
+function setUpSlider() {
+  const slider = byId("weakest"), size = (edge) => Math.abs(graph.correlation.at(edge) ?? 0);
+  const thousandths = (edge) => Math.floor(1000 * size(edge)) / 1000;
+  Object.assign(slider, { step: 0.001, min: thousandths(-1), max: thousandths(0) });
+  slider.value = slider.min;
+  slider.oninput = () => {
+    picture.weakest = slider.value === slider.min ? 0 : Number(slider.value);
+    byId("weakest-value").textContent = Number(slider.value).toFixed(3);
+    thinEdges();
+  };
+  slider.oninput();
+}
+
+/** The groups that have a colour of their own, the largest first, with what choosing each one shows. */
+function colorGroups(column) {
+  if (column.kind === "module") {
+    return range(Math.min(graph.modules.nRows, report.palette.length)).map((module) =>
+      ({ value: module, color: graph.moduleColor(module), size: graph.modules.by.size.values[module], choice: { module } }));
+  }
+  const members = column.labels.map(() => []);
+  column.values.forEach((value, node) => { if (column.labels[value]) members[value].push(node); });
+  const largest = range(members.length).filter((value) => members[value].length)
+    .sort((a, b) => members[b].length - members[a].length).slice(0, report.palette.length);
+  return largest.map((value, place) => ({
+    value, color: report.palette[place], size: members[value].length,
+    choice: { title: `${column.title}: ${column.labels[value]}`, members: members[value] },
+  }));
+}
+
+function edgeSwitch({ name, color }, kind) {
+  const toggle = () => {
+    if (!picture.hiddenKinds.delete(kind)) picture.hiddenKinds.add(kind);
+    button.setAttribute("aria-pressed", !picture.hiddenKinds.has(kind));
+    thinEdges();
+  };
+  const button = link(toggle, swatch("line", color), name);
+  button.title = "Show or hide these edges";
+  button.setAttribute("aria-pressed", !picture.hiddenKinds.has(kind));
+  return button;
+}
+
+function colorBy(column) {
+  const groups = colorGroups(column), own = new Map(groups.map(({ value, color }) => [value, color]));
+  const colors = Array.from(column.values, (value) => own.get(value) ?? (plainText(column, value) ? OTHER_COLOR : NO_MODULE));
+  const entry = (shape, color, text) => make("span", {}, swatch(shape, color), text);
+  const rest = [[OTHER_COLOR, "smaller"], [NO_MODULE, "none"]]
+    .filter(([color]) => graph.placed.some((node) => colors[node] === color));
+  byId("key").replaceChildren(
+    make("b", {}, column.title),
+    ...groups.map(({ value, color, size, choice }) =>
+      link(() => choose(choice), swatch("dot", color), `${shortened(plainText(column, value), 30)} (${withCommas(size)})`)),
+    ...rest.map(([color, text]) => entry("dot", color, text)),
+    ...(graph.variables.by.response ? [entry("square", INK, "response")] : []),
+    make("b", {}, "Edges"),
+    ...report.edgeKinds.map(edgeSwitch).filter((_, kind) => graph.kind.includes(kind)),
+  );
+  picture.scene.colors = colors;
+  picture.repaint();
+}
+
+function setUpMenu(id, columns, onchange) {
+  const menu = byId(id);
+  menu.append(...columns.map((column) => make("option", {}, column.title)));
+  menu.parentElement.hidden = columns.length < 2;
+  menu.onchange = () => onchange(columns[menu.selectedIndex]);
+}
+
+function setUpControls() {
+  const { name, module } = graph.variables.by, texts = graph.annotations.filter((column) => column.kind === "text");
+  const categories = texts.filter((column) => column.labels.length <= Math.min(MOST_CATEGORIES, graph.size / 2));
+  setUpMenu("color-by", [module, ...categories], colorBy);
+  setUpMenu("name-by", [name, ...texts.filter((column) => !categories.includes(column))], (column) => {
+    graph.nameBy = column === name ? null : column;
+    for (const table of tables) table.show();
+    showDetails(picture.choice);
+    picture.repaint();
+  });
+  byId("zoom-in").onclick = () => picture.zoom(ZOOM_STEP);
+  byId("zoom-out").onclick = () => picture.zoom(1 / ZOOM_STEP);
+  byId("zoom-whole").onclick = () => picture.look(picture.whole());
+  byId("save-picture").onclick = () => picture.save();
+  colorBy(module);
+  setUpSlider();
+}
+

@@ -1,0 +1,70 @@
+// Names on the picture. None covers another, and more come in as the dots move apart.
+
+const FONT = "12px system-ui, sans-serif", BOLD = `600 ${FONT}`, LINE = 15;
+const MOST_LABELS = 350, MOST_TRIED = 2500, LONGEST_LABEL = 26;
+const DIRECTIONS = [[0, -1], [0, 1], [1, 0], [-1, 0], [0.8, -0.8], [-0.8, -0.8], [0.8, 0.8], [-0.8, 0.8]];
+
+const overlap = (a, b, gap) =>
+  Math.abs(a.x - b.x) < a.half + b.half + gap && Math.abs(a.y - b.y) < LINE + gap / 2;
+
+/** A free place beside the dot. One that `must` be named may lie farther off, on a line. */
+function findPlace(context, view, node, must, others, gap) {
+  const text = shortened(graph.label(node), LONGEST_LABEL), half = context.measureText(text).width / 2 + 2;
+  const [dotX, dotY] = view.place(node), radius = view.radius(node);
+  for (const away of must ? [1, 16, 34, 56, 84, 120] : [1]) {
+    for (const [right, down] of must ? DIRECTIONS : DIRECTIONS.slice(0, 2)) {
+      const x = dotX + right * (radius + away) + Math.sign(right) * half;
+      const y = dotY + down * (radius + away) + Math.sign(down) * LINE / 2;
+      const label = { node, text, x, y, half, must, onLine: away > 1 };
+      const inside = x > half && x < view.width - half && y > LINE / 2 && y < view.height - LINE / 2;
+      if (inside && !others.some((other) => overlap(label, other, gap))) return label;
+    }
+  }
+  return null;
+}
+
+/** Name all of `always` that are in view, and as many of `others`, in their order, as there is room for. */
+function placeLabels(context, view, always, others, sparse) {
+  const inView = (node) => view.shows(node), first = always.filter(inView), labels = [];
+  const taken = first.map((node) => ({ x: view.place(node)[0], y: view.place(node)[1], half: 1 }));
+  context.font = BOLD;
+  for (const node of first) {
+    const label = findPlace(context, view, node, true, [...labels, ...taken.filter((_, k) => first[k] !== node)], -3)
+      ?? findPlace(context, view, node, true, labels, 0);
+    if (label) labels.push(label);
+  }
+  if (view.scale < 5 && !sparse) return labels;
+  // While the dots are close, names keep their distance, or they would hide the dots.
+  const gap = clamp(70 - 3.2 * view.scale, 1, sparse ? 8 : 70), named = new Set(first);
+  context.font = FONT;
+  for (const node of others.filter(inView).slice(0, MOST_TRIED)) {
+    if (labels.length >= MOST_LABELS) break;
+    const label = !named.has(node) && findPlace(context, view, node, false, labels, gap);
+    if (label) labels.push(label);
+    named.add(node);
+  }
+  return labels;
+}
+
+function paintLabels(context, view, labels) {
+  Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round", globalAlpha: 1 });
+  Object.assign(context, { strokeStyle: INK, fillStyle: INK, lineWidth: 0.8 });
+  for (const { node, x, y, half, must, onLine } of labels) {
+    if (!must) continue;
+    const [dotX, dotY] = view.place(node);
+    context.beginPath();
+    traceDot(context, view, node, 0.6);
+    if (onLine) {
+      context.moveTo(dotX, dotY);
+      context.lineTo(clamp(dotX, x - half, x + half), clamp(dotY, y - LINE / 2, y + LINE / 2));
+    }
+    context.stroke();
+  }
+  Object.assign(context, { strokeStyle: "#ffffffe6", lineWidth: 3.5 });
+  for (const { text, x, y, must } of labels) {
+    context.font = must ? BOLD : FONT;
+    context.strokeText(text, x, y);
+    context.fillText(text, x, y);
+  }
+}
+

@@ -1,0 +1,115 @@
+// Painting a scene: its `edges`, each node's `colors`, and the `focus` that is lit, if any.
+
+const INK = "#1c222b";
+const STROKE_BATCH = 60;  // lines in one path; long paths are slow to fill
+
+/** Size a canvas for a view, at `density` device pixels to each of the view's, and clear it. */
+function prepared(canvas, view, density) {
+  canvas.width = Math.max(Math.round(view.width * density), 1);
+  canvas.height = Math.max(Math.round(view.height * density), 1);
+  const context = canvas.getContext("2d");
+  context.scale(density, density);
+  context.fillStyle = "#fff";
+  context.fillRect(0, 0, view.width + 1, view.height + 1);
+  return context;
+}
+
+function traceDot(context, view, node, extra = 0) {
+  const x = view.across(graph.x[node]), y = view.down(graph.y[node]), radius = view.radius(node) + extra;
+  if (graph.isResponse(node)) {
+    const half = Math.max(radius, 4 + extra);
+    context.rect(x - half, y - half, 2 * half, 2 * half);
+  } else {
+    context.moveTo(x + radius, y);
+    context.arc(x, y, radius, 0, 2 * Math.PI);
+  }
+}
+
+function paintDots(context, view, nodes, colors, opacity) {
+  context.globalAlpha = opacity;
+  for (const node of nodes) {
+    if (!view.shows(node, 15)) continue;
+    context.fillStyle = colors[node];
+    context.beginPath();
+    traceDot(context, view, node);
+    context.fill();
+  }
+}
+
+function paintArrow(context, view, edge, width) {
+  const [fromX, fromY] = view.place(graph.source[edge]), [toX, toY] = view.place(graph.target[edge]);
+  const length = Math.hypot(toX - fromX, toY - fromY), back = view.radius(graph.target[edge]) + 1;
+  const size = Math.min(6 + 2.5 * width, (length - back) / 2);
+  if (size < 3) return;
+  const alongX = (toX - fromX) / length, alongY = (toY - fromY) / length;
+  const corner = (behind, aside) => [toX - alongX * behind - alongY * aside, toY - alongY * behind + alongX * aside];
+  context.beginPath();
+  context.moveTo(...corner(back, 0));
+  context.lineTo(...corner(back + size, 0.4 * size));
+  context.lineTo(...corner(back + size, -0.4 * size));
+  context.fill();
+}
+
+function paintLines(context, view, edges) {
+  for (let start = 0; start < edges.length; start += STROKE_BATCH) {
+    context.beginPath();
+    for (const edge of edges.slice(start, start + STROKE_BATCH)) {
+      const a = graph.source[edge], b = graph.target[edge];
+      context.moveTo(view.across(graph.x[a]), view.down(graph.y[a]));
+      context.lineTo(view.across(graph.x[b]), view.down(graph.y[b]));
+    }
+    context.stroke();
+  }
+}
+
+/** The fewer the edges, the bolder. Those that only pass through the view would be clutter, unless lit. */
+function paintEdges(context, view, edges, { lit = false, faded = false }) {
+  const shown = lit ? edges : edges.filter((edge) => view.shows(graph.source[edge]) || view.shows(graph.target[edge]));
+  const byKind = report.edgeKinds.map((kind) => ({ ...kind, edges: [] }));
+  for (const edge of shown) byKind[graph.kind[edge]].edges.push(edge);
+  byKind.sort((a, b) => a.leads - b.leads || b.edges.length - a.edges.length);
+  for (const { color, leads, edges: own } of byKind) {
+    const count = leads ? own.length : shown.length, width = count < 300 ? 1.6 : count < 1500 ? 1 : 0.5;
+    const opacity = clamp((lit || leads ? 22 : 14) / Math.sqrt(count + 1), 0.13, lit || leads ? 0.9 : 0.6);
+    Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: width });
+    context.globalAlpha = faded ? opacity / 6 : opacity;
+    paintLines(context, view, own);
+    if (report.directed && !faded) {
+      context.globalAlpha = Math.min(1.5 * opacity, 1);
+      for (const edge of own) if (graph.hasArrow(edge)) paintArrow(context, view, edge, width);
+    }
+  }
+}
+
+/** Everything but the names. */
+function paintGraph(context, view, { edges, colors, focus }) {
+  paintEdges(context, view, edges, { faded: Boolean(focus) });
+  paintDots(context, view, graph.placed, colors, focus ? 0.16 : 1);
+  if (!focus) return;
+  paintEdges(context, view, focus.edges, { lit: focus.node !== undefined });
+  paintDots(context, view, focus.nodes, colors, 1);
+}
+
+function paintRing(context, view, node) {
+  Object.assign(context, { strokeStyle: INK, lineWidth: 2, globalAlpha: 1 });
+  context.beginPath();
+  traceDot(context, view, node, 3);
+  context.stroke();
+}
+
+/** Returns the labels that it painted. */
+function paintNames(context, view, { focus }) {
+  const always = focus ? [...new Set([...focus.nodes.slice(0, 6), ...report.named.slice(0, 5)])] : report.named;
+  const labels = placeLabels(context, view, always, focus?.nodes ?? graph.placed, focus?.nodes.length <= 150);
+  if (focus?.node !== undefined) paintRing(context, view, focus.node);
+  paintLabels(context, view, labels);
+  return labels;
+}
+
+/** A whole picture at once, for paper or a file. */
+function paintStill(canvas, view, scene) {
+  const context = prepared(canvas, view, 2.5);
+  paintGraph(context, view, scene);
+  paintNames(context, view, scene);
+}
+

@@ -1,0 +1,122 @@
+// A table that can be sorted, filtered and saved.
+
+const MOST_CHIPS = 30, MOST_ADDED = 1000, PRINTED_ROWS = 100;
+const PRINTED_WIDTH = 125;  // the letters that fit across a sheet
+
+/** Where the rows are that the report has no room for. */
+function restOf({ file, source }) {
+  if (report.files.includes(file)) return [make("a", { href: file }, file), ", beside this report,"];
+  return [make("code", {}, source), " in Python"];
+}
+
+class Table {
+  /** `data` has `title`, `columns` and `nRows`; if rows are left out, also `nTotal`, `file` and `source`. */
+  constructor(element, data, { pageSize = 10, facet, tools = [] } = {}) {
+    Object.assign(this, { element, data, pageSize, shown: pageSize, query: "", choice: null });
+    this.columns = data.columns.filter((column) => column.title !== null);
+    this.facet = this.columns.find((column) => column.key === facet);
+    this.order = this.rows = range(data.nRows);
+    this.headings = this.columns.map((column) => this.heading(column));
+    this.body = make("tbody");
+    this.count = make("span", { "aria-live": "polite" });
+    this.more = make("button", { className: "more", onclick: () => this.showMore() }, "Show more");
+    const head = make("thead", {}, make("tr", {}, ...this.headings));
+    element.replaceChildren(
+      make("div", { className: "tools" }, this.filterBox(), ...this.chips(), this.saveButton(), ...tools),
+      make("div", { className: "scroll" }, make("table", { "aria-label": data.title }, head, this.body)),
+      make("div", { className: "count note" }, this.more, this.count),
+    );
+    this.show();
+  }
+
+  heading(column) {
+    const button = make("button", { onclick: () => this.sort(column) }, column.title);
+    return make("th", { scope: "col", className: NUMERIC.has(column.kind) ? "number" : "" }, button);
+  }
+
+  filterBox() {
+    const oninput = ({ target }) => {
+      this.query = target.value.trim().toLowerCase();
+      this.filter();
+    };
+    return make("input", { type: "search", placeholder: "Filter", "aria-label": `Filter: ${this.data.title}`, oninput });
+  }
+
+  saveButton() {
+    const onclick = () => saveCsv(this.data.title, this.columns, this.rows);
+    return make("button", { className: "save", title: "Every row that passes the filter", onclick }, "Save CSV");
+  }
+
+  /** A button for each value of the facet, with its count, so that a rare kind of row is not overlooked. */
+  chips() {
+    const counts = new Map();
+    for (const value of this.facet?.values ?? []) counts.set(value, (counts.get(value) ?? 0) + 1);
+    if (counts.size < 2 || counts.size > MOST_CHIPS) return [];
+    const chips = [...counts].map(([value, count]) => {
+      const onclick = ({ currentTarget }) => {
+        this.choice = this.choice === value ? null : value;
+        for (const chip of chips) chip.setAttribute("aria-pressed", chip === currentTarget && this.choice !== null);
+        this.filter();
+      };
+      const text = `${shownText(this.facet, value)} (${withCommas(count)})`;
+      return make("button", { className: "chip", "aria-pressed": false, onclick }, text);
+    });
+    return chips;
+  }
+
+  sort(column) {
+    const heading = this.headings[this.columns.indexOf(column)], before = heading.getAttribute("aria-sort");
+    const largestFirst = NUMERIC.has(column.kind) && column.kind !== "pvalue";
+    const sign = (before ? before === "ascending" : largestFirst) ? -1 : 1, keys = sortKeys(column);
+    for (const other of this.headings) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const gap = (row) => Number.isNaN(keys[row]);
+    this.order.sort((a, b) => gap(a) - gap(b) || sign * (keys[a] - keys[b]) || a - b);
+    this.filter();
+  }
+
+  filter() {
+    const tests = this.columns.filter(isSearchable).map((column) => holding(column, this.query));
+    this.rows = this.order.filter((row) =>
+      (this.choice === null || this.facet.values[row] === this.choice)
+      && (!this.query || tests.some((holds) => holds(row))));
+    this.shown = this.pageSize;
+    this.show();
+  }
+
+  showMore() {
+    this.shown += Math.min(4 * this.shown, MOST_ADDED);
+    this.show();
+  }
+
+  line(row) {
+    const [first] = this.columns, name = `${first.title} ${shownText(first, first.values[row])}`;
+    return make("tr", {}, ...this.columns.map((column) => {
+      const properties = { className: NUMERIC.has(column.kind) ? "number" : "", "data-title": column.title };
+      const title = first.kind === "variables" ? column.title : `${name}: ${column.title.split(",")[0].toLowerCase()}`;
+      return make("td", properties, ...cellContent(column, column.values[row], title));
+    }));
+  }
+
+  show(most = this.shown) {
+    const rows = this.rows.slice(0, most), { nRows, nTotal = nRows } = this.data;
+    this.body.replaceChildren(...rows.map((row) => this.line(row)));
+    this.more.hidden = rows.length === this.rows.length;
+    const filtered = this.rows.length < nRows ? ` that match, among ${withCommas(nRows)}` : "";
+    this.count.replaceChildren(`Showing ${withCommas(rows.length)} of ${withCommas(this.rows.length)}${filtered}.`);
+    if (nTotal > nRows) {
+      const share = ` The report has room for ${withCommas(nRows)} of ${withCommas(nTotal)}; `;
+      this.count.append(share, ...restOf(this.data), " has the rest.");
+    }
+  }
+
+  /** Paper has no button for more, and no scroll bar. */
+  showForPrint(whole) {
+    this.show(Math.max(this.shown, whole ? PRINTED_ROWS : 0));
+    const longestWord = (cell) => Math.max(...cell.textContent.split(/\s/).map((word) => Math.min(word.length, 24)));
+    const widths = this.headings.map((heading, place) => [...this.body.rows].reduce(
+      (widest, line) => Math.max(widest, longestWord(line.cells[place])), longestWord(heading)));
+    this.element.classList.toggle("wide", widths.reduce((sum, width) => sum + width + 2, 0) > PRINTED_WIDTH);
+  }
+}
+
