@@ -16,14 +16,19 @@ from corrgraph.analysis.graphs import as_igraph, seeded_igraph
 WHOLE = 100  # a component of up to this many nodes is laid out in one piece
 PACKED = 200  # discs that are fitted one by one; the smaller ones go in rings around them
 SPACING = 1.15
+ROUNDS = 120  # of pulling together and evening out
 CLEARANCE, PUSHES = 2.2, 300  # the least distance in a natural layout, and the steps to reach it
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
+def _sunflower(count: int) -> Array:
+    places = np.arange(count)
+    return np.sqrt((places + 0.5) / count) * np.exp(1j * GOLDEN_ANGLE * places)
+
+
 def _spread_evenly(points: Array) -> Array:
     """Move the points to a sunflower pattern, keeping their order outwards and around."""
-    places = np.arange(len(points))
-    seeds = np.sqrt((places + 0.5) / len(points)) * np.exp(1j * GOLDEN_ANGLE * places)
+    places, seeds = np.arange(len(points)), _sunflower(len(points))
     rings, outwards = np.sqrt(places / 6).astype(int), np.argsort(np.abs(points))
     spread = np.empty_like(points)
     order = outwards[np.lexsort((np.angle(points[outwards]), rings))]
@@ -45,23 +50,47 @@ def _pushed_apart(points: Array, radius: float) -> Array:
     return radius * _spread_evenly(points)
 
 
-def _in_disc(adjacency: sparse.csr_array, radius: float) -> Array:
+def _relaxed(adjacency: sparse.csr_array, rng: np.random.Generator) -> Array:
+    """Fill the unit disc so that edges are short, by turns of pulling together and evening out.
+
+    Each point moves towards the mean of its neighbours. Then all are turned, and take the
+    coordinates of an even disc in their own order (a step of sliced optimal transport).
+    """
     count = adjacency.shape[0]
+    pulls = sparse.csr_array(adjacency + 1e-9 * sparse.eye_array(count))
+    pulls = sparse.csr_array(sparse.diags_array(1 / pulls.sum(axis=1)) @ pulls, dtype=complex)
+    even = np.sort(_sunflower(count).real)
+    points = rng.normal(size=(count, 2)) @ [1, 1j]
+    for pull in np.linspace(0.9, 0.1, ROUNDS):
+        points = (points + pull * (pulls @ points - points)) * np.exp(1j * GOLDEN_ANGLE)
+        points.real[np.argsort(points.real)] = even
+        points.imag[np.argsort(points.imag)] = even
+    return points
+
+
+def _in_disc(adjacency: sparse.csr_array, radius: float, rng: np.random.Generator) -> Array:
+    if adjacency.shape[0] > WHOLE:
+        return radius * _spread_evenly(_relaxed(adjacency, rng))
     graph, _ = as_igraph(adjacency)
-    steps = 500 if count <= WHOLE else 100
-    points = np.array(graph.layout_fruchterman_reingold(niter=steps).coords) @ [1, 1j]
+    points = np.array(graph.layout_fruchterman_reingold(niter=500).coords) @ [1, 1j]
     points -= points.mean()
-    if count > WHOLE:
-        return radius * _spread_evenly(points)
     return _pushed_apart(radius * points / np.abs(points).max(), radius)
 
 
 def _fitted(radii: Array, links: Array) -> Array:
     """Centres for discs in turn, each touching an earlier one, as near as it can be to those it links to."""
     centres, around = np.zeros(len(radii), complex), np.exp(2j * np.pi * np.arange(24) / 24)
+    hosts, sides, least = np.zeros(0, int), np.zeros(0, complex), radii.min()  # where a disc may yet touch
     for k in range(1, len(radii)):
-        reach = radii[:k] + radii[k]
-        places = (centres[:k, None] + reach[:, None] * around).ravel()
+        hosts, sides = np.r_[hosts, np.full(len(around), k - 1)], np.r_[sides, around]
+        # A side with no room for the smallest disc has none for any, and need not be tried again.
+        nearest = centres[hosts] + (radii[hosts] + least) * sides
+        is_open = np.abs(nearest - centres[k - 1]) > radii[k - 1] + least - 1e-6
+        is_open[-len(around) :] = (
+            np.abs(nearest[-len(around) :, None] - centres[:k]) > radii[:k] + least - 1e-6
+        ).all(axis=1)
+        hosts, sides, reach = hosts[is_open], sides[is_open], radii[:k] + radii[k]
+        places = centres[hosts] + reach[hosts] * sides
         distances = np.abs(places[:, None] - centres[:k])
         middle = np.average(centres[:k], weights=radii[:k] ** 2)
         cost = 2 * np.abs(places - middle) + distances @ links[k, :k] / max(links[k, :k].sum(), 1e-9)
@@ -106,11 +135,12 @@ def positions(adjacency: sparse.csr_array, communities: Array, seed: int) -> Arr
     centres = np.r_[centres, _in_rings(padded[PACKED:], (np.abs(centres) + padded[:PACKED]).max())]
 
     points, ordered = centres[groups], adjacency[order][:, order]
+    rng = np.random.default_rng(seed)
     with seeded_igraph(seed):
         for radius, (start, stop) in zip(radii, pairwise(np.r_[0, sizes.cumsum()]), strict=True):
             if stop - start <= 3:
                 inside = radius * np.exp(1j * (start + 2 * np.pi * np.arange(stop - start) / (stop - start)))
             else:
-                inside = _in_disc(ordered[start:stop, start:stop], radius)
+                inside = _in_disc(ordered[start:stop, start:stop], radius, rng)
             points[order[start:stop]] += inside
     return points

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from corrgraph._base import Floats
 from corrgraph.report.templates import render
 
-LEFT, RIGHT, BOTTOM, KEY_ROW, LETTER = 62, 16, 44, 17, 6.3  # pixels
+LEFT, RIGHT, BOTTOM, KEY_ROW, LETTER = 62, 16, 44, 17, 6.0  # pixels
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Chart:
     x: Axis
     y: Axis
     series: Sequence[Series]
-    width: int = 480
-    height: int = 300
+    width: int = 420
+    height: int = 290
     shades: Sequence[tuple[float, float, float]] = field(default_factory=list)  # unit squares: x, y, opacity
 
     def _key(self) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from corrgraph import DifferentialCorrelationScreen
+from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
 from corrgraph._result.result import Feature
 from corrgraph.plot.style import shortened
 from corrgraph.report.tables import Column, Kind
@@ -63,6 +63,8 @@ def log10_pvalues(pvalues: pd.Series) -> pd.Series:
 def worded(screen: Screen, table: pd.DataFrame, keys: Iterable[str], **titles: str) -> list[Column]:
     """Those of the `keys` that the table has, as columns. Variables must be positions already."""
     headings = HEADINGS | (DIRECTED if screen.is_directed() else {}) | ({} if is_signed(screen) else UNSIGNED)
+    if isinstance(screen, BipartiteCorrelationScreen):
+        headings["target"] = ("Response", Kind.VARIABLE)
     sides = {"before": "before", "after": "after"}
     if isinstance(screen, DifferentialCorrelationScreen):
         sides = {side: f"{side} ({name})" for side, name in zip(sides, condition_names(screen), strict=True)}

@@ -18,7 +18,7 @@ from corrgraph.screens.base import Screen
 
 MAX_EDGES, MAX_VARIABLES, MAX_ANNOTATIONS = 600_000, 200_000, 40
 VARIABLES_ROOM, MODULES_ROOM = 3_500_000, 800_000  # bytes
-TOP_HUBS, MODULE_HUBS = 5, 10  # that are always named
+TOP_HUBS, MODULE_HUBS, RESPONSES = 5, 10, 20  # that are always named
 POSITIVE, NEGATIVE, NEUTRAL = "#b8603f", "#2166ac", "#6f7885"
 # A differential screen's `status` is left out: the commonest status of a variable's edges hides its changes.
 NODE_KEYS = (
@@ -38,6 +38,13 @@ def module_rows(drawing: Drawing) -> tuple[Indices, pd.Index]:
     return np.append(np.argsort(largest), -1)[codes], found[largest]
 
 
+def _ranked(screen: Screen) -> Indices:
+    """The variables by degree and strength, and those without an edge by how near they came to one."""
+    return np.lexsort(
+        (screen._result.hub_log_pvalues * (screen.degree_ == 0), -screen._graph.strength, -screen.degree_)
+    )
+
+
 def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[str, Any]]]:
     """Each edge's place in the key, and the key. Edges of a kind that `leads` are drawn before all others."""
 
@@ -53,7 +60,7 @@ def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[s
     return edges["correlation"].to_numpy() < 0, [kind("positive", POSITIVE), kind("negative", NEGATIVE)]
 
 
-def held_edges(screen: Screen, most: int = MAX_EDGES) -> tuple[pd.DataFrame, int | None]:
+def held_edges(screen: Screen, most: int) -> tuple[pd.DataFrame, int | None]:
     """The edges by position, strongest first. Past `most`, only the returned number for each variable."""
     if screen.n_edges_ <= most:
         return screen._graph.ordered().table(), None
@@ -68,7 +75,9 @@ def held_edges(screen: Screen, most: int = MAX_EDGES) -> tuple[pd.DataFrame, int
 def _edge_table(screen: Screen, edges: pd.DataFrame) -> Table:
     kinds, _ = _edge_kinds(screen, edges)
     columns = [*worded(screen, edges, EDGE_KEYS), Column("kind", None, Kind.COUNT, kinds)]
-    return Table("edges", "Edges", "", columns, screen.n_edges_, "screen.edges()", "edges.csv")
+    return Table(
+        "edges", "Edges", "", columns, screen.n_edges_, "screen.edges()", "edges.csv", {"facet": "kind"}
+    )
 
 
 def _partner_keys(screen: Screen) -> tuple[str, ...]:
@@ -100,7 +109,7 @@ def _variable_table(
     screen: Screen, drawing: Drawing, annotations: pd.DataFrame, edges: pd.DataFrame
 ) -> Table:
     """Every variable, the best connected first."""
-    nodes, best, order = screen.nodes(), _strongest_partners(screen, edges), screen._by_degree()
+    nodes, best, order = screen.nodes(), _strongest_partners(screen, edges), _ranked(screen)
     looks = drawing.appearance[["x", "y", "size"]].reindex(screen.variables_) / UNIT
     columns = [
         Column("name", "Variable", Kind.TEXT, pd.Series([str(name) for name in screen.variables_.tolist()])),
@@ -137,7 +146,7 @@ def _module_table(screen: Screen, drawing: Drawing) -> Table:
 
 
 def _places(screen: Screen, count: int) -> Indices:
-    places = np.argsort(screen._by_degree())
+    places = np.argsort(_ranked(screen))
     return np.where(places < count, places, -1)
 
 
@@ -146,7 +155,7 @@ class Network:
 
     def __init__(self, screen: Screen, drawing: Drawing, annotations: pd.DataFrame) -> None:
         self._screen, self._drawing, self._n_annotations = screen, drawing, annotations.shape[1]
-        self._edges, self._top_k = held_edges(screen)
+        self._edges, self._top_k = held_edges(screen, MAX_EDGES)
         table = _variable_table(screen, drawing, annotations.iloc[:, :MAX_ANNOTATIONS], self._edges)
         self.variables = within(
             VARIABLES_ROOM, min(len(table), MAX_VARIABLES), lambda n: packed(table, n, _places(screen, n))
@@ -174,6 +183,8 @@ class Network:
             f"The best connected come first. A hub has at least {counted(summary['min_degree'], 'edge')}, "
             f"which {summary['n_hubs']:,} of the {len(self.places):,} variables have."
         )
+        if not summary["n_edges"]:
+            note = "None has an edge. Those that came nearest to one are first."
         if self._n_annotations > MAX_ANNOTATIONS:
             note += f" Only the first {MAX_ANNOTATIONS} of {self._n_annotations:,} annotations are here."
         return note
@@ -182,7 +193,10 @@ class Network:
         """What the picture needs beside the tables."""
         screen, drawing = self._screen, self._drawing
         leaders = screen.variables_.get_indexer(drawing.nodes.index[drawing.leaders(MODULE_HUBS)])
-        named = pd.unique(self.places[np.r_[screen._by_degree()[:TOP_HUBS], leaders]])
+        ranked = _ranked(screen)
+        if isinstance(screen, BipartiteCorrelationScreen):
+            leaders = ranked[(ranked >= screen.n_features_in_) & (screen.degree_[ranked] > 0)][:RESPONSES]
+        named = pd.unique(self.places[np.r_[ranked[:TOP_HUBS], leaders]])
         return {
             "directed": screen.is_directed(),
             "edgeKinds": _edge_kinds(screen, self._edges.iloc[:0])[1],

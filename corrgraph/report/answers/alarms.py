@@ -1,5 +1,7 @@
 """When the correlations changed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -43,7 +45,11 @@ def _timeline(screen: RollingCorrelationScreen, windows: pd.DataFrame) -> list[P
         values = windows[key].fillna(0).to_numpy()
         y = Axis(title, min(values.min(), 0), 1.1 * max(values.max(), 0) or 1)
         chart = Chart(
-            x, y, [Series(last, values, color, look="line" if len(last) > 1 else "dots")], 1000, 140
+            replace(x, title=""),
+            y,
+            [Series(last, values, color, look="line" if len(last) > 1 else "dots")],
+            1000,
+            140,
         )
         pictures.append(chart.picture(f"{title} in each window", ""))
     return pictures

@@ -21,6 +21,7 @@ class Answer:
     meanings: Sequence[tuple[str, str]] = ()  # of the terms in the tables
     pictures: Sequence[Picture] = ()
     tables: Sequence[Table] = ()
+    leads_with_edges: bool = False  # whether the table of edges comes before the network
 
 
 def named(names: Iterable[Any]) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from corrgraph import DifferentialCorrelationScreen
 from corrgraph._change.conditions import CHANGES, STATUSES
-from corrgraph._messages import counted
+from corrgraph._messages import counted, listed
 from corrgraph._result.wording import percent
 from corrgraph.plot import style
 from corrgraph.plot.drawing import STATUS_COLORS
@@ -68,14 +68,16 @@ def _before_and_after(screen: DifferentialCorrelationScreen) -> Picture:
 
 
 def conditions_answer(screen: DifferentialCorrelationScreen) -> Answer:
-    (before, after), summary = condition_names(screen), screen.summary()
+    before, after = (f"“{name}”" for name in condition_names(screen))
+    summary = screen.summary()
     changes, nodes = screen.changes(), _most_changed(screen)
     headline = f"No single link differs significantly between {before} and {after}."
     if len(changes):
+        involved = [f"{named([name])} ({count:,})" for name, count in nodes["n_changes"].head(3).items()]
         headline = (
             f"{counted(len(changes), 'link')} differ{'s' * (len(changes) == 1)} between {before} "
             f"and {after}. "
-            f"Most involved: {named(nodes.index[:3])}."
+            f"Most involved: {listed(involved)}."
         )
     explanation = f"The chance of any false change is at most {percent(summary['alpha'])}."
     if summary["control"] == "fdr":

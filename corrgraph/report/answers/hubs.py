@@ -1,6 +1,7 @@
 """The answer of a screen whose finding is the graph itself."""
 
-from corrgraph._messages import counted, size_text
+from corrgraph._messages import counted, say, size_text
+from corrgraph._result import wording
 from corrgraph.report.answers.answer import Answer, named, plural
 from corrgraph.report.headings import is_signed
 from corrgraph.screens.base import Screen
@@ -8,14 +9,15 @@ from corrgraph.screens.base import Screen
 
 def promise(screen: Screen) -> str:
     """What the edges can be trusted for or, where there is none, what would have been found."""
-    advice = [line for line in screen.summary().lines if "would also help" in line or "may help" in line]
-    return " ".join(advice) if advice else screen.summary().lines[0].partition(". ")[2]
+    if screen.n_edges_ or not is_signed(screen):
+        return str(say(screen._promise()))
+    return str(say(wording._advice(screen._result, "These samples")[0]))
 
 
 def hubs_answer(screen: Screen, kind: str, meaning: str = "", noun: str = "variable") -> Answer:
     """`meaning` says what an edge is, and `noun` what a node is."""
     n_linked, best = int((screen.degree_ > 0).sum()), screen.hubs().index[:3]
-    headline = f"No pair of the {counted(len(screen.variables_), noun)} is linked."
+    headline = f"No edge was found among the {counted(len(screen.variables_), noun)}."
     if screen.n_edges_:
         headline = f"{n_linked:,} of {counted(len(screen.variables_), noun)} are linked."
         headline += f" The best connected: {named(best)}." * bool(len(best))

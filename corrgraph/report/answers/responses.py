@@ -7,7 +7,6 @@ from corrgraph._base import Indices
 from corrgraph._messages import counted
 from corrgraph.report.answers.answer import Answer, named, plural
 from corrgraph.report.answers.hubs import promise
-from corrgraph.report.headings import worded
 from corrgraph.report.network import held_edges
 from corrgraph.report.tables import Column, Kind, Table
 
@@ -33,24 +32,19 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
         Column("n_negative", "Negative", Kind.COUNT, n_negative),
         Column("falling", "Fall as it rises, the strongest first", Kind.VARIABLES, partners(-1)),
     ]
-    by_link = worded(screen, links, ("target", "source", "correlation", "pvalue_adjusted"), target="Response")
-    by_link.insert(
-        2, Column("sign", "Sign", Kind.TEXT, np.where(links["correlation"] < 0, "negative", "positive"))
+    note, options = "Choose a response to see all its links.", {"pageSize": 30}
+    table = Table(
+        "responses", "Responses", note, by_response, len(responses), "screen.edges()", "edges.csv", options
     )
-    note, source, options = "Choose a response to see all its links.", "screen.edges()", {"facet": "sign"}
-    tables = [
-        Table(
-            "responses", "Responses", note, by_response, len(responses), source, "edges.csv", {"pageSize": 30}
-        ),
-        Table("links", "Links", "The strongest first.", by_link, len(graph), source, "edges.csv", options),
-    ]
 
     summary, headline = screen.summary(), "No variable is linked to a response."
     if len(graph):
-        best = links.iloc[0]
+        best, linked = links.iloc[0], named(names[p:])
+        if len(responses) > 1:
+            linked = f"{summary['n_linked_responses']:,} of {len(responses):,} responses"
         headline = (
-            f"Linked to {summary['n_linked_responses']:,} of {counted(len(responses), 'response')}: "
-            f"{summary['n_linked_predictors']:,} of {counted(p, 'variable')}. The strongest link is "
+            f"Links join {summary['n_linked_predictors']:,} of {counted(p, 'variable')} to {linked}. "
+            "The strongest is between "
             f"{named(names[[int(best['source']), int(best['target'])]])}, at r = {best['correlation']:+.2f}."
         )
     predictive = isinstance(screen, PredictiveCorrelationScreen)
@@ -60,5 +54,6 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
         headline,
         meaning * predictive + promise(screen),
         [plural(n_positive.sum(), "positive link"), plural(n_negative.sum(), "negative link")],
-        tables=tables,
+        tables=[table] if len(graph) else [],
+        leads_with_edges=True,
     )

@@ -1,6 +1,7 @@
 // Columns: how they are unpacked, shown and ordered. A column's values are numbers, and NaN is a gap.
 
 const LISTED = 6;  // the names that a cell shows of a list
+const LONG_WORD = 24;  // only a longer word is broken across lines
 const NUMERIC = new Set(["count", "number", "exact", "signed", "size", "pvalue"]);
 
 async function unpacked({ packed, width }) {
@@ -65,14 +66,20 @@ function shownText(column, value) {
   }
 }
 
-const variableLink = (node) => link(() => choose({ node }), graph.fullLabel(node));
+const hasLongWord = (text) => text.split(" ").some((word) => word.length > LONG_WORD);
+
+function variableLink(node) {
+  const button = link(() => choose({ node }), graph.fullLabel(node));
+  button.classList.toggle("long", hasLongWord(button.textContent));
+  return button;
+}
 
 function listContent(members, title) {
   const links = members.slice(0, LISTED).flatMap((node) => [", ", variableLink(node)]).slice(1);
   if (members.length < 2) return links;
-  const rest = members.length > LISTED ? `and ${withCommas(members.length - LISTED)} more` : "show";
+  const rest = members.length > LISTED ? `and ${withCommas(members.length - LISTED)} more` : "show together";
   const all = link(() => choose({ title, members }), rest);
-  all.classList.add("note");
+  all.classList.add("rest");
   all.classList.toggle("more", members.length <= LISTED);
   return [...links, " ", all];
 }
@@ -86,7 +93,7 @@ function cellContent(column, value, title = column.title) {
     case "variables": return listContent(column.lists[value], title);
     case "module": return [link(() => choose({ module: value }), swatch("dot", graph.moduleColor(value)), text())];
     case "signed": return [make("span", { className: value < 0 ? "negative" : "positive" }, text())];
-    case "text": return [make("span", { className: "text" }, text())];
+    case "text": return [make("span", { className: hasLongWord(text()) ? "text long" : "text" }, text())];
     default: return [text()];
   }
 }

@@ -63,7 +63,7 @@ function edgeSwitch({ name, color }, kind) {
   };
   const button = link(toggle, swatch("line", color), name);
   button.title = "Show or hide these edges";
-  button.setAttribute("aria-pressed", !picture.hiddenKinds.has(kind));
+  button.setAttribute("aria-pressed", true);
   return button;
 }
 
@@ -73,14 +73,12 @@ function colorBy(column) {
   const entry = (shape, color, text) => make("span", {}, swatch(shape, color), text);
   const rest = [[OTHER_COLOR, "smaller"], [NO_MODULE, "none"]]
     .filter(([color]) => graph.placed.some((node) => colors[node] === color));
-  byId("key").replaceChildren(
+  byId("dot-key").replaceChildren(
     make("b", {}, column.title),
     ...groups.map(({ value, color, size, choice }) =>
       link(() => choose(choice), swatch("dot", color), `${shortened(plainText(column, value), 30)} (${withCommas(size)})`)),
     ...rest.map(([color, text]) => entry("dot", color, text)),
     ...(graph.variables.by.response ? [entry("square", INK, "response")] : []),
-    make("b", {}, "Edges"),
-    ...report.edgeKinds.map(edgeSwitch).filter((_, kind) => graph.kind.includes(kind)),
   );
   picture.scene.colors = colors;
   picture.repaint();
@@ -107,6 +105,8 @@ function setUpControls() {
   byId("zoom-out").onclick = () => picture.zoom(1 / ZOOM_STEP);
   byId("zoom-whole").onclick = () => picture.look(picture.whole());
   byId("save-picture").onclick = () => picture.save();
+  const switches = report.edgeKinds.map(edgeSwitch).filter((_, kind) => graph.kind.includes(kind));
+  if (report.edgeKinds.length > 1) byId("edge-key").append(make("b", {}, "Edges"), ...switches);
   colorBy(module);
   setUpSlider();
 }

@@ -7,6 +7,7 @@ class Graph {
     Object.assign(this, { variables, edges, modules, size: variables.nRows, nameBy: null });
     for (const key of ["x", "y", "degree", "module"]) this[key] = variables.by[key].values;
     for (const key of ["source", "target", "correlation", "kind"]) this[key] = edges.by[key].values;
+    Object.assign(edges.by.kind, { kind: "text", labels: report.edgeKinds.map(({ name }) => name) });
     this.radius = variables.by.size.values;
     this.placed = range(this.size).filter((node) => this.isPlaced(node));
     this.annotations = variables.columns.filter((column) => column.key.startsWith("annotation"));

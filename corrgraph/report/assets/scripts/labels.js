@@ -7,8 +7,12 @@ const DIRECTIONS = [[0, -1], [0, 1], [1, 0], [-1, 0], [0.8, -0.8], [-0.8, -0.8],
 const overlap = (a, b, gap) =>
   Math.abs(a.x - b.x) < a.half + b.half + gap && Math.abs(a.y - b.y) < LINE + gap / 2;
 
-/** A free place beside the dot. One that `must` be named may lie farther off, on a line. */
-function findPlace(context, view, node, must, others, gap) {
+const covers = (label, view, node) =>
+  Math.abs(label.x - view.across(graph.x[node])) < label.half + view.radius(node) / 2
+  && Math.abs(label.y - view.down(graph.y[node])) < (LINE + view.radius(node)) / 2;
+
+/** A place beside the dot that `isFree`. A name that `must` be shown may lie farther off, on a line. */
+function findPlace(context, view, node, must, isFree) {
   const text = shortened(graph.label(node), LONGEST_LABEL), half = context.measureText(text).width / 2 + 2;
   const [dotX, dotY] = view.place(node), radius = view.radius(node);
   for (const away of must ? [1, 16, 34, 56, 84, 120] : [1]) {
@@ -17,7 +21,7 @@ function findPlace(context, view, node, must, others, gap) {
       const y = dotY + down * (radius + away) + Math.sign(down) * LINE / 2;
       const label = { node, text, x, y, half, must, onLine: away > 1 };
       const inside = x > half && x < view.width - half && y > LINE / 2 && y < view.height - LINE / 2;
-      if (inside && !others.some((other) => overlap(label, other, gap))) return label;
+      if (inside && isFree(label)) return label;
     }
   }
   return null;
@@ -26,31 +30,34 @@ function findPlace(context, view, node, must, others, gap) {
 /** Name all of `always` that are in view, and as many of `others`, in their order, as there is room for. */
 function placeLabels(context, view, always, others, sparse) {
   const inView = (node) => view.shows(node), first = always.filter(inView), labels = [];
-  const taken = first.map((node) => ({ x: view.place(node)[0], y: view.place(node)[1], half: 1 }));
+  const namedDots = [...first];
+  const apart = (gap) => (label) => !labels.some((other) => overlap(label, other, gap));
+  const clear = (gap) => (label) => apart(gap)(label) && !namedDots.some((node) => covers(label, view, node));
   context.font = BOLD;
   for (const node of first) {
-    const label = findPlace(context, view, node, true, [...labels, ...taken.filter((_, k) => first[k] !== node)], -3)
-      ?? findPlace(context, view, node, true, labels, 0);
+    const label = findPlace(context, view, node, true, clear(1)) ?? findPlace(context, view, node, true, apart(0));
     if (label) labels.push(label);
   }
   if (view.scale < 5 && !sparse) return labels;
   // While the dots are close, names keep their distance, or they would hide the dots.
-  const gap = clamp(70 - 3.2 * view.scale, 1, sparse ? 8 : 70), named = new Set(first);
+  const gap = clamp(70 - 3.2 * view.scale, 1, sparse ? 8 : 70);
   context.font = FONT;
   for (const node of others.filter(inView).slice(0, MOST_TRIED)) {
     if (labels.length >= MOST_LABELS) break;
-    const label = !named.has(node) && findPlace(context, view, node, false, labels, gap);
-    if (label) labels.push(label);
-    named.add(node);
+    if (first.includes(node) || labels.some((label) => covers(label, view, node))) continue;
+    const label = findPlace(context, view, node, false, clear(gap));
+    if (!label) continue;
+    labels.push(label);
+    namedDots.push(node);
   }
   return labels;
 }
 
+/** A named dot has an outline, which tells it from the others that the name lies near. */
 function paintLabels(context, view, labels) {
   Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round", globalAlpha: 1 });
   Object.assign(context, { strokeStyle: INK, fillStyle: INK, lineWidth: 0.8 });
-  for (const { node, x, y, half, must, onLine } of labels) {
-    if (!must) continue;
+  for (const { node, x, y, half, onLine } of labels) {
     const [dotX, dotY] = view.place(node);
     context.beginPath();
     traceDot(context, view, node, 0.6);

@@ -62,15 +62,27 @@ function paintLines(context, view, edges) {
   }
 }
 
-/** The fewer the edges, the bolder. Those that only pass through the view would be clutter, unless lit. */
+/** How many times over the edges would cover the view, as lines one pixel wide. */
+function coverage(view, edges) {
+  let length = 0;
+  for (const edge of edges) {
+    const a = graph.source[edge], b = graph.target[edge];
+    const span = Math.abs(graph.x[a] - graph.x[b]) + Math.abs(graph.y[a] - graph.y[b]);
+    length += Math.min(span * view.scale, view.height);
+  }
+  return length / (view.width * view.height);
+}
+
+/** The less of the view the edges cover, the bolder. Those that only pass through are clutter, unless lit. */
 function paintEdges(context, view, edges, { lit = false, faded = false }) {
   const shown = lit ? edges : edges.filter((edge) => view.shows(graph.source[edge]) || view.shows(graph.target[edge]));
   const byKind = report.edgeKinds.map((kind) => ({ ...kind, edges: [] }));
   for (const edge of shown) byKind[graph.kind[edge]].edges.push(edge);
   byKind.sort((a, b) => a.leads - b.leads || b.edges.length - a.edges.length);
+  const together = coverage(view, shown);
   for (const { color, leads, edges: own } of byKind) {
-    const count = leads ? own.length : shown.length, width = count < 300 ? 1.6 : count < 1500 ? 1 : 0.5;
-    const opacity = clamp((lit || leads ? 22 : 14) / Math.sqrt(count + 1), 0.13, lit || leads ? 0.9 : 0.6);
+    const covered = leads ? coverage(view, own) : together, width = covered < 0.04 ? 1.6 : covered < 0.2 ? 1 : 0.5;
+    const opacity = lit || leads ? clamp(0.2 / Math.sqrt(covered), 0.25, 0.9) : clamp(0.15 / Math.sqrt(covered), 0.1, 0.6);
     Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: width });
     context.globalAlpha = faded ? opacity / 6 : opacity;
     paintLines(context, view, own);

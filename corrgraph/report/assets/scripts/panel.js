@@ -28,13 +28,14 @@ function partnerTable(node) {
     nodeColumn("Partner", edges.map((edge) => graph.otherEnd(edge, node))),
     ...(report.directed ? [roleColumn(node, edges)] : []),
     ...report.partnerKeys.map((key) => taken(by[key], edges, key === "correlation" ? { title: "r" } : {})),
+    taken(by.kind, edges),
   ];
   const data = { title: `Partners of ${graph.name(node)}`, columns, nRows: edges.length, nTotal: graph.degree[node] };
   const cut = topK && data.nRows < data.nTotal;
   return [
     make("h4", {}, "Partners"),
     ...(cut ? [note(`Its ${topK} strongest, and those for which it is among theirs.`)] : []),
-    panelTable({ ...data, file, source }, { facet: report.directed ? "role" : "status" }),
+    panelTable({ ...data, file, source }, { facet: report.directed ? "role" : "kind" }),
   ];
 }
 

@@ -27,6 +27,8 @@ class Picture {
       && graph.isPlaced(graph.source[edge]) && graph.isPlaced(graph.target[edge]);
   }
 
+  edgesOf(node) { return graph.edgesOf(node).filter((edge) => this.passes(edge)); }
+
   /** Choose the edges anew, after the slider or the key has changed. */
   thin() {
     const most = clamp(4 * graph.placed.length, 2000, MOST_DRAWN);
@@ -45,7 +47,7 @@ class Picture {
       const { edges } = graph.backbone(among, clamp(4 * nodes.length, 1000, MOST_DRAWN));
       if (nodes.length) this.scene.focus = { nodes, edges };
     } else if (choice && graph.isPlaced(choice.node)) {
-      const { node } = choice, edges = graph.edgesOf(node).filter((edge) => this.passes(edge));
+      const { node } = choice, edges = this.edgesOf(node);
       const nodes = [...new Set([node, ...edges.map((edge) => graph.otherEnd(edge, node))])];
       this.scene.focus = { node, nodes, edges };
     }
@@ -98,6 +100,7 @@ class Picture {
     const context = prepared(this.canvas, view, devicePixelRatio), old = this.painted;
     const width = old.width * view.scale / old.scale, height = old.height * view.scale / old.scale;
     context.drawImage(this.backdrop, view.across(old.x) - width / 2, view.down(old.y) - height / 2, width, height);
+    if (this.hovered !== null && !scene.focus) paintEdges(context, view, this.edgesOf(this.hovered), { lit: true });
     this.labels = paintNames(context, view, scene);
     if (this.hovered !== null) paintRing(context, view, this.hovered);
     // A browser may put off the work, so the number of things drawn sets a floor under the time.

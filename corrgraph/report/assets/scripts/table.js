@@ -1,7 +1,7 @@
 // A table that can be sorted, filtered and saved.
 
 const MOST_CHIPS = 30, MOST_ADDED = 1000, PRINTED_ROWS = 100;
-const PRINTED_WIDTH = 125;  // the letters that fit across a sheet
+const PRINTED_WIDTH = 110;  // the letters that fit across a sheet
 
 /** Where the rows are that the report has no room for. */
 function restOf({ file, source }) {
@@ -9,12 +9,15 @@ function restOf({ file, source }) {
   return [make("code", {}, source), " in Python"];
 }
 
+const isBlank = ({ key, values }) => !key.startsWith("annotation") && values.length > 0 && values.every(Number.isNaN);
+
 class Table {
   /** `data` has `title`, `columns` and `nRows`; if rows are left out, also `nTotal`, `file` and `source`. */
   constructor(element, data, { pageSize = 10, facet, tools = [] } = {}) {
+    if (data.nRows <= 1.5 * pageSize) pageSize = data.nRows;  // a button for a few rows would be a nuisance
     Object.assign(this, { element, data, pageSize, shown: pageSize, query: "", choice: null });
-    this.columns = data.columns.filter((column) => column.title !== null);
-    this.facet = this.columns.find((column) => column.key === facet);
+    this.columns = data.columns.filter((column) => column.title !== null && !isBlank(column));
+    this.facet = data.columns.find((column) => column.key === facet);
     this.order = this.rows = range(data.nRows);
     this.headings = this.columns.map((column) => this.heading(column));
     this.body = make("tbody");
@@ -22,7 +25,7 @@ class Table {
     this.more = make("button", { className: "more", onclick: () => this.showMore() }, "Show more");
     const head = make("thead", {}, make("tr", {}, ...this.headings));
     element.replaceChildren(
-      make("div", { className: "tools" }, this.filterBox(), ...this.chips(), this.saveButton(), ...tools),
+      make("div", { className: "tools" }, this.filterBox(), make("span", { className: "chips" }, ...this.chips()), this.saveButton(), ...tools),
       make("div", { className: "scroll" }, make("table", { "aria-label": data.title }, head, this.body)),
       make("div", { className: "count note" }, this.more, this.count),
     );
@@ -102,8 +105,9 @@ class Table {
     const rows = this.rows.slice(0, most), { nRows, nTotal = nRows } = this.data;
     this.body.replaceChildren(...rows.map((row) => this.line(row)));
     this.more.hidden = rows.length === this.rows.length;
+    const whole = rows.length === nRows ? `${counted(nRows, "row")}.` : null;
     const filtered = this.rows.length < nRows ? ` that match, among ${withCommas(nRows)}` : "";
-    this.count.replaceChildren(`Showing ${withCommas(rows.length)} of ${withCommas(this.rows.length)}${filtered}.`);
+    this.count.replaceChildren(whole ?? `Showing ${withCommas(rows.length)} of ${withCommas(this.rows.length)}${filtered}.`);
     if (nTotal > nRows) {
       const share = ` The report has room for ${withCommas(nRows)} of ${withCommas(nTotal)}; `;
       this.count.append(share, ...restOf(this.data), " has the rest.");
@@ -113,7 +117,7 @@ class Table {
   /** Paper has no button for more, and no scroll bar. */
   showForPrint(whole) {
     this.show(Math.max(this.shown, whole ? PRINTED_ROWS : 0));
-    const longestWord = (cell) => Math.max(...cell.textContent.split(/\s/).map((word) => Math.min(word.length, 24)));
+    const longestWord = (cell) => Math.max(...cell.textContent.split(/\s/).map((word) => Math.min(word.length, LONG_WORD)));
     const widths = this.headings.map((heading, place) => [...this.body.rows].reduce(
       (widest, line) => Math.max(widest, longestWord(line.cells[place])), longestWord(heading)));
     this.element.classList.toggle("wide", widths.reduce((sum, width) => sum + width + 2, 0) > PRINTED_WIDTH);

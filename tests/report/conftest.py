@@ -1,0 +1,96 @@
+"""Reports to look at, and the browsers to open them in."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from report.samples import ANNOTATIONS, NAMES
+
+from corrgraph import CorrelationScreen
+from corrgraph.report import write_report
+
+
+@pytest.fixture(scope="session")
+def X():
+    """A dense module with awkward names and both signs, a large one, a pair, and noise."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(80, len(NAMES)))
+    values[:, :60] += np.linspace(3, 1.2, 60) * rng.choice([-1, 1], 60) * rng.normal(size=(80, 1))
+    values[:, 60:200] += np.linspace(1.2, 0.7, 140) * rng.normal(size=(80, 1))
+    values[:, 201] += 3 * values[:, 200]
+    return pd.DataFrame(values, columns=NAMES)
+
+
+@pytest.fixture(scope="session")
+def screen(X):
+    return CorrelationScreen(alpha=0.01, null="gaussian").fit(X)
+
+
+@pytest.fixture(scope="session")
+def written(tmp_path_factory):
+    """Write a report and return its path."""
+
+    def write(screen, *arguments, **options):
+        path = tmp_path_factory.mktemp("report") / "report.html"
+        write_report(screen, path, *arguments, **options)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def report(screen, written):
+    return written(screen, ANNOTATIONS, statements=["<b>read</b>"], title="<b>title</b>")
+
+
+def _chromium(webdriver, downloads):
+    program, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("needs Chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    for flag in ("headless=new", "no-sandbox", "host-resolver-rules=MAP * ~NOTFOUND"):
+        options.add_argument(f"--{flag}")
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+def _firefox(webdriver, downloads):
+    program, driver = shutil.which("firefox") or shutil.which("firefox-esr"), shutil.which("geckodriver")
+    if not (program and driver):
+        pytest.skip("needs Firefox and geckodriver")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(downloads))
+    options.set_preference("browser.download.alwaysOpenPanel", False)
+    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+
+
+@pytest.fixture(scope="session", params=[_chromium, _firefox], ids=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    webdriver = pytest.importorskip("selenium.webdriver")
+    from report.reader import Reader
+
+    downloads = tmp_path_factory.mktemp("downloads")
+    with request.param(webdriver, downloads) as driver:
+        driver.set_window_size(1300, 950)
+        yield Reader(driver, downloads)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report. Whatever the test does there must raise no error and make no request."""
+    yield browser.open
+    assert (
+        browser.run("return [...faults, ...performance.getEntriesByType('resource').map((e) => e.name)]")
+        == []
+    )
+
+
+@pytest.fixture
+def page(visit, report):
+    return visit(report)
