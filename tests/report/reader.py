@@ -64,7 +64,8 @@ class Reader:
         element.click()
 
     def type(self, selector, *keys):
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, *keys)
+        self.find(selector).send_keys(Keys.CONTROL, "a")
+        self.find(selector).send_keys(*keys)
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()

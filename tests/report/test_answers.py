@@ -55,7 +55,9 @@ def test_responses_lead_with_the_signs_of_their_links(visit, written):
     Y = pd.DataFrame({"time": X["v1"] - 2 * X["v2"], "weight": X["v3"] + X["v29"], "age": X.pop("v0")})
     screen = corrgraph.BipartiteCorrelationScreen(alpha=0.01, null="gaussian").fit(X, Y)
     page, r = visit(written(screen)), X["v2"].corr(Y["time"])
-    assert first_table(page) == "Responses" and f"v2 and time, at r = {r:.2f}" in page.text(".headline")
+    assert first_table(page) == "Responses" and f"v2 and time, at r\u00a0=\u00a0{r:.2f}" in page.text(
+        ".headline"
+    )
     shown = page.table("#responses").set_index("Response")
     assert shown.loc["time"].tolist() == ["1", "v1", "1", "v2"] and shown.loc["age"].tolist() == [
         "0",

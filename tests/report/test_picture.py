@@ -72,9 +72,6 @@ def test_the_zoom_buttons_part_the_dots_and_bring_in_names(page, screen):
     def gaps():
         return spread(page).min() / page.inside("picture.view.radius(0)")
 
-    page.search("g70")
-    page.click("#panel .close")
-    page.click("#zoom-whole")
     before, first, labels = spread(page), gaps(), page.labels()
     assert {str(name) for name in screen.hubs().index[:5] if len(str(name)) < 26} <= set(labels)
     for _ in range(2):
@@ -106,7 +103,9 @@ def test_the_slider_and_the_key_thin_the_edges(page, screen):
     page.run("const s = document.getElementById('weakest'); s.value = 0.809; s.focus()")
     page.press(Keys.ARROW_RIGHT)
     assert page.inside("picture.scene.edges.length") == (correlations.abs() >= 0.81).sum() > 100
-    assert f"{(correlations.abs() >= 0.81).sum():,} of {screen.n_edges_:,} edges" in page.text("#network-note")
+    assert f"{(correlations.abs() >= 0.81).sum():,} of {screen.n_edges_:,} edges" in page.text(
+        "#network-note"
+    )
     page.click("#key button", "positive")
     assert page.inside("picture.scene.edges.length") == (correlations <= -0.81).sum() > 10
 

@@ -45,7 +45,8 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
         headline = (
             f"Links join {summary['n_linked_predictors']:,} of {counted(p, 'variable')} to {linked}. "
             "The strongest is between "
-            f"{named(names[[int(best['source']), int(best['target'])]])}, at r = {best['correlation']:+.2f}."
+            f"{named(names[[int(best['source']), int(best['target'])]])}, at "
+            f"r\u00a0=\u00a0{best['correlation']:+.2f}."
         )
     predictive = isinstance(screen, PredictiveCorrelationScreen)
     meaning = "A link says that the variable helps to predict the response; r is its scaled coefficient. "

@@ -4,10 +4,15 @@ const LISTED = 6;  // the names that a cell shows of a list
 const LONG_WORD = 24;  // only a longer word is broken across lines
 const NUMERIC = new Set(["count", "number", "exact", "signed", "size", "pvalue"]);
 
-async function unpacked({ packed, width }) {
+function fromBase64(packed) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(packed);
   const text = atob(packed), bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return bytes;
+}
+
+async function unpacked({ packed, width }) {
+  const stream = new Blob([fromBase64(packed)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
   const joined = new Uint8Array(planes.length), count = planes.length / width;
   for (let plane = 0; plane < width; plane++) {

@@ -16,6 +16,7 @@ function describeEdges() {
   const allLinked = graph.size === graph.variables.nTotal
     && graph.degree.every((degree, node) => !degree || graph.isPlaced(node));
   if (nLeftOut) parts.push(`Leaves out ${counted(nLeftOut, "variable")} with ${allLinked ? "no edge" : "few edges or none"}.`);
+  if (picture.scene.focus) parts.push(`Lights ${counted(picture.scene.focus.edges.length, "edge")} of the choice.`);
   parts.push("A larger dot has more edges.");
   if (report.directed) parts.push("An arrow points from leader to follower.");
   byId("network-note").textContent = parts.join(" ");
@@ -50,7 +51,7 @@ function colorGroups(column) {
   const largest = range(members.length).filter((value) => members[value].length)
     .sort((a, b) => members[b].length - members[a].length).slice(0, report.palette.length);
   return largest.map((value, place) => ({
-    value, color: report.palette[place], size: members[value].length,
+    value, color: column.colors?.[value] ?? report.palette[place], size: members[value].length,
     choice: { title: `${column.title}: ${column.labels[value]}`, members: members[value] },
   }));
 }
@@ -72,7 +73,7 @@ function colorBy(column) {
   const colors = Array.from(column.values, (value) => own.get(value) ?? (plainText(column, value) ? OTHER_COLOR : NO_MODULE));
   const entry = (shape, color, text) => make("span", {}, swatch(shape, color), text);
   const rest = [[OTHER_COLOR, "smaller"], [NO_MODULE, "none"]]
-    .filter(([color]) => graph.placed.some((node) => colors[node] === color));
+    .filter(([color]) => graph.placed.some((node) => colors[node] === color && !graph.isResponse(node)));
   byId("dot-key").replaceChildren(
     make("b", {}, column.title),
     ...groups.map(({ value, color, size, choice }) =>
@@ -82,6 +83,13 @@ function colorBy(column) {
   );
   picture.scene.colors = colors;
   picture.repaint();
+}
+
+/** Whether each variable's strongest edge is positive or negative. */
+function signColumn() {
+  const signOf = (size, node) => Number.isNaN(size) || graph.isResponse(node) ? NaN : Number(size < 0);
+  const values = graph.variables.by.correlation.values.map(signOf), colors = report.edgeKinds.map(({ color }) => color);
+  return { title: "Strongest link", kind: "text", labels: ["positive", "negative"], colors, values };
 }
 
 function setUpMenu(id, columns, onchange) {
@@ -94,7 +102,10 @@ function setUpMenu(id, columns, onchange) {
 function setUpControls() {
   const { name, module } = graph.variables.by, texts = graph.annotations.filter((column) => column.kind === "text");
   const categories = texts.filter((column) => column.labels.length <= Math.min(MOST_CATEGORIES, graph.size / 2));
-  setUpMenu("color-by", [module, ...categories], colorBy);
+  // Around one response there is one module, and the signs say more.
+  const colorings = [module, ...categories];
+  if (graph.variables.by.response) colorings.splice(graph.modules.nRows > 1 ? 1 : 0, 0, signColumn());
+  setUpMenu("color-by", colorings, colorBy);
   setUpMenu("name-by", [name, ...texts.filter((column) => !categories.includes(column))], (column) => {
     graph.nameBy = column === name ? null : column;
     for (const table of tables) table.show();
@@ -107,7 +118,7 @@ function setUpControls() {
   byId("save-picture").onclick = () => picture.save();
   const switches = report.edgeKinds.map(edgeSwitch).filter((_, kind) => graph.kind.includes(kind));
   if (report.edgeKinds.length > 1) byId("edge-key").append(make("b", {}, "Edges"), ...switches);
-  colorBy(module);
+  colorBy(colorings[0]);
   setUpSlider();
 }
 

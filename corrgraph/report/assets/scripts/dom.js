@@ -22,7 +22,12 @@ function swatch(shape, color) {
   return element;
 }
 
-const range = (count) => Array.from({ length: count }, (_, index) => index);
+function range(count) {
+  const numbers = new Array(count);
+  for (let index = 0; index < count; index++) numbers[index] = index;
+  return numbers;
+}
+
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const withCommas = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 const counted = (count, noun) => `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -12,6 +12,7 @@ function display(choice, stay) {
   }
   showDetails(choice);
   picture?.light(choice?.missing ? null : choice);
+  if (picture) describeEdges();
   if (stay || !choice) return;
   picture?.lookAtFocus();
   const explorer = document.querySelector(".explorer");
@@ -49,6 +50,7 @@ function setUpTables() {
 function setUpPrinting() {
   addEventListener("beforeprint", () => {
     for (const table of tables) table.showForPrint(Boolean(table.element.closest(".of-answer")));
+    detailTable?.showForPrint(false);
     if (picture) paintStill(byId("printed"), View.around(graph.placed, ...PRINTED_SIZE), picture.scene);
   });
   addEventListener("afterprint", () => tables.forEach((table) => table.show()));

@@ -2,14 +2,16 @@
 
 const PANEL_ROWS = 50, FIRST_HUBS = 12;
 
+let detailTable;  // the latest one in the panel
+
 const nodeColumn = (title, nodes) => ({ key: "variable", title, kind: "variable", values: nodes });
 
 /** A table whose first column's names can be copied. */
 function panelTable(data, options = {}) {
   const element = make("div"), [names] = data.columns;
-  const onclick = ({ target }) => copy(listText(table.rows.map((row) => graph.label(names.values[row]))), target);
+  const onclick = ({ target }) => copy(listText(detailTable.rows.map((row) => graph.label(names.values[row]))), target);
   const tools = [make("button", { className: "copy", onclick }, "Copy names")];
-  const table = new Table(element, data, { pageSize: PANEL_ROWS, tools, ...options });
+  detailTable = new Table(element, data, { pageSize: PANEL_ROWS, tools, ...options });
   return element;
 }
 
@@ -34,7 +36,7 @@ function partnerTable(node) {
   const cut = topK && data.nRows < data.nTotal;
   return [
     make("h4", {}, "Partners"),
-    ...(cut ? [note(`Its ${topK} strongest, and those for which it is among theirs.`)] : []),
+    ...(cut ? [note(`Its ${topK} strongest, and some others.`)] : []),
     panelTable({ ...data, file, source }, { facet: report.directed ? "role" : "kind" }),
   ];
 }
@@ -75,7 +77,7 @@ function missingDetails(text) {
   const sentence = nRows === nTotal
     ? [`None of the ${counted(nTotal, "variable")} has “${text}” in its name or annotations.`]
     : [`“${text}” is not among the ${withCommas(nRows)} best connected of ${counted(nTotal, "variable")}, `,
-      "for which the report has room. See ", ...restOf(graph.variables), " for the rest."];
+      "for which the report has room; ", ...restOf(graph.variables)];
   return [make("h3", {}, nRows === nTotal ? "No such name" : "Not in this report"), make("p", {}, ...sentence)];
 }
 
@@ -101,6 +103,7 @@ function showDetails(choice) {
       : choice.missing ? missingDetails(choice.missing) : variableDetails(choice.node);
     panel.replaceChildren(close, ...details);
   }
+  byId("spoken").textContent = choice ? [...panel.querySelectorAll("h3, h3 + p")].map((e) => e.textContent).join(". ") : "";
   panel.scrollTop = 0;
   if (hadFocus) panel.focus({ preventScroll: true });  // the button that had it is gone
 }

@@ -5,8 +5,9 @@ const PRINTED_WIDTH = 110;  // the letters that fit across a sheet
 
 /** Where the rows are that the report has no room for. */
 function restOf({ file, source }) {
-  if (report.files.includes(file)) return [make("a", { href: file }, file), ", beside this report,"];
-  return [make("code", {}, source), " in Python"];
+  if (!report.files.includes(file)) return [make("code", {}, source), " in Python has the rest."];
+  const rest = file === "hubs.csv" ? "every hub" : "the rest";
+  return [make("a", { href: file }, file), `, beside this report, has ${rest}.`];
 }
 
 const isBlank = ({ key, values }) => !key.startsWith("annotation") && values.length > 0 && values.every(Number.isNaN);
@@ -52,16 +53,19 @@ class Table {
 
   /** A button for each value of the facet, with its count, so that a rare kind of row is not overlooked. */
   chips() {
-    const counts = new Map();
-    for (const value of this.facet?.values ?? []) counts.set(value, (counts.get(value) ?? 0) + 1);
-    if (counts.size < 2 || counts.size > MOST_CHIPS) return [];
-    const chips = [...counts].map(([value, count]) => {
+    if (!this.facet) return [];
+    const { labels, values } = this.facet, counts = new Int32Array(labels.length);
+    for (let row = 0; row < values.length; row++) counts[values[row]]++;
+    const present = range(labels.length).filter((value) => counts[value]);
+    if (present.length < 2 || present.length > MOST_CHIPS) return [];
+    const chips = present.map((value) => {
       const onclick = ({ currentTarget }) => {
         this.choice = this.choice === value ? null : value;
         for (const chip of chips) chip.setAttribute("aria-pressed", chip === currentTarget && this.choice !== null);
         this.filter();
       };
-      const text = `${shownText(this.facet, value)} (${withCommas(count)})`;
+      const isCut = this.data.nTotal > this.data.nRows;  // a count would pass for the whole graph's
+      const text = shownText(this.facet, value) + (isCut ? "" : ` (${withCommas(counts[value])})`);
       return make("button", { className: "chip", "aria-pressed": false, onclick }, text);
     });
     return chips;
@@ -109,8 +113,9 @@ class Table {
     const filtered = this.rows.length < nRows ? ` that match, among ${withCommas(nRows)}` : "";
     this.count.replaceChildren(whole ?? `Showing ${withCommas(rows.length)} of ${withCommas(this.rows.length)}${filtered}.`);
     if (nTotal > nRows) {
-      const share = ` The report has room for ${withCommas(nRows)} of ${withCommas(nTotal)}; `;
-      this.count.append(share, ...restOf(this.data), " has the rest.");
+      const which = this.data.topK ? ` (each variable's ${this.data.topK} strongest)` : "";
+      this.count.append(` The report has room for ${withCommas(nRows)}${which} of ${withCommas(nTotal)}; `);
+      this.count.append(...restOf(this.data));
     }
   }
 
