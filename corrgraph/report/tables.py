@@ -58,6 +58,12 @@ class Table:
         return len(self.columns[0].values)
 
 
+def grouped(edges: pd.DataFrame, end: str, other_end: str, variables: Indices) -> list[Indices]:
+    """For each of the `variables`, the other ends of the edges that have it at this `end`."""
+    rows, others = edges.groupby(end).indices, edges[other_end].to_numpy()
+    return [others[rows.get(variable, [])] for variable in variables]
+
+
 def as_json(data: Any) -> str:
     """JSON that cannot end the script element that holds it."""
     return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")

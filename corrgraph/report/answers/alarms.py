@@ -10,7 +10,7 @@ from corrgraph._messages import counted
 from corrgraph._result.wording import percent
 from corrgraph.plot import style
 from corrgraph.report.answers.answer import Answer, plural
-from corrgraph.report.chart import Axis, Chart, Picture, Series, horizontal
+from corrgraph.report.chart import Axis, Chart, Picture, Series
 from corrgraph.report.headings import by_position, worded
 from corrgraph.report.tables import Column, Kind, Table
 
@@ -32,10 +32,10 @@ def _timeline(screen: RollingCorrelationScreen, windows: pd.DataFrame) -> list[P
     x = Axis("End of the window", last[0] - margin, last[-1] + margin, ticks=ticks)
 
     evidence = -np.log10(np.maximum(windows["pvalue"].to_numpy(), 1e-300))
-    bar = -np.log10(screen.summary()["alarm_level"])
+    bar = -np.log10(windows.get("alarm_level", screen.summary()["alarm_level"])) * np.ones(len(last))
     series = [
         Series(last, evidence, style.INK),
-        horizontal(x, bar, style.RED, "Level of an alarm"),
+        Series(np.r_[x.low, last, x.high], np.pad(bar, 1, "edge"), style.RED, "Level of an alarm", "dashes"),
         Series(last[alarm], evidence[alarm], style.RED, "Alarm", "dots"),
     ]
     y = Axis("Change, -log10 p", 0, 1.1 * np.nanmax(np.r_[evidence, bar]))
@@ -62,12 +62,14 @@ def _alarm_table(screen: RollingCorrelationScreen, alarms: pd.DataFrame, changes
     columns = [
         Column("from", "From", Kind.TEXT, first),
         Column("to", "To", Kind.TEXT, last),
-        *worded(screen, alarms, ["pvalue_adjusted"]),
+        *worded(screen, alarms, ["pvalue_adjusted", "pvalue_network"]),
         Column("n_pairs", "Changed pairs", Kind.COUNT, n_pairs),
         Column("members", "Variables, the most involved first", Kind.VARIABLES, involved),
     ]
     note = "Every alarm, in order of time."
-    note += " One without a changed pair is for a shift of the whole network." * bool((n_pairs == 0).any())
+    note += " An alarm may come from changed pairs, or from a shift of the whole network." * (
+        "pvalue_network" in alarms
+    )
     options = {"pageSize": len(alarms)}
     return Table("alarms", "Alarms", note, columns, len(alarms), "screen.windows()", "windows.csv", options)
 

@@ -8,7 +8,7 @@ from corrgraph._messages import counted
 from corrgraph.report.answers.answer import Answer, named, plural
 from corrgraph.report.answers.hubs import promise
 from corrgraph.report.network import held_edges
-from corrgraph.report.tables import Column, Kind, Table
+from corrgraph.report.tables import Column, Kind, Table, grouped
 
 MOST_LINKS = 100_000
 
@@ -21,9 +21,7 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
     n_positive = screen.degree_[responses] - n_negative
 
     def partners(sign: int) -> list[Indices]:
-        signed = links[np.sign(links["correlation"]) == sign]
-        rows, sources = signed.groupby("target").indices, signed["source"].to_numpy()
-        return [sources[rows.get(response, [])] for response in responses]
+        return grouped(links[np.sign(links["correlation"]) == sign], "target", "source", responses)
 
     by_response = [
         Column("variable", "Response", Kind.VARIABLE, responses),
