@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from corrgraph import SubgraphScreen
 from corrgraph._base import Array
 from corrgraph._messages import counted
 from corrgraph._result.result import Feature
@@ -28,8 +29,11 @@ def _hub_pvalues(screen: Screen) -> Picture:
         Series(np.arange(1, len(curve) + 1), curve, style.BLUE),
         horizontal(x, bar, style.GREY, f"p = {summary['alpha']:g}"),
     ]
+    claim = f"has at least {counted(summary['min_degree'], 'true edge')}"
+    if isinstance(screen, SubgraphScreen):
+        claim = f"lies in a {summary['shape']}"
     caption = (
-        f"The evidence that each variable has at least {counted(summary['min_degree'], 'true edge')}. "
+        f"The evidence that each variable {claim}. "
         f"Above the line, whatever the threshold: {counted((curve >= bar).sum(), 'variable')}."
     )
     return Chart(x, y, series).picture("Hub p-values", caption)
@@ -122,7 +126,7 @@ def pictures(screen: Screen, drawing: Drawing) -> list[Picture]:
         found.append(_phase_transition(screen))
     elif Feature.ONE_THRESHOLD in screen._result.features:
         found.append(_edges_and_noise(screen))
-    if is_signed(screen):
+    if is_signed(screen) and not isinstance(screen, SubgraphScreen):  # the curves are for a single pair
         found.append(_power(screen))
     if screen.n_edges_:
         found.append(_degrees(screen))

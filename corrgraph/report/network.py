@@ -184,7 +184,8 @@ class Network:
             f"which {summary['n_hubs']:,} of the {len(self.places):,} variables have."
         )
         if not summary["n_edges"]:
-            note = "None has an edge. Those that came nearest to one are first."
+            any_near = self._screen._result.hub_log_pvalues.min() < 0
+            note = "None has an edge." + " Those that came nearest to one are first." * bool(any_near)
         if self._n_annotations > MAX_ANNOTATIONS:
             note += f" Only the first {MAX_ANNOTATIONS} of {self._n_annotations:,} annotations are here."
         return note

@@ -1,5 +1,6 @@
 """Reports to look at, and the browsers to open them in."""
 
+import os
 import shutil
 
 import numpy as np
@@ -50,8 +51,11 @@ def _chromium(webdriver, downloads):
         pytest.skip("needs Chromium and chromedriver")
     options = webdriver.ChromeOptions()
     options.binary_location = program
-    for flag in ("headless=new", "no-sandbox", "host-resolver-rules=MAP * ~NOTFOUND"):
+    quiet = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic")
+    for flag in ("headless=new", "host-resolver-rules=MAP * ~NOTFOUND", *quiet):
         options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # without which it does not start as root
     options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     return webdriver.Chrome(options, webdriver.ChromeService(driver))
 

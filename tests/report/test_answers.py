@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import corrgraph
+from corrgraph.report.answers import shapes
 
 pytest.importorskip("selenium")
 
@@ -78,3 +79,73 @@ def test_every_alarm_is_listed_by_date(visit, written):
     assert len(alarms) == 17 and len(page.saved("#changes")) == len(screen.changes())
     page.click("#alarms .rest")
     assert page.table("#panel")["Variable"].tolist() == ["v0", "v1"]
+
+
+ARROW_WIDTHS = """
+(() => {
+  const context = picture.backdrop.getContext("2d"), [edge] = picture.scene.edges;
+  const [from, to] = [graph.source[edge], graph.target[edge]].map((node) => picture.view.place(node));
+  const inked = (near, far, node) => {
+    const share = (picture.view.radius(node) + 8) / Math.hypot(far[0] - near[0], far[1] - near[1]);
+    const corner = near.map((at, k) => (at + share * (far[k] - at) - 4) * devicePixelRatio);
+    const { data } = context.getImageData(...corner, 8 * devicePixelRatio, 8 * devicePixelRatio);
+    return data.reduce((sum, value) => sum + 255 - value, 0);
+  };
+  return [inked(from, to, graph.source[edge]), inked(to, from, graph.target[edge])];
+})()
+"""
+
+
+def test_lags_lead_with_leaders_and_followers_and_draw_arrows(visit, written):
+    X = noise(400, 8)
+    X["v0"] -= 2 * X["v5"].shift(2, fill_value=0)
+    X["v1"] += 0.5 * X["v5"].shift(1, fill_value=0)
+    X["v6"] += 0.5 * X["v7"]
+    page = visit(written(corrgraph.LaggedCorrelationScreen(min_lag=0, alpha=0.001, null="gaussian").fit(X)))
+    assert first_table(page) == "Leaders" and page.texts(".figures dd") == ["2", "1", "2", "1"]
+    assert "v5 (2)" in page.text(".headline") and "v5 leads v0 by 2 rows" in page.text(".headline")
+    assert page.saved("#leaders").iloc[:, [0, 1, 3]].to_numpy().tolist() == [["v5", 2, "v0; v1"]]
+    assert page.table("#followers").iloc[:, [0, 3]].to_numpy().tolist() == [["v0", "v5"], ["v1", "v5"]]
+    assert page.table("#edges").loc[0, ["Leader", "Follower", "Lag (rows)"]].tolist() == ["v5", "v0", "2"]
+    page.settle()
+    tail, head = page.inside(ARROW_WIDTHS)
+    assert head > 1.5 * tail > 0
+    for name, role in {"v5": "follower", "v0": "leader", "v6": "same time"}.items():
+        page.search(name)
+        assert set(page.table("#panel")["Role"]) == {role}
+
+
+def test_dependence_leads_with_what_correlation_misses(visit, written):
+    X = noise(300, 10)
+    X["v1"] += 3 * X["v0"] ** 2
+    X["v3"] -= 2 * X["v2"]
+    page = visit(written(corrgraph.DependenceScreen(alpha=0.001).fit(X)))
+    assert first_table(page) == "Missed by correlation" and "would miss 1 edge." in page.text(".headline")
+    assert page.table("#missed").iloc[:, :2].to_numpy().tolist() == [["v0", "v1"]]
+    falling = page.table("#edges").set_index("Variable").loc["v2"]
+    assert falling["Strength"].startswith("0.") and falling["Rank correlation"].startswith("\N{MINUS SIGN}0.")
+
+
+def test_blocks_have_strengths_without_a_sign(visit, written):
+    X = noise(100, 9)
+    X["v4"] -= 2 * X["v0"]
+    screen = corrgraph.CanonicalCorrelationScreen(alpha=0.001).fit(X, nodes=list("aaabbcccc"))
+    page = visit(written(screen))
+    page.search("a")
+    assert page.text(".headline").startswith("2 of 3 nodes") and not page.texts("#edge-key button")
+    assert page.table("#panel").iloc[0, :2].tolist() == ["b", f"{screen.edges()['correlation'][0]:.3f}"]
+    assert page.table("#hubs").set_index("Variable")["Channels"].to_dict() == {"a": "3", "b": "2", "c": "4"}
+
+
+def test_shapes_lead_with_their_copies(visit, written, monkeypatch):
+    X = noise(100, 30)
+    X.iloc[:, :4] += 2 * X.pop("v29").to_numpy()[:, None]
+    screen = corrgraph.SubgraphScreen(alpha=0.001, null="gaussian").fit(X)
+    page, truth = visit(written(screen)), screen.subgraphs()["members"]
+    assert first_table(page) == "Copies" and "4 of 29 variables lie in a triangle" in page.text(".headline")
+    assert page.saved("#copies")["Members"].tolist() == truth.map("; ".join).tolist() and len(truth) == 4
+    page.click("#copies .rest")
+    assert page.table("#panel")["Variable"].tolist() == list(truth[0])
+    monkeypatch.setattr(shapes, "MOST_COPIES", 3)
+    page = visit(written(screen))
+    assert page.text(".figures dd") == "over 3" and "more than these 3" in page.text(".of-answer")

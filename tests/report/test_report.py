@@ -110,3 +110,23 @@ def test_no_dot_lies_on_another_even_in_a_clique_with_a_tail():
     points, sizes = looks["x"].to_numpy() + 1j * looks["y"].to_numpy(), looks["size"].to_numpy()
     gaps = pd.DataFrame(np.abs(points[:, None] - points) - sizes[:, None] - sizes)
     assert len(looks) == 90 and gaps.mask(np.eye(90, dtype=bool)).min(axis=None) > 0
+
+
+@pytest.mark.parametrize("strength", [0, 3], ids=["empty", "linked"])
+@pytest.mark.parametrize("name", [name for name in corrgraph.__all__ if name.endswith("Screen")])
+def test_every_screen_has_the_same_answer_once_saved(name, strength, written, tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(160, 9))
+    values[:, :4] += strength * rng.normal(size=(160, 1))
+    values[1:, 4] += strength * values[:-1, 5]
+    own = {
+        "BipartiteCorrelationScreen": {"y": values[:, 0]},
+        "PredictiveCorrelationScreen": {"y": values[:, 0]},
+        "DifferentialCorrelationScreen": {"y": np.arange(160) % 2},
+        "CanonicalCorrelationScreen": {"nodes": list("aabbccdd")},
+    }
+    screen = getattr(corrgraph, name)(alpha=0.001, null="gaussian").fit(values[:, 1:], **own.get(name, {}))
+    screen.save(tmp_path / "screen")
+    fitted, saved = read(written(screen)), read(written(corrgraph.load(tmp_path / "screen")))
+    assert fitted.header.text == saved.header.text and bool(saved.select("#edges")) == bool(strength)
+    assert not re.search(r"Screen|_|\bnan\b", saved.header.text)

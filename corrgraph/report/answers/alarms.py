@@ -36,7 +36,7 @@ def _timeline(screen: RollingCorrelationScreen, windows: pd.DataFrame) -> list[P
     series = [
         Series(last, evidence, style.INK),
         Series(np.r_[x.low, last, x.high], np.pad(bar, 1, "edge"), style.RED, "Level of an alarm", "dashes"),
-        Series(last[alarm], evidence[alarm], style.RED, "Alarm", "dots"),
+        Series(last[alarm], evidence[alarm], style.RED, "Alarm" if alarm.any() else "", "dots"),
     ]
     y = Axis("Change, -log10 p", 0, 1.1 * np.nanmax(np.r_[evidence, bar]))
     caption = "Each window is tested against the rows before it."
@@ -97,11 +97,15 @@ def alarms_answer(screen: RollingCorrelationScreen) -> Answer:
             f"{counted(len(alarms), 'alarm')} in {counted(len(windows), 'window')}. "
             f"The strongest is for {first} to {last}."
         )
+    live = " in the first fit; the summary has that of the later windows" * bool(
+        summary.get("n_live_windows")
+    )
+    n_kept = len(screen._result.parts)
+    which = "any window" if n_kept == len(windows) else f"any of the last {n_kept:,} windows"
     explanation = (
-        "An alarm says that a window's correlations differ from those of the "
-        f"{summary['window']:,} rows before "
-        f"it. The chance of any false alarm is at most {percent(summary['alpha'])}. "
-        "The network has every pair that is an edge in any window."
+        "An alarm says that a window's correlations differ from those of the rows before it. "
+        f"The chance of any false alarm is at most {percent(summary['alpha'])}{live}. "
+        f"The network has every pair that is an edge in {which}."
     )
     return Answer(
         "Changes over time",

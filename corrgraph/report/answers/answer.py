@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from corrgraph._messages import listed
 from corrgraph.plot.style import shortened
 from corrgraph.report.chart import Picture
@@ -26,6 +28,10 @@ class Answer:
 
 def named(names: Iterable[Any]) -> str:
     return listed([shortened(name, 40) for name in names])
+
+
+def with_counts(counts: pd.Series) -> str:
+    return listed([f"{named([name])} ({count:,})" for name, count in counts.items()])
 
 
 def plural(count: int, noun: str) -> tuple[int, str]:

@@ -5,11 +5,11 @@ import pandas as pd
 
 from corrgraph import DifferentialCorrelationScreen
 from corrgraph._change.conditions import CHANGES, STATUSES
-from corrgraph._messages import counted, listed
+from corrgraph._messages import counted
 from corrgraph._result.wording import percent
 from corrgraph.plot import style
 from corrgraph.plot.drawing import STATUS_COLORS
-from corrgraph.report.answers.answer import Answer, named
+from corrgraph.report.answers.answer import Answer, with_counts
 from corrgraph.report.chart import Axis, Chart, Picture, Series
 from corrgraph.report.headings import by_position, condition_names, worded
 from corrgraph.report.tables import Column, Kind, Table
@@ -73,11 +73,9 @@ def conditions_answer(screen: DifferentialCorrelationScreen) -> Answer:
     changes, nodes = screen.changes(), _most_changed(screen)
     headline = f"No single link differs significantly between {before} and {after}."
     if len(changes):
-        involved = [f"{named([name])} ({count:,})" for name, count in nodes["n_changes"].head(3).items()]
         headline = (
             f"{counted(len(changes), 'link')} differ{'s' * (len(changes) == 1)} between {before} "
-            f"and {after}. "
-            f"Most involved: {listed(involved)}."
+            f"and {after}. Most involved: {with_counts(nodes['n_changes'].head(3))}."
         )
     explanation = f"The chance of any false change is at most {percent(summary['alpha'])}."
     if summary["control"] == "fdr":

@@ -5,7 +5,7 @@ import pandas as pd
 
 from corrgraph import LaggedCorrelationScreen
 from corrgraph._messages import counted
-from corrgraph.report.answers.answer import Answer, named, plural
+from corrgraph.report.answers.answer import Answer, named, plural, with_counts
 from corrgraph.report.answers.hubs import promise
 from corrgraph.report.headings import worded
 from corrgraph.report.network import held_edges
@@ -46,7 +46,8 @@ def lags_answer(screen: LaggedCorrelationScreen) -> Answer:
             f"In the strongest link, {leader} leads {follower} by {counted(best.lag, 'row')}, at "
             f"r\u00a0=\u00a0{best.correlation:+.2f}."
         )
-        headline = f"Leading the most others: {named(leaders.index[:3])}. " * bool(len(leaders)) + headline
+        if len(most := leaders["out_degree"].head(3).loc[lambda counts: counts > 1]):
+            headline = f"Leading the most others: {with_counts(most)}. {headline}"
     given = "own past" + " and its other drivers" * (summary["conditioning"] == "parents")
     explanation = (
         f"An arrow says that the leader's past predicts the follower beyond the follower's {given}, "

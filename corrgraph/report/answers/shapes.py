@@ -17,9 +17,9 @@ def shapes_answer(screen: SubgraphScreen) -> Answer:
     if len(copies):
         headline = (
             f"{n_inside:,} of {variables} lie in a {shape}. The strongest joins "
-            f"{', '.join(named([name]) for name in copies['members'].iloc[0])}."
+            f"{named(copies['members'].iloc[0])}."
         )
-        explanation = f"The network has the edges of every {shape}, and no others. {screen._promise()}"
+        explanation = f"The network has only the edges of these shapes. {screen._promise()}"
     members = [screen.variables_.get_indexer(list(names)) for names in copies["members"]]
     columns = [
         Column("members", "Members", Kind.VARIABLES, members),

@@ -1,7 +1,7 @@
 // Names on the picture. None covers another, and more come in as the dots move apart.
 
 const FONT = "12px system-ui, sans-serif", BOLD = `600 ${FONT}`, LINE = 15;
-const MOST_LABELS = 350, MOST_TRIED = 2500, LONGEST_LABEL = 26;
+const MOST_LABELS = 350, MOST_TRIED = 2500, LONGEST_LABEL = 26, FEW_EDGES = 12;
 const DIRECTIONS = [[0, -1], [0, 1], [1, 0], [-1, 0], [0.8, -0.8], [-0.8, -0.8], [0.8, 0.8], [-0.8, 0.8]];
 
 const overlap = (a, b, gap) =>
@@ -11,12 +11,23 @@ const covers = (label, view, node) =>
   Math.abs(label.x - view.across(graph.x[node])) < label.half + view.radius(node) / 2
   && Math.abs(label.y - view.down(graph.y[node])) < (LINE + view.radius(node)) / 2;
 
+/** The directions, with below before above where a name above would hide the dot's few edges or arrows. */
+function directionsFor(node) {
+  if (graph.degree[node] > FEW_EDGES) return DIRECTIONS;
+  let lean = 0;
+  for (const edge of graph.edgesOf(node)) {
+    const other = graph.otherEnd(edge, node), up = graph.y[other] - graph.y[node];
+    lean += (up / Math.hypot(graph.x[other] - graph.x[node], up)) ** 3 || 0;
+  }
+  return lean > 0 ? [DIRECTIONS[1], DIRECTIONS[0], ...DIRECTIONS.slice(2)] : DIRECTIONS;
+}
+
 /** A place beside the dot that `isFree`. A name that `must` be shown may lie farther off, on a line. */
 function findPlace(context, view, node, must, isFree) {
   const text = shortened(graph.label(node), LONGEST_LABEL), half = context.measureText(text).width / 2 + 2;
-  const [dotX, dotY] = view.place(node), radius = view.radius(node);
+  const [dotX, dotY] = view.place(node), radius = view.radius(node), directions = directionsFor(node);
   for (const away of must ? [1, 16, 34, 56, 84, 120] : [1]) {
-    for (const [right, down] of must ? DIRECTIONS : DIRECTIONS.slice(0, 2)) {
+    for (const [right, down] of must ? directions : directions.slice(0, 2)) {
       const x = dotX + right * (radius + away) + Math.sign(right) * half;
       const y = dotY + down * (radius + away) + Math.sign(down) * LINE / 2;
       const label = { node, text, x, y, half, must, onLine: away > 1 };

@@ -83,7 +83,8 @@ function missingDetails(text) {
 
 function welcome() {
   if (!graph.edges.nTotal) return [note("There is no edge to draw. A search tells whether a variable was in the data.")];
-  const hubs = graph.placed.slice(0, FIRST_HUBS), { degree, module } = graph.variables.by;
+  const hubs = graph.placed.slice(0, FIRST_HUBS).filter((node) => graph.degree[node]);
+  const { degree, module } = graph.variables.by;
   const columns = [nodeColumn("Variable", hubs), taken(degree, hubs), taken(module, hubs)], table = make("div");
   new Table(table, { title: "Best connected", columns, nRows: hubs.length }, { pageSize: FIRST_HUBS });
   return [
