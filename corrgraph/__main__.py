@@ -2,7 +2,7 @@
 
 import sys
 
-from corrgraph.cli import main
+from corrgraph.cli.process import run_process
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_process())

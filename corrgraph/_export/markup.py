@@ -92,17 +92,22 @@ def first_and_all(edge_tables: Iterable[pd.DataFrame]) -> tuple[pd.DataFrame, It
     return first.iloc[:0].drop(columns=["source", "target"]), small
 
 
+def _channels(color: Any) -> list[int]:
+    """Red, green and blue from 0 to 255. Only a colour that is not plain hex loads matplotlib."""
+    if isinstance(color, str) and re.fullmatch("#[0-9a-fA-F]{6}", color):
+        return list(bytes.fromhex(color[1:]))
+    from matplotlib.colors import to_rgb
+
+    return [round(255 * share) for share in to_rgb(color)]
+
+
 def looks(appearance: pd.DataFrame) -> dict[str, pa.Array]:
     """`x`, `y`, `size`, `r`, `g` and `b` as text, null where they are not given."""
     if unknown := set(appearance.columns) - {"x", "y", "size", "color"}:
         raise ValueError(f"appearance takes x, y, size and color, not {min(unknown)!r}.")
     table = appearance.reindex(columns=["x", "y", "size", "color"])
     codes, colors = pd.factorize(table.pop("color"))
-    channels = np.zeros((0, 3), int)
-    if len(colors):
-        from matplotlib.colors import to_rgb
-
-        channels = np.rint(255 * np.array([to_rgb(color) for color in colors])).astype(int)
+    channels = np.array([_channels(color) for color in colors], int).reshape(-1, 3)
     places = pa.array(codes, mask=codes < 0)
     found = {name: texts(column.astype(float)) for name, column in table.items()}
     return found | {name: texts(pd.Series(channels[:, k])).take(places) for k, name in enumerate("rgb")}

@@ -115,13 +115,14 @@ def test_no_dot_lies_on_another_even_in_a_clique_with_a_tail():
 @pytest.mark.parametrize("strength", [0, 3], ids=["empty", "linked"])
 @pytest.mark.parametrize("name", [name for name in corrgraph.__all__ if name.endswith("Screen")])
 def test_every_screen_has_the_same_answer_once_saved(name, strength, written, tmp_path):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     values = rng.normal(size=(160, 9))
     values[:, :4] += strength * rng.normal(size=(160, 1))
     values[1:, 4] += strength * values[:-1, 5]
+    response = values[:, 0] + strength * values[:, 8]
     own = {
-        "BipartiteCorrelationScreen": {"y": values[:, 0]},
-        "PredictiveCorrelationScreen": {"y": values[:, 0]},
+        "BipartiteCorrelationScreen": {"y": response},
+        "PredictiveCorrelationScreen": {"y": response},
         "DifferentialCorrelationScreen": {"y": np.arange(160) % 2},
         "CanonicalCorrelationScreen": {"nodes": list("aabbccdd")},
     }

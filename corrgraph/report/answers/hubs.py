@@ -21,7 +21,7 @@ def hubs_answer(screen: Screen, kind: str, meaning: str = "", noun: str = "varia
     if screen.n_edges_:
         headline = f"{n_linked:,} of {counted(len(screen.variables_), noun)} are linked."
         headline += f" The best connected: {named(best)}." * bool(len(best))
-    figures = [
+    figures: list[tuple[int | str, str]] = [
         plural(screen.n_edges_, "edge"),
         plural(screen.summary()["n_hubs"], "hub"),
         (size_text(screen.threshold_), "threshold on |r|" if is_signed(screen) else "threshold"),
