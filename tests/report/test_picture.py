@@ -84,6 +84,16 @@ def test_the_zoom_buttons_part_the_dots_and_bring_in_names(page, screen):
     assert page.labels() == labels
 
 
+def test_a_search_drops_the_hover_and_the_buttons_zoom_about_the_chosen_dot(page):
+    page.pointer(*page.dots()["g13"]).perform()
+    assert page.find("#tip").is_displayed()
+    page.press("/", "g150", Keys.ENTER)
+    assert not page.find("#tip").is_displayed()
+    before, distance = page.dots()["g150"], spread(page)[0]
+    page.click("#zoom-in")
+    assert page.dots()["g150"] == pytest.approx(before, abs=0.5) and spread(page)[0] > 1.5 * distance
+
+
 def test_the_wheel_zooms_about_the_pointer_after_a_click_and_a_drag_moves(page):
     from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 

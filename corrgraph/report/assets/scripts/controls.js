@@ -16,7 +16,11 @@ function describeEdges() {
   const allLinked = graph.size === graph.variables.nTotal
     && graph.degree.every((degree, node) => !degree || graph.isPlaced(node));
   if (nLeftOut) parts.push(`Leaves out ${counted(nLeftOut, "variable")} with ${allLinked ? "no edge" : "few edges or none"}.`);
-  if (picture.scene.focus) parts.push(`Lights ${counted(picture.scene.focus.edges.length, "edge")} of the choice.`);
+  const { focus } = picture.scene;
+  if (focus) {
+    const whose = focus.node === undefined ? "edges among the members" : `of its ${counted(graph.degree[focus.node], "edge")}`;
+    parts.push(`Lit: ${withCommas(focus.edges.length)} ${whose}.`);
+  }
   parts.push("A larger dot has more edges.");
   if (report.directed) parts.push("An arrow points from leader to follower.");
   byId("network-note").textContent = parts.join(" ");

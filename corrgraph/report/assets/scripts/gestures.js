@@ -45,7 +45,6 @@ function followPointer(canvas) {
     pressed.set(event.pointerId, [x, y]);
     travelled += Math.hypot(x - last[0], y - last[1]);
     if (travelled < SHORTEST_DRAG) return;
-    showTip(null);
     const other = [...pressed].find(([id]) => id !== event.pointerId)?.[1];
     const span = ([a, b]) => Math.hypot(a - other[0], b - other[1]) + 1;
     if (other) picture.zoom(span([x, y]) / span(last), ...other);
@@ -67,7 +66,6 @@ function followPointer(canvas) {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1);
     picture.zoom(Math.exp(-clamp(pixels, -200, 200) / 350), ...placeOf(event));
-    showTip(null);
   }, { passive: false });
 }
 
@@ -86,7 +84,6 @@ function followKeys(canvas) {
     const action = actions[event.key.toLowerCase()];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    showTip(null);
     action();
   };
 }

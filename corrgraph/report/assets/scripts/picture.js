@@ -56,6 +56,7 @@ class Picture {
 
   look(view) {
     this.view = view;
+    showTip(null);  // another dot, or none, is now under the pointer
     if (this.cost < SLOW) return this.repaint();
     // Stretch the last painting for now, and paint afresh once the view rests.
     clearTimeout(this.timer);
@@ -71,8 +72,12 @@ class Picture {
     this.look(view);
   }
 
-  zoom(factor, x = this.view.width / 2, y = this.view.height / 2) {
-    this.look(this.view.zoomed(clamp(this.view.scale * factor, this.whole().scale / 2, CLOSEST), x, y));
+  /** About a point, or else the chosen dot if it is in view, or else the centre. */
+  zoom(factor, ...point) {
+    const { view } = this, node = this.scene.focus?.node;
+    const [x, y] = point.length ? point
+      : node !== undefined && view.shows(node) ? view.place(node) : [view.width / 2, view.height / 2];
+    this.look(view.zoomed(clamp(view.scale * factor, this.whole().scale / 2, CLOSEST), x, y));
   }
 
   hover(node) {
