@@ -20,6 +20,11 @@ from corrgraph.screens.base import Screen
 
 MAX_BYTES, ANSWER_ROOM = 9_500_000, 1_000_000  # the second is for each table of the answer
 MAX_STATEMENTS, LONGEST_STATEMENT = 100, 1000
+MODULE_FILES = {
+    "variables.csv": "each variable's membership",
+    "eigengenes.csv": "each sample's eigengenes",
+    "traits.csv": "the modules' correlations with the traits",
+}
 STYLES = ("page", "explorer", "print")
 SCRIPTS = (
     *("dom", "columns", "saving", "table", "graph", "view", "labels", "paint", "picture", "gestures"),
@@ -110,6 +115,7 @@ def write_report(
             answer=answer,
             n_edges=screen.n_edges_,
             n_modules=network.modules["nTotal"],
+            module_files={name: holds for name, holds in MODULE_FILES.items() if name in files},
             hubs_note=network.hubs_note,
             account=_statements(map(reword, summary.lines)),
             statements=_statements(statements),

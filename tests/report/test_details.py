@@ -126,6 +126,13 @@ def test_a_cut_table_says_where_the_rest_is(visit, written, screen, monkeypatch)
     assert "screen.edges() in Python" in visit(written(screen)).text("#edges .count")
 
 
+def test_the_files_of_modules_and_of_all_variables_are_linked(visit, written, screen, monkeypatch):
+    monkeypatch.setattr(network, "MAX_VARIABLES", 210)
+    page = visit(written(screen, files=["hubs.csv", "variables.csv", "traits.csv"]))
+    assert page.texts("#hubs a") == ["variables.csv"]
+    assert page.texts("#modules-section a") == ["variables.csv", "traits.csv"]
+
+
 def test_long_text_leaves_fewer_rows_and_not_a_larger_file(visit, written):
     rng = np.random.default_rng(0)
     values = np.repeat(rng.normal(size=(30, 500)), 2, axis=1) + 0.01 * rng.normal(size=(30, 1000))

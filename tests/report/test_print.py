@@ -1,6 +1,7 @@
 """The report on paper."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -35,3 +36,11 @@ def test_it_prints_whole_on_a4(visit, written, screen, tmp_path):
     left, top, bottom = (round(2 * float(key[side])) for side in ("xmin", "ymin", "ymax"))
     assert np.abs(pixels[top:bottom, left - 30 : left] - colors.to_rgb(NEGATIVE)).sum(2).min() < 0.05
     assert (np.abs(pixels[:top] - colors.to_rgb("#0072b2")).sum(2) < 0.05).sum() > 2000
+
+
+def test_a_long_table_has_its_headings_on_every_sheet(page, tmp_path):
+    for _ in range(2):
+        page.click("#edges .more")
+    sheets = poppler("pdftotext", "-layout", page.printed(tmp_path), "-").decode().split("\f")
+    headed = [sheet for sheet in sheets if re.search(r"Partner +Correlation +Adjusted p", sheet)]
+    assert len(page.table("#edges")) == 250 and len(headed) >= 4

@@ -5,6 +5,7 @@ const PRINTED_WIDTH = 110;  // the letters that fit across a sheet
 
 /** Where the rows are that the report has no room for. */
 function restOf({ file, source }) {
+  if (file === "hubs.csv" && report.files.includes("variables.csv")) file = "variables.csv";
   if (!report.files.includes(file)) return [make("code", {}, source), " in Python has the rest."];
   const rest = file === "hubs.csv" ? "every hub" : "the rest";
   return [make("a", { href: file }, file), `, beside this report, has ${rest}.`];
