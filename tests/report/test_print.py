@@ -42,5 +42,5 @@ def test_a_long_table_has_its_headings_on_every_sheet(page, tmp_path):
     for _ in range(2):
         page.click("#edges .more")
     sheets = poppler("pdftotext", "-layout", page.printed(tmp_path), "-").decode().split("\f")
-    headed = [sheet for sheet in sheets if re.search(r"Partner +Correlation +Adjusted p", sheet)]
+    headed = [sheet for sheet in sheets if re.search(r"Variable +Partner +Correlation", sheet)]
     assert len(page.table("#edges")) == 250 and len(headed) >= 4

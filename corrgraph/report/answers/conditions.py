@@ -51,7 +51,8 @@ def _most_changed(screen: DifferentialCorrelationScreen) -> pd.DataFrame:
     nodes["n_changes"] = nodes[[f"n_{status}" for status in CHANGES]].sum(axis=1)
     rewired = nodes.get("pvalue_rewiring", 1.0) <= screen.summary()["alpha"]
     nodes = nodes[(nodes["n_changes"] > 0) | rewired]
-    return nodes.sort_values(["n_changes", "pvalue_change"], ascending=[False, True], kind="stable")
+    evidence = [key for key in ("pvalue_rewiring", "pvalue_change") if key in nodes]
+    return nodes.sort_values(evidence, kind="stable").sort_values("n_changes", ascending=False, kind="stable")
 
 
 def _before_and_after(screen: DifferentialCorrelationScreen) -> Picture:
@@ -82,7 +83,7 @@ def conditions_answer(screen: DifferentialCorrelationScreen) -> Answer:
         explanation = f"At most {percent(summary['alpha'])} of the changes are expected to be false."
     if (overall := summary.get("pvalue_network")) is not None:
         verdict = "differs" if overall <= summary["alpha"] else "does not differ significantly"
-        explanation += f" The network as a whole {verdict} (p = {overall:.2g})."
+        headline += f" The network as a whole {verdict} (p = {overall:.2g})."
     meanings = [
         ("gained", f"An edge in {after} only, and the difference is significant."),
         ("lost", f"An edge in {before} only, and the difference is significant."),
@@ -96,6 +97,8 @@ def conditions_answer(screen: DifferentialCorrelationScreen) -> Answer:
     keys = ("variable", "n_gained", "n_lost", "n_changed", "pvalue_change", "pvalue_rewiring")
     columns = worded(screen, nodes, (*keys, "degree_before", "degree_after"))
     note = "By their number of changes. The p of change is that of a variable's strongest one."
+    if "pvalue_rewiring" in nodes:
+        note += " The p of rewiring is for all its correlations together, edges or not."
     rewired = Table(
         "rewired", "Variables that changed", note, columns, len(nodes), "screen.nodes()", "hubs.csv"
     )

@@ -48,10 +48,13 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
         )
     predictive = isinstance(screen, PredictiveCorrelationScreen)
     meaning = "A link says that the variable helps to predict the response; r is its scaled coefficient. "
+    explanation = meaning * predictive + promise(screen)
+    if predictive and not len(graph):  # the power of a plain correlation says nothing of a regression
+        explanation = "A response that follows many variables at once may have no single significant one."
     return Answer(
         "Predictors of responses" if predictive else "Links to responses",
         headline,
-        meaning * predictive + promise(screen),
+        explanation,
         [plural(n_positive.sum(), "positive link"), plural(n_negative.sum(), "negative link")],
         tables=[table] if len(graph) else [],
         leads_with_edges=True,
