@@ -36,6 +36,7 @@ nav:
       - two-sets.md
       - change.md
       - communities.md
+      - report.md
       - plots.md
       - gephi.md
       - large-jobs.md
