@@ -27,6 +27,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - guides.md
   - which-screen.md
   - Tasks:
       - command.md
@@ -35,10 +36,16 @@ nav:
       - partial.md
       - two-sets.md
       - change.md
+      - lags.md
+      - channels.md
+      - dependence.md
+      - subgraphs.md
       - communities.md
       - report.md
       - plots.md
+      - report.md
       - gephi.md
+      - saving.md
       - large-jobs.md
   - Case studies:
       - cases/index.md
@@ -51,6 +58,7 @@ nav:
       - cases/spammers.md
   - Reference:
       - statistics.md
+      - evidence.md
       - experiments.md
       - performance.md
       - wgcna.md
