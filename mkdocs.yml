@@ -41,6 +41,7 @@ nav:
       - dependence.md
       - subgraphs.md
       - communities.md
+      - report.md
       - plots.md
       - report.md
       - gephi.md
