@@ -11,6 +11,9 @@ LARGEST = 0.999
 FARTHEST_THRESHOLD = 8
 # Pieces of a chain or a grid touch along few of their pairs, and say nothing of the rest.
 LEAST_CONTACT = 0.05
+# Where all pairs are edges, the pieces of one module are this much more alike than where few are. Modules
+# under a broad factor, such as sectors of a market, are there as alike as those sparse pieces.
+DENSE_EXCESS = 0.15
 
 
 def _summed(weights: sparse.csr_array, groups: Indices) -> sparse.csr_array:
@@ -52,7 +55,7 @@ def _similarities(totals: list[sparse.csr_array], sizes: Indices, threshold: flo
         for part in (first, second, slice(count, None))
     )
     applies = (threshold < FARTHEST_THRESHOLD * spread) & (plain > LEAST_CONTACT)
-    return first, second, np.maximum(plain, ratios(*means) * applies)
+    return first, second, np.maximum(plain, ratios(*means) * applies) - DENSE_EXCESS * (edges / pairs)[count:]
 
 
 def merge_alike(groups: Indices, adjacency: sparse.csr_array, limit: float) -> Indices:
