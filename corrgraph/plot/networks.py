@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from corrgraph._base import Array
+from corrgraph._change.conditions import CHANGES
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
 from corrgraph.screens.base import Screen
@@ -106,7 +107,7 @@ def network(
     widths = np.clip(0.2 * UNIT * scale, 0.3, 2) * (0.3 + np.abs(edges["correlation"].to_numpy()))
     for kind, color, rows in drawing.edge_kinds():
         lines = LineCollection(list(points[ends[rows]]), colors=color, linewidths=widths[rows], zorder=1)
-        lines.set(alpha=edge_opacity(len(edges)), rasterized=large)
+        lines.set(alpha=edge_opacity(len(rows) if kind in CHANGES else len(edges)), rasterized=large)
         ax.add_collection(lines)
         handles.append(Line2D([], [], color=color, label=f"{kind} edge"))
     if screen.is_directed():

@@ -12,7 +12,6 @@ from scipy import signal, stats
 from sklearn.utils import estimator_checks
 
 from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, analysis, plot, report
-from corrgraph._change import fisher_z
 from corrgraph._change.permutation import MaxTNull, Permutation
 
 LABELS = np.repeat(["Q4", "Q1"], [90, 110])
@@ -76,8 +75,7 @@ def test_an_ordered_categorical_says_which_is_before(planted):
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
-def test_the_gaussian_null_is_fishers_test(gaps, rng, monkeypatch):
-    monkeypatch.setattr(fisher_z, "TILE", 7)
+def test_the_gaussian_null_is_fishers_test(gaps, rng):
     X = modules(200, 20, rng)
     X[:90, :10] += 3 * rng.normal(size=(90, 1))
     X = pd.DataFrame(np.where(rng.random(X.shape) < gaps * (np.arange(20) % 3 == 0), np.nan, X))

@@ -1,0 +1,69 @@
+"""The command's tables of modules, and its networks by cell type."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from corrgraph import analysis
+from corrgraph.cli import main
+
+
+@pytest.fixture
+def cells(tmp_path, monkeypatch):
+    """A module of six in all cells, of which two are reversed, and a pair that is linked in B cells alone."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("corrgraph.report.page.pictures", lambda *_: [])
+    rng = np.random.default_rng(0)
+    X, factor = rng.normal(size=(123, 10)), rng.normal(size=123)
+    X[:, :6] += np.outer(factor, [2, 2, 2, 2, -2, -2])
+    X[:60, 7] += 3 * X[:60, 6]
+    table = pd.DataFrame(X, pd.Index([f"c{7 * k % 123}" for k in range(123)], name="cell")).add_prefix("g")
+    table.to_csv("data.csv")
+    kinds = np.repeat(["../B", "=T", "rare"], [60, 60, 3])
+    pd.DataFrame({"kind": kinds, "=size": factor}, table.index).to_csv("sheet.csv")
+    return table
+
+
+def run(words):
+    return main(["screen", "data.csv", "--variables", "columns", "--out", "out", *words.split()])
+
+
+def test_variables_eigengenes_and_traits(cells):
+    assert run("--samples sheet.csv --traits =size,kind --signed --min-size 3") == 0
+    variables, eigengenes = (
+        pd.read_csv(f"out/{name}.csv", index_col=0) for name in ("variables", "eigengenes")
+    )
+    labels = [0] * 4 + [-1] * 6
+    assert variables["community"].tolist() == labels and eigengenes.index.equals(cells.index)
+    np.testing.assert_allclose(eigengenes, analysis.Eigengenes(labels=labels).fit_transform(cells))
+    np.testing.assert_allclose(
+        variables["membership_0"], cells.corrwith(eigengenes["eigengene_0"]), atol=1e-4
+    )
+    assert variables["membership"].dropna().equals(variables["membership_0"][:4])
+    traits = pd.read_csv("out/traits.csv")
+    assert traits.query("pvalue_adjusted <= 0.05")["trait"].tolist() == ["'=size"] and len(traits) == 4
+    assert run("--min-size 20") == 0  # no module is left, and the traits of the earlier run go
+    assert not Path("out/traits.png").exists() and pd.read_csv("out/eigengenes.csv").shape == (123, 1)
+
+
+def test_a_network_for_each_kind_of_cell(cells, capsys):
+    assert run("--samples sheet.csv --by kind") == 0
+    networks = pd.read_csv("out/networks.csv")
+    assert networks["value"].tolist() == ["../B", "'=T", "rare"] and "at least" in networks["note"][2]
+    assert sorted(path.name for path in Path("out").iterdir() if path.is_dir()) == ["by-_B", "by-_T"]
+    edges = [pd.read_csv(f"out/{folder}/edges.csv") for folder in networks["folder"][:2]]
+    assert ["g6" in set(own["source"]) for own in edges] == [True, False]
+    assert [len(own) for own in edges] == networks["n_edges"][:2].tolist()
+
+    kept = Path("out/by-_B/edges.csv").read_bytes()
+    Path("out/by-_T/hubs.csv").write_text("mine")
+    assert run("--samples sheet.csv --by kind --alpha 1e-9") == 1 and "was edited" in capsys.readouterr().err
+    assert Path("out/by-_B/edges.csv").read_bytes() == kept
+
+
+def test_a_window_as_a_duration(cells):
+    cells.set_axis(pd.date_range("2024-01-01", periods=123, freq="min", name="time")).to_csv("data.csv")
+    assert run("--window 30min --step 30min --baseline 1h") == 0
+    assert pd.read_csv("out/windows.csv")["stop"].tolist() == [30, 60, 90, 120, 123]
