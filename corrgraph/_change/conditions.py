@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import Array, Floats, Mask
-from corrgraph._change.findings import Comparison
+from corrgraph._change.findings import CLEAR, Comparison
 from corrgraph._change.scores import mean_correlation
 from corrgraph._data.design import aligned
 from corrgraph._data.table import Data
@@ -25,7 +25,6 @@ CHANGES = ("gained", "lost", "changed")
 STATUSES = (*CHANGES, "persistent", "undecided")
 SIDES = ("before", "after")
 STRONG = 0.5  # the size of correlation that the summary counts as strong
-CLEAR = 2.576  # standard errors; a link that is gone seems reversed by this much once in 200 times
 WAYS_IN = 3  # a pair joins the graph by being an edge before, or after, or by its change alone
 
 

@@ -28,6 +28,7 @@ from corrgraph._scores.covariates import leading_factors
 ALMOST_CERTAIN = np.log(0.999)
 RANKING = 1000  # multiplications that take as long as ranking one value
 MODULE_LEVEL = 0.01  # the p-values of modules are settled down to here by draws
+CLEAR = 2.576  # standard errors, which chance reaches once in a hundred times
 MOST_INVOLVED = 50  # variables that are named for a shift of the network
 
 
@@ -122,8 +123,11 @@ class Comparison:
             zip(self.directions, self.shifts, strict=True), key=lambda both: abs(both[1].whole)
         )
         parts = direction.weights * (shift.sums[1] - shift.sums[0]) * np.sign(shift.whole)
-        foremost = np.argsort(-parts, kind="stable")[:MOST_INVOLVED]
-        return self.test.nodes[foremost[parts[foremost] >= parts.max() / 3]]
+        own = direction.shift(self.test.observed, self.test.after, self.permutation.units, each=True).members
+        foremost = np.argsort(-parts, kind="stable")
+        named = (parts >= parts.max() / 3) & (np.abs(own) >= CLEAR)
+        named[foremost[:2]] = True
+        return self.test.nodes[foremost[named[foremost]][:MOST_INVOLVED]]
 
     def of_variables(self, n_nodes: int) -> Floats:
         """Each variable's family-wise log p-value of a change in its correlation with any direction."""

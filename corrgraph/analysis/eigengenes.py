@@ -218,11 +218,11 @@ class Modules(NamedTuple):
         """Those of some variables with the eigengenes, each over the samples that both have."""
         scores, seen = split_gaps(self.scores.T.copy())
         right = scores, np.ones(scores.shape, bool) if seen is None else seen
-        found = np.empty((len(columns), len(scores)))
+        found, centred = np.empty((len(columns), len(scores))), self.scores - self.scores.mean(0)
         for places, piece in Residuals.fit(self.samples, columns).pieces(self.samples):
-            # Complete residuals and their scores have mean 0, so a product serves. It is NaN beside a gap.
-            lengths = np.outer(np.linalg.norm(piece, axis=1), np.linalg.norm(self.scores, axis=0))
-            own = np.clip(piece @ self.scores / np.where(lengths > 0, lengths, np.nan), -1, 1)
+            # Complete residuals have mean 0, so a product serves. It is NaN beside a gap.
+            lengths = np.outer(np.linalg.norm(piece, axis=1), np.linalg.norm(centred, axis=0))
+            own = np.clip(piece @ centred / np.where(lengths > 0, lengths, np.nan), -1, 1)
             if (unknown := np.isnan(own)).any():
                 left = np.nan_to_num(piece), np.isfinite(piece)
                 own[unknown] = pair_correlations(left, right, *map(np.ascontiguousarray, unknown.nonzero()))[

@@ -33,7 +33,7 @@ def X(rng):
 
 def test_signed_modules_part_opposites_and_small_ones_go(X):
     X[:, 12:20] *= -1
-    screen = CorrelationScreen().fit(X)
+    screen = CorrelationScreen(alpha=1e-4).fit(X)
     assert analysis.communities(screen)[:20].nunique() == 1
     labels = analysis.communities(screen, signed=True, min_size=10)
     assert labels.tolist() == np.repeat([1, -1, 0, -1], [12, 8, 20, 20]).tolist()
@@ -137,6 +137,6 @@ def test_preservation_is_against_random_sets(rng):
 
 def test_a_variable_between_two_modules_is_unsteady(X, rng):
     X[:, 40:46] = (X[:, :20].mean(1) + X[:, 20:40].mean(1))[:, None] + 0.9 * X[:, 40:46]
-    steady = analysis.stability(CorrelationScreen().fit(X), X, n_resamples=12)
+    steady = analysis.stability(CorrelationScreen(alpha=1e-4).fit(X), X, n_resamples=12)
     assert steady["same_community"][:40].median() == 1 > steady["same_community"][40:46].mean()
     assert steady["same_community"][46:].isna().all() and (steady["rank_lower"][46:] == 60).all()

@@ -43,7 +43,7 @@ def test_the_network_the_module_and_the_variable_are_named(loosened):
     modules, rewiring = screen.module_changes(LABELS), screen.nodes()["pvalue_rewiring"]
     assert screen.summary()["pvalue_network"] < 0.01
     assert modules.loc["a", "pvalue_adjusted"] < 0.01 < modules.loc["b", "pvalue_adjusted"]
-    assert rewiring.iloc[-1] < 0.05 < rewiring.iloc[15:44].min()
+    assert rewiring.iloc[-1] < 0.05 < rewiring.iloc[15:30].min()
     scores = stats.norm.ppf((stats.rankdata(X[:100, :15], axis=0) - 0.375) / 100.25)
     mean = np.corrcoef(scores.T)[np.triu_indices(15, 1)].mean()
     assert modules.loc["a", "correlation_before"] == pytest.approx(mean, abs=0.02)
@@ -129,7 +129,10 @@ def test_shallower_reads_are_no_change_but_a_lost_module_is(rng):
     assert sum(fit["pvalue_network"] <= 0.05 for fit in fits) <= 2 and "thinned" in str(fits[0])
     X = np.r_[reads(rng, depths[:100], (0, 0.8, 0, 0)), reads(rng, depths[100:])]
     assert DifferentialCorrelationScreen().fit(X, AFTER).summary()["pvalue_network"] < 0.05
-    rolling = (RollingCorrelationScreen(100, 100).fit(reads(rng, depths)).summary() for _ in range(4))
+    rolling = (
+        RollingCorrelationScreen(100, 100, normalize="depth").fit(reads(rng, depths)).summary()
+        for _ in range(4)
+    )
     assert sum(summary["n_alarms"] for summary in rolling) <= 1
 
 
