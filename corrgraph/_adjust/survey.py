@@ -24,10 +24,8 @@ class Survey(NamedTuple):
 
 
 @compiled_sums
-def _measure(units: Floats) -> tuple[Array, Array, Array, Array]:
+def _measure(units: Floats, bits: Array, largest: Array, lagged: Floats, ties: Array, monotone: Mask) -> None:
     count, n = units.shape
-    largest, lagged, ties = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
-    bits, monotone = units.view(np.int64), np.empty(count, np.bool_)
     for i in range(count):
         # Floats of one sign order as their bits do, and integer maxima vectorise.
         high = low = at_high = at_low = rises = falls = 0
@@ -46,12 +44,13 @@ def _measure(units: Floats) -> tuple[Array, Array, Array, Array]:
             second += units[i, k + 2] * units[i, k]
         largest[i], lagged[i], ties[i] = max(high, low), max(abs(first), abs(second)), max(at_high, at_low)
         monotone[i] = min(rises, falls) == 0
-    return largest.view(np.float64), lagged, ties, monotone
 
 
 def survey(units: Floats, present: Mask | None) -> Survey:
     count = np.full(len(units), units.shape[1]) if present is None else present.sum(1)
-    return Survey(count, *_measure(units))
+    found = Survey(count, *(np.empty(len(units), kind) for kind in (float, float, int, bool)))
+    _measure(units, units.view(np.int64), found.peak.view(np.int64), *found[2:])
+    return found
 
 
 def sample_fingerprints(units: Floats) -> Array:

@@ -32,14 +32,20 @@ class Traits(NamedTuple):
     induced: Floats  # see `induced_bounds`
     profile: Array  # those of all guards, side by side; see `Guard.profile`
 
+    @property
+    def factors(self) -> Array:
+        """Columns whose products are a pair's `own_dof`, `tie_loss`, `ranked` and `induced`."""
+        columns = np.sqrt(self.own_dof), np.sqrt(self.tie_loss), self.ranked, self.induced
+        return np.stack(columns, axis=1, dtype=np.float32)
+
     def take(self, rows: Array) -> "Traits":
         return Traits(*(values[rows] for values in self))
 
 
 @compiled_sums
 def _describe_pairs(
-    x: Traits,
-    y: Traits,
+    x: tuple[Array, Array],
+    y: tuple[Array, Array],
     rows: Array,
     columns: Indices,
     correlations: Floats,
@@ -47,23 +53,23 @@ def _describe_pairs(
     bounds: Array,
     least: float,
     n_samples: int,
-) -> Array:
+    out: Array,
+) -> None:
     """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
-    of its correlation beyond any that was induced."""
-    out, share = np.empty((4, len(rows)), np.float32), np.float32(2 / n_samples)
+    of its correlation beyond any that was induced. Each side is its `factors` and its profiles."""
+    (x_factors, x_profile), (y_factors, y_profile), share = x, y, np.float32(2 / n_samples)
     for c in range(len(rows)):
         i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
         for guard in range(len(bounds) - 1):
             # Correlated variables have alike profiles by chance too. Leave that out: it is the signal.
             excess = -np.float32(bounds[guard + 1] - bounds[guard]) * share * correlations[c] ** 2
-            for k in range(bounds[guard], bounds[guard + 1]):
-                excess += x.profile[i, k] * y.profile[j, k]
+            for k in range(np.uint32(bounds[guard]), np.uint32(bounds[guard + 1])):
+                excess += x_profile[i, k] * y_profile[j, k]
             inflation *= np.float32(1) + max(excess, np.float32(0))
-        out[0, c] = np.float32(1) + (dof[c] - np.sqrt(x.own_dof[i] * y.own_dof[j])) / inflation
-        out[1, c], out[2, c] = np.sqrt(x.tie_loss[i] * y.tie_loss[j]), x.ranked[i] * y.ranked[j]
-        size, induced = abs(correlations[c]), least + x.induced[i] * y.induced[j]
+        out[0, c] = np.float32(1) + (dof[c] - x_factors[i, 0] * y_factors[j, 0]) / inflation
+        out[1, c], out[2, c] = x_factors[i, 1] * y_factors[j, 1], x_factors[i, 2] * y_factors[j, 2]
+        size, induced = abs(correlations[c]), least + x_factors[i, 3] * y_factors[j, 3]
         out[3, c] = (size - induced) / (np.float32(1) - size * induced) if size > induced else np.float32(0)
-    return out
 
 
 @lru_cache(maxsize=4)
@@ -111,8 +117,10 @@ class GuardedNull:
         x, y, rows, columns = left.traits, right.traits, pairs.source, pairs.target
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
-        effective, tie_loss, ranked, sizes = _describe_pairs(
-            x, y, rows, columns, correlations, dof, self.bounds, np.float32(least), left.n_samples
+        effective, tie_loss, ranked, sizes = out = np.empty((4, len(rows)), np.float32)
+        sides = (x.factors, x.profile), (y.factors, y.profile)
+        _describe_pairs(
+            *sides, rows, columns, correlations, dof, self.bounds, np.float32(least), left.n_samples, out
         )
         tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 

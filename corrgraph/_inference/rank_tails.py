@@ -69,10 +69,9 @@ def _two_classes(x: Array, cut: float, in_x: Mask, in_y: Mask, out: Floats) -> N
     out[3], out[4] = inside_high / whole, inside_low / whole
 
 
-@compiled
 def two_classes(units: Array, cuts: Array, chosen: Indices) -> Floats:
     """The figures of `_two_classes` over all samples, for the chosen rows."""
-    out, everywhere = np.zeros((len(units), 5)), np.ones(units.shape[1], np.bool_)
+    out, everywhere = np.zeros((len(units), 5)), np.ones(units.shape[1], bool)
     for i in chosen:
         _two_classes(units[i], cuts[i], everywhere, everywhere, out[i])
     return out

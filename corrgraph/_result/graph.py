@@ -23,13 +23,13 @@ def pair_keys(source: Indices, target: Indices, n_nodes: int) -> Array:
 
 
 @compiled
-def _among_first(source: Indices, target: Indices, order: Indices, n_nodes: int, k: int) -> Array:
-    seen, keep = np.zeros(n_nodes, np.int64), np.zeros(len(order), np.bool_)
+def _among_first(
+    source: Indices, target: Indices, order: Indices, k: int, seen: Indices, keep: Array
+) -> None:
     for edge in order:
         seen[source[edge]] += 1
         seen[target[edge]] += 1
         keep[edge] = min(seen[source[edge]], seen[target[edge]]) <= k
-    return keep
 
 
 def as_arcs(edges: pd.DataFrame) -> pd.DataFrame:
@@ -93,7 +93,9 @@ class Graph:
 
     def among_strongest(self, k: int) -> Array:
         """Which edges are among the `k` strongest of either end."""
-        return _among_first(self.pairs.source, self.pairs.target, self.strongest_first(), len(self.names), k)
+        seen, keep = np.zeros(len(self.names), int), np.zeros(len(self), bool)
+        _among_first(self.pairs.source, self.pairs.target, self.strongest_first(), k, seen, keep)
+        return keep
 
     def take(self, edges: Array) -> "Graph":
         """The graph of these edges only."""

@@ -30,7 +30,8 @@ __all__ = [
     "pairs_above",
 ]
 
-SMALL_WORK = 2e8  # multiplications; below this, loading the integer kernel costs more than it saves
+# Multiplications that take BLAS a twentieth of a second. Compiling the integer kernel takes fifty times that.
+SMALL_WORK = 3e9
 
 
 def choose_engine(n_samples: int, n_pairs: float, device: str = "cpu") -> Engine:

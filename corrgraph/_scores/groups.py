@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, sparse
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 
@@ -17,15 +17,10 @@ FREQUENCY_BANDS = 16
 STEADYING = 1  # samples' worth of a row's overall variance that each group's own is mixed with
 
 
-@compiled_sums
 def group_means(units: Floats, labels: Array) -> Array:
     """Each row's mean for each label."""
-    shares = 1 / np.bincount(labels)
-    means = np.zeros((len(units), len(shares)))
-    for i in range(len(units)):
-        for k in range(len(labels)):
-            means[i, labels[k]] += units[i, k] * shares[labels[k]]
-    return means
+    shares, n = 1 / np.bincount(labels).clip(1), len(labels)
+    return np.ascontiguousarray(units @ sparse.csr_array((shares[labels], labels, np.arange(n + 1))))
 
 
 def mean_weights(units: Floats, groups: Indices) -> Array:
@@ -37,10 +32,13 @@ def mean_weights(units: Floats, groups: Indices) -> Array:
     return np.sqrt(variances.min() / variances)
 
 
-@compiled_sums
 def level_groups(units: Floats, groups: Indices, weights: Array) -> None:
     """Scale each group's mean by its weight, and keep a few restless groups from dominating a row."""
-    means, freedom = group_means(units, groups), np.bincount(groups) - 1
+    _level(units, groups, weights, group_means(units, groups), np.bincount(groups) - 1)
+
+
+@compiled_sums
+def _level(units: Floats, groups: Indices, weights: Array, means: Floats, freedom: Indices) -> None:
     energy, scale, total_freedom = np.empty(len(freedom)), np.empty(len(freedom)), freedom.sum()
     for i in range(len(units)):
         energy[:] = 0

@@ -127,10 +127,8 @@ def shape_losses(units: Floats, present: Mask | None) -> Array:
 
 
 @compiled_sums
-def _cut_sorted(ordered: Array, quantiles: Floats) -> tuple[Floats, Floats]:
+def _cut_sorted(ordered: Array, quantiles: Floats, weights: Floats, losses: Floats, cuts: Floats) -> None:
     count, n = ordered.shape
-    losses, cuts = np.empty(count), np.empty(count)
-    weights = 1 / (np.arange(1.0, n) * np.arange(n - 1.0, 0, -1))
     for i in range(count):
         product, total, most = 0.0, 0.0, 0.0
         for k in range(n):
@@ -142,7 +140,6 @@ def _cut_sorted(ordered: Array, quantiles: Floats) -> tuple[Floats, Floats]:
             if explained > most:
                 best, most = k, explained
         losses[i], cuts[i] = 1 - product, (np.float64(ordered[i, best]) + ordered[i, best + 1]) / 2
-    return losses, cuts
 
 
 def best_cuts(units: Floats, present: Mask | None, rows: Indices) -> tuple[Floats, Floats]:
@@ -150,5 +147,7 @@ def best_cuts(units: Floats, present: Mask | None, rows: Indices) -> tuple[Float
     of the variance."""
     ordered = units.astype(np.float32)[rows]
     ordered.sort(axis=1)
-    losses, cuts = _cut_sorted(ordered, normal_quantiles(units.shape[1]))
+    n, (losses, cuts) = units.shape[1], np.empty((2, len(rows)))
+    below = np.arange(1.0, n)
+    _cut_sorted(ordered, normal_quantiles(n), 1 / (below * (n - below)), losses, cuts)
     return losses if present is None else shape_losses(units[rows].astype(float), present[rows])[0], cuts

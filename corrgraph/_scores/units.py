@@ -21,7 +21,9 @@ def _standardise(values: Array, varies: Array) -> None:
             values[i, k] -= mean
             squares += values[i, k] ** 2
         if not 1e-280 < squares < 1e280:  # rescale rows whose squares would overflow or vanish
-            size, squares = max(np.abs(values[i]).max(), 1e-300), 0.0
+            size, squares = 1e-300, 0.0
+            for k in range(n):
+                size = max(size, abs(values[i, k]))
             origin /= size
             for k in range(n):
                 values[i, k] /= size
