@@ -282,6 +282,7 @@ KINDS = {
     "counts with gaps": lambda Z, rng: _gaps(_counts(Z, rng), rng),
     "random walks with gaps": lambda Z, rng: _gaps(Z.cumsum(0), rng, 0.1),
     "declared replicates": _declared_replicates,
+    "Gaussian, in groups": lambda Z, rng: (Z, {"groups": np.arange(len(Z)) // 2}),
     "hidden replicates": _hidden_replicates,
     "time courses": _time_courses,
     "uneven batches": _batches,

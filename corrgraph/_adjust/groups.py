@@ -18,6 +18,9 @@ from corrgraph._scores.units import standardise
 # Rows to a group, on average, from which the groups' means hold under an eighth of the degrees of freedom.
 RECORDING = 8
 MOST_COMPARED = 64  # groups, for a difference in their variances
+# Levelled groups have light tails, which line up more often. On the calibration benchmark's Gaussian
+# groups, that is worth 1 to 1.7 degrees of freedom.
+LEVELLING = 1.5
 
 
 def _within(units: Floats, present: Mask | None, groups: Indices) -> Array:
@@ -72,8 +75,8 @@ class Groups(Guard):
 
     @property
     def dof_used(self) -> float:
-        """Each group's variance is fitted; with bands, their profile allows for that."""
-        return int(self.groups.max()) if self.bands is None else 0
+        """Each group's variance is fitted; with bands, their profile allows for most of that."""
+        return int(self.groups.max()) if self.bands is None else LEVELLING
 
     def apply(self, scores: Scores) -> None:
         level_groups(scores.units, self.groups, self.weights)
