@@ -108,7 +108,9 @@ class Watch:
             return Samples(values, present, self.scores.tie_loss)
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
         plain, tie_loss = normal_scores(self.plain[:, rows].astype(float), present)
-        scores = Samples(values * plain.any(1)[:, None], present, np.maximum(self.scores.tie_loss, tie_loss))
+        scores = Samples(
+            values * plain.any(1, keepdims=True), present, np.maximum(self.scores.tie_loss, tie_loss)
+        )
         return without_drift(scores) if self.serial else scores
 
     def at(self, window: Window, level: float) -> Verdict:

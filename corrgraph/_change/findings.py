@@ -74,7 +74,8 @@ class Comparison:
             return [direction.shift(contrast, after, units, rewiring) for direction in directions]
 
         def statistics(after: Mask, earlier: Array) -> Floats:
-            contrast, largest, counts = test.contrast(after), 0.0, np.zeros(0)
+            contrast, largest = test.contrast(after), 0.0
+            counts: Array = np.zeros(0)
             if test.guarded and floor is not None:
                 sizes = [changes.size for changes in contrast.above(floor)]
                 largest, counts = max(some.max(initial=0) for some in sizes), counts_above(sizes)

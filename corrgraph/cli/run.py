@@ -131,7 +131,7 @@ def _one_network(run: Run, folder: Path) -> None:
 
 def _networks_by_value(run: Run, folder: Path) -> None:
     """No folder's results are replaced until all are ready."""
-    job, rows, notes = run.job, [], list[str]()
+    job, rows, notes = run.job, list[dict[str, Any]](), list[str]()
     with ExitStack() as drafts:
         overview = drafts.enter_context(run.draft(folder, (NETWORKS, SUMMARY)))
         study, inputs = run.read(), record.describe_inputs(job)
