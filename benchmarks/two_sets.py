@@ -120,6 +120,9 @@ UNLIKE = {
         [1], [1, -0.7], np.where(FIRST, Z * rng.uniform(0.2, 5, Z.shape[1]), Z), axis=0
     ),
     "gaps in one": lambda Z, rng: np.where(FIRST & (rng.random(Z.shape) < 0.4), np.nan, Z),
+    "a module's gaps in one": lambda Z, rng: np.where(
+        (rng.random(FIRST.shape) < 0.5) & FIRST & (np.arange(60) % 3 == 0), np.nan, Z
+    ),
     "replicates in one": _replicates_in_one,
     "subjects in both": _subjects_in_both,
 }

@@ -86,6 +86,7 @@ def is_closed(amounts: Any) -> bool:
 def _scales(some: Array, dense: bool) -> Iterator[Scale]:
     seen = some[np.isfinite(some)]
     low, nonzero, can_be_logs = seen.min(), seen[seen != 0], np.abs(seen).max() < LARGEST_LOG
+    can_be_logs &= (nonzero % 1 != 0).any()  # whole powers of 2 or 10 would pass for counts
     if low >= 0 and np.mean(nonzero % 1 == 0) > WHOLE:
         yield Scale(whole=True)
     # A sparse matrix's zeros stay zeros only with a pseudocount of 1.

@@ -38,7 +38,7 @@ def _influences(
     gaps change no weight.
     """
     units, present, n = side.units, side.present, side.units.shape[1]
-    profile, seen, squares, whole, whole_squares = -own, np.zeros(n), np.zeros(n), 0.0, 0.0
+    profile, seen, squares, whole, whole_squares = -own[0], np.zeros(n), np.zeros(n), 0.0, 0.0
     for m, i in enumerate(members):
         count, v = max(side.counts[i], 1), weights[m]
         whole, whole_squares = whole + abs(v), whole_squares + v * v
@@ -50,10 +50,11 @@ def _influences(
         count, v, mean, used = max(side.counts[i], 1), weights[m], 0.0, 0.0
         row, others = influence[m], max(whole_squares - v * v, 1e-300)
         for t in range(n):
-            rest = seen[t] - abs(v) * n / count
+            rest, x = seen[t] - abs(v) * n / count, np.sqrt(count) * units[i, t]
             usable = np.float64(present[i, t] & (rest > 1e-9 * whole))
-            other = (profile[t] - v * n / np.sqrt(count) * units[i, t]) * (whole - abs(v)) / max(rest, 1e-300)
-            row[t] = np.sqrt(count) * units[i, t] * (other if usable else 0.0)
+            itself = x * (v * n / count - x * own[1, t] - v * own[2, t])
+            other = (profile[t] - itself) * (whole - abs(v)) / max(rest, 1e-300)
+            row[t] = x * (other if usable else 0.0)
             mean += row[t]
             used += usable
         share = 1 / max(used, 1)
@@ -99,11 +100,13 @@ class Direction:
 
     members: Indices
     weights: Floats
-    own: Floats  # the part of each row's sum that is there because the weights were fitted to its own unit
+    # Three figures for each row: the part of its sum that is there because the weights were fitted to its own
+    # unit, and a and b such that a value x with weight v adds x (a x + b v) to that part.
+    own: Floats
 
     @classmethod
     def even(cls, members: Indices, n: int, signs: Floats | None = None) -> "Direction":
-        return cls(members, np.ones(len(members)) if signs is None else signs, np.zeros(n))
+        return cls(members, np.ones(len(members)) if signs is None else signs, np.zeros((3, n)))
 
     @classmethod
     def along(cls, values: Floats, members: Indices, component: Floats, units: Indices) -> "Direction":
@@ -112,8 +115,9 @@ class Direction:
         weights = by_unit.sum(1, keepdims=True)
         # Leaving a unit out may turn the weights but not shorten them: that would damp the draws' changes.
         others = weights - by_unit
-        others *= np.linalg.norm(weights) / np.maximum(np.linalg.norm(others, axis=0), 1e-300)
-        return cls(members, weights[:, 0], np.einsum("ij,ij->j", values, (weights - others)[:, units]))
+        stretch = np.linalg.norm(weights) / np.maximum(np.linalg.norm(others, axis=0), 1e-300)
+        own = np.einsum("ij,ij->j", values, (weights - stretch * others)[:, units])
+        return cls(members, weights[:, 0], np.array([own, stretch[units] * component, 1 - stretch[units]]))
 
     def shift(self, contrast: Contrast, after: Mask, units: Indices, each: bool = False) -> Shift:
         """The members' statistics are found only for `each`."""
@@ -124,7 +128,13 @@ class Direction:
             influences.append(np.empty((len(self.members), side.units.shape[1])))
             totals.append(np.zeros((1, side.units.shape[1])))
             _influences(
-                side, self.members, self.weights, self.own[rows], own_sums, influences[-1], totals[-1][0]
+                side,
+                self.members,
+                self.weights,
+                self.own.compress(rows, 1),
+                own_sums,
+                influences[-1],
+                totals[-1][0],
             )
         labels, change = (units[~after], units[after], int(units.max()) + 1), sums[1] - sums[0]
         # Copies of a variable correlate at 1 throughout, with no error but that of rounding.

@@ -20,6 +20,7 @@ from corrgraph._scores.units import standardise
 
 GUESSED = 5  # pairs that are expected to pass the first bar of a search for the largest change
 FITTED = 1000  # variables at most, for a common filter
+UNLIKE_GAPS = 3.5  # standard errors, which chance reaches in one variable of 2,000
 LAGS = 12  # of the autocorrelation that filters leave
 RANKED_AGAIN = 150  # samples; from here on, a draw of normal scores is near enough to normal scores
 SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
@@ -44,6 +45,24 @@ def without_memory(before: Samples, after: Samples, groups: Indices) -> tuple[Sa
     angle = ANGLES[[first_lag_likelihoods(values[some], present[some], runs, none).sum(0).argmax()]]
     values = innovations(values, present, runs, none, np.sin(angle))
     return before._replace(values=values[:, : sizes[0]]), after._replace(values=values[:, sizes[0] :])
+
+
+def _with_like_gaps(before: Samples, after: Samples) -> tuple[Samples, Samples]:
+    """Give a variable that has far more gaps in one condition the gaps of both, in both.
+
+    Gaps bias a sum of correlations a little, and permutations, which share them out, would not show that.
+    """
+    counts = np.array([side.present.sum(1) for side in (before, after)])
+    sizes = np.array([[side.present.shape[1]] for side in (before, after)])
+    share, difference = counts.sum(0) / sizes.sum(), np.subtract(*(counts / sizes))
+    unlike = difference**2 > UNLIKE_GAPS**2 * share * (1 - share) * (1 / sizes).sum()
+
+    def masked(side: Samples, other: Samples) -> Samples:
+        n, theirs = side.present.shape[1], other.present.shape[1]
+        present = side.present & (other.present[:, np.arange(n) * theirs // n] | ~unlike[:, None])
+        return side._replace(values=side.values * present, present=present)
+
+    return (masked(before, after), masked(after, before)) if unlike.any() else (before, after)
 
 
 def _scores(values: Array, present: Mask, ranked: Array) -> tuple[Array, Array]:
@@ -114,6 +133,7 @@ class ChangeTest:
         cls, before: Samples, after: Samples, groups: Indices | None, guarded: bool = True
     ) -> "ChangeTest":
         """`groups` labels the rows of `before` and then those of `after`."""
+        before, after = _with_like_gaps(before, after) if guarded else (before, after)
         tie_loss, parts, usable = (
             np.maximum(before.tie_loss, after.tie_loss),
             [],

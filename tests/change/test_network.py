@@ -194,3 +194,18 @@ def test_an_endless_feed_keeps_its_alpha_and_its_memory(rng):
     for _ in range(2):
         sizes.append(len(pickle.dumps(monitor.partial_fit(rng.normal(size=(500, 30))))))
     assert len(monitor.windows()) == 52 and sizes[1] - sizes[0] < 25 * 200  # a row of `windows` each
+
+
+def test_gaps_in_one_condition_are_shared_by_both(rng):
+    present = np.ones((2, 3, 100), bool)
+    present[0, 0, :50] = present[1, 1, :2] = False
+    test = ChangeTest.of(
+        *(Samples(rng.normal(size=(3, 100)) * own, own, np.zeros(3)) for own in present), None
+    )
+    counts = dict(zip(test.nodes, test.present.reshape(3, 2, 100).sum(2).tolist(), strict=True))
+    assert counts == {0: [50, 50], 1: [100, 98], 2: [100, 100]}
+
+
+def test_whole_numbers_about_zero_are_not_read_as_logs_of_reads(rng):
+    X = np.round(modular(200, [0.8, 0.8, 0], rng) / np.sqrt(rng.chisquare(5, (200, 1)) / 5))
+    assert "depth" not in DifferentialCorrelationScreen().fit(X, AFTER).summary()["findings_before"]
