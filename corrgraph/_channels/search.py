@@ -66,11 +66,11 @@ def judged(
     columns: Indices,
     least: float,
 ) -> Pairs:
-    """Those of these pairs, by position, whose statistic reaches `least`, with their figures."""
+    """Those of these pairs, by position, that reach `least` and the test's level, with their figures."""
     crosses = cross_products(left.bases, right.bases, rows, columns)
     kept = np.flatnonzero((sizes := statistic.sizes(crosses)) >= least)
     rows, columns, crosses, sizes = rows[kept], columns[kept], crosses[kept], sizes[kept]
-    n, correlations, unshared = test.n_samples, first_correlations(crosses), None
+    n, reported, unshared = test.n_samples, crosses, None
     if test.guarded is not None:
         crosses = _discounted(test, left, right, rows, columns, crosses)
     if left.presence is not None and right.presence is not None:
@@ -82,7 +82,9 @@ def judged(
     if test.guarded is not None or unshared is not None:
         sizes = np.minimum(sizes, statistic.sizes(crosses))
     logs = statistic.log_pvalues(sizes, n - 1 - test.dof_used, (left.bases.shape[1], right.bases.shape[1]))
-    return Pairs(rows, columns, correlations, unshared, logs.astype(np.float32) if test.guarded else logs)
+    pairs = Pairs(rows, columns, sizes, unshared, logs.astype(np.float32) if test.guarded else logs)
+    kept = np.flatnonzero(np.asarray(pairs.log_pvalue) <= (test.log_level or 0))
+    return replace(pairs.take(kept), correlation=first_correlations(reported[kept]))
 
 
 def _bundle_pairs(left: Any, right: Any, statistic: Statistic, test: PairTest, found: Strongest) -> Strongest:
@@ -96,10 +98,7 @@ def _bundle_pairs(left: Any, right: Any, statistic: Statistic, test: PairTest, f
             pairs = judged(
                 statistic, test, left, right, rows[start : start + step], columns[start : start + step], least
             )
-            pairs = pairs.take(
-                (np.asarray(pairs.log_pvalue) <= (test.log_level or 0))
-                & (pairs.correlation >= found.threshold)
-            )
+            pairs = pairs.take(pairs.correlation >= found.threshold)
             ends = left.nodes[pairs.source], right.nodes[pairs.target]
             found.add(replace(pairs, source=np.minimum(*ends), target=np.maximum(*ends)))
     return found

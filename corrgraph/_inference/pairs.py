@@ -12,6 +12,7 @@ from corrgraph._inference.rank_tails import shared_classes, smooth_log_tail, tie
 from corrgraph._scan import Block, Pairs
 from corrgraph._scan.exact import dot_products, pair_correlations
 from corrgraph._scan.gaps import most_samples
+from corrgraph._scan.integer import CANDIDATES
 from corrgraph._scores.ranks import TIED
 from corrgraph._tail import log_tail, tail_threshold
 
@@ -168,18 +169,29 @@ class GaussianTest:
 
     def log_pvalues(self, pairs: Pairs) -> Floats:
         """The larger of the pairs' Gaussian log p-values and any that they carry."""
-        gaussian = self.log_tails(pairs.correlation, self.shared(pairs))
-        return gaussian if pairs.log_pvalue is None else np.maximum(gaussian, pairs.log_pvalue)
+        out = np.empty(len(pairs))
+        for start in range(0, len(pairs), CANDIDATES):
+            some, logs = pairs.take(slice(start, start + CANDIDATES)), out[start : start + CANDIDATES]
+            logs[:], doubtful = -np.inf, np.arange(len(some))
+            if some.log_pvalue is not None:  # the exact tail is needed only where it may be the larger
+                logs[:] = some.log_pvalue
+                doubtful = np.flatnonzero(~(logs > 0.999 * self._rough_log_tails(some) + 0.1))
+            gaussian = self.log_tails(some.correlation[doubtful], self.shared(some)[doubtful])
+            logs[doubtful] = np.maximum(gaussian, logs[doubtful])
+        return out
+
+    def _rough_log_tails(self, pairs: Pairs) -> Array:
+        counts, none = (
+            (self.shared(pairs) - self.dof_used).astype(np.float32),
+            np.zeros(len(pairs), np.float32),
+        )
+        return smooth_log_tail(self.beyond_null(pairs.correlation).astype(np.float32), counts, none, none)
 
     def rough_log_pvalues(self, pairs: Pairs) -> Array:
         """Numbers that order the pairs as their p-values do, to within 2%, and cost far less."""
         if pairs.log_pvalue is None and pairs.unshared is None:
             return -np.abs(pairs.correlation)
-        counts, none = (
-            (self.shared(pairs) - self.dof_used).astype(np.float32),
-            np.zeros(len(pairs), np.float32),
-        )
-        rough = smooth_log_tail(self.beyond_null(pairs.correlation).astype(np.float32), counts, none, none)
+        rough = self._rough_log_tails(pairs)
         return rough if pairs.log_pvalue is None else np.maximum(rough, pairs.log_pvalue)
 
     def needed(self, log_level: float, counts: Array | float) -> Array:

@@ -5,18 +5,15 @@ over the shared samples are products too: of the values, their squares, and the 
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, compiled_sums
-from corrgraph._scan.blas import BlasEngine, portable_engine
+from corrgraph._scan.blas import BlasEngine
 from corrgraph._scan.blocks import ROUNDING, Block, Codes
-from corrgraph._scan.integer import CANDIDATES, IntegerEngine, fastest_engine
-from corrgraph._scan.known_answer import multiplies_rightly
+from corrgraph._scan.integer import CANDIDATES, SIDE, IntegerEngine, multiplier
 
-SIDE = 192  # six tiles of this side fit the second-level cache; a multiple of every integer tile's sides
 SHARES = 128  # the steps in which a bar may fall with the share of samples that a pair has
 VALUES, SQUARES, MASK = range(3)
 PRODUCTS = ((VALUES, VALUES), (MASK, MASK), (VALUES, MASK), (MASK, VALUES), (SQUARES, MASK), (MASK, SQUARES))
@@ -25,16 +22,6 @@ PRODUCTS = ((VALUES, VALUES), (MASK, MASK), (VALUES, MASK), (MASK, VALUES), (SQU
 class _Parts(NamedTuple):
     codes: list[Codes]
     figures: Array  # rows: the three codes' scales, and the errors of sums of values and of squares
-
-
-@cache
-def _multiplier(coarse: bool) -> BlasEngine | IntegerEngine:
-    engine = fastest_engine() if coarse else None
-    return (
-        engine
-        if isinstance(engine, IntegerEngine) and multiplies_rightly(engine, SIDE)
-        else portable_engine()
-    )
 
 
 def _parts(block: Block, engine: BlasEngine | IntegerEngine) -> _Parts:
@@ -115,15 +102,16 @@ def candidates_with_gaps(
     left: Block, right: Block, bars: Floats, by_share: Floats | None, coarse: bool
 ) -> Iterator[tuple[Array, Array]]:
     """Yield, in pieces, the positions of the pairs that may reach their bars. `coarse` allows 8-bit codes."""
-    engine, upper = _multiplier(coarse), left is right
+    engine, upper = multiplier(coarse), left is right
     both_bars = bars, np.zeros(SHARES) if by_share is None else by_share
     x, y = _parts(left, engine), _parts(right, engine)
     sums = np.empty((len(PRODUCTS), SIDE, SIDE), np.float32)
     out, found = np.empty((2, CANDIDATES + SIDE * SIDE + 1), np.int32), 0
-    factors = [(x.codes[a], y.codes[b]) for a, b in PRODUCTS]
+    factors = [(x.codes[a], y.codes[b], square) for (a, b), square in zip(PRODUCTS, sums, strict=True)]
     for top in range(0, len(left.nodes), SIDE):
         for first in range(top if upper else 0, len(right.nodes), SIDE):
-            engine.multiply(factors, top, first, sums)
+            for x_codes, y_codes, square in factors:
+                engine.multiply(x_codes, y_codes, top, first, square)
             found = _select(
                 sums, x.figures, y.figures, both_bars, top, first, upper, left.n_samples, out, found
             )

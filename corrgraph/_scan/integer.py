@@ -1,21 +1,22 @@
 """The integer engine: 8-bit codes, multiplied and tested in registers."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
-from corrgraph._scan.blas import portable_engine
+from corrgraph._scan.blas import BlasEngine, portable_engine
 from corrgraph._scan.blocks import Codes, Engine, Limits
-from corrgraph._scan.known_answer import gives_known_answer
+from corrgraph._scan.known_answer import gives_known_answer, multiplies_rightly
 from corrgraph._scan.tile import TILE, TILES, screen_tile, store_tile, trailing_zeros
 
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
 STRIP = 384  # rows that stay in cache while the panels pass; a multiple of every tile's sides
+SIDE = 192  # of a square of products that are stored; a multiple too, and six fit the second-level cache
 CANDIDATES = 1 << 16  # candidates handed over at a time
 # Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
 LONGEST_CODE = 40_000
@@ -90,12 +91,10 @@ def _fill(
 
 
 @compiled
-def _multiply(factors: tuple[tuple[Array, Array, Array], ...], top: int, first: int, out: Array) -> None:
-    side = out.shape[1]
-    for k, (left, right, offset) in enumerate(factors):
-        for j in range(first, min(first + side, len(right)), WIDTH):
-            for i in range(top, min(top + side, len(left)), ROWS):
-                store_tile(left, right, offset, i, j, out, (k * side + i - top) * side + j - first, side)
+def _multiply(left: Array, right: Array, offset: Array, top: int, first: int, out: Array) -> None:
+    for j in range(first, min(first + SIDE, len(right)), WIDTH):
+        for i in range(top, min(top + SIDE, len(left)), ROWS):
+            store_tile(left, right, offset, i, j, out, (i - top) * SIDE + j - first, SIDE)
 
 
 def _padded(values: Array, size: int, filler: float) -> Array:
@@ -118,9 +117,9 @@ class IntegerEngine:
         _quantise(units, scale, error, *data)
         return Codes(scale, error, data)
 
-    def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
-        """Fill a square of `out` with each couple's products of codes, from row `top` and column `first`."""
-        _multiply(tuple((left.data[0], *right.data[1:]) for left, right in factors), top, first, out)
+    def multiply(self, left: Codes, right: Codes, top: int, first: int, out: Array) -> None:
+        """As `BlasEngine.multiply`, for squares of `SIDE`."""
+        _multiply(left.data[0], right.data[1], right.data[2], top, first, out)
 
     def candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool
@@ -155,3 +154,11 @@ def fastest_engine() -> Engine:
         stacklevel=2,
     )
     return portable_engine()
+
+
+@cache
+def multiplier(coarse: bool) -> BlasEngine | IntegerEngine:
+    """An engine that stores its products. `coarse` allows 8-bit codes."""
+    engine = fastest_engine() if coarse else None
+    works = isinstance(engine, IntegerEngine) and multiplies_rightly(engine, SIDE)
+    return IntegerEngine() if works else portable_engine()

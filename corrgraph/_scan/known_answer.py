@@ -24,9 +24,9 @@ def _known_vectors() -> tuple[Floats, Floats]:
 def multiplies_rightly(engine: Any, side: int) -> bool:
     """Whether the engine's `multiply` gives the known products, in a square that holds them all."""
     units, products = _known_vectors()
-    codes, out = engine.encode(units), np.zeros((1, side, side), np.float32)
-    engine.multiply([(codes, codes)], 0, 0, out)
-    found = out[0, :N_VECTORS, :N_VECTORS] * np.outer(codes.scale, codes.scale)
+    codes, out = engine.encode(units), np.zeros((side, side), np.float32)
+    engine.multiply(codes, codes, 0, 0, out)
+    found = out[:N_VECTORS, :N_VECTORS] * np.outer(codes.scale, codes.scale)
     return bool(np.abs(found - products).max() < MARGIN)
 
 

@@ -1,34 +1,23 @@
-"""The exact scan of nodes that have several orthonormal vectors each, by the sum of their squared
-products."""
+"""The exact scan of nodes that have several orthonormal vectors each, by their summed squared products."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
-from corrgraph._base import Floats, Indices, compiled_sums
-from corrgraph._scan.blas import float32_error, float32_products, portable_engine
+from corrgraph._base import Array, Floats, Indices, compiled_sums
+from corrgraph._scan.blocks import ROUNDING
+from corrgraph._scan.integer import SIDE, multiplier
 
-SIDE = 512  # vectors to a side of a tile
+# The share of the bar's root that rounding may take. Past it, too much noise would be looked at in float64.
+COARSEST = 0.12
 
 
 @compiled_sums
-def _select(
-    products: Floats, left_rank: int, right_rank: int, bar: float, diagonal: bool, out: Indices
-) -> int:
-    """The rows are by node and then vector, and the columns by vector and then node."""
-    found, width = 0, products.shape[1] // right_rank
-    sums = np.empty(width, np.float32)
-    for i in range(len(products) // left_rank):
-        sums[:] = 0
-        for a in range(left_rank):
-            for b in range(right_rank):
-                row = products[i * left_rank + a, b * width : (b + 1) * width]
-                for j in range(width):
-                    sums[j] += row[j] * row[j]
-        for j in range(i + 1 if diagonal else 0, width):
-            out[0, found], out[1, found] = i, j
-            found += sums[j] >= bar
-    return found
+def _add_squares(products: Array, x_scale: Floats, y_scale: Floats, sums: Array) -> None:
+    for i in range(len(x_scale)):
+        for j in range(len(y_scale)):
+            sums[i, j] += (products[i, j] * x_scale[i] * y_scale[j]) ** 2
 
 
 def traces_above(left: Floats, right: Floats, bar: float) -> Iterator[tuple[Indices, Indices]]:
@@ -36,32 +25,30 @@ def traces_above(left: Floats, right: Floats, bar: float) -> Iterator[tuple[Indi
 
     Each side is nodes by vectors by samples. If they are the same array, each pair comes once.
     """
-    portable_engine()  # checks the products
-    (_, left_rank, n), right_rank, upper = left.shape, right.shape[1], left is right
-    lowered = np.float32(
-        max(np.sqrt(bar) - float32_error(n) * np.sqrt(left_rank * right_rank) - 1e-5, 0) ** 2
-    )
-    height, width = (max(SIDE // rank, 1) for rank in (left_rank, right_rank))
-    starts, out = range(0, len(right), width), np.empty((2, height * width + 1), np.int32)
-    panels = [
-        right[start : start + width].swapaxes(0, 1).astype(np.float32, order="C").reshape(-1, n)
-        for start in starts
-    ]
-    for top in range(0, len(left), height):
-        strip, pieces = left[top : top + height].astype(np.float32).reshape(-1, n), []
-        for start, panel in zip(starts, panels, strict=True):
-            if start >= top or not upper:
-                found = _select(
-                    float32_products(strip, panel),
-                    left_rank,
-                    right_rank,
-                    lowered,
-                    upper and start == top,
-                    out,
-                )
-                pieces.append(out[:, :found] + np.array([[top], [start]], np.int32))
+    (_, k, n), m, upper = left.shape, right.shape[1], left is right
+    for engine in (multiplier(coarse=len(left) * len(right) * k * m * n > 1e8), multiplier(coarse=False)):
+        x, y = (
+            [engine.encode(np.ascontiguousarray(side[:, a])) for a in range(side.shape[1])]
+            for side in (left, right)
+        )
+        errors = [np.linalg.norm([codes.error for codes in side], axis=0).max() for side in (x, y)]
+        # A bound on the Frobenius norm of the error in a pair's products, for 8-bit codes and for float32.
+        slack = (np.sqrt(m) * errors[0] + np.sqrt(k) * errors[1] + np.prod(errors)) + ROUNDING
+        if slack < COARSEST * np.sqrt(bar):
+            break
+    lowered, products = max(np.sqrt(bar) - slack, 0) ** 2, np.empty((SIDE, SIDE), np.float32)
+    x_scales, y_scales = (np.array([codes.scale for codes in side], np.float32) for side in (x, y))
+    for top in range(0, len(left), SIDE):
+        pieces = []
+        for first in range(top if upper else 0, len(right), SIDE):
+            sums = np.zeros((min(SIDE, len(left) - top), min(SIDE, len(right) - first)), np.float32)
+            for a, b in product(range(k), range(m)):
+                engine.multiply(x[a], y[b], top, first, products)
+                _add_squares(products, x_scales[a, top : top + SIDE], y_scales[b, first : first + SIDE], sums)
+            rows, columns = np.divmod(np.flatnonzero(sums >= lowered), sums.shape[1])
+            pieces.append(np.array([rows + top, columns + first], np.int32))
         rows, columns = np.hstack(pieces)
-        yield rows, columns
+        yield (rows[rows < columns], columns[rows < columns]) if upper else (rows, columns)
 
 
 @compiled_sums

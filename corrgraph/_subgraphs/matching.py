@@ -11,6 +11,8 @@ from corrgraph._base import Indices, Mask, compiled
 from corrgraph._shapes import Shape
 
 ABSENT = np.iinfo(np.int32).max
+# An edge to the first node is looked up at once, and any other by a bisection this many times as dear.
+BISECTION = 30
 
 
 class Adjacency(NamedTuple):
@@ -78,24 +80,15 @@ def plans(shape: Shape, n_fixed: int) -> Plans:
 
 
 @compiled
-def _fits(
-    graph: Adjacency, linked: Mask, marks: Indices, placed: Indices, depth: int, via: int, limit: int
-) -> bool:
-    """Whether the node at `depth` is new, and has its edges to all earlier places but `via`."""
-    node = placed[depth]
-    for place in range(depth):
-        if placed[place] == node:
-            return False
-        if place != via and linked[depth, place]:
-            if place == 0:
-                rank = marks[node]
-            else:
-                low, high = graph.starts[placed[place]], graph.starts[placed[place] + 1]
-                at = low + np.searchsorted(graph.sorted_neighbours[low:high], node)
-                rank = graph.sorted_ranks[at] if at < high and graph.sorted_neighbours[at] == node else ABSENT
-            if rank > limit:
-                return False
-    return True
+def _rank_between(graph: Adjacency, node: int, other: int) -> int:
+    """By bisection. A slice would cost more here, in counting references, than the search itself."""
+    low, high = graph.starts[node], graph.starts[node + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if graph.sorted_neighbours[middle] == other:
+            return graph.sorted_ranks[middle]
+        low, high = (middle + 1, high) if graph.sorted_neighbours[middle] < other else (low, middle)
+    return ABSENT
 
 
 @compiled
@@ -115,17 +108,17 @@ def _complete(
     """
     found, size, placed, via, cursor = 0, ways.orders.shape[1], state[0], state[1], state[2]
     for plan in range(len(ways.orders)):
-        linked, depth, fresh = ways.linked[plan], n_fixed, True
+        linked, depth, fresh = ways.linked, n_fixed, True
         while depth >= n_fixed:
             if fresh:  # go through the shortest list of neighbours that this place must be in
                 shortest, cursor[depth], fresh = ABSENT, 0, False
                 for place in range(depth):
                     length = (
-                        len(first)
+                        len(first) * BISECTION
                         if place == 0
                         else graph.starts[placed[place] + 1] - graph.starts[placed[place]]
                     )
-                    if linked[depth, place] and length < shortest:
+                    if linked[plan, depth, place] and length < shortest:
                         shortest, via[depth] = length, place
             node, at = -1, cursor[depth]
             if via[depth] == 0:
@@ -137,9 +130,12 @@ def _complete(
                 continue
             cursor[depth] += 1
             placed[depth], twin = node, ways.twins[plan, depth]
-            if (twin >= 0 and node < placed[twin]) or not _fits(
-                graph, linked, marks, placed, depth, via[depth], limit
-            ):
+            fits = twin < 0 or node > placed[twin]
+            for place in range(depth):  # it must be new, and have its edges to the earlier places
+                fits = fits and placed[place] != node
+                if fits and place != via[depth] and linked[plan, depth, place]:
+                    fits = (marks[node] if place == 0 else _rank_between(graph, placed[place], node)) <= limit
+            if not fits:
                 continue
             if depth < size - 1:
                 depth, fresh = depth + 1, True

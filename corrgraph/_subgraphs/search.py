@@ -30,8 +30,12 @@ class RankedGraph:
     @classmethod
     def of(cls, graph: Graph) -> tuple["RankedGraph", Indices]:
         """Also returns where each edge came from."""
-        order = np.argsort(logs := graph.log_pvalues(), kind="stable")
+        order = np.argsort(logs := graph.log_pvalues())
         return cls(graph.take(order), logs[order]), order
+
+    def up_to(self, log_level: float) -> "RankedGraph":
+        part = slice(int(np.searchsorted(self.log_pvalues, log_level, "right")))
+        return RankedGraph(replace(self.graph, pairs=self.graph.pairs.take(part)), self.log_pvalues[part])
 
     @cached_property
     def adjacency(self) -> matching.Adjacency:
@@ -143,15 +147,14 @@ class SubgraphSearch(Search):
     def run(self, settings: Settings, hub_rate: RateCurve) -> Found:
         if settings.automatic:
             reached, ranked = self._graph_to(level := hub_rate.edge_level(settings.alpha))
-            graph = ranked.graph.take(np.arange(np.searchsorted(ranked.log_pvalues, level, "right")))
-            found = within_budget(
-                Found(graph, max(self.test.floor_at(level), reached), np.zeros(0), reached > 0), settings
-            )
+            self._scanned.clear()
+            ranked, threshold = ranked.up_to(level), max(self.test.floor_at(level), reached)
+            found = within_budget(Found(ranked.graph, threshold, np.zeros(0), reached > 0), settings)
+            ranked = ranked if found.graph is ranked.graph else RankedGraph.of(found.graph)[0]
         else:
             found = Search.run(self, settings, RateCurve.power(np.log(self.n_tests), 1))._replace(
                 rejected=None
             )
-        self._scanned.clear()
-        ranked, _ = RankedGraph.of(found.graph)
+            ranked = RankedGraph.of(found.graph)[0]
         graph = ranked.graph.take(ranked.in_copies(self.shape, self.workers))
         return found._replace(graph=graph, hub_links=ranked.best_copies(self.shape, self.workers))
