@@ -17,7 +17,8 @@ from corrgraph._scores.ranks import TIED, normal_scores
 class Unlinking:
     """Moves each variable's values by itself: a series is rotated in time, and other samples are shuffled.
 
-    Groups move whole. The effects of covariates and the noise of each sample stay where they are.
+    Groups move whole. The effects of covariates stay where they are, and so does the noise of each sample
+    outside a series.
     """
 
     adjustment: Adjustment
@@ -49,9 +50,14 @@ class Unlinking:
             return runs.order[places]
         return np.take_along_axis(np.argsort(runs.labels + rng.random(places.shape), axis=1), places, 1)
 
+    @property
+    def _weights(self) -> Weights | None:
+        """Those of a series are for its innovations. Applied to its levels, they would make links."""
+        return self.adjustment.find(Weights) if self.adjustment.series is None else None
+
     def _noise(self, residuals: Floats, present: Mask | None) -> Array:
         """Each value's standard deviation, up to a factor for each variable."""
-        if (weights := self.adjustment.find(Weights)) is None:
+        if (weights := self._weights) is None:
             return np.ones(residuals.shape)
         places = weights.slopes(normal_scores(residuals, present)[0], present)[0]
         return np.exp(SLOPES[places, None] * weights.pattern / 2)
@@ -62,7 +68,7 @@ class Unlinking:
         filled, present = split_gaps(values.copy())
         smooth = normal_scores(filled, present)[1] < TIED  # arithmetic would break ties up
         related = self.adjustment.find(Relatedness) if self.adjustment.groups is None else None
-        if not smooth.any() or not (related or self.covariates.shape[1] or self.adjustment.find(Weights)):
+        if not smooth.any() or not (related or self.covariates.shape[1] or self._weights):
             return moved
         present, centres = (
             None if present is None else present[smooth],

@@ -76,6 +76,12 @@ def test_diagnostics_and_an_audit_tell_the_nulls_apart(rng):
     assert guarded.audit(X, 4)["n_edges"].sum() <= 2 and published.audit(X, 2)["n_edges"].min() > 100
 
 
+def test_an_audit_makes_no_links_of_its_own_in_prices(rng):
+    returns = 0.01 * rng.standard_normal((400, 200)) * rng.lognormal(0, 0.4, (400, 1))
+    screen = CorrelationScreen().fit(prices := np.exp(returns.cumsum(0)))
+    assert "row scale" in screen.summary()["findings"] and screen.audit(prices, 10)["n_edges"].sum() <= 3
+
+
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(
     n=st.sampled_from([5, 40, LONG]),
