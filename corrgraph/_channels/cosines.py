@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.factors import Factors
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
 from corrgraph._scan import Pairs
 from corrgraph._scan.exact import dot_products, pair_correlations
+from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.matrix import Matrix
-from corrgraph._scores.ranks import by_order, normal_scores, ranks
+from corrgraph._scores.ranks import TIED, by_order, normal_scores, ranks
 from corrgraph._scores.units import standardise
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
@@ -21,8 +23,7 @@ from corrgraph._stages.prepared import Prepared
 # Traced to benchmarks/dependence.py: more have less mean power, and cost as their square.
 MOST_COSINES = 4
 SAMPLES_TO_A_COSINE = 12  # fewer make a channel that rests on a few samples
-# From this tie loss on (half of the values equal), a variable has one channel: its own values. Cosines of
-# what a guard makes of its ties would bring back the very patterns that the guard removed.
+# From this tie loss on (half of the values equal), a variable has one channel: its own values.
 MOSTLY_TIED = 0.09
 
 
@@ -58,9 +59,9 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
         single, orders = counts == 0, range(1, int(counts.max()) + 1)
         channels.append(values[single].astype(np.float32))
         nodes.append(block.nodes[single])
-        for order, cosines in zip(
-            orders, by_order(block.units, block.present, *map(cosine, orders)), strict=True
-        ):
+        # A guard breaks ties up by what it removed, and their ranks would bring that pattern back.
+        ranked = np.where((tie_loss >= TIED)[:, None], np.nan_to_num(values), block.units)
+        for order, cosines in zip(orders, by_order(ranked, block.present, *map(cosine, orders)), strict=True):
             channels.append(np.where(block.mask, cosines, np.nan)[counts >= order].astype(np.float32))
             nodes.append(block.nodes[counts >= order])
     owners, rows = (
@@ -88,6 +89,10 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
     """
     expanded, owners = _as_cosines(data, variables)
     design = replace(variables.design, rows=None)
+    if variables.adjustment is not None and (factors := variables.adjustment.find(Factors)) is not None:
+        design = replace(
+            design, covariates=orthonormal_basis(np.hstack([design.covariates, factors.components]))
+        )
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)
     if variables.acting is not None:

@@ -66,6 +66,10 @@ def test_rare_categories_make_no_dependence(rng):
     assert DependenceScreen(LOOSE).fit(ratings).n_edges_ <= 15
 
 
+def test_zeros_do_not_bring_depth_back(rng):
+    assert DependenceScreen(LOOSE).fit(draw("reads of taxa", 200, 2500, 0, 0, rng)[0]).n_edges_ <= 15
+
+
 def test_shapes_that_correlation_misses_are_found_and_marked(rng):
     X, angles = rng.standard_normal((300, 200)), rng.uniform(0, 2 * np.pi, 300)
     X[:, 1] += X[:, 0] ** 2
