@@ -202,6 +202,8 @@ def test_windows_of_prices_listed_newest_first(run, rng, tmp_path):
     left = {path.name for path in (tmp_path / "out").iterdir()}
     assert left == {
         "edges.csv",
+        "eigengenes.csv",
+        "variables.csv",
         "hubs.csv",
         "graph.gexf",
         "report.html",
