@@ -40,15 +40,20 @@ class Bundled(NamedTuple):
     kept: int  # that which wider nodes are cut to
 
 
-def _principal(units: Floats) -> tuple[Floats, Floats]:
+def _principal(units: Floats, widest: int) -> tuple[Floats, Floats]:
     """For each node: the variances of its channels' principal components, falling, and those as
-    unit vectors."""
+    unit vectors. Where all are kept, the unit vectors are turned to lie closest to the channels, since
+    the guards know the null of a sparse channel and not that of a mixture."""
     if units.shape[1] > units.shape[2]:
         _, sizes, vectors = np.linalg.svd(units, full_matrices=False)
         return sizes**2, vectors
     variances, axes = np.linalg.eigh(units @ units.mT)
-    variances, vectors = variances[:, ::-1], axes[:, :, ::-1].mT @ units
-    return variances, vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), 1e-300)
+    variances, axes = variances[:, ::-1], axes[:, :, ::-1]
+    vectors = axes.mT @ units
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), 1e-300)
+    whole = (variances[:, -1] > COLLINEAR_RANKS) & (units.shape[1] <= widest)
+    vectors[whole] = axes[whole] @ vectors[whole]
+    return variances, vectors
 
 
 def _tested(prepared: Prepared, traits: Traits, members: Indices, bases: Floats) -> Block | None:
@@ -56,7 +61,7 @@ def _tested(prepared: Prepared, traits: Traits, members: Indices, bases: Floats)
     assert prepared.acting is not None
     rank = bases.shape[1]
     if prepared.test.separate:
-        bases = _principal(traits.units[members].astype(float))[1][:, :rank]
+        bases = _principal(traits.units[members].astype(float), rank)[1][:, :rank]
     units = np.ascontiguousarray(bases).reshape(-1, bases.shape[2])
     worst = {
         name: np.repeat(getattr(traits, name)[members].max(1), rank)
@@ -85,7 +90,7 @@ def bundle(prepared: Prepared, nodes: Indices, n_nodes: int) -> Bundled:
         alike = np.flatnonzero(sizes == size)
         for piece in np.array_split(alike, -(-len(alike) // max(block_size(n) // size, 1))):
             members = order[starts[piece, None] + np.arange(size)]
-            variances, vectors = _principal(scores.units[members])
+            variances, vectors = _principal(scores.units[members], widest)
             ranked = (
                 np.zeros(1)
                 if scores.traits is None or prepared.test.separate

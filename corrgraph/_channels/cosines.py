@@ -48,6 +48,8 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
     require_memory(45 * MOST_COSINES * n * prepared.n_usable, f"Expanding {prepared.n_usable:,} variables")
     channels, nodes = [np.zeros((1, n), np.float32)], [np.full(1, -1)]  # a table needs a column
+    # Tied variables take no weights, so the even cosines of all would be high in the same noisy samples.
+    most_tied = TIED if "row scale" in prepared.findings else MOSTLY_TIED
     for block in (source.load() for source in prepared.blocks):
         values = matrix.take(block.nodes)
         tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
@@ -55,7 +57,7 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
         # a little under their number, hence the fifth.
         most = (_effective_levels(values) + 0.2).astype(int) - 1
         counts = np.minimum(n_cosines(block.mask.sum(1) * (1 - 5 * tie_loss)), most)
-        counts[(tie_loss >= MOSTLY_TIED) | (most < 2)] = 0
+        counts[(tie_loss >= most_tied) | (most < 2)] = 0
         single, orders = counts == 0, range(1, int(counts.max()) + 1)
         channels.append(values[single].astype(np.float32))
         nodes.append(block.nodes[single])
@@ -81,6 +83,17 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     return expanded, owners
 
 
+def _shared_patterns(variables: Prepared) -> list[Array]:
+    """What the cosines of independent variables would have in common, beside the covariates."""
+    adjustment, patterns = variables.acting, list[Array]()
+    if adjustment is not None and (factors := adjustment.find(Factors)) is not None:
+        patterns.append(factors.components)
+    if adjustment is not None and adjustment.series is not None and len(adjustment.series.sizes) > 1:
+        # A filter leaves little in the first row of each recording, so its ranks are all middling.
+        patterns.append(np.isin(np.arange(variables.test.n_samples), adjustment.series.starts))
+    return patterns
+
+
 def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tuple[Prepared, Indices]:
     """The channels' scores, and each one's variable.
 
@@ -89,9 +102,9 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
     """
     expanded, owners = _as_cosines(data, variables)
     design = replace(variables.design, rows=None)
-    if variables.adjustment is not None and (factors := variables.adjustment.find(Factors)) is not None:
+    if patterns := _shared_patterns(variables):
         design = replace(
-            design, covariates=orthonormal_basis(np.hstack([design.covariates, factors.components]))
+            design, covariates=orthonormal_basis(np.column_stack([design.covariates, *patterns]))
         )
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)

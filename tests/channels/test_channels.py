@@ -10,6 +10,7 @@ from scipy import linalg, stats
 from corrgraph import CanonicalCorrelationScreen, DependenceScreen
 
 LOOSE = 1 - np.exp(-5)  # five false edges a fit
+KINDS = ["Gaussian", "lognormal", "sparse counts", "random walks", "rounded, with row scale", "time courses"]
 
 
 @pytest.fixture
@@ -52,13 +53,14 @@ def test_a_node_wider_than_the_samples_is_reduced(rng):
     assert screen.nodes()["rank"][0] == 7 and "principal components" in str(screen.summary())
 
 
-@pytest.mark.parametrize("kind", ["Gaussian", "lognormal", "counts", "random walks", "shared row scale"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_false_edges_are_as_rare_as_promised(kind, rng):
-    draws = [draw(kind, 90, 600, 0, 0, rng)[0] for _ in range(3)]
-    canonical = sum(
-        CanonicalCorrelationScreen(LOOSE).fit(X, nodes=np.arange(600) // 3).n_edges_ for X in draws
+    draws, nodes = [draw(kind, 150, 900, 0, 0, rng) for _ in range(2)], np.arange(900) // 3
+    assert (
+        sum(CanonicalCorrelationScreen(LOOSE).fit(X, nodes=nodes, **given).n_edges_ for X, given in draws)
+        <= 24
     )
-    assert max(canonical, sum(DependenceScreen(LOOSE).fit(X).n_edges_ for X in draws)) <= 31
+    assert sum(DependenceScreen(LOOSE).fit(X, **given).n_edges_ for X, given in draws) <= 24
 
 
 def test_rare_categories_make_no_dependence(rng):
