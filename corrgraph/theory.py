@@ -4,7 +4,7 @@ Every function broadcasts over arrays and works in logs, so it holds from four s
 millions and for degrees in the thousands.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from corrgraph._base import MIN_SAMPLES, Array
-from corrgraph._messages import parameter
+from corrgraph._rules import Rule, enforce
 from corrgraph._shapes import Shape
 from corrgraph._tail import log_tail, tail_threshold
 
@@ -32,7 +32,7 @@ __all__ = [
 
 _ALMOST_ONE = 1 - 1e-15
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(160)
-_RULES: dict[str, tuple[Callable[[Array], Array], str]] = {
+_RULES: dict[str, Rule] = {
     "correlation": (lambda x: np.abs(x) <= 1, "between -1 and 1"),
     "threshold": (lambda x: (x >= 0) & (x <= 1), "between 0 and 1"),
     "n_samples": (lambda x: (x >= MIN_SAMPLES) & (x < np.inf), f"at least {MIN_SAMPLES}"),
@@ -46,10 +46,7 @@ _RULES: dict[str, tuple[Callable[[Array], Array], str]] = {
 def _checked(**arguments: ArrayLike) -> list[Array]:
     """The arguments as float arrays, in the order given."""
     arrays = {name: np.asarray(value, dtype=float) for name, value in arguments.items()}
-    for name, values in arrays.items():
-        holds, wording = _RULES[name]
-        if not holds(values).all():
-            raise ValueError(f"{parameter(name)} must be {wording}; got {values[~holds(values)].flat[0]:g}.")
+    enforce(_RULES, **arrays)
     if "min_degree" in arrays and (arrays["min_degree"] >= arrays["n_variables"]).any():
         raise ValueError("min_degree must be below n_variables: a variable has only so many neighbours.")
     return list(arrays.values())

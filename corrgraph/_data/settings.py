@@ -1,34 +1,15 @@
 """The parameters that the screens share, and the checks on them."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import timedelta
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from corrgraph._messages import parameter
-
-Rule = tuple[Callable[[Any], bool], str]
-
-
-def one_of(*options: Any) -> Rule:
-    def holds(value: Any) -> bool:
-        value = value.item() if isinstance(value, np.generic) else value
-        return any(type(value) is type(option) and value == option for option in options)
-
-    return holds, ", ".join(map(repr, options[:-1])) + f" or {options[-1]!r}"
-
-
-def is_whole(value: Any, least: float = 1) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def _is_between(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+from corrgraph._rules import WHOLE, WHOLE_OR_NONE, Rule, enforce, is_between, is_whole, one_of
 
 
 def duration(value: Any) -> pd.Timedelta | None:
@@ -45,19 +26,18 @@ def duration(value: Any) -> pd.Timedelta | None:
     return time if time > pd.Timedelta(0) else None
 
 
-WHOLE: Rule = (is_whole, "a whole number, at least 1")
 RULES: dict[str, Rule] = {
-    "alpha": (lambda x: _is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
+    "alpha": (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
     "threshold": (
-        lambda x: _is_between(x, 0, 1) or one_of("auto", "auto")[0](x),
+        lambda x: is_between(x, 0, 1) or one_of("auto", "auto")[0](x),
         "'auto' or between 0 and 1",
     ),
     "min_degree": WHOLE,
     "degree": WHOLE,
     "top_k": WHOLE,
     "n_runs": WHOLE,
-    "confidence": (lambda x: _is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
-    "min_correlation": (lambda x: _is_between(x, 0, 1) and x < 1, "at least 0 and below 1"),
+    "confidence": (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
+    "min_correlation": (lambda x: is_between(x, 0, 1) and x < 1, "at least 0 and below 1"),
     "keep": one_of("hubs", "representatives"),
     "control": one_of("fwer", "fdr"),
     "method": one_of("auto", "pearson", "spearman", "bicor"),
@@ -66,8 +46,8 @@ RULES: dict[str, Rule] = {
     "remove_factors": (lambda x: is_whole(x, 0) or one_of("auto", "auto")[0](x), "'auto' or a whole number"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
-    "n_features_to_select": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
-    "max_edges": (lambda x: _is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
+    "n_features_to_select": WHOLE_OR_NONE,
+    "max_edges": (lambda x: is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
     "layer": (lambda x: x is None or isinstance(x, str), "None or the name of an AnnData layer"),
     "n_jobs": (
         lambda x: x is None or (is_whole(x, -np.inf) and x != 0),
@@ -83,11 +63,7 @@ RULES: dict[str, Rule] = {
 
 
 def check(rules: dict[str, Rule] = RULES, /, **values: Any) -> None:
-    """Raise a ValueError that names the first value that breaks its rule."""
-    for name, value in values.items():
-        holds, wording = rules[name]
-        if not holds(value):
-            raise ValueError(f"{parameter(name)} must be {wording}; got {value!r}.")
+    enforce(rules, **values)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._messages import parameter, refusal
+from corrgraph._names import told_apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +46,7 @@ def distinct(names: pd.Index) -> pd.Index:
         names = pd.Index([" ".join(map(str, name)) for name in names])
     if names.is_unique and not names.hasnans:
         return names
-    labels = pd.Index([str(name) for name in names])
-    taken, last, result = set(labels), dict[str, int](), labels.tolist()
-    for position in np.flatnonzero(labels.duplicated()):
-        name = result[position]
-        while result[position] in taken:
-            last[name] = last.get(name, 0) + 1
-            result[position] = f"{name}.{last[name]}"
-        taken.add(result[position])
-    return pd.Index(result)
+    return pd.Index(told_apart(map(str, names)))
 
 
 def _numbers(column: pd.Series, name: Any) -> pd.Series:

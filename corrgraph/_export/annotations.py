@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 
-def told_apart(
+def with_underscores(
     names: Iterable[str], reserved: Collection[str] = (), key: Callable[[str], str] = str
 ) -> list[str]:
     """Add underscores to each name whose `key` is `reserved` or came before."""
@@ -58,10 +58,12 @@ def matched(columns: Any, names: pd.Index) -> pd.DataFrame:
         )
     items, texts = [] if columns is None else list(columns.items()), names.map(str)
     found = [_matched_column(title, values, names, texts).array for title, values in items]
-    return pd.DataFrame(dict(zip(told_apart(str(title) for title, _ in items), found, strict=True)), names)
+    return pd.DataFrame(
+        dict(zip(with_underscores(str(title) for title, _ in items), found, strict=True)), names
+    )
 
 
 def annotated(nodes: pd.DataFrame, columns: Any) -> pd.DataFrame:
     """`nodes` with the user's columns after its own. A title that is taken gets an underscore."""
     table = pd.concat([nodes, matched(columns, nodes.index)], axis=1)
-    return table.set_axis(told_apart(map(str, table.columns)), axis=1)
+    return table.set_axis(with_underscores(map(str, table.columns)), axis=1)

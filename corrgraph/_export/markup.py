@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corrgraph._export.annotations import told_apart
+from corrgraph._export.annotations import with_underscores
 from corrgraph._export.tables import as_arrow
 
 ROWS = 20_000  # turned into text at a time
@@ -57,7 +57,7 @@ def pieces(table: pd.DataFrame) -> Iterator[slice]:
 
 def node_ids(names: pd.Index) -> pa.Array:
     """The names as XML text, still distinct after cleaning."""
-    return pa.array(told_apart(xml_text(str(name)) or "_" for name in names), pa.string())
+    return pa.array(with_underscores(xml_text(str(name)) or "_" for name in names), pa.string())
 
 
 def weights(edges: pd.DataFrame) -> pa.Array:
@@ -77,7 +77,7 @@ class Attribute:
 
 def attributes(table: pd.DataFrame, prefix: str, reserved: Collection[str]) -> list[Attribute]:
     # Cytoscape and Gephi ignore the case of a column's name.
-    titles = told_apart((xml_text(str(column)) for column in table.columns), reserved, str.casefold)
+    titles = with_underscores((xml_text(str(column)) for column in table.columns), reserved, str.casefold)
     return [
         Attribute(column, f"{prefix}{place}", title, _TYPES.get(dtype.kind, "string"))
         for place, ((column, dtype), title) in enumerate(zip(table.dtypes.items(), titles, strict=True))

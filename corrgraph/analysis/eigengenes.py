@@ -13,11 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from corrgraph._base import Floats, Indices
+from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
+from corrgraph._rules import check_optional_counts
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scores.matrix import split_gaps
-from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes
+from corrgraph.analysis.labels import Seed
 from corrgraph.analysis.leiden import communities
 from corrgraph.analysis.residuals import Adjuster, Residuals, Samples
 from corrgraph.screens.correlation import CorrelationScreen

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lobpcg
 
+from corrgraph._data.communities import UNASSIGNED, aligned, community_codes
+from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.graphs import arcs, as_igraph, weighted_adjacency
-from corrgraph.analysis.labels import UNASSIGNED, aligned, check_optional_counts, community_codes
 from corrgraph.analysis.leiden import communities
 
 

@@ -1,22 +1,10 @@
-"""Community labels: how they are numbered, and the checks that the analyses share."""
-
-from numbers import Integral
+"""Community labels: how they are numbered, and their seeds."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph._data.communities import UNASSIGNED, aligned, community_codes
-
-__all__ = [
-    "UNASSIGNED",
-    "Seed",
-    "aligned",
-    "check_optional_counts",
-    "community_codes",
-    "integer_seed",
-    "numbered_by_size",
-]
+from corrgraph._data.communities import UNASSIGNED
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -34,9 +22,3 @@ def numbered_by_size(
 
 def integer_seed(random_state: Seed) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
-
-
-def check_optional_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and (not isinstance(count, Integral) or count < 1):
-            raise ValueError(f"{name} must be a positive whole number or None, not {count!r}.")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.graphs import as_igraph, nearest_neighbors, seeded_igraph, weighted_adjacency
-from corrgraph.analysis.labels import Seed, check_optional_counts, numbered_by_size
+from corrgraph.analysis.labels import Seed, numbered_by_size
 from corrgraph.analysis.merging import merge_alike
 
 RUNS, FINAL_ITERATIONS = 8, 2

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Floats
+from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.table import read_data
+from corrgraph._rules import check_optional_counts
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
-from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes
+from corrgraph.analysis.labels import Seed
 from corrgraph.analysis.residuals import Adjuster, Residuals
 from corrgraph.screens.correlation import CorrelationScreen
 

@@ -10,10 +10,12 @@ from sklearn.base import clone
 
 from corrgraph._base import Indices, Mask
 from corrgraph._data import design
+from corrgraph._data.communities import UNASSIGNED
 from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
+from corrgraph._rules import check_optional_counts
 from corrgraph._scan import Workers
-from corrgraph.analysis.labels import UNASSIGNED, Seed, check_optional_counts
+from corrgraph.analysis.labels import Seed
 from corrgraph.analysis.leiden import communities
 from corrgraph.screens.base import NEEDS_DATA, Screen
 

@@ -8,8 +8,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
+from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.graphs import nearest_neighbors, weighted_adjacency
-from corrgraph.analysis.labels import Seed, check_optional_counts, integer_seed, numbered_by_size
+from corrgraph.analysis.labels import Seed, integer_seed, numbered_by_size
 
 MAX_AUTOMATIC_CLUSTERS = 50  # in one component
 DENSE_SOLVER_NODES = 1000

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from corrgraph._export.annotations import told_apart
+from corrgraph._export.annotations import with_underscores
 from corrgraph.cli.columns import as_text
 from corrgraph.cli.study import Study
 
@@ -17,7 +17,7 @@ MOST_SUBSETS, LONGEST_NAME = 200, 40
 def _folder_names(values: list[str]) -> list[str]:
     """Names that are safe and distinct on every file system. The prefix keeps out Windows' devices."""
     plain = (re.sub(r"[^\w+-]+", "_", unicodedata.normalize("NFC", value)) for value in values)
-    return told_apart((f"by-{name[:LONGEST_NAME]}" for name in plain), key=str.casefold)
+    return with_underscores((f"by-{name[:LONGEST_NAME]}" for name in plain), key=str.casefold)
 
 
 def subsets(study: Study, column: pd.Series, notes: list[str]) -> Iterator[tuple[str, str, Study]]:

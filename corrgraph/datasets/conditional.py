@@ -10,14 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from corrgraph.datasets.simulation import (
-    Seed,
-    Simulation,
-    check_correlation,
-    check_counts,
-    check_room,
-    without_diagonal,
-)
+from corrgraph._rules import check_counts
+from corrgraph.datasets.simulation import Seed, Simulation, check_correlation, check_room, without_diagonal
 
 SOURCE_FREQUENCIES = (0.025, 0.02599)  # radians per sample
 

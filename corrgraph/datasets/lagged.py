@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from corrgraph.datasets.simulation import Seed, Simulation, check_counts, check_room
+from corrgraph._rules import check_counts
+from corrgraph.datasets.simulation import Seed, Simulation, check_room
 
 MOTIFS = {  # the links among each four variables
     "chain": [(0, 1), (1, 2), (2, 3)],

@@ -5,14 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from corrgraph.datasets.simulation import (
-    Seed,
-    Simulation,
-    check_correlation,
-    check_counts,
-    check_room,
-    without_diagonal,
-)
+from corrgraph._rules import check_counts
+from corrgraph.datasets.simulation import Seed, Simulation, check_correlation, check_room, without_diagonal
 
 
 def make_block_diagonal(

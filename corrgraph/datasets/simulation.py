@@ -1,6 +1,5 @@
 """What the simulators return, and the checks they share."""
 
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -29,12 +28,6 @@ def without_diagonal(matrix: sparse.sparray) -> sparse.csr_array:
     """Mirror the part above the diagonal, so that rounding cannot break the symmetry."""
     upper = sparse.triu(matrix, k=1)
     return sparse.csr_array(upper + upper.T)
-
-
-def check_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a positive whole number, not {count!r}.")
 
 
 def check_room(needed: int, n_variables: int) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from corrgraph._names import told_apart
 from corrgraph.io.delimited import split_lines, text_grid
 from corrgraph.io.grid import Grid, make_grid
-from corrgraph.io.names import told_apart
 from corrgraph.io.numerals import BLANK
 from corrgraph.io.options import Options
 from corrgraph.io.result import Contents

@@ -7,11 +7,12 @@ import pandas as pd
 
 from corrgraph._data.dates import date_readings, looks_like_date
 from corrgraph._memory import require_memory
+from corrgraph._names import told_apart
 from corrgraph.io import headings
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import headed, heads, named
 from corrgraph.io.layout import Layout, are_digits
-from corrgraph.io.names import as_meant, some, told_apart
+from corrgraph.io.names import as_meant, some
 from corrgraph.io.oddities import are_running_numbers, are_whole
 from corrgraph.io.options import Options, option
 from corrgraph.io.result import Contents

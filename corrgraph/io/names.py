@@ -1,8 +1,6 @@
 """Names as messages list them, and as tables need them."""
 
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 
@@ -35,17 +33,3 @@ def as_seen(name: str) -> str:
 def as_meant(name: str) -> str:
     """The name without what people type carelessly too: the case of its letters, a closing full stop."""
     return as_seen(name).casefold().rstrip(".")
-
-
-def told_apart(names: Iterable[str]) -> list[str]:
-    """The names, with .1, .2 and so on after each repeat."""
-    result = list(names)
-    taken, repeats = set(result), Counter[str]()
-    for position, name in enumerate(result):
-        if repeats[name]:
-            while (renamed := f"{name}.{repeats[name]}") in taken:
-                repeats[name] += 1
-            taken.add(renamed)
-            result[position] = renamed
-        repeats[name] += 1
-    return result

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._memory import require_memory
+from corrgraph._names import told_apart
 from corrgraph.io.dates import with_dates
-from corrgraph.io.names import both_ends, some, told_apart
+from corrgraph.io.names import both_ends, some
 from corrgraph.io.oddities import gap_code
 from corrgraph.io.options import Options
 

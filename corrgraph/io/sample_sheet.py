@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._data.dates import looks_like_date
+from corrgraph._names import told_apart
 from corrgraph.io import headings
 from corrgraph.io.dates import with_dates
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, headed, named
 from corrgraph.io.labels import is_counter
 from corrgraph.io.layout import Layout
-from corrgraph.io.names import as_meant, some, told_apart
+from corrgraph.io.names import as_meant, some
 from corrgraph.io.numerals import MISSING, NUMBER, WORD
 
 # QIIME 2 declares the types of its columns in the same place.

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph import __version__
-from corrgraph.io.names import some, told_apart
+from corrgraph._names import told_apart
+from corrgraph.io.names import some
 
 if TYPE_CHECKING:
     from corrgraph.screens.base import Screen

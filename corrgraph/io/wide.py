@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from corrgraph._names import told_apart
 from corrgraph.io import families, headings, roles
 from corrgraph.io.grid import Grid
 from corrgraph.io.labels import label_columns, row_labels
 from corrgraph.io.layout import Layout
 from corrgraph.io.lines import ANNOTATION, UNUSED, Lines
-from corrgraph.io.names import some, told_apart
+from corrgraph.io.names import some
 from corrgraph.io.numerals import MISSING, WORD
 from corrgraph.io.options import Options, option
 from corrgraph.io.orientation import find_orientation

@@ -9,8 +9,10 @@ import pandas as pd
 from corrgraph import analysis
 from corrgraph._base import Array
 from corrgraph._change.conditions import CHANGES, STATUSES
+from corrgraph._data.communities import aligned, community_codes
 from corrgraph._messages import counted
-from corrgraph.analysis.labels import Seed, aligned, check_optional_counts, community_codes, integer_seed
+from corrgraph._rules import check_optional_counts
+from corrgraph.analysis.labels import Seed, integer_seed
 from corrgraph.plot import style
 from corrgraph.plot.layout import positions
 from corrgraph.screens.base import Screen

@@ -10,9 +10,10 @@ from scipy.cluster import hierarchy
 from corrgraph import analysis
 from corrgraph._base import Array
 from corrgraph._change.conditions import SIDES
+from corrgraph._data.communities import community_codes
 from corrgraph._data.table import Data, read_data
+from corrgraph._rules import check_optional_counts
 from corrgraph._scores.matrix import Matrix
-from corrgraph.analysis.labels import check_optional_counts, community_codes
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, community_colors, labels_of
 from corrgraph.screens.base import Screen

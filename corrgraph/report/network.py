@@ -8,8 +8,8 @@ import pandas as pd
 from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
 from corrgraph._base import Array, Indices
 from corrgraph._change.conditions import CHANGES
+from corrgraph._data.communities import community_codes
 from corrgraph._messages import counted
-from corrgraph.analysis.labels import community_codes
 from corrgraph.plot import style
 from corrgraph.plot.drawing import STATUS_COLORS, UNIT, Drawing, _top_k_that_fits, community_colors
 from corrgraph.report.headings import is_signed, worded

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from corrgraph._base import Array, Indices
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import Rule, Settings, check
+from corrgraph._data.settings import Settings, check
 from corrgraph._data.table import Data, read_data, read_samples
 from corrgraph._export import objects
 from corrgraph._export.atomic import replacing
@@ -25,6 +25,7 @@ from corrgraph._messages import Message, refusal, say
 from corrgraph._result import questions, wording
 from corrgraph._result.graph import Graph, as_arcs
 from corrgraph._result.result import Feature, Result
+from corrgraph._rules import Rule
 from corrgraph._stages.audit import audit
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.search import Figures

@@ -17,12 +17,13 @@ from corrgraph._change.thinning import holds_reads
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import check, one_of
+from corrgraph._data.settings import check
 from corrgraph._data.table import Data, read_samples
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Result
 from corrgraph._result.wording import percent
+from corrgraph._rules import one_of
 from corrgraph._stages.fit import screen_all_pairs
 from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.parameters import with_parameters

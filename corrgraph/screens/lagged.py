@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY, replace
-from datetime import timedelta
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from corrgraph._adjust.groups import RECORDING
 from corrgraph._base import Indices
 from corrgraph._data.design import group_numbers, read_design
-from corrgraph._data.settings import is_whole, one_of
+from corrgraph._data.settings import duration
 from corrgraph._data.table import Data, as_frame, read_data
 from corrgraph._inference.multiplicity import CERTAIN
 from corrgraph._lagged.offsets import fit_offsets
@@ -19,6 +18,7 @@ from corrgraph._lagged.search import LaggedSearch
 from corrgraph._lagged.timeline import Timeline, read_timeline
 from corrgraph._messages import Message, counted, refusal, say
 from corrgraph._result.result import Feature, Result
+from corrgraph._rules import is_whole, one_of
 from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.fit import require_neighbours, run_search
 from corrgraph._stages.hubs import best_links, hub_log_pvalues, hub_null
@@ -32,9 +32,7 @@ NAMED = 3  # leaders and followers in the summary
 
 
 def _is_lag(value: Any) -> bool:
-    if not isinstance(value, str | timedelta | np.timedelta64):
-        return is_whole(value, 0)
-    return not str(value).isdecimal() and bool(pd.to_timedelta(value, errors="coerce") >= pd.Timedelta(0))
+    return is_whole(value, 0) or duration(value) is not None
 
 
 def _timeline(data: Data, groups: Any) -> Timeline:

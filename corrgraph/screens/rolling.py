@@ -23,13 +23,14 @@ from corrgraph._change.windows import (
 )
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import Settings, duration, is_whole
+from corrgraph._data.settings import Settings, duration
 from corrgraph._data.table import read_data, read_samples
 from corrgraph._export.spells import Spells
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Account, Result
 from corrgraph._result.wording import percent
+from corrgraph._rules import is_whole
 from corrgraph._stages.describe import describe
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.base import NEEDS_DATA

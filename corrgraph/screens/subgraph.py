@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._data.design import read_design
-from corrgraph._data.settings import WHOLE, check
+from corrgraph._data.settings import check
 from corrgraph._messages import Message, say
 from corrgraph._result.result import Feature, Result
 from corrgraph._result.wording import percent
+from corrgraph._rules import WHOLE
 from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
 from corrgraph._stages.fit import run_search
