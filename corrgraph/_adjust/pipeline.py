@@ -75,7 +75,7 @@ class Adjustment:
     def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits) -> Traits:
         """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
         tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
-        classes = np.zeros((len(units), 5))
+        classes: Array = np.zeros((len(units), 5))
         if len(tied := np.flatnonzero(tie_loss >= TIED)):
             # Prewhitening turns a slow switch into a few spikes, which line up as rare values do.
             shape_loss, cut[tied] = best_cuts(units, present, tied)
