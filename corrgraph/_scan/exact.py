@@ -64,17 +64,17 @@ def dot_products(left: Array, right: Array, rows: Array, columns: Indices) -> Ar
 
 
 @compiled_sums
-def _refine(left: Array, right: Array, rows: Array, columns: Indices, bars: Floats, values: Array) -> int:
-    """Move the pairs that reach their bars to the front, and return their number."""
+def _keep_reaching(rows: Array, columns: Indices, bars: Floats, values: Array) -> int:
+    """Move the pairs that reach their bars to the front, and return their number.
+
+    In one loop with the products, each store would hold the next product up.
+    """
     kept = 0
     for c in range(len(rows)):
-        i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), 0.0
-        for k in range(left.shape[1]):
-            total += left[i, k] * right[j, k]
-        if abs(total) > COPIES:
-            total = np.sign(total)
-        rows[kept], columns[kept], values[kept] = i, j, total
-        kept += abs(total) >= bars[i]
+        i, value = np.uint32(rows[c]), values[c]
+        value = np.sign(value) if abs(value) > COPIES else value
+        rows[kept], columns[kept], values[kept] = i, columns[c], value
+        kept += abs(value) >= bars[i]
     return kept
 
 
@@ -180,11 +180,11 @@ def scan_blocks(
     for rows, columns in _candidates(left, right, bars, by_share):
         if not len(rows):
             continue
-        values = np.empty(len(rows))
         if gaps:
-            unshared = np.empty(len(rows), np.int32)
+            values, unshared = np.empty(len(rows)), np.empty(len(rows), np.int32)
             kept = _refine_with_gaps(*sides, rows, columns, bars, values, unshared)
         else:
-            kept = _refine(left.units, right.units, rows, columns, bars, values)
+            values = dot_products(left.units, right.units, rows, columns)
+            kept = _keep_reaching(rows, columns, bars, values)
         if kept:
             yield Pairs(rows[:kept], columns[:kept], values[:kept], unshared[:kept] if gaps else None)

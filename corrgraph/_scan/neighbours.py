@@ -1,6 +1,6 @@
 """Each node's nearest neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -57,12 +57,15 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
     return np.full((count, size), -np.inf), np.full((count, size), -1, np.int32)
 
 
-def best_of(ends: Sequence[Array], closeness: Floats, k: int, n_nodes: int) -> Array:
-    """The positions of each node's `k` closest pairs, closest first, or -1. `ends` has each end's nodes."""
+def best_of(ends: Sequence[Array], closeness: Callable[[slice], Floats], k: int, n_nodes: int) -> Array:
+    """The positions of each node's `k` closest pairs, closest first, or -1.
+
+    `ends` has each end's nodes. `closeness` is asked for a slice of the pairs at a time.
+    """
     keys, places = _empty_heaps(n_nodes, k)
-    for start in range(0, len(closeness), CANDIDATES):
-        part = slice(start, min(start + CANDIDATES, len(closeness)))
-        offers = closeness[part].astype(float), np.arange(part.start, part.stop, dtype=np.int32)
+    for start in range(0, len(ends[0]), CANDIDATES):
+        part = slice(start, min(start + CANDIDATES, len(ends[0])))
+        offers = closeness(part).astype(float, copy=False), np.arange(part.start, part.stop, dtype=np.int32)
         for end in ends:
             _push(keys, places, end[part], *offers)
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)

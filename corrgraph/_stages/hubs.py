@@ -63,7 +63,7 @@ def hub_null(
 
 def best_links(ends: Sequence[Array], log_pvalues: Floats, k: int, n_nodes: int) -> Array:
     """Each node's `k` least log p-values, in order, among pairs with these ends; 0 where it has too few."""
-    return np.append(log_pvalues, 0)[best_of(ends, -log_pvalues, k, n_nodes)]
+    return np.append(log_pvalues, 0)[best_of(ends, lambda part: -log_pvalues[part], k, n_nodes)]
 
 
 def hub_log_pvalues(curve: RateCurve, log_levels: Floats) -> Floats:

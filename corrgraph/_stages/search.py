@@ -193,7 +193,7 @@ class Search:
     def _hub_links(self, pairs: Pairs, k: int, complete: float, log_level: float) -> Floats:
         """Each node's `k`-th best link, where `pairs` are all that reach `complete`."""
         n_nodes, ends = len(self.names), (pairs.source, pairs.target)
-        chosen = best_of(ends, -self.test.rough_log_pvalues(pairs), k, n_nodes)[:, -1]
+        chosen = best_of(ends, lambda part: -self.test.rough_log_pvalues(pairs.take(part)), k, n_nodes)[:, -1]
         links = np.zeros(n_nodes)
         links[chosen >= 0] = self.test.log_pvalues(pairs.take(chosen[chosen >= 0]))
         unknown = links > complete
