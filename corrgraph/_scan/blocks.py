@@ -75,11 +75,10 @@ class Block:
     def n_samples(self) -> int:
         return self.units.shape[1]
 
-    @property
-    def codes(self) -> Codes:
-        if Codes not in self.memo:
-            self.memo[Codes] = self.engine.encode(self.units)
-        return self.memo[Codes]
+    def codes(self, engine: Engine) -> Codes:
+        if (key := (Codes, type(engine))) not in self.memo:
+            self.memo[key] = engine.encode(self.units)
+        return self.memo[key]
 
     @cached_property
     def most_gaps(self) -> int:

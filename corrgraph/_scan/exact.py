@@ -143,13 +143,13 @@ def _candidates(
 
     Rounding does that with many samples: the bars fall with their number, and the rounding does not.
     """
-    n, engine, codes = left.n_samples, left.engine, (left.codes, right.codes)
+    n, engine, codes = left.n_samples, left.engine, (left.codes(left.engine), right.codes(left.engine))
     rows, columns = (slice(None, None, len(block.nodes) // 16 + 1) for block in (left, right))
     if n >= MANY_SAMPLES and not isinstance(engine, BlasEngine):
         lowered = bars[rows, None] - codes[0].error[rows, None] - codes[1].error[columns]
         if _noise_passing(lowered, n) - _noise_passing(bars[rows], n) > WASTE:
             engine = BlasEngine()
-            codes = (own := engine.encode(left.units), own if left is right else engine.encode(right.units))
+            codes = left.codes(engine), right.codes(engine)
     closely = partial(candidates_with_gaps, left, right, bars, by_share, not isinstance(engine, BlasEngine))
     if (lost := max(left.most_gaps, right.most_gaps)) > MANY_GAPS * n:
         return closely()
