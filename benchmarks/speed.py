@@ -2,7 +2,7 @@
 
     pip install faiss-cpu
     python -m venv corals && corals/bin/pip install corals "numpy<2"
-    python benchmarks/speed.py --corals corals/bin/python --real MATRIX --figure docs/figures/speed.png
+    python benchmarks/speed.py --corals corals/bin/python --real MATRIX
 
 MATRIX is a complete real matrix with its variables in columns. Run this on an idle machine.
 """
@@ -16,9 +16,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import psutil
 from contenders import CONTENDERS
 from scenarios import planted_pairs
@@ -73,23 +71,8 @@ def print_row(*cells):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def draw_figure(seconds, path):
-    _, ax = plt.subplots(figsize=(9, 3.8), layout="constrained")
-    colors = ["#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#222222", "#009e73", "#882255", "#cc79a7"]
-    for (name, times), color, marker in zip(seconds.items(), colors, "oo^v+sxD", strict=False):
-        if times.notna().any():
-            ax.plot(times, seconds.index, marker, color=color, label=name)
-    ax.set(xscale="log", xlabel="Seconds (no mark: it did not fit, crashed or ran out of time)")
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.invert_yaxis()
-    ax.grid(axis="y", color="0.9")
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    ax.spines[["top", "right"]].set_visible(False)
-    plt.savefig(path, dpi=100)
-
-
 def peers(options):
-    names, seconds = [name for name in CONTENDERS if options.corals or "CorALS" not in name], {}
+    names = [name for name in CONTENDERS if options.corals or "CorALS" not in name]
     too_wide = {}
     for shape in [*SHAPES[:3], *[None] * bool(options.real), *SHAPES[3:]]:
         X = simulated(*shape) if shape else read_matrix(options.real, variables="columns").to_numpy()
@@ -104,9 +87,6 @@ def peers(options):
                 ratio = result["seconds"] / results[OURS]["seconds"]
                 figures = [f"{ratio:.1f}", f"{result['edges']:,}", f"{result['differ']:,}"]
             print_row(name, cell(result), *figures)
-        seconds[label] = {name: result.get("seconds", np.nan) for name, result in results.items()}
-    if options.figure:
-        draw_figure(pd.DataFrame(seconds).T, options.figure)
 
 
 def growth(options):
@@ -135,7 +115,6 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--corals", help="the Python of an environment with CorALS")
     parser.add_argument("--real")
-    parser.add_argument("--figure")
     parser.add_argument("--limit", type=int, default=60, help="seconds after which a peer is stopped")
     options = parser.parse_args()
     for name in options.only:

@@ -148,7 +148,7 @@ def test_a_pickled_block_carries_no_codes():
     block = blocks_of(variables(200, 300), 300, fastest_engine())[0]
     packed = pickle.dumps(block)
     assert len(packed) < 1.01 * block.units.nbytes
-    assert np.array_equal(pickle.loads(packed).codes(engine).error, block.codes(engine).error)
+    assert np.array_equal(pickle.loads(packed).codes(block.engine).error, block.codes(block.engine).error)
 
 
 @pytest.mark.parametrize("tile", [*TILES, None], ids=lambda tile: tile.name if tile else "no tile")
