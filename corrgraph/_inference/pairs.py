@@ -53,12 +53,12 @@ def _describe_pairs(
     dof: Array,
     bounds: Array,
     least: float,
-    n_samples: int,
+    dimensions: float,
     out: Array,
 ) -> None:
     """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
     of its correlation beyond any that was induced. Each side is its `factors` and its profiles."""
-    (x_factors, x_profile), (y_factors, y_profile), share = x, y, np.float32(2 / n_samples)
+    (x_factors, x_profile), (y_factors, y_profile), share = x, y, np.float32(2 / dimensions)
     for c in range(len(rows)):
         i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
         for guard in range(len(bounds) - 1):
@@ -119,9 +119,10 @@ class GuardedNull:
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
         effective, tie_loss, ranked, sizes = out = np.empty((4, len(rows)), np.float32)
+        dimensions = float(max(left.n_samples - self.dof_used, 1))
         sides = (x.factors, x.profile), (y.factors, y.profile)
         _describe_pairs(
-            *sides, rows, columns, correlations, dof, self.bounds, np.float32(least), left.n_samples, out
+            *sides, rows, columns, correlations, dof, self.bounds, np.float32(least), dimensions, out
         )
         tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 
