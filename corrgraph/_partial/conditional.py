@@ -25,6 +25,7 @@ NEARLY_AS_STRONG = 8.0
 # Many weak go-betweens add up to a strong echo, so they count if they pass a joint test at this level.
 # It is strict because they were chosen for being correlated, and a hub's leaves would hide each other.
 ADDS_MORE = 1e-4
+FOLLOWS = 1.96  # the z-score that a true leaf reaches one time in forty
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +146,24 @@ class ConditionalTest:
         due[due] = self._adds_more(pairs.take(due), plausible[due], close[due])
         test(plausible, due)
         return replace(pairs, log_pvalue=log_pvalues).take(log_pvalues <= level)
+
+    def follow_leaves(self, pairs: Pairs) -> Array:
+        """Whether each owner follows the sum of the other end's neighbours, given that end.
+
+        Leaves do not."""
+        units, row, follows = self.scores.tested, self.scores.row, np.zeros(len(pairs), bool)
+        lists = self.neighbours.reaching(pairs.target, self.neighbours.significant)
+        for k, (owner, hub, leaves) in enumerate(zip(pairs.source, pairs.target, lists, strict=True)):
+            x, y, others = (
+                units[row[owner]],
+                units[row[hub]],
+                units[row[leaves[(leaves >= 0) & (leaves != owner)]]],
+            )
+            total = np.sign(others @ y) @ others
+            rest, beyond = np.sign(x @ y) * (x - (x @ y) * y), total - (total @ y) * y
+            error = np.sqrt((rest @ rest) * (beyond @ beyond) * self.cost / self.test.n_samples)
+            follows[k] = rest @ beyond > FOLLOWS * error
+        return follows
 
     def _adds_more(self, pairs: Pairs, many: Array, few: Array) -> Array:
         """The F-test of whether `many` explain more of each owner than `few`, both beside the other end."""

@@ -25,7 +25,7 @@ MOST_NEIGHBOURS = 64
 SIGNIFICANT = 0.05  # the chance that any variable has a false significant neighbour
 PLAUSIBLE = 0.2  # the number of false plausible neighbours that each variable has, on average
 # An echo through many weak go-betweens passes the test given one end's neighbours, but seldom this one, given
-# both ends'. It is lenient, since a hub's other leaves nearly determine the hub.
+# both ends'. A hub's other leaves nearly determine the hub, so it is lenient, and is for suspects alone.
 GIVEN_BOTH = np.log(0.02)
 
 
@@ -93,7 +93,9 @@ class NeighbourSearch(RetestingSearch):
         values, n_given = test.correlations(pairs, given), (given >= 0).sum(1)
         lenient = log_tail(values, self.test.shared(pairs) - self.test.dof_used - n_given)
         logs = np.asarray(pairs.log_pvalue) * (values * pairs.correlation > 0)  # none against the tested sign
-        logs = np.where(lenient > GIVEN_BOTH, np.maximum(logs, lenient), logs)
+        echoes = lenient > GIVEN_BOTH
+        echoes[echoes] = test.follow_leaves(pairs.take(echoes))
+        logs = np.where(echoes, np.maximum(logs, lenient), logs)
         return Pairs(np.minimum(*ends), np.maximum(*ends), values, pairs.unshared, logs), n_given
 
     def _graph(self, pairs: Pairs, n_given: float = 0) -> Links:

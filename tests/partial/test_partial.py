@@ -260,3 +260,16 @@ def test_an_echo_is_explained_by_its_go_between(rng):
     X = pd.DataFrame(datasets.make_banded(200, 100, random_state=rng).data).add_prefix("v")
     answer = fit(X).pair("v10", "v12")
     assert not answer["edge"] and abs(answer["correlation"]) < 0.25 and "v11" in answer["reason"]
+
+
+def test_a_large_hub_keeps_its_leaves_and_gains_no_echo():
+    rng, leaves, echoes = np.random.default_rng(0), [], 0
+    for _ in range(20):
+        X = rng.standard_normal((300, 400))
+        X[:, 1:31] += 0.4 * X[:, :1]
+        total = X[:, 1:31].sum(1)
+        X[:, 31] += 0.5 * total / total.std()
+        links = PartialCorrelationScreen().fit(X).to_sparse().toarray()[0] != 0
+        leaves.append(links[1:31].sum())
+        echoes += links[31]
+    assert np.mean(leaves) >= 20 and echoes <= 5
