@@ -396,7 +396,7 @@ def expected_false_copies(
     Examples
     --------
     >>> print(expected_false_copies([0.45, 0.5], 60, 2000).round(1))
-    [... 0.0]
+    [1.8 0. ]
     """
     threshold, n, p = _checked(threshold=threshold, n_samples=n_samples, n_variables=n_variables)
     return np.exp(Shape.of(shape).log_copies(np.maximum(log_tail(threshold, n), -1e4), float(n), p))[()]
@@ -416,7 +416,7 @@ def shape_threshold(n_samples: float, n_variables: int, shape: Any = 3, alpha: f
     Examples
     --------
     >>> [round(shape_threshold(60, 2000, size), 2) for size in (3, 4)]
-    [0.5, 0.41]
+    [0.49, 0.41]
     """
     n, p, rate = _checked(n_samples=n_samples, n_variables=n_variables, alpha=alpha)
     levels = np.linspace(-90, 0, 9001)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.factors import Factors
+from corrgraph._adjust.heteroscedasticity import VarianceProfile
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
@@ -85,10 +86,14 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
 
 def _shared_patterns(variables: Prepared) -> list[Array]:
     """What the cosines of independent variables would have in common, beside the covariates."""
-    adjustment, patterns = variables.acting, list[Array]()
-    if adjustment is not None and (factors := adjustment.find(Factors)) is not None:
+    if (adjustment := variables.acting) is None:
+        return []
+    patterns = list[Array]()
+    if (factors := adjustment.find(Factors)) is not None:
         patterns.append(factors.components)
-    if adjustment is not None and adjustment.series is not None and len(adjustment.series.sizes) > 1:
+    if "row scale" in variables.findings and (profile := adjustment.find(VarianceProfile)) is not None:
+        patterns.append(profile.basis)  # the second guards then allow for variances that follow it
+    if adjustment.series is not None and len(adjustment.series.sizes) > 1:
         # A filter leaves little in the first row of each recording, so its ranks are all middling.
         patterns.append(np.isin(np.arange(variables.test.n_samples), adjustment.series.starts))
     return patterns

@@ -83,7 +83,7 @@ def unchecked_engines():
 @pytest.mark.parametrize("factor", [0, 0.8, 1.2])
 def test_a_wrong_blas_is_refused(unchecked_engines, monkeypatch, factor):
     assert gives_known_answer(blas.BlasEngine())
-    monkeypatch.setattr(blas, "_products", lambda left, right: factor * (left @ right.T))
+    monkeypatch.setattr(blas, "float32_products", lambda left, right: factor * (left @ right.T))
     with pytest.raises(RuntimeError, match="known product wrong"):
         choose_engine(10, 10)
 
