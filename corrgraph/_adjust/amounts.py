@@ -86,12 +86,13 @@ def is_closed(amounts: Any) -> bool:
 def _scales(some: Array, dense: bool) -> Iterator[Scale]:
     seen = some[np.isfinite(some)]
     low, nonzero, can_be_logs = seen.min(), seen[seen != 0], np.abs(seen).max() < LARGEST_LOG
-    can_be_logs &= (nonzero % 1 != 0).any()  # whole powers of 2 or 10 would pass for counts
-    if low >= 0 and np.mean(nonzero % 1 == 0) > WHOLE:
+    whole, distinct = nonzero == nonzero.round(), np.unique(nonzero[:40_000])
+    can_be_logs &= not whole.all()  # whole powers of 2 or 10 would pass for counts
+    if low >= 0 and whole.mean() > WHOLE:
         yield Scale(whole=True)
     # A sparse matrix's zeros stay zeros only with a pseudocount of 1.
     for base, pseudocount in product(BASES * bool(can_be_logs), PSEUDOCOUNTS if dense else PSEUDOCOUNTS[:1]):
-        if base**low > pseudocount - 0.01 and _on_lattice(base ** nonzero[:40_000] - pseudocount):
+        if base**low > pseudocount - 0.01 and _on_lattice(np.exp(np.log(base) * distinct) - pseudocount):
             yield Scale(True, base, pseudocount)
     for own in (None, *BASES * bool(can_be_logs)) if low == 0 and np.mean(seen == 0) > ZEROS else ():
         if _on_lattice((scale := Scale(True, own, 1.0, by_row=True)).amounts(some)):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_variables
@@ -18,6 +19,7 @@ LONGEST_LAG = 128
 # Autocorrelation a in two variables raises the rate of false edges at z = 6 by exp(36 a^2): here by 6%.
 NEGLIGIBLE = 0.04
 BARTLETT_LAGS = 8
+FEW_LAGS = 32  # so many sums cost less than a Fourier transform and its inverse
 
 
 def lag_products(units: Floats, runs: Runs, longest: int) -> Array:
@@ -25,7 +27,10 @@ def lag_products(units: Floats, runs: Runs, longest: int) -> Array:
     places = np.empty(len(runs.labels), int)
     places[runs.order] = np.arange(len(places)) + longest * runs.labels[runs.order]
     padded = np.zeros((len(units), fft.next_fast_len(places.max() + longest + 1, real=True)), np.float32)
-    padded[:, places] = units
+    padded[:, slice(len(places)) if len(runs.sizes) == 1 else places] = units
+    if longest <= FEW_LAGS:
+        lagged = sliding_window_view(padded, padded.shape[1] - longest, axis=1)
+        return np.einsum("it,ikt->ik", lagged[:, 0], lagged[:, 1:])
     spectrum = fft.rfft(padded)
     return fft.irfft(spectrum.real**2 + spectrum.imag**2, padded.shape[1])[:, 1 : longest + 1]
 

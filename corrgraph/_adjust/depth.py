@@ -174,14 +174,14 @@ def _nearly_whole(sums: Array) -> bool:
 def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, list[Check], Finding | None]:
     """Decide whether to normalise. `asked` is "auto", "depth" or "composition"."""
     scale, automatic = recognise(values), asked == "auto"
+    if automatic and scale and not (scale.whole or scale.base or _may_be_shares(values)):
+        return None, [], None
     if scale is None or (scale.base is None and (values < 0).sum()):
         if automatic:
             return None, [], None
         raise refusal(
             f"`normalize={asked!r}` needs counts or shares, but the data has negative values or none."
         )
-    if automatic and not (scale.whole or scale.base or _may_be_shares(values)):
-        return None, [], None
     table = _Table.of(scale.amounts(values))
     stored = table.amounts.data if sparse.issparse(table.amounts) else table.amounts
     if not 0 < stored.max(initial=0) < 1e100:
@@ -204,16 +204,14 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     induced = _induced(means, weights, variances, np.log(sizes[sizes > 0]).std() if regressed else np.inf)
     scale = replace(scale, whole=scale.whole and asked != "composition")
     counted = scale.whole or asked == "depth"
+    values_are = scale.name if automatic else "taken as counts" if counted else "taken as shares"
     sentence = (
-        "The values are "
-        f"{scale.name if automatic else 'taken as counts' if counted else 'taken as shares'}, so "
-        f"{'sequencing depth' if counted else 'closure'} was taken out: each sample was scaled by its size "
-        "factor and logged. Correlations are relative to the typical variable; `normalize=None` "
-        "turns this off."
+        f"The values are {values_are}, so {'sequencing depth' if counted else 'closure'} was taken out: "
+        "each sample was scaled by its size factor and logged. "
+        "Correlations are relative to the typical variable; `normalize=None` turns this off."
     )
-    action = "taking logs of the values over their size factors" + ", given the log size factor" * bool(
-        regressed
-    )
+    action = "taking logs of the values over their size factors"
+    action += ", given the log size factor" * bool(regressed)
     finding = Finding("depth" if counted else "composition", "depth", action, sentence)
     unit = 1.0 if scale.whole else float(least) * (1 if regressed else 1e-3)
     return Depth(scale, means, weights, unit, regressed, induced), checks, finding

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from scipy import fft, special
@@ -87,14 +88,18 @@ class Examination:
         self.checks += checks
         return any(checks)
 
+    @cached_property
+    def _noise(self) -> Floats:
+        return np.random.default_rng(0).standard_normal(self.scores.units.shape)
+
     def filled(self, chosen: Array | None = None) -> Array:
         """The unit vectors that have anything left, with noise in their gaps for statistics to ignore."""
         alive = np.asarray(self.scores.units.any(1) & (True if chosen is None else chosen))
         units, present = self.scores.units[alive], self.scores.present_in(alive)
         if present is not None:
-            noise = np.empty(units.shape)
-            noise[:, by_content(units)] = np.random.default_rng(0).standard_normal(units.shape)
-            units = np.where(present, units, noise / np.sqrt(present.sum(1, keepdims=True)))
+            noise = self._noise[: len(units)].take(np.argsort(by_content(units)), axis=1)
+            noise *= ~present / np.sqrt(present.sum(1, keepdims=True))
+            units = units * present + noise
             residualise(units, None, self.removed)
         return units
 

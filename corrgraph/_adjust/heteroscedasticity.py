@@ -78,9 +78,13 @@ def _slope_likelihoods(units: Floats, present: Mask | None, pattern: Floats) -> 
     weights = np.exp(-np.outer(pattern, SLOPES))
     mask = np.ones((1, len(pattern))) if present is None else present.astype(float)
     totals = np.maximum(mask @ weights, 1e-300)
-    squares = np.maximum(units**2 @ weights - (units @ weights) ** 2 / totals, 1e-300)
     counts = mask.sum(1, keepdims=True)
-    return -((counts - 1) * np.log(squares) + np.outer(mask @ pattern, SLOPES) + np.log(totals)) / 2
+    sums, squares = units @ weights, units**2 @ weights
+    squares -= np.square(sums, out=sums) / totals
+    logs = np.log(np.maximum(squares, 1e-300, out=squares), out=squares)
+    logs *= (1 - counts) / 2
+    logs -= (np.outer(mask @ pattern, SLOPES) + np.log(totals)) / 2
+    return logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +109,9 @@ class Weights(Guard):
         for place in np.unique(places[SLOPES[places] != 0]):
             chosen, scale = smooth[places == place], np.exp(-SLOPES[place] * self.pattern / 2)
             units, present = scores.units[chosen], scores.present_in(chosen)
-            weights = scale**2 * (np.ones((1, 1)) if present is None else present)
-            units = (units - ((units * weights).sum(1) / weights.sum(1))[:, None]) * np.sqrt(weights)
+            total = (scale**2).sum() if present is None else present @ scale**2
+            units -= (units @ scale**2 / total)[:, None]
+            units *= scale if present is None else scale * present
             standardise(units, present)
             if self.removed.shape[1]:
                 centred = self.removed - scale**2 @ self.removed / (scale**2).sum()

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from corrgraph._adjust.examination import MOST_COMPARED_SAMPLES, Examination, by_content
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
-from corrgraph._base import Array, Floats, Mask
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.groups import band_profile
 from corrgraph._scores.units import standardise
@@ -34,8 +34,9 @@ class Relatedness(Guard):
     those hold only noise. The profile allows for the rest, and for variables that do not share the pattern.
     """
 
-    axes: Array | sparse.csr_array  # orthonormal, samples x samples
-    variances: Floats
+    related: Indices  # the other samples are directions of their own
+    axes: Array | sparse.csr_array  # orthonormal, over the related samples
+    variances: Floats  # along each direction: the axes take the places of the related samples
     least: float  # smaller variances are whitened as if they were this
     removed: Floats
 
@@ -48,19 +49,24 @@ class Relatedness(Guard):
     def dof_used(self) -> float:
         return int((~self._filled).sum())
 
+    def scale(self, units: Floats, factors: Array) -> None:
+        """Multiply the rows' coordinates along each direction by a factor, in place."""
+        coordinates = units.take(self.related, axis=1) @ self.axes * factors[..., self.related]
+        units *= factors
+        units[:, self.related] = coordinates @ self.axes.T
+
     def apply(self, scores: Scores) -> None:
-        scales = self._filled / np.sqrt(np.maximum(self.variances, self.least))
-        scores.units[:] = scores.units @ self.axes * scales @ self.axes.T
+        self.scale(scores.units, self._filled / np.sqrt(np.maximum(self.variances, self.least)))
         standardise(scores.units, scores.present)
-        residualise(scores.units, scores.present, self.removed)
+        if self.removed.shape[1]:
+            residualise(scores.units, scores.present, self.removed)
 
     def profile(self, units: Floats, present: Mask | None) -> Array:
-        octaves = np.clip(
-            np.rint(np.log2(self.variances[self._filled]) * (1 if self.least < 1 else 2)), -8, 8
-        )
-        return band_profile(
-            (units @ self.axes)[:, self._filled] ** 2, np.unique(octaves, return_inverse=True)[1]
-        )
+        power, filled = units**2, self._filled
+        power[:, self.related] = (units.take(self.related, axis=1) @ self.axes) ** 2
+        octaves = np.rint(np.log2(self.variances[filled]) * (1 if self.least < 1 else 2)).clip(-8, 8)
+        bands = np.unique(octaves, return_inverse=True)[1]
+        return band_profile(power if filled.all() else power[:, filled], bands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,9 +158,8 @@ def _finding(labels: Array, repeats: bool) -> Finding:
     count, action = int(sizes[sizes > 1].sum()), "down-weighting related samples"
     if not repeats:
         sentence = (
-            f"{count:,} samples resemble a few others each, as interpolated rows, overlapping "
-            "pools, relatives "
-            "or neighbours in space do. They count for fewer."
+            f"{count:,} samples resemble a few others each, as interpolated rows, overlapping pools, "
+            "relatives or neighbours in space do. They count for fewer."
         )
         return Finding("related samples", "related samples", action, sentence)
     sets = [np.flatnonzero(labels == label)[:2] for label in np.flatnonzero(sizes > 1)[:NAMED]]
@@ -168,23 +173,19 @@ def _finding(labels: Array, repeats: bool) -> Finding:
 def adjust_for_kinship(exam: Examination, kinship: Kinship) -> Array | None:
     """Add the guard. Return group labels if the related samples form small, separate sets."""
     n, labels = exam.n, csgraph.connected_components(kinship.links, directed=False)[1]
-    order = by_content(kinship.samples.T.astype(float))
-    order = order[np.argsort(labels[order], kind="stable")]
-    variances, axes = [], []
-    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        covariance = np.ones((1, 1))
-        if len(members) > 1:  # the offset undoes the centring
-            covariance = _covariance(kinship.samples[members], kinship.links[members][:, members], 1 / n)
+    sizes, order = np.bincount(labels), by_content(kinship.samples.T.astype(float))
+    related = order[np.argsort(labels[order], kind="stable")]
+    related = related[sizes[labels[related]] > 1]
+    variances, axes = np.ones(n), []
+    for members in np.split(related, np.flatnonzero(np.diff(labels[related])) + 1):
+        # The offset undoes the centring.
+        covariance = _covariance(kinship.samples[members], kinship.links[members][:, members], 1 / n)
         own_variances, own_axes = np.linalg.eigh(covariance / covariance.diagonal().mean())
-        variances.append(np.maximum(own_variances, 1e-6))
+        variances[members] = np.maximum(own_variances, 1e-6)
         axes.append(own_axes)
-    repeats = np.bincount(labels).max() <= max(MOST_PARTNERS, 2) and labels.max() >= 3
-    whole = sparse.csr_array(sparse.block_diag(axes, "csr"))[np.argsort(order)]
-    guard = Relatedness(
-        whole if whole.nnz < n * n / 20 else whole.toarray(),
-        np.concatenate(variances),
-        1 if repeats else LEAST_WHITENED,
-        exam.removed,
-    )
+    repeats = sizes.max() <= MOST_PARTNERS and len(sizes) > 3
+    whole = sparse.csr_array(sparse.block_diag(axes, "csr"))
+    stored = whole if whole.nnz < len(related) ** 2 / 20 else whole.toarray()
+    guard = Relatedness(related, stored, variances, 1 if repeats else LEAST_WHITENED, exam.removed)
     exam.add(guard, _finding(labels, repeats))
     return labels if repeats else None

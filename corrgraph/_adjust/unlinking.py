@@ -70,16 +70,15 @@ class Unlinking:
         related = self.adjustment.find(Relatedness) if self.adjustment.groups is None else None
         if not smooth.any() or not (related or self.covariates.shape[1] or self._weights):
             return moved
-        present, centres = (
-            None if present is None else present[smooth],
-            np.nanmedian(values[smooth], 1)[:, None],
-        )
+        present = None if present is None else present[smooth]
+        centres = np.nanmedian(values[smooth], 1)[:, None]
         centred = np.nan_to_num(values[smooth] - centres)
         fitted = centred @ self.covariates @ self.covariates.T
         residuals = values[smooth] - centres - fitted
         if related:
-            signs = rng.choice([-1, 1], residuals.shape)
-            residuals = (np.nan_to_num(residuals) @ related.axes * signs) @ related.axes.T + 0 * residuals
+            gaps = 0 * residuals
+            related.scale(residuals := np.nan_to_num(residuals), rng.choice([-1, 1], residuals.shape))
+            residuals += gaps
         else:
             noise = self._noise(np.nan_to_num(residuals), present)
             residuals = np.take_along_axis(residuals / noise, sources[smooth], 1) * noise

@@ -1,5 +1,6 @@
 """The test of one pair: its effective sample size, and the tail of its correlation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
@@ -34,43 +35,63 @@ class Traits(NamedTuple):
     profile: Array  # those of all guards, side by side; see `Guard.profile`
 
     @property
-    def factors(self) -> Array:
-        """Columns whose products are a pair's `own_dof`, `tie_loss`, `ranked` and `induced`."""
-        columns = np.sqrt(self.own_dof), np.sqrt(self.tie_loss), self.ranked, self.induced
-        return np.stack(columns, axis=1, dtype=np.float32)
+    def figures(self) -> tuple[Array, ...]:
+        """Those whose products describe a pair."""
+        return self.own_dof, self.tie_loss, self.ranked, self.induced
+
+    @staticmethod
+    def join(parts: Iterable["Traits"]) -> "Traits":
+        return Traits(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Array) -> "Traits":
         return Traits(*(values[rows] for values in self))
 
 
 @compiled_sums
+def _inflations(
+    x: Array, y: Array, bounds: Indices, rows: Indices, columns: Indices, correlations: Floats, dof: float
+) -> Floats:
+    """How many times each pair's null variance exceeds that of independent samples, from the profiles."""
+    real = np.float32
+    inflations, excess = np.ones(len(rows), real), np.empty(len(rows), real)
+    for guard in range(len(bounds) - 1):
+        for c in range(len(rows)):
+            i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), real(0)
+            for k in range(np.uint64(bounds[guard]), np.uint64(bounds[guard + 1])):
+                total += x[i, k] * y[j, k]
+            excess[c] = total
+        # Correlated variables have alike profiles by chance too. Leave that out: it is the signal.
+        chance = real(2 * (bounds[guard + 1] - bounds[guard]) / dof)
+        for c in range(len(rows)):
+            inflations[c] *= real(1) + max(excess[c] - chance * correlations[c] * correlations[c], real(0))
+    return inflations
+
+
+@compiled_sums
 def _describe_pairs(
-    x: tuple[Array, Array],
-    y: tuple[Array, Array],
-    rows: Array,
+    x: tuple[Array, ...],
+    y: tuple[Array, ...],
+    rows: Indices,
     columns: Indices,
     correlations: Floats,
-    dof: Array,
-    bounds: Array,
+    dof: Floats,
+    inflations: Floats,
     least: float,
-    dimensions: float,
-    out: Array,
-) -> None:
+) -> Floats:
     """For each pair: its effective sample size, its mean tie loss, whether both ends are ranked, and the size
-    of its correlation beyond any that was induced. Each side is its `factors` and its profiles."""
-    (x_factors, x_profile), (y_factors, y_profile), share = x, y, np.float32(2 / dimensions)
+    of its correlation beyond any that was induced. Each side is its `figures`."""
+    real, out = np.float32, np.empty((4, len(rows)), np.float32)
+    for c in range(len(rows)):  # on its own, this loop leaves the next free to vectorise
+        i, j = np.uint32(rows[c]), np.uint32(columns[c])
+        out[0, c], out[1, c] = x[0][i] * y[0][j], x[1][i] * y[1][j]
+        out[2, c], out[3, c] = x[2][i] * y[2][j], x[3][i] * y[3][j]
+    effective, tie_loss, beyond = out[0], out[1], out[3]
     for c in range(len(rows)):
-        i, j, inflation = np.uint32(rows[c]), np.uint32(columns[c]), np.float32(1)
-        for guard in range(len(bounds) - 1):
-            # Correlated variables have alike profiles by chance too. Leave that out: it is the signal.
-            excess = -np.float32(bounds[guard + 1] - bounds[guard]) * share * correlations[c] ** 2
-            for k in range(np.uint32(bounds[guard]), np.uint32(bounds[guard + 1])):
-                excess += x_profile[i, k] * y_profile[j, k]
-            inflation *= np.float32(1) + max(excess, np.float32(0))
-        out[0, c] = np.float32(1) + (dof[c] - x_factors[i, 0] * y_factors[j, 0]) / inflation
-        out[1, c], out[2, c] = x_factors[i, 1] * y_factors[j, 1], x_factors[i, 2] * y_factors[j, 2]
-        size, induced = abs(correlations[c]), least + x_factors[i, 3] * y_factors[j, 3]
-        out[3, c] = (size - induced) / (np.float32(1) - size * induced) if size > induced else np.float32(0)
+        effective[c] = real(1) + (dof[c] - np.sqrt(effective[c])) / inflations[c]
+        tie_loss[c] = np.sqrt(tie_loss[c])
+        size, induced = abs(correlations[c]), real(least) + beyond[c]
+        beyond[c] = (size - induced) / (real(1) - size * induced) if size > induced else real(0)
+    return out
 
 
 @lru_cache(maxsize=4)
@@ -78,10 +99,10 @@ def _log_factorials(n: int) -> Array:
     return special.gammaln(np.arange(n + 1) + 1)
 
 
-@lru_cache(maxsize=16)
-def _needed_so_far(n_samples: int, *test: float) -> Floats:
-    """The size that a test needs for each number of samples, to be filled in as they turn up."""
-    return np.full(n_samples + 1, np.nan)
+@lru_cache(maxsize=1 << 15)
+def _size_needed(log_level: float, n_samples: float) -> float:
+    """As `tail_threshold`, which a scan asks the same for each piece of its pairs."""
+    return float(tail_threshold(log_level, n_samples))
 
 
 class BetweenGroups(Protocol):
@@ -118,11 +139,10 @@ class GuardedNull:
         x, y, rows, columns = left.traits, right.traits, pairs.source, pairs.target
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
-        effective, tie_loss, ranked, sizes = out = np.empty((4, len(rows)), np.float32)
         dimensions = float(max(left.n_samples - self.dof_used, 1))
-        sides = (x.factors, x.profile), (y.factors, y.profile)
-        _describe_pairs(
-            *sides, rows, columns, correlations, dof, self.bounds, np.float32(least), dimensions, out
+        inflations = _inflations(x.profile, y.profile, self.bounds, rows, columns, correlations, dimensions)
+        effective, tie_loss, ranked, sizes = _describe_pairs(
+            x.figures, y.figures, rows, columns, correlations, dof, inflations, float(least)
         )
         tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 
@@ -182,10 +202,8 @@ class GaussianTest:
         return out
 
     def _rough_log_tails(self, pairs: Pairs) -> Array:
-        counts, none = (
-            (self.shared(pairs) - self.dof_used).astype(np.float32),
-            np.zeros(len(pairs), np.float32),
-        )
+        counts = (self.shared(pairs) - self.dof_used).astype(np.float32)
+        none = np.zeros(len(pairs), np.float32)
         return smooth_log_tail(self.beyond_null(pairs.correlation).astype(np.float32), counts, none, none)
 
     def rough_log_pvalues(self, pairs: Pairs) -> Array:
@@ -195,25 +213,19 @@ class GaussianTest:
         rough = self._rough_log_tails(pairs)
         return rough if pairs.log_pvalue is None else np.maximum(rough, pairs.log_pvalue)
 
-    def needed(self, log_level: float, counts: Array | float) -> Array:
-        """The size of correlation that reaches this level over so many samples."""
-        sizes = tail_threshold(log_level, counts - self.dof_used)
-        return (sizes + self.min_correlation) / (1 + sizes * self.min_correlation)
-
-    def floor_at(self, log_level: float) -> float:
-        """The correlation below which no pair reaches this level."""
-        return float(self.needed(log_level, self.n_samples))
+    def floor_at(self, log_level: float, n_samples: float | None = None) -> float:
+        """The correlation below which no pair reaches this level, over all samples or so many."""
+        size = _size_needed(float(log_level), (n_samples or self.n_samples) - self.dof_used)
+        return (size + self.min_correlation) / (1 + size * self.min_correlation)
 
     def reach(self, pairs: Pairs, log_level: float) -> Array:
         """Which pairs' Gaussian p-values reach this level."""
         if pairs.unshared is None or not len(pairs):
             return np.abs(pairs.correlation) >= self.floor_at(log_level)
-        shared = self.shared(pairs)
-        needed = _needed_so_far(self.n_samples, self.dof_used, self.min_correlation, log_level)
-        counts = np.flatnonzero((np.bincount(shared, minlength=len(needed)) > 0) & np.isnan(needed))
-        if len(counts):
-            possible = self.log_tails(np.ones(1), counts) <= log_level
-            needed[counts] = np.where(possible, self.needed(log_level, counts), np.inf)
+        shared, needed = self.shared(pairs), np.full(self.n_samples + 1, np.inf)
+        counts = np.flatnonzero(np.bincount(shared))
+        counts = counts[self.log_tails(np.ones(1), counts) <= log_level]
+        needed[counts] = [self.floor_at(log_level, count) for count in counts.tolist()]
         return np.abs(pairs.correlation) >= needed[shared]
 
     def passes(self, pairs: Pairs, log_level: float) -> Array:
@@ -245,7 +257,9 @@ class PairTest(GaussianTest):
     @property
     def floors_by_share(self) -> Floats | None:
         """See `scan_blocks`."""
-        return None if self.log_level is None else self.needed(self.log_level, most_samples(self.n_samples))
+        if self.log_level is None:
+            return None
+        return np.array([self.floor_at(self.log_level, count) for count in most_samples(self.n_samples)])
 
     def rough_log_pvalues(self, pairs: Pairs) -> Array:
         if pairs.log_pvalue is None or self.guarded is None or self.separate:

@@ -1,6 +1,6 @@
 """What goes into the scan and what comes out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -57,9 +57,7 @@ class Block:
     present: Mask | None  # False in the gaps
     engine: Engine
     traits: Any = None  # for a judge; the scan only asks it to `take` rows
-    memo: dict[Any, Any] = field(
-        default_factory=dict, init=False
-    )  # what scans have worked out from the units
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # what scans have worked out
 
     @classmethod
     def of(
@@ -90,10 +88,8 @@ class Block:
         return np.ones(self.units.shape, bool) if self.present is None else self.present
 
     def take(self, rows: Array) -> "Block":
-        present, traits = (
-            None if self.present is None else self.present[rows],
-            self.traits and self.traits.take(rows),
-        )
+        present = None if self.present is None else self.present[rows]
+        traits = self.traits and self.traits.take(rows)
         return Block.of(self.nodes[rows], self.units[rows], self.engine, present, traits)
 
     def load(self) -> "Block":
@@ -127,16 +123,34 @@ class Pairs:
     def _columns(self) -> Iterable[Array | None]:
         return (getattr(self, column.name) for column in fields(self))
 
+    def _map(self, function: Callable[[Array], Array]) -> "Pairs":
+        columns: list[Any] = [None if column is None else function(column) for column in self._columns()]
+        return Pairs(*columns)
+
     def take(self, rows: Array | slice) -> "Pairs":
-        if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        taken: list[Any] = [None if column is None else column[rows] for column in self._columns()]
-        return Pairs(*taken)
+        if isinstance(rows, slice):
+            return self._map(lambda column: column[rows])
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return self._map(lambda column: column.take(places))
+
+    def empty_like(self, count: int) -> "Pairs":
+        """Room for `count` pairs with the same columns."""
+        return self._map(lambda column: np.empty(count, column.dtype))
+
+    def put(self, start: int, pairs: "Pairs") -> bool:
+        """Overwrite the pairs from `start` on, if the others fit and have the same columns."""
+        kinds = [[None if a is None else a.dtype.char for a in some._columns()] for some in (self, pairs)]
+        if start + len(pairs) > len(self) or kinds[0] != kinds[1]:
+            return False
+        for own, other in zip(self._columns(), pairs._columns(), strict=True):
+            if own is not None:
+                own[start : start + len(pairs)] = other
+        return True
 
     @staticmethod
     def join(pieces: Sequence["Pairs"]) -> "Pairs":
-        if not pieces:
-            return Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+        if len(pieces) < 2:
+            return pieces[0] if pieces else Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
         if any(piece.unshared is not None for piece in pieces):
             pieces = [
                 replace(piece, unshared=np.zeros(len(piece), np.int32)) if piece.unshared is None else piece

@@ -11,13 +11,14 @@ from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
 from corrgraph._scan.blas import BlasEngine, portable_engine
 from corrgraph._scan.blocks import Codes, Engine, Limits
 from corrgraph._scan.known_answer import gives_known_answer, multiplies_rightly
-from corrgraph._scan.tile import TILE, TILES, screen_tile, store_tile, trailing_zeros
+from corrgraph._scan.tile import TILE, TILES, count_ones, screen_tile, store_tile, trailing_zeros
 
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
 STRIP = 384  # rows that stay in cache while the panels pass; a multiple of every tile's sides
 SIDE = 192  # of a square of products that are stored; a multiple too, and six fit the second-level cache
 CANDIDATES = 1 << 16  # candidates handed over at a time
+AT_ONCE = 4  # candidates of a tile's row that are written before looking for more
 # Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
 LONGEST_CODE = 40_000
 
@@ -77,16 +78,23 @@ def _fill(
         if found >= CANDIDATES:
             return found, place
         top, j = place // panels * STRIP, place % panels * WIDTH
-        for i in range(top, min(top + STRIP, shape[0], j + WIDTH if upper else shape[0]), ROWS):
+        inside = ~np.uint64(0) >> np.uint64(64 - min(shape[1] - j, WIDTH))
+        bottom = min(top + STRIP, shape[0], j + WIDTH if upper else shape[0])
+        for i in range(top, bottom, ROWS):
             if not screen_tile(left, right, offset, limits, i, j, masks):
                 continue
-            for r in range(min(ROWS, shape[0] - i)):
-                mask, first = masks[r], i + r + 1 if upper else 0
-                while mask:
-                    column: Any = j + np.int64(trailing_zeros(mask))
-                    mask &= mask - np.uint64(1)
-                    rows[np.uint64(found)], columns[np.uint64(found)] = i + r, column
-                    found += (first <= column) & (column < shape[1])
+            for r in range(min(ROWS, bottom - i)):
+                mask = masks[r] & inside
+                if upper and i + r >= j:
+                    mask &= ~np.uint64(1) << np.uint64(i + r - j)
+                at, found = np.uint64(found), found + np.int64(count_ones(mask))
+                while True:  # writing some to spare costs less than guessing wrongly where the loop ends
+                    for _ in range(AT_ONCE):
+                        rows[at], columns[at] = i + r, j + np.int64(trailing_zeros(mask))
+                        mask &= mask - np.uint64(1)
+                        at += np.uint64(1)
+                    if not mask:
+                        break
     return found, -1
 
 
@@ -131,7 +139,7 @@ class IntegerEngine:
             *(_padded(by_column, len(panel_words), 0) for by_column in (limits.scale, limits.slack)),
         )
         shape = (len(limits.need), len(limits.scale))
-        rows, columns = np.empty((2, CANDIDATES + STRIP * WIDTH + 1), np.int32)
+        rows, columns = np.empty((2, CANDIDATES + STRIP * WIDTH + AT_ONCE), np.int32)
         position = 0
         while position >= 0:
             found, position = _fill(

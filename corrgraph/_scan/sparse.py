@@ -42,9 +42,7 @@ class SparseBlock:
     def join(cls, pieces: Sequence["SparseBlock"]) -> "SparseBlock":
         """The pieces as one block, ready to scan."""
         first = pieces[0]
-        traits = first.traits and first.traits._make(
-            map(np.concatenate, zip(*(piece.traits for piece in pieces), strict=True))
-        )
+        traits = first.traits and first.traits.join(piece.traits for piece in pieces)
         return cls(
             np.concatenate([piece.nodes for piece in pieces]),
             sparse.hstack([piece.values for piece in pieces], format="csc").tocsr(),

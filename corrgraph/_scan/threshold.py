@@ -11,6 +11,8 @@ from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.workers import Workers
 
+ROOM = 1.5  # times the expected number of pairs; room that is never written takes no memory
+
 # Takes pairs by their positions in two blocks. Returns those to keep, and a count to report.
 Judge = Callable[[Block, Block, Pairs], tuple[Pairs, int]]
 
@@ -37,10 +39,22 @@ class Strongest:
     pieces: list[Pairs] = field(default_factory=list)
     count: int = 0
     rejected: int = 0
+    reserve: int = 0  # so many pairs go straight to their last place, and are not held twice to be joined
+    _room: Pairs | None = None
+
+    def _store(self, pairs: Pairs) -> None:
+        stop = self.count + len(pairs)
+        if self._room is None and stop <= self.reserve:
+            self._room = pairs.empty_like(self.reserve)
+        if self._room is not None and self._room.put(self.count, pairs):
+            self.pieces = [self._room.take(slice(stop))]
+        else:
+            self.pieces.append(pairs)
+            self.reserve, self._room = 0, None
+        self.count = stop
 
     def add(self, pairs: Pairs) -> None:
-        self.pieces.append(pairs)
-        self.count += len(pairs)
+        self._store(pairs)
         if self.count > self.most * (1 if self.refuse else 1.25):
             self.fit()
 
@@ -55,7 +69,7 @@ class Strongest:
         return pairs.take(np.abs(pairs.correlation) >= self.threshold)
 
     def _raise_to(self, threshold: float) -> None:
-        self.threshold = max(threshold, self.threshold)
+        self.threshold, self.reserve, self._room = max(threshold, self.threshold), 0, None
         for k, piece in enumerate(self.pieces):
             self.pieces[k] = self._passing(piece)
         self.count = sum(map(len, self.pieces))
@@ -95,13 +109,14 @@ def pairs_above(
     most: int | None = None,
     refuse: bool = False,
     by_share: Floats | None = None,
+    expected: float = 0,
 ) -> Found:
     """Find the pairs within `blocks`, or between them and `others`, whose size reaches `threshold`.
 
     Past `most` pairs the threshold rises until they fit or, with `refuse`, `TooManyPairs` is raised.
-    For `by_share`, see `scan_blocks`.
+    For `by_share`, see `scan_blocks`. A guess of the `expected` number saves time and memory.
     """
-    found = Strongest(threshold, np.inf if most is None else most, refuse)
+    found = Strongest(threshold, np.inf if most is None else most, refuse, reserve=int(ROOM * expected))
 
     def arguments(*_: Loadable) -> tuple[object, ...]:
         return Strongest(found.threshold, found.most, refuse), judge, by_share

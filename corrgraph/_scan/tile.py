@@ -182,6 +182,11 @@ def _trailing_zeros(_: Any, mask: Any) -> Any:
     return mask(mask), lambda _, b, __, values: b.cttz(values[0], ir.IntType(1)(0))
 
 
+def _count_ones(_: Any, mask: Any) -> Any:
+    return mask(mask), lambda _, b, __, values: b.ctpop(values[0])
+
+
 screen_tile: Any = intrinsic(_screen_tile)
 store_tile: Any = intrinsic(_store_tile)
 trailing_zeros: Any = intrinsic(_trailing_zeros)
+count_ones: Any = intrinsic(_count_ones)

@@ -3,9 +3,12 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import joblib
@@ -17,6 +20,7 @@ from corrgraph._scan.cluster import shared_with_cluster
 from corrgraph._scan.sparse import SparseBlock
 
 QUIET_SECONDS = 1.0  # work shorter than this shows no progress bar
+AHEAD = 3  # tasks to a thread that are handed out, so that a long one does not leave the others idle
 
 
 def _with_progress(results: Iterable[Any], total: int, label: str) -> Iterator[Any]:
@@ -32,6 +36,21 @@ def _with_progress(results: Iterable[Any], total: int, label: str) -> Iterator[A
             if bar is not None:
                 bar.update(task, completed=done)
             yield result
+
+
+def _on_threads(
+    function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], n_threads: int
+) -> Generator[Any, None, None]:
+    """Yield the results in order. joblib's threads would be polled, which adds up to 10 ms to each stage."""
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        submitted = (pool.submit(function, *task) for task in tasks)
+        pending = deque(islice(submitted, AHEAD * n_threads))
+        while pending:
+            yield pending.popleft().result()
+            pending.extend(islice(submitted, 1))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def couples(blocks: Sequence[Loadable], others: Sequence[Loadable] | None) -> list[tuple[Loadable, Loadable]]:
@@ -104,11 +123,17 @@ class Workers:
     def _is_parallel(self, n_tasks: int) -> bool:
         return n_tasks > 1 and self._jobs() != 1
 
-    def _parallel(self, local: bool) -> joblib.Parallel:
+    def _in_parallel(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], local: bool
+    ) -> Generator[Any, None, None]:
+        backend, n_jobs = get_active_backend(prefer="threads")[0], self._jobs()
         # Results are taken as they come. The multiprocessing backend cannot do that, so threads stand in.
-        on_threads = local or not get_active_backend()[0].supports_return_generator
-        where = {"require": "sharedmem"} if on_threads else {"prefer": "threads"}
-        return joblib.Parallel(self._jobs(), return_as="generator", batch_size=1, **where)
+        if local or backend.uses_threads or not backend.supports_return_generator:
+            return _on_threads(
+                function, tasks, n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+            )
+        parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
+        return parallel(joblib.delayed(function)(*task) for task in tasks)
 
     def _run(
         self,
@@ -121,7 +146,7 @@ class Workers:
         with one_blas_thread():
             results = (function(*task) for task in tasks)
             if self._is_parallel(count):
-                results = self._parallel(local)(joblib.delayed(function)(*task) for task in tasks)
+                results = self._in_parallel(function, tasks, local)
             terminal = sys.stderr is not None and sys.stderr.isatty()
             shown = terminal if self.verbose == "auto" else self.verbose
             try:

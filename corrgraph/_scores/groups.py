@@ -14,13 +14,15 @@ from scipy import fft, sparse
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 
 FREQUENCY_BANDS = 16
+FEW_GROUPS = 32  # up to here, a dense product is quicker than the transposed copy that a sparse one makes
 STEADYING = 1  # samples' worth of a row's overall variance that each group's own is mixed with
 
 
 def group_means(units: Floats, labels: Array) -> Array:
     """Each row's mean for each label."""
     shares, n = 1 / np.bincount(labels).clip(1), len(labels)
-    return np.ascontiguousarray(units @ sparse.csr_array((shares[labels], labels, np.arange(n + 1))))
+    averaging = sparse.csr_array((shares[labels], labels, np.arange(n + 1)))
+    return np.ascontiguousarray(units @ (averaging.toarray() if len(shares) <= FEW_GROUPS else averaging))
 
 
 def mean_weights(units: Floats, groups: Indices) -> Array:
@@ -66,7 +68,8 @@ def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:
 def band_profile(power: Array, bands: Array) -> Array:
     """From the squares of unit vectors' coordinates, each in a numbered band: see `Guard.profile`."""
     sizes, dimensions = np.bincount(bands), len(bands)
-    return (group_means(power, bands) - power.mean(1, keepdims=True)) * np.sqrt(dimensions * sizes)
+    means = group_means(power, bands)
+    return (means - (means @ sizes)[:, None] / dimensions) * np.sqrt(dimensions * sizes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,14 @@ class Runs:
         return np.bincount(self.labels)
 
     @property
+    def stops(self) -> Indices:
+        """The end of each run in `order`."""
+        return np.cumsum(self.sizes)
+
+    @property
     def starts(self) -> Indices:
-        return self.order[np.cumsum(self.sizes) - self.sizes]
+        """The first row of each run."""
+        return self.order[self.stops - self.sizes]
 
 
 def _mask(units: Floats, present: Mask | None) -> Array:
@@ -90,88 +96,86 @@ class Lattice:
 
 
 @compiled_sums
-def _precision_parts(rows: Array, run: Array) -> Array:
-    """`rows` times the three parts of an AR(1) precision matrix, those of 1, phi and phi squared."""
-    parts, m = np.zeros((3, *rows.shape)), rows.shape[1]
-    for a in range(len(rows)):
-        for t in range(m):
-            before, after = t > 0 and run[t - 1] == run[t], t < m - 1 and run[t + 1] == run[t]
-            parts[0, a, t] = rows[a, t]
-            parts[1, a, t] = -(rows[a, t - 1] if before else 0.0) - (rows[a, t + 1] if after else 0.0)
-            parts[2, a, t] = rows[a, t] * (np.int64(before) + np.int64(after) - 1)
-    return parts
+def _locate(present: Mask, order: Indices, stops: Indices, rows: Indices, starts: Indices) -> bool:
+    """Write the rows that are present, run by run, and where each run starts among them. The last start is
+    their number. Return whether that changes what was there."""
+    count, changed = 0, False
+    for r in range(len(stops)):
+        for t in range(stops[r - 1] if r else 0, stops[r]):
+            if present[order[t]]:
+                changed |= rows[count] != order[t]
+                rows[count] = order[t]
+                count += 1
+        changed |= starts[r + 1] != count
+        starts[r + 1] = count
+    return changed
 
 
 @compiled_sums
-def _whitened_design(regressors: Floats, run: Array, phis: Floats) -> tuple[Array, Array, Array]:
-    """For each phi: the inverse Cholesky factor of the regressors' information, the precision of each run's
-    mean, and the part of the restricted log likelihood that is the same for all variables."""
-    k, sizes = len(regressors), np.bincount(run)
-    parts, moments = _precision_parts(regressors, run), np.zeros((3, k, k))
-    for power in range(3):
-        for a in range(k):
-            for b in range(a + 1):
-                total = 0.0
-                for t in range(len(run)):
-                    total += parts[power, a, t] * regressors[b, t]
-                moments[power, a, b] = total
-    inverses, means = np.zeros((len(phis), k, k)), np.zeros((len(phis), len(sizes)))
-    constants, factor = np.zeros(len(phis)), np.zeros((k, k))
-    for g, phi in enumerate(phis):
-        for r, size in enumerate(sizes):
-            if size:
-                information = 1 - phi**2 + (size - 1) * (1 - phi) ** 2
-                means[g, r] = 1 / information
-                constants[g] += np.log((1 - phi**2) / information) / 2
-        for a in range(k):
-            for b in range(a + 1):
-                value = moments[0, a, b] + phi * (moments[1, a, b] + phi * moments[2, a, b])
-                for c in range(b):
-                    value -= factor[a, c] * factor[b, c]
-                factor[a, b] = np.sqrt(max(value, 1e-9)) if a == b else value / factor[b, b]
-            constants[g] -= np.log(factor[a, a])
-            for b in range(a + 1):
-                value = np.float64(a == b)
-                for c in range(b, a):
-                    value -= factor[a, c] * inverses[g, c, b]
-                inverses[g, a, b] = value / factor[a, a]
-    return inverses, means, constants
+def _precision_form(x: Floats, y: Floats, starts: Indices, phis: Floats, out: Floats) -> None:
+    """For each phi, x'Qy with the precision matrix Q of AR(1) in the runs that `starts` bounds."""
+    plain = adjacent = ends = 0.0
+    for r in range(len(starts) - 1):
+        u, v = x[starts[r] : starts[r + 1]], y[starts[r] : starts[r + 1]]
+        for t in range(len(u)):
+            plain += u[t] * v[t]
+        for t in range(len(u) - 1):
+            adjacent += u[t] * v[t + 1] + u[t + 1] * v[t]
+        if len(u):
+            ends += u[0] * v[0] + u[-1] * v[-1]
+    for g in range(len(phis)):
+        out[g] = plain + phis[g] * (phis[g] * (plain - ends) - adjacent)
+
+
+@compiled_sums
+def _factor_row(series: Floats, starts: Indices, phis: Floats, factor: Floats, a: int) -> None:
+    """Row `a` of the Cholesky factor of the series' precision forms, for each phi, with its pivot squared."""
+    for b in range(a + 1):
+        entry = factor[a, b]
+        _precision_form(series[a], series[b], starts, phis, entry)
+        for c in range(b):
+            for g in range(len(phis)):
+                entry[g] -= factor[a, c, g] * factor[b, c, g]
+        if b < a:
+            for g in range(len(phis)):
+                entry[g] /= factor[b, b, g]
 
 
 @compiled_sums
 def _restricted_sums(
-    units: Floats, present: Mask, order: Indices, labels: Array, regressors: Floats, phis: Floats
+    units: Floats, present: Mask, order: Indices, stops: Indices, regressors: Floats, phis: Floats
 ) -> tuple[Array, Array]:
     """For each variable and phi: the generalised residual sum of squares, and the likelihood's constant."""
-    k, sums = len(regressors), np.empty((len(units), len(phis)))
-    constants, products, combined = np.empty_like(sums), np.empty((3, k + 1)), np.empty(k)
-    complete = regressors[:, order], labels[order]
-    design = _whitened_design(*complete, phis)
+    k, n, count = len(regressors), len(order), len(phis)
+    sums, constants = np.empty((len(units), count)), np.empty((len(units), count))
+    rows, starts = np.full(n, -1), np.zeros(len(stops) + 1, np.int64)
+    series, ones, factor = np.empty((k + 1, n)), np.ones(n), np.empty((k + 1, k + 1, count))
+    variances, constant, totals = np.zeros((len(stops), count)), np.zeros(count), np.empty(count)
     for i in range(len(units)):
-        gaps = not present[i].all()
-        rows = order[present[i][order]] if gaps else order
-        own, run = (regressors[:, rows], labels[rows]) if gaps else complete
-        inverses, means, constants[i] = _whitened_design(own, run, phis) if gaps else design
-        x = units[i][rows]
-        parts, totals = _precision_parts(x.reshape(1, -1), run), np.zeros((3, means.shape[1]))
-        for power in range(3):
-            for a in range(k + 1):
-                other, total = own[a] if a < k else x, 0.0
-                for t in range(len(x)):
-                    total += parts[power, 0, t] * other[t]
-                products[power, a] = total
-            for t in range(len(x)):
-                totals[power, run[t]] += parts[power, 0, t]
-        for g, phi in enumerate(phis):
-            whole = left = products[0, k] + phi * (products[1, k] + phi * products[2, k])
-            for r in range(means.shape[1]):
-                left -= (totals[0, r] + phi * (totals[1, r] + phi * totals[2, r])) ** 2 * means[g, r]
+        if _locate(present[i], order, stops, rows, starts):  # else what was found for the last one stands
+            constant[:] = 0
+            for r in range(len(stops)):
+                later = starts[r + 1] - starts[r] - 1
+                for g in range(count if later >= 0 else 0):
+                    variances[r, g] = 1 / (1 - phis[g] ** 2 + later * (1 - phis[g]) ** 2)  # of the mean
+                    constant[g] += np.log((1 - phis[g] ** 2) * variances[r, g]) / 2
             for a in range(k):
-                combined[a], explained = products[0, a] + phi * (products[1, a] + phi * products[2, a]), 0.0
-                for b in range(a + 1):
-                    explained += inverses[g, a, b] * combined[b]
-                left -= explained**2
-            sums[i, g] = max(left, 1e-3 * whole)
+                for t in range(starts[-1]):
+                    series[a, t] = regressors[a, rows[t]]
+                _factor_row(series, starts, phis, factor, a)
+                for g in range(count):
+                    factor[a, a, g] = np.sqrt(max(factor[a, a, g], 1e-9))
+                    constant[g] -= np.log(factor[a, a, g])
+        for t in range(starts[-1]):
+            series[k, t] = units[i, np.uint64(rows[t])]
+        _factor_row(series, starts, phis, factor, k)
+        for r in range(len(stops)):
+            _precision_form(series[k], ones, starts[r : r + 2], phis, totals)
+            for g in range(count):
+                factor[k, k, g] -= totals[g] ** 2 * variances[r, g]
+        _precision_form(series[k], series[k], starts, phis, totals)
+        for g in range(count):
+            sums[i, g], constants[i, g] = max(factor[k, k, g], 1e-3 * totals[g]), constant[g]
     return sums, constants
 
 
@@ -183,50 +187,66 @@ def first_lag_likelihoods(units: Floats, present: Mask | None, runs: Runs, regre
     """
     mask = _mask(units, present)
     rows = np.ascontiguousarray(regressors.T)
-    sums, constants = _restricted_sums(units, mask, runs.order, runs.labels, rows, np.sin(ANGLES))
+    sums, constants = _restricted_sums(units, mask, runs.order, runs.stops, rows, np.sin(ANGLES))
     dof = np.maximum(mask.sum(1) - len(runs.sizes) - len(rows), 0)
-    informative = (units.any(1) & (dof > 1))[:, None]
-    return np.where(informative, constants - dof[:, None] / 2 * np.log(np.maximum(sums, 1e-300)), 0)
+    informative = units.any(1) & (dof > 1)
+    constants -= dof[:, None] / 2 * np.log(np.maximum(sums, 1e-300, out=sums), out=sums)
+    constants[~informative] = 0
+    return constants
+
+
+@compiled_sums
+def _project_out(x: Floats, direction: Floats) -> None:
+    overlap, squares = 0.0, 1e-300
+    for t in range(len(x)):
+        overlap += x[t] * direction[t]
+        squares += direction[t] ** 2
+    slope = overlap / squares
+    for t in range(len(x)):
+        x[t] -= slope * direction[t]
+
+
+@compiled_sums
+def _squared_length(x: Floats) -> float:
+    total = 0.0
+    for t in range(len(x)):
+        total += x[t] ** 2
+    return total
 
 
 @compiled_sums
 def _innovations(
-    units: Floats, present: Mask, order: Indices, labels: Array, regressors: Floats, reflections: Floats
+    units: Floats, present: Mask, runs: tuple[Indices, ...], regressors: Floats, reflections: Floats
 ) -> Array:
-    out, k = np.zeros(units.shape), len(regressors)
+    """`runs` are their order, stops and labels."""
+    (order, stops, labels), (k, n), out = runs, regressors.shape, np.zeros(units.shape)
+    rows, starts = np.full(n, -1), np.zeros(len(stops) + 1, np.int64)
+    series, spare, run, ones = np.empty((k + 2, n)), np.empty(n), np.empty(n, np.int32), np.ones(n)
     for i in range(len(units)):
-        rows = order[present[i][order]]
-        run, series = labels[rows], np.empty((k + 2, len(rows)))
-        for t, row in enumerate(rows):
-            series[0, t], series[k + 1, t] = 1.0, units[i, row]
-            for a in range(k):
-                series[a + 1, t] = regressors[a, row]
-        overlaps, squares = np.zeros(labels.max() + 1), np.full(labels.max() + 1, 1e-300)
-        for a in range(k + 2):
-            x = series[a]
-            backward = x.copy()
-            for lag in range(1, min(reflections.shape[1] + 1, len(rows))):
+        fresh, count = _locate(present[i], order, stops, rows, starts), starts[-1]
+        for t in range(count if fresh else 0):
+            run[t] = labels[rows[t]]
+        for a in range(k + 2):  # the constant, the regressors, and the variable
+            source = ones if a == 0 else regressors[a - 1] if a <= k else units[i]
+            x, backward = series[a, :count], spare[:count]
+            for t in range(count):
+                x[t] = backward[t] = source[np.uint64(rows[t])]
+            for lag in range(1, min(reflections.shape[1] + 1, count)):
                 if reflections[i, lag - 1] != 0:
-                    _step(x, backward, run, lag, reflections[i, lag - 1])
+                    _step(x, backward, run[:count], lag, reflections[i, lag - 1])
             if a == 0:
-                for t in range(len(x)):
-                    squares[run[t]] += x[t] ** 2
                 continue
-            whole, overlaps[:] = (x * x).sum(), 0
-            for t in range(len(x)):
-                overlaps[run[t]] += x[t] * series[0, t]
-            for t in range(len(x)):
-                x[t] -= series[0, t] * overlaps[run[t]] / squares[run[t]]
+            whole = _squared_length(x)
+            for r in range(len(stops)):
+                _project_out(x[starts[r] : starts[r + 1]], series[0, starts[r] : starts[r + 1]])
             for b in range(1, a):
-                overlap = 0.0
-                for t in range(len(x)):
-                    overlap += x[t] * series[b, t]
-                for t in range(len(x)):
-                    x[t] -= overlap * series[b, t]
-            left = (x * x).sum()
-            x *= 1 / np.sqrt(left) if left > 1e-12 * whole else 0.0
-        for t, row in enumerate(rows):
-            out[i, row] = series[k + 1, t]
+                _project_out(x, series[b, :count])
+            left = _squared_length(x)
+            scale = 1 / np.sqrt(left) if left > 1e-12 * whole else 0.0
+            for t in range(count):
+                x[t] *= scale
+        for t in range(count):
+            out[i, np.uint64(rows[t])] = series[k + 1, t]
     return out
 
 
@@ -239,4 +259,5 @@ def innovations(
     """
     rows, mask = np.ascontiguousarray(regressors.T), _mask(units, present)
     reflections = np.ascontiguousarray(np.broadcast_to(reflections, (len(units), reflections.shape[-1])))
-    return _innovations(np.ascontiguousarray(units), mask, runs.order, runs.labels, rows, reflections)
+    layout = runs.order, runs.stops, runs.labels
+    return _innovations(np.ascontiguousarray(units), mask, layout, rows, reflections)

@@ -105,7 +105,7 @@ class OnDemand:
             units = block.take(rows).units
             origin = Scores(units, None, units, tie_loss[rows], none[rows] + 1, none[rows], induced[rows])
             found.append(adjustment.traits(units, None, origin)._replace(units=np.empty((len(rows), 0))))
-        return Traits(*map(np.concatenate, zip(*found, strict=True)))
+        return Traits.join(found)
 
     def pieces(self) -> Iterator[Block | SparseBlock]:
         """The usable variables, in any order and with little dense at a time."""

@@ -169,6 +169,7 @@ class Search:
                 most=most,
                 refuse=refuse,
                 by_share=judge.floors_by_share,
+                expected=expected + wide * extra * self.n_tests,
             )
         except TooManyPairs:
             raise too_many_edges(floor, settings, self._threshold_that_fits(floor, settings)) from None
