@@ -30,6 +30,15 @@ SCATTERED = 0.7  # with more groups to a row than this, the rows are one series 
 Kind = TypeVar("Kind", bound=Guard)
 
 
+class Origin(NamedTuple):
+    """What the traits of unit vectors take over from the `Scores` or `Traits` that they were made from."""
+
+    tie_loss: Floats
+    ranked: Array
+    own_dof: Floats
+    induced: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Adjustment:
     """The fitted guards, and the record of how they were chosen."""
@@ -72,7 +81,7 @@ class Adjustment:
         widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
         return GuardedNull(self.dof_used, np.cumsum([0, *widths]), self.find(Population))
 
-    def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits) -> Traits:
+    def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits | Origin) -> Traits:
         """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
         tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
         classes: Floats = np.zeros((len(units), 5))

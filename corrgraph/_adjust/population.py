@@ -58,10 +58,8 @@ class Population(Guard):
 
     def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Indices) -> tuple[Array, Array]:
         """For each pair and excess: the restricted log likelihood, and the z-score of the mean."""
-        order, stops = (
-            np.argsort(self.groups, kind="stable"),
-            np.cumsum(np.bincount(self.groups, minlength=len(self.precisions))),
-        )
+        order = np.argsort(self.groups, kind="stable")
+        stops = np.cumsum(np.bincount(self.groups, minlength=len(self.precisions)))
         z = np.arctanh(_group_correlations(x, y, rows, columns, order, stops))
         weights, totals = self._weights, self._weights.sum(0)
         scores = z @ weights / np.sqrt(totals)

@@ -100,11 +100,8 @@ def _examine_cycles(exam: Examination) -> None:
 
 def examine_trend(exam: Examination, runs: Runs) -> None:
     """Remove the polynomial of the highest degree that holds more variance than memory explains."""
-    units, present, highest = (
-        exam.scores.units,
-        exam.scores.present,
-        min(max(exam.n // 10, 1), HIGHEST_DEGREE),
-    )
+    units, present = exam.scores.units, exam.scores.present
+    highest = min(max(exam.n // 10, 1), HIGHEST_DEGREE)
     powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, exam.n), highest)[:, 1:]
     everything = orthonormal_basis(np.column_stack([exam.removed, powers]))
     residualise(rest := units.copy(), present, everything)

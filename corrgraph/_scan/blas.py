@@ -1,6 +1,6 @@
 """The portable engine: float32 matrix products."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -52,10 +52,11 @@ class BlasEngine:
         error = np.full(len(units), float32_error(units.shape[1]) / 2)
         return Codes(np.ones(len(units)), error, (units.astype(np.float32),))
 
-    def multiply(self, left: Codes, right: Codes, top: int, first: int, out: Array) -> None:
-        """Fill the square `out` with the products of codes from row `top` and column `first` on."""
-        rows, columns = left.data[0][top : top + len(out)], right.data[0][first : first + len(out)]
-        out[: len(rows), : len(columns)] = float32_products(rows, columns)
+    def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
+        """Fill a square of `out` for each couple, with products from row `top` and column `first` on."""
+        for (left, right), square in zip(factors, out, strict=True):
+            rows, columns = left.data[0][top:][: len(square)], right.data[0][first:][: len(square)]
+            square[: len(rows), : len(columns)] = float32_products(rows, columns)
 
     def candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool

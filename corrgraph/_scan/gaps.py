@@ -72,10 +72,8 @@ def _select(
             x_variance = max((x_sum - x_room) * root_n - x_reach * x_reach, real(0))
             y_variance = max((y_sum - y_room) * root_n - y_reach * y_reach, real(0))
             # A length is at most its square plus a quarter.
-            x_length, y_length = (
-                (x_sum + x_room) * root_n + real(0.25),
-                (y_sum + y_room) * root_n + real(0.25),
-            )
+            x_length = (x_sum + x_room) * root_n + real(0.25)
+            y_length = (y_sum + y_room) * root_n + real(0.25)
             covariance = (
                 abs(sums[0, r, c] * x_values * y_values[c] - x_shift * y_shift)
                 + x_error * (y_length + y_reach)
@@ -107,11 +105,10 @@ def candidates_with_gaps(
     x, y = _parts(left, engine), _parts(right, engine)
     sums = np.empty((len(PRODUCTS), SIDE, SIDE), np.float32)
     out, found = np.empty((2, CANDIDATES + SIDE * SIDE + 1), np.int32), 0
-    factors = [(x.codes[a], y.codes[b], square) for (a, b), square in zip(PRODUCTS, sums, strict=True)]
+    factors = [(x.codes[a], y.codes[b]) for a, b in PRODUCTS]
     for top in range(0, len(left.nodes), SIDE):
         for first in range(top if upper else 0, len(right.nodes), SIDE):
-            for x_codes, y_codes, square in factors:
-                engine.multiply(x_codes, y_codes, top, first, square)
+            engine.multiply(factors, top, first, sums)
             found = _select(
                 sums, x.figures, y.figures, both_bars, top, first, upper, left.n_samples, out, found
             )

@@ -1,7 +1,7 @@
 """The integer engine: 8-bit codes, multiplied and tested in registers."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -87,7 +87,7 @@ def _fill(
                 mask = masks[r] & inside
                 if upper and i + r >= j:
                     mask &= ~np.uint64(1) << np.uint64(i + r - j)
-                at, found = np.uint64(found), found + np.int64(count_ones(mask))
+                at, found = np.uint64(found), found + count_ones(mask)
                 while True:  # writing some to spare costs less than guessing wrongly where the loop ends
                     for _ in range(AT_ONCE):
                         rows[at], columns[at] = i + r, j + np.int64(trailing_zeros(mask))
@@ -99,10 +99,12 @@ def _fill(
 
 
 @compiled
-def _multiply(left: Array, right: Array, offset: Array, top: int, first: int, out: Array) -> None:
-    for j in range(first, min(first + SIDE, len(right)), WIDTH):
-        for i in range(top, min(top + SIDE, len(left)), ROWS):
-            store_tile(left, right, offset, i, j, out, (i - top) * SIDE + j - first, SIDE)
+def _multiply(factors: tuple[tuple[Array, Array, Array], ...], top: int, first: int, out: Array) -> None:
+    for k in range(len(factors)):
+        (left, right, offset), square = factors[k], out[k]
+        for j in range(first, min(first + SIDE, len(right)), WIDTH):
+            for i in range(top, min(top + SIDE, len(left)), ROWS):
+                store_tile(left, right, offset, i, j, square, (i - top) * SIDE + j - first, SIDE)
 
 
 def _padded(values: Array, size: int, filler: float) -> Array:
@@ -125,9 +127,9 @@ class IntegerEngine:
         _quantise(units, scale, error, *data)
         return Codes(scale, error, data)
 
-    def multiply(self, left: Codes, right: Codes, top: int, first: int, out: Array) -> None:
+    def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
         """As `BlasEngine.multiply`, for squares of `SIDE`."""
-        _multiply(left.data[0], right.data[1], right.data[2], top, first, out)
+        _multiply(tuple((left.data[0], *right.data[1:]) for left, right in factors), top, first, out)
 
     def candidates(
         self, left: Codes, right: Codes, limits: Limits, upper: bool

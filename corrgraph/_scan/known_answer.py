@@ -25,7 +25,7 @@ def multiplies_rightly(engine: Any, side: int) -> bool:
     """Whether the engine's `multiply` gives the known products, in a square that holds them all."""
     units, products = _known_vectors()
     codes, out = engine.encode(units), np.zeros((side, side), np.float32)
-    engine.multiply(codes, codes, 0, 0, out)
+    engine.multiply([(codes, codes)], 0, 0, out[None])
     found = out[:N_VECTORS, :N_VECTORS] * np.outer(codes.scale, codes.scale)
     return bool(np.abs(found - products).max() < MARGIN)
 

@@ -43,7 +43,7 @@ def traces_above(left: Floats, right: Floats, bar: float) -> Iterator[tuple[Indi
         for first in range(top if upper else 0, len(right), SIDE):
             sums = np.zeros((min(SIDE, len(left) - top), min(SIDE, len(right) - first)), np.float32)
             for a, b in product(range(k), range(m)):
-                engine.multiply(x[a], y[b], top, first, products)
+                engine.multiply([(x[a], y[b])], top, first, products[None])
                 _add_squares(products, x_scales[a, top : top + SIDE], y_scales[b, first : first + SIDE], sums)
             rows, columns = np.divmod(np.flatnonzero(sums >= lowered), sums.shape[1])
             pieces.append(np.array([rows + top, columns + first], np.int32))

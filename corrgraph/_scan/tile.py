@@ -183,7 +183,7 @@ def _trailing_zeros(_: Any, mask: Any) -> Any:
 
 
 def _count_ones(_: Any, mask: Any) -> Any:
-    return mask(mask), lambda _, b, __, values: b.ctpop(values[0])
+    return types.int64(mask), lambda _, b, __, values: b.ctpop(values[0])
 
 
 screen_tile: Any = intrinsic(_screen_tile)

@@ -41,10 +41,8 @@ class Matrix:
         if self.is_sparse:
             taken = self.values[:, columns].T.toarray()
             return np.ascontiguousarray(taken if self.rows is None else taken[:, self.rows], dtype=float)
-        taken, step = (
-            np.empty((len(columns), self.n_samples)),
-            ROWS if self.values.flags.c_contiguous else VALUES_AT_ONCE,
-        )
+        taken = np.empty((len(columns), self.n_samples))
+        step = ROWS if self.values.flags.c_contiguous else VALUES_AT_ONCE
         together = len(columns) > 0 and (np.diff(columns) == 1).all()
         chosen = slice(columns[0], columns[-1] + 1) if together else columns
         for part in (slice(start, start + step) for start in range(0, self.n_samples, step)):

@@ -40,14 +40,20 @@ def _deal(values: Array, order: Indices, rows: Array, scores: Array, out: Array)
             start = stop
 
 
+def _deal_above_least(above: Array, scores: Array, totals: Array) -> tuple[Floats, float]:
+    """The scores of the values above a row's least, and that of the least. `totals` sums up the `scores`."""
+    lowest, found = len(scores) - len(above), np.empty((1, len(above)))
+    _deal(above[None], np.argsort(above)[None], np.zeros(1, int), scores[lowest:], found)
+    return found[0], totals[lowest - 1] / lowest if len(above) else 0.0
+
+
 def _deal_to_long_rows(values: Array, scores: Array) -> Floats:
     """Only the values above a row's least are sorted. For sparse counts those are few."""
-    out, totals, first = np.empty(values.shape), np.cumsum(scores), np.zeros(1, int)
+    out, totals = np.empty(values.shape), np.cumsum(scores)
     for row, scored in zip(values, out, strict=True):
-        above = row.take(places := np.flatnonzero(row > row.min()))[None]
-        lowest, found = len(row) - len(places), np.empty(above.shape)
-        _deal(above, np.argsort(above), first, scores[lowest:], found)
-        scored[:], scored[places] = totals[lowest - 1] / lowest if len(places) else 0, found[0]
+        places = np.flatnonzero(row > row.min())
+        found, scored[:] = _deal_above_least(row.take(places), scores, totals)
+        scored[places] = found
     return out
 
 
@@ -60,9 +66,8 @@ def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array
     outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
-        rows = rows[
-            values[rows, order[rows, 0]] != values[rows, order[rows, count - 1]]
-        ]  # constants stay zero
+        least, greatest = (values[rows, order[rows, place]] for place in (0, count - 1))
+        rows = rows[least != greatest]  # constants stay zero
         for out, of_count in zip(outs, scores, strict=True):
             _deal(values, order, rows, of_count(int(count)), out)
     return outs
@@ -90,16 +95,12 @@ def sparse_normal_scores(values: Any) -> tuple[Any, Floats]:
     column that has gaps, negative values or no zero."""
     n, p = values.shape
     quantiles, scores, tie_loss = normal_quantiles(n), np.zeros(values.nnz), np.full(p, np.nan)
-    totals, first = np.cumsum(quantiles), np.zeros(1, int)
+    totals = np.cumsum(quantiles)
     for k, (start, stop) in enumerate(pairwise(values.indptr.tolist())):
-        stored, found = values.data[None, start:stop], scores[None, start:stop]
-        order = np.argsort(stored)
-        if 0 < stop - start < n and 0 < stored[0, order[0, 0]] <= stored[0, order[0, -1]]:
-            n_zeros = n - (stop - start)
-            _deal(stored, order, first, quantiles[n_zeros:], found)
-            zero = totals[n_zeros - 1] / n_zeros
-            tie_loss[k] = 1 - np.sqrt(found[0] @ found[0] + n_zeros * zero**2)
-            found -= zero
+        if 0 < len(stored := values.data[start:stop]) < n and stored.min() > 0:
+            found, zero = _deal_above_least(stored, quantiles, totals)
+            tie_loss[k] = 1 - np.sqrt(found @ found + (n - len(stored)) * zero**2)
+            scores[start:stop] = found - zero
     return sparse.csc_array((scores, values.indices, values.indptr), values.shape), tie_loss
 
 

@@ -168,7 +168,7 @@ def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float
 
 def leading_factor_note(prepared: Prepared, threshold: float) -> list[Message]:
     """Say so if most edges would go with the first principal component, to judge by a sample."""
-    units = pilot_units(prepared.blocks)
+    units = pilot_units(prepared.blocks, prepared.test.n_samples)
     edges = np.triu(np.abs(products := units @ units.T) >= threshold, 1)
     if edges.sum() < FEWEST_SAMPLED_EDGES:
         return []

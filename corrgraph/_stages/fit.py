@@ -14,7 +14,7 @@ from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import CERTAIN
 from corrgraph._messages import counted, refusal, say
 from corrgraph._result.result import PLAIN, Feature, Result
-from corrgraph._scan import nearest
+from corrgraph._scan import nearest, one_blas_thread
 from corrgraph._stages.describe import describe, leading_factor_note
 from corrgraph._stages.hubs import hub_log_pvalues, hub_null, n_nodes_in
 from corrgraph._stages.prepare import prepare
@@ -84,13 +84,12 @@ def run_search(
             say(f"The guards turned down {counted(found.rejected, 'pair')} above the threshold.")
         )
     if type(search) is Search and search.others is None and len(found.graph) and not settings.remove_factors:
-        account = account.extended(*leading_factor_note(prepared, found.threshold))
+        with one_blas_thread():
+            account = account.extended(*leading_factor_note(prepared, found.threshold))
     n, sizes = prepared.n_effective_samples, [n_nodes_in(search.blocks), n_nodes_in(search.others or [])]
     p = max(sizes[0] if search.others is None else max(sizes) + 1, k + 1)
-    critical, hubs = (
-        float(theory.critical_threshold(max(n, MIN_SAMPLES), p, k)),
-        hub_log_pvalues(curve, found.hub_links),
-    )
+    critical = float(theory.critical_threshold(max(n, MIN_SAMPLES), p, k))
+    hubs = hub_log_pvalues(curve, found.hub_links)
     result = Result(
         found.graph,
         settings,

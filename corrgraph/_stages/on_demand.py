@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from corrgraph._adjust.factors import Factors
-from corrgraph._adjust.guard import Scores
+from corrgraph._adjust.pipeline import Origin
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.pairs import Traits
 from corrgraph._scan import Block, SparseBlock
@@ -57,7 +57,7 @@ class OnDemand:
     shelf: Shelf
 
     def __reduce__(self) -> tuple[Any, ...]:
-        own = Matrix(self.matrix.sparse_values(self.columns))  # the other columns need not travel
+        own = Matrix(self._values)  # the other columns need not travel
         return OnDemand, (self.nodes, np.arange(len(self.nodes)), own, self.recipe, self.shelf)
 
     def take(self, rows: Array) -> Block:
@@ -76,12 +76,12 @@ class OnDemand:
                 blocks.popitem(last=False)
         return block
 
-    def _sparse_part(self, basis: Floats) -> tuple[SparseBlock, Indices]:
+    def _sparse_part(self, values: Any, basis: Floats) -> tuple[SparseBlock, Indices]:
         """The variables that can be scored from their stored values alone, and the rows of the others."""
-        values, adjustment = self.matrix.sparse_values(self.columns), self.recipe.adjustment
-        values, tie_loss = (
-            (values, np.ones(len(self.nodes))) if adjustment is None else sparse_normal_scores(values)
-        )
+        adjustment = self.recipe.adjustment
+        tie_loss: Floats = np.ones(len(self.nodes))
+        if adjustment is not None:
+            values, tie_loss = sparse_normal_scores(values)
         projections, squares = values.T @ basis, (values * values).sum(0)
         left = squares - (projections**2).sum(1)
         direct = (tie_loss >= TIED) & (left > LEAST_LEFT * squares) & (squares > 1e-200) & (squares < 1e200)
@@ -102,17 +102,24 @@ class OnDemand:
             lengths = np.sqrt(1 + (loadings**2).sum(1, keepdims=True))  # before the factors were removed
             induced = np.hypot(induced, factors.induced(loadings / lengths))
         for rows in _in_pieces(len(block.nodes), block.n_samples):
-            units = block.take(rows).units
-            origin = Scores(units, None, units, tie_loss[rows], none[rows] + 1, none[rows], induced[rows])
-            found.append(adjustment.traits(units, None, origin)._replace(units=np.empty((len(rows), 0))))
+            origin = Origin(tie_loss[rows], ranked=none[rows] + 1, own_dof=none[rows], induced=induced[rows])
+            traits = adjustment.traits(block.take(rows).units, None, origin)
+            found.append(traits._replace(units=np.empty((len(rows), 0))))
         return Traits.join(found)
+
+    @property
+    def _values(self) -> Any:
+        return self.matrix.sparse_values(self.columns)
 
     def pieces(self) -> Iterator[Block | SparseBlock]:
         """The usable variables, in any order and with little dense at a time."""
+        return self._pieces(self._values)
+
+    def _pieces(self, values: Any) -> Iterator[Block | SparseBlock]:
         recipe = self.recipe
         rest: Indices = np.arange(len(self.nodes))
         if recipe.projected is not None:
-            block, rest = self._sparse_part(recipe.projected)
+            block, rest = self._sparse_part(values, recipe.projected)
             if len(block.nodes):
                 yield block
         for rows in (rest[part] for part in _in_pieces(len(rest), self.matrix.n_samples)):
@@ -123,11 +130,11 @@ class OnDemand:
 
     def packed(self) -> list[SparseBlock] | None:
         """All the scores in sparse form, unless they have gaps or would not be sparse."""
-        values, basis = self.matrix.sparse_values(self.columns), self.recipe.projected
+        values, basis = self._values, self.recipe.projected
         if basis is None or values.nnz > DENSEST * np.prod(values.shape) or np.isnan(values.data).any():
             return None
         found, room = [], DENSEST * np.prod(values.shape)
-        for piece in self.pieces():
+        for piece in self._pieces(values):
             found.append(SparseBlock.of(piece, basis) if isinstance(piece, Block) else piece)
             if (room := room - found[-1].values.nnz) < 0:
                 return None

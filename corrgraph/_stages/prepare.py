@@ -11,7 +11,7 @@ from corrgraph._adjust.factors import Factors, find_factors
 from corrgraph._adjust.far_tail import examine_tail
 from corrgraph._adjust.guard import Scores
 from corrgraph._adjust.pipeline import Adjustment, Wishes, fit_guards
-from corrgraph._adjust.survey import Survey, fingerprints, sample_fingerprints, survey
+from corrgraph._adjust.survey import Survey, extreme_ties, fingerprints, sample_fingerprints, survey
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._data.row_labels import row_order
@@ -56,10 +56,6 @@ class _Seen(NamedTuple):
     sample_fingerprints: Floats
 
     @classmethod
-    def of(cls, block: Block) -> "_Seen":
-        return cls(block.nodes, survey(block.units, block.present), sample_fingerprints(block.units))
-
-    @classmethod
     def join(cls, parts: Sequence["_Seen"]) -> "_Seen":
         nodes, surveys, sums = zip(*parts, strict=True)
         return cls(
@@ -84,9 +80,8 @@ class _Preparation:
         self.gaps, infinite = self.matrix.count_gaps()
         if infinite.any():
             raise ValueError(
-                f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity (the log of "
-                "zero, perhaps). "
-                "Replace it, or mark it as missing with NaN."
+                f"Column {data.names.tolist()[infinite.argmax()]!r} holds infinity "
+                "(the log of zero, perhaps). Replace it, or mark it as missing with NaN."
             )
         self.workers = Workers(
             1 if n * p * p < TINY_WORK and n * p < 1e6 else settings.n_jobs, settings.verbose
@@ -103,6 +98,12 @@ class _Preparation:
     def _in_parallel(self, function: Callable[..., Any], items: Sequence[Any], label: str) -> list[Any]:
         return list(self.workers.map(function, [(item,) for item in items], label, local=True))
 
+    def _survey(self, block: Block) -> _Seen:
+        found = survey(block.units, block.present)
+        if self.design.covariates.shape[1]:  # removing them has broken the ties up
+            found = found._replace(ties=extreme_ties(self.matrix.take(block.nodes)))
+        return _Seen(block.nodes, found, sample_fingerprints(block.units))
+
     def score(self, surveying: bool) -> list[_Seen]:
         """Make the plain blocks. Return what a survey sees of them, if that is wanted."""
         matrix, shelf = self.matrix, Shelf()
@@ -116,11 +117,11 @@ class _Preparation:
         def score(columns: Indices) -> tuple[Loadable | None, list[_Seen]]:
             if not self.on_demand:
                 block = self.recipe.plain(matrix, columns, columns)
-                return block, [_Seen.of(block)] if block and surveying else []
+                return block, [self._survey(block)] if block and surveying else []
             seen, usable = list[_Seen](), np.zeros(p, bool)
             for piece in OnDemand(columns, columns, matrix, self.recipe, shelf).pieces():
                 usable[piece.nodes] = True
-                seen += map(_Seen.of, dense_pieces(piece)) if surveying else []
+                seen += map(self._survey, dense_pieces(piece)) if surveying else []
             if not len(nodes := columns[usable[columns]].astype(np.int32)):
                 return None, []
             return OnDemand(nodes, nodes, matrix, self.recipe, shelf), [_Seen.join(seen)] if seen else []
@@ -243,20 +244,16 @@ def prepare(
     seen = steps.score(surveying=settings.null == "auto")
     adjustment = steps.examine(seen, features) if seen else None
     acting = adjustment if adjustment and (adjustment.acts or steps.recipe.induced is not None) else None
-    separate, tested = (
-        acting is not None and not settings.reports_tested,
-        adjustment.find(Factors) if adjustment else None,
-    )
+    separate = acting is not None and not settings.reports_tested
+    tested = adjustment.find(Factors) if adjustment else None
     if adjustment is None and settings.remove_factors and steps.blocks:
         steps.find_plain_factors(settings.remove_factors, record=True)
     elif separate and tested:
         steps.find_plain_factors(len(tested.eigenvalues), record=False)
     if acting or steps.recipe.factors:
         steps.rescore(acting, separate)
-    factors, removed = (
-        steps.recipe.factors or tested,
-        steps.recipe.factors.basis if steps.recipe.factors else design.covariates,
-    )
+    factors = steps.recipe.factors or tested
+    removed = steps.recipe.factors.basis if steps.recipe.factors else design.covariates
     test = PairTest(steps.matrix.n_samples, removed.shape[1])
     test = steps.guarded_test(acting, test, separate) if acting else test
     if steps.on_demand:

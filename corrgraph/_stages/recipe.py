@@ -32,15 +32,11 @@ class Recipe:
         """An orthonormal basis, with the constant, if projecting it out of a sparse variable's values (or,
         with guards, its normal scores) is all that there is to do."""
         if self.adjustment is None:
-            simple, removed = (
-                self.method == "pearson",
-                self.factors.basis if self.factors else self.design.covariates,
-            )
+            simple = self.method == "pearson"
+            removed = self.factors.basis if self.factors else self.design.covariates
         else:
-            simple, removed = (
-                self.adjustment.only_projects_tied and not self.separate,
-                self.adjustment.removed,
-            )
+            simple = self.adjustment.only_projects_tied and not self.separate
+            removed = self.adjustment.removed
         return np.column_stack([np.full(len(removed), len(removed) ** -0.5), removed]) if simple else None
 
     def plain(self, matrix: Matrix, columns: Indices, nodes: Indices) -> Block | None:

@@ -16,7 +16,16 @@ from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
 from corrgraph._messages import Message, refusal
 from corrgraph._result.graph import Graph, pair_keys
-from corrgraph._scan import Block, Loadable, Pairs, TooManyPairs, Workers, nearest, pairs_above
+from corrgraph._scan import (
+    Block,
+    Loadable,
+    Pairs,
+    TooManyPairs,
+    Workers,
+    nearest,
+    one_blas_thread,
+    pairs_above,
+)
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.neighbours import best_of
 from corrgraph._stages.hubs import best_links, n_nodes_in
@@ -52,10 +61,8 @@ def figures_of(
     blocks: Sequence[Loadable], test: PairTest, workers: Workers, source: Indices, target: Indices
 ) -> Figures:
     """The correlations and p-values of any pairs, edges or not."""
-    test, size = (
-        test.at(None),
-        1 + max([source.max(initial=0), target.max(initial=0), *(b.nodes.max() for b in blocks)]),
-    )
+    test = test.at(None)
+    size = 1 + max([source.max(initial=0), target.max(initial=0), *(b.nodes.max() for b in blocks)])
     found = Figures(np.full(len(source), np.nan), np.zeros(len(source), np.int32), np.zeros(len(source)))
     home, place = np.full((2, size), -1, np.int32)
     for k, block in enumerate(blocks):
@@ -78,9 +85,8 @@ def figures_of(
     return found
 
 
-def pilot_units(blocks: Sequence[Loadable]) -> Array:
+def pilot_units(blocks: Sequence[Loadable], n_samples: int) -> Array:
     """A few hundred of the unit vectors, from all over."""
-    n_samples = blocks[0].take(np.zeros(1, int)).n_samples
     step = n_nodes_in(blocks) // int(np.clip(PILOT_VALUES // n_samples, 64, PILOT_VARIABLES)) + 1
     some = (block.take(np.arange(len(block.nodes))[step // 2 % len(block.nodes) :: step]) for block in blocks)
     return np.vstack([block.units for block in some], dtype=np.float32)
@@ -122,12 +128,13 @@ class Search:
         )
 
     @cached_property
+    @one_blas_thread()
     def _pilot_sizes(self) -> Array:
         if not self.blocks or self.others == []:
             return np.zeros(1)
-        units = pilot_units(self.blocks)
+        units = pilot_units(self.blocks, self.test.n_samples)
         if self.others is not None:
-            return np.abs(units @ pilot_units(self.others).T).ravel()
+            return np.abs(units @ pilot_units(self.others, self.test.n_samples).T).ravel()
         return np.append(np.abs(units @ units.T)[np.tri(len(units), k=-1, dtype=bool)], 0)
 
     def _share_above(self, size: float) -> float:

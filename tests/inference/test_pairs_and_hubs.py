@@ -76,7 +76,7 @@ def test_sparse_counts_are_not_taken_for_repeats_or_series():
     rng = np.random.default_rng(0)
     X = rng.poisson(np.exp(rng.normal(-3, 1, 600)), (3000, 600))
     assert findings(X) == ["ties"]
-    assert findings(X, covariates=np.repeat(list("abc"), 1000)) == ["ties", "shape"]
+    assert findings(X, covariates=np.repeat(list("abc"), 1000)) == ["ties"]
 
 
 def test_a_handful_of_series_among_many_variables_is_noticed():

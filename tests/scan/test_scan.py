@@ -80,6 +80,10 @@ def test_pairs_are_those_of_a_dense_computation(engine, n, p, size, threshold, s
     assert_exact(variables(n, p, shape, gaps, seed), size, threshold, engine)
 
 
+def test_long_vectors_are_summed_in_stretches(engine):
+    assert_exact(variables(2500, 90), 40, 0.2, engine)
+
+
 def test_many_gaps_in_long_vectors(engine):
     assert_exact(variables(1500, 250, "spiky", gaps=0.9), 200, 0.1, engine)
 
@@ -142,6 +146,18 @@ def test_a_budget_keeps_the_strongest_pairs(size):
     assert found.threshold == pytest.approx(strongest[0])
     with pytest.raises(TooManyPairs):
         pairs_above(blocks, 0.1, Workers(2), most=500, refuse=True)
+
+
+@pytest.mark.parametrize("expected", [1, 3000, 10**6])
+@pytest.mark.parametrize("most", [None, 5000])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_wrong_guess_of_the_number_of_pairs_changes_nothing(expected, most, gaps):
+    values = variables(30, 300)
+    values[100:130, 0] = np.nan if gaps else 0
+    blocks = blocks_of(values, 50, fastest_engine())
+    guessed, plain = (pairs_above(blocks, 0.3, Workers(2), most=most, expected=k) for k in (expected, 0))
+    assert len(plain.pairs) >= 5000 and (plain.pairs.unshared is not None) == gaps
+    np.testing.assert_equal(vars(guessed.pairs), vars(plain.pairs))
 
 
 def test_a_pickled_block_carries_no_codes():
