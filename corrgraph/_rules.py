@@ -19,6 +19,10 @@ def one_of(*options: Any) -> Rule:
     return holds, ", ".join(map(repr, options[:-1])) + f" or {options[-1]!r}"
 
 
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def is_whole(value: Any, least: float = 1) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 

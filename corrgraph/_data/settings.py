@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrgraph._rules import WHOLE, WHOLE_OR_NONE, Rule, enforce, is_between, is_whole, one_of
+from corrgraph._rules import WHOLE, WHOLE_OR_NONE, Rule, enforce, is_auto, is_between, is_whole, one_of
 
 
 def duration(value: Any) -> pd.Timedelta | None:
@@ -26,24 +26,22 @@ def duration(value: Any) -> pd.Timedelta | None:
     return time if time > pd.Timedelta(0) else None
 
 
+_SHARE: Rule = (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1")
 RULES: dict[str, Rule] = {
-    "alpha": (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
-    "threshold": (
-        lambda x: is_between(x, 0, 1) or one_of("auto", "auto")[0](x),
-        "'auto' or between 0 and 1",
-    ),
+    "alpha": _SHARE,
+    "threshold": (lambda x: is_between(x, 0, 1) or is_auto(x), "'auto' or between 0 and 1"),
     "min_degree": WHOLE,
     "degree": WHOLE,
     "top_k": WHOLE,
     "n_runs": WHOLE,
-    "confidence": (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1"),
+    "confidence": _SHARE,
     "min_correlation": (lambda x: is_between(x, 0, 1) and x < 1, "at least 0 and below 1"),
     "keep": one_of("hubs", "representatives"),
     "control": one_of("fwer", "fdr"),
     "method": one_of("auto", "pearson", "spearman", "bicor"),
     "null": one_of("auto", "gaussian"),
     "normalize": one_of("auto", "depth", "composition", None),
-    "remove_factors": (lambda x: is_whole(x, 0) or one_of("auto", "auto")[0](x), "'auto' or a whole number"),
+    "remove_factors": (lambda x: is_whole(x, 0) or is_auto(x), "'auto' or a whole number"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
     "n_features_to_select": WHOLE_OR_NONE,
@@ -57,7 +55,7 @@ RULES: dict[str, Rule] = {
         lambda x: x is None or is_whole(x, 0) or isinstance(x, np.random.RandomState | np.random.Generator),
         "None, a whole number or a NumPy generator",
     ),
-    "verbose": (lambda x: isinstance(x, Integral) or one_of("auto", True)[0](x), "'auto', True or False"),
+    "verbose": (lambda x: isinstance(x, Integral | np.bool_) or is_auto(x), "'auto', True or False"),
     "device": (lambda x: isinstance(x, str) and x.partition(":")[0] in ("cpu", "cuda"), "'cpu' or 'cuda'"),
 }
 
@@ -68,7 +66,7 @@ def check(rules: dict[str, Rule] = RULES, /, **values: Any) -> None:
 
 @dataclass(frozen=True)
 class Settings:
-    """A screen's parameters as they were at `fit`. One that a screen lacks has its default."""
+    """A screen's parameters as they were at `fit`. The defaults are the screens' own."""
 
     alpha: float = 0.05
     threshold: Any = "auto"

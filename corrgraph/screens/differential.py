@@ -17,7 +17,7 @@ from corrgraph._change.thinning import holds_reads
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import check
+from corrgraph._data.settings import Settings, check
 from corrgraph._data.table import Data, read_samples
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
@@ -85,7 +85,7 @@ class DifferentialCorrelationScreen(PartsScreen):
     1       2       3  persistent
     """
 
-    alpha: float = 0.05
+    alpha: float = Settings.alpha
     _: KW_ONLY
     max_edges: int = 3_000_000
 

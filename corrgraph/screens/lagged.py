@@ -10,7 +10,7 @@ import pandas as pd
 from corrgraph._adjust.groups import RECORDING
 from corrgraph._base import Indices
 from corrgraph._data.design import group_numbers, read_design
-from corrgraph._data.settings import duration
+from corrgraph._data.settings import Settings, duration
 from corrgraph._data.table import Data, as_frame, read_data
 from corrgraph._inference.multiplicity import CERTAIN
 from corrgraph._lagged.offsets import fit_offsets
@@ -83,7 +83,7 @@ class LaggedCorrelationScreen(SelectingScreen):
     min_lag: Any = 1
     conditioning: str = "parents"
     _: KW_ONLY
-    alpha: float = 0.05
+    alpha: float = Settings.alpha
 
     def _lags(self, timeline: Timeline) -> range:
         first, last = timeline.steps_in(self.min_lag, "min_lag"), timeline.steps_in(self.max_lag, "max_lag")

@@ -105,7 +105,7 @@ class PartialCorrelationScreen(CorrelationScreen):
     """
 
     _: KW_ONLY
-    conditioning: str = "auto"
+    conditioning: str = Settings.conditioning
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen all pairs of columns. The arguments are those of `CorrelationScreen.fit`."""

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 
 from corrgraph._base import Array
+from corrgraph._data.settings import Settings
 from corrgraph._data.table import distinct, is_anndata
 from corrgraph.screens.base import Screen
 from corrgraph.screens.parameters import with_parameters
@@ -18,10 +19,10 @@ from corrgraph.screens.parameters import with_parameters
 class SelectingScreen(SelectorMixin, Screen):
     """A screen whose `transform` keeps the columns of X that are hubs, or that stand for the rest."""
 
-    alpha: float = 0.05
+    alpha: float = Settings.alpha
     _: KW_ONLY
-    keep: str = "hubs"
-    n_features_to_select: int | None = None
+    keep: str = Settings.keep
+    n_features_to_select: int | None = Settings.n_features_to_select
 
     def _ranked_nodes(self) -> Array:
         """The nodes that may be selected, best first."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._data.design import read_design
-from corrgraph._data.settings import check
+from corrgraph._data.settings import Settings, check
 from corrgraph._messages import Message, say
 from corrgraph._result.result import Feature, Result
 from corrgraph._result.wording import percent
@@ -56,7 +56,7 @@ class SubgraphScreen(SelectingScreen):
 
     shape: Any = 3
     _: KW_ONLY
-    alpha: float = 0.05
+    alpha: float = Settings.alpha
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen all sets of columns. The arguments are those of `CorrelationScreen.fit`."""
