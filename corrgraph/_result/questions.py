@@ -1,5 +1,6 @@
 """Answers about one variable, one pair, and the sizes of effects."""
 
+import difflib
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,16 @@ def intervals(result: Result, graph: Graph, confidence: float) -> dict[str, Arra
     n_effective = 3 + (counts - graph.test.dof_used - 3) * share
     bounds = selective_intervals(correlations, n_effective, confidence, max(len(graph), 1) / graph.n_tests)
     return dict(zip(("lower", "upper"), bounds, strict=True))
+
+
+def position(names: pd.Index, name: Any) -> int:
+    """A variable's place among the names. An unknown one is a KeyError that suggests near ones."""
+    known = pd.api.types.is_hashable(name) and name in names
+    if known and isinstance(place := names.get_loc(name), int | np.integer):
+        return int(place)
+    texts = dict(zip(names.map(str).str.casefold(), names.tolist(), strict=True))
+    near = [repr(texts[text]) for text in difflib.get_close_matches(str(name).casefold(), texts)]
+    raise KeyError(f"There is no variable {name!r}." + f" Did you mean {' or '.join(near)}?" * bool(near))
 
 
 def neighbours(graph: Graph, node: int) -> pd.DataFrame:

@@ -65,9 +65,7 @@ class Result:
     node_columns: Mapping[str, Array] = field(default_factory=dict)  # a screen's own, one value to a node
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # a screen's own; nodes by position
     parts: tuple["Result", ...] = ()  # of each condition or window
-    labels: pd.Index = field(
-        default_factory=lambda: pd.Index([])
-    )  # a screen's own: conditions, dates or channels
+    labels: pd.Index = field(default_factory=lambda: pd.Index([]))  # of the conditions
 
     def log_level(self, alpha: float) -> float:
         """The log p-value that an edge must reach under family-wise control."""
@@ -78,6 +76,10 @@ class Result:
         graph = self.graph.take(keep)
         floor = float(np.abs(graph.pairs.correlation).min(initial=floor))
         return replace(self, graph=graph, threshold=max(self.threshold, floor), pruned=True)
+
+    def at_threshold(self, threshold: float) -> "Result":
+        """The edges that are at least this strong."""
+        return self.with_edges(np.abs(self.graph.pairs.correlation) >= threshold, threshold)
 
     def at_alpha(self, alpha: float) -> "Result":
         """The edges that are significant at a stricter error rate."""

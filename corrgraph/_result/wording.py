@@ -79,9 +79,10 @@ def like_variables(n_tests: float) -> float:
     return float(1 + np.sqrt(1 + 8 * n_tests)) / 2
 
 
-def describe_graph(result: Result, promised: str, samples: str) -> tuple[list[Message], dict[str, Any]]:
-    """The edges and hubs, and how their threshold came about. `samples` begins the advice on an
-    empty graph."""
+def describe_graph(
+    result: Result, promised: str, samples: str | None
+) -> tuple[list[Message], dict[str, Any]]:
+    """The edges and hubs, and how their threshold came about. `samples` begins any advice on power."""
     settings = result.settings
     n_edges, n_hubs = len(result.graph), int((result.graph.degree >= settings.min_degree).sum())
     shown = ("method", "null", "alpha", "control", "min_degree", "min_correlation")
@@ -104,7 +105,7 @@ def describe_graph(result: Result, promised: str, samples: str) -> tuple[list[Me
         )
     if result.pruned:
         lines.append("The graph was pruned after the fit, so significant edges may be left out.")
-    if not n_edges and Feature.SIGNED in result.features:
+    if not n_edges and samples is not None:
         advice, facts["detectable_correlation"] = _advice(result, samples)
         lines.append(advice)
     return [say(line) for line in lines], facts

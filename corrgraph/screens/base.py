@@ -1,41 +1,34 @@
 """What every fitted screen offers."""
 
 import copy
-import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
-from corrgraph._base import Array, Indices
-from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import Settings, check
-from corrgraph._data.table import Data, read_data, read_samples
+from corrgraph._base import Array
+from corrgraph._data.settings import check
+from corrgraph._data.table import Data
 from corrgraph._export import objects
 from corrgraph._export.atomic import replacing
 from corrgraph._inference.multiplicity import significance
-from corrgraph._messages import Message, refusal, say
+from corrgraph._messages import say
 from corrgraph._result import questions, wording
 from corrgraph._result.graph import Graph, as_arcs
-from corrgraph._result.result import Feature, Result
-from corrgraph._rules import Rule
+from corrgraph._result.result import Feature
 from corrgraph._stages.audit import audit
-from corrgraph._stages.fit import KeptScores
-from corrgraph._stages.search import Figures
-from corrgraph.screens.parameters import SharedParameters
+from corrgraph.screens.estimator import ScreenEstimator
 from corrgraph.screens.summary import Summary
 
 NEEDS_DATA = "needs the data, which a saved screen does not hold. Fit the screen again."
 
 
-class Screen(SharedParameters, BaseEstimator):
+class Screen(ScreenEstimator):
     """The methods and attributes that all screens have after `fit`.
 
     Attributes
@@ -65,60 +58,11 @@ class Screen(SharedParameters, BaseEstimator):
     True
     """
 
-    _RULES: ClassVar[Mapping[str, Rule]] = {}  # for a screen's own parameters
-    _MEANINGLESS: ClassVar[Mapping[str, str]] = {}  # shared parameters that must keep their defaults, and why
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen the columns of X. Each screen documents its own."""
         raise NotImplementedError
 
-    # For `fit`.
-
-    def _checked_settings(self) -> Settings:
-        settings = Settings.of(self.get_params(deep=False), **self._RULES)
-        for name, reason in self._MEANINGLESS.items():
-            if getattr(settings, name) != getattr(Settings, name):
-                raise refusal(f"`{name}` has no meaning for a {type(self).__name__}: {reason}.")
-        return settings
-
-    def _read(self, X: Any, min_variables: int = 2) -> tuple[Data, Settings]:
-        settings = self._checked_settings()
-        return normalised(read_samples(X, settings.layer, min_variables=min_variables), settings), settings
-
-    def _keep(
-        self, result: Result, columns: pd.Index, scores: Sequence[KeptScores] = (), **arguments: Any
-    ) -> Self:
-        """Become the fit of X's `columns`. `arguments` are those of `fit` beside X, for an audit."""
-        self._fitted, self._columns, self._scores, self._arguments = result, columns, scores, arguments
-        self._parameters, self.n_features_in_ = self.get_params(deep=False), len(columns)
-        if columns.inferred_type == "string":
-            self.feature_names_in_ = columns.to_numpy(dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        return self
-
-    def _require_same_columns(self, names: pd.Index) -> None:
-        if not names.equals(self._columns):
-            raise ValueError("X's variables are not those that were passed to fit.")
-
     # Attributes.
-
-    @property
-    def _result(self) -> Result:
-        check_is_fitted(self)
-        return self._fitted
-
-    @property
-    def _graph(self) -> Graph:
-        return self._result.graph
 
     @property
     def variables_(self) -> pd.Index:
@@ -177,14 +121,6 @@ class Screen(SharedParameters, BaseEstimator):
         check(confidence=confidence)
         return table.assign(**questions.intervals(self._result, graph, confidence))
 
-    def _position(self, name: Any) -> int:
-        names = self.variables_
-        if name in names and isinstance(place := names.get_loc(name), int | np.integer):
-            return int(place)
-        texts = dict(zip(names.map(str).str.casefold(), names.tolist(), strict=True))
-        near = [repr(texts[text]) for text in difflib.get_close_matches(str(name).casefold(), texts)]
-        raise KeyError(f"There is no variable {name!r}." + f" Did you mean {' or '.join(near)}?" * bool(near))
-
     def neighbors(self, name: Any) -> pd.DataFrame:
         """One variable's edges, strongest first, indexed by their other ends.
 
@@ -207,9 +143,6 @@ class Screen(SharedParameters, BaseEstimator):
         True
         """
         return questions.neighbours(self._graph, self._position(name))
-
-    def _explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
-        return self._scores[0].search.explain(first, second)
 
     def pair(self, a: Any, b: Any) -> pd.Series:
         """What the screen says of any two variables, and why they share no edge if they do not.
@@ -238,13 +171,11 @@ class Screen(SharedParameters, BaseEstimator):
         if (edge := questions.edge_between(self._graph, first, second)) is not None:
             return edge
         if not self._scores:
-            return questions.no_edge(
-                self._result, np.nan, 0, np.nan, say(f"It is no edge. Saying why {NEEDS_DATA}")
-            )
+            unsaid = say(f"It is no edge. Saying why {NEEDS_DATA}")
+            return questions.no_edge(self._result, np.nan, 0, np.nan, unsaid)
         figures, reason = self._explain(first, second)
-        return questions.no_edge(
-            self._result, figures.correlation[0], figures.n_samples[0], figures.log_pvalue[0], reason
-        )
+        correlation, n_samples, log_pvalue = (column[0] for column in figures)
+        return questions.no_edge(self._result, correlation, n_samples, log_pvalue, reason)
 
     # Nodes.
 
@@ -259,12 +190,6 @@ class Screen(SharedParameters, BaseEstimator):
         }
         return pd.DataFrame(columns, index=graph.names.rename("variable"))
 
-    def _by_degree(self) -> Array:
-        return np.lexsort((-self._graph.strength, -self._graph.degree))
-
-    def _ranked_hubs(self) -> Array:
-        return self._by_degree()[: (self._graph.degree >= self._result.settings.min_degree).sum()]
-
     def hubs(self) -> pd.DataFrame:
         """The variables with at least `min_degree` edges, by degree and then strength.
 
@@ -276,13 +201,6 @@ class Screen(SharedParameters, BaseEstimator):
         """
         return self.nodes().iloc[self._ranked_hubs()]
 
-    def _can(self, feature: Feature) -> bool:
-        """Whether another scan can answer for this feature."""
-        return feature in self._result.features and bool(self._scores)
-
-    def _scanned_hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
-        return self._scores[0].hub_log_pvalues(degrees)
-
     def hub_significance(self, degrees: Sequence[int]) -> pd.DataFrame:
         """Minus log10 of `hub_pvalues`, always finite, for several degrees in one scan.
 
@@ -291,6 +209,8 @@ class Screen(SharedParameters, BaseEstimator):
         degrees : sequence of int
             The degrees, which become the columns.
         """
+        if not np.iterable(degrees):
+            raise ValueError(f"degrees must be a sequence, such as [1, 2]; got {degrees!r}.")
         result, degrees = self._result, list(degrees)
         for degree in degrees:
             check(degree=degree)
@@ -330,6 +250,8 @@ class Screen(SharedParameters, BaseEstimator):
             `observed` in the data, and `expected` among independent Gaussian variables.
         """
         check(degree=degree)
+        if np.ndim(thresholds) != 1 or not len(thresholds):
+            raise ValueError(f"thresholds must be a sequence, such as [0.3, 0.5]; got {thresholds!r}.")
         if Feature.ONE_THRESHOLD not in self._result.features:
             own = " Each of its screens_ has its own." * bool(self._result.parts)
             raise NotImplementedError(f"A {type(self).__name__} has no single phase transition.{own}")
@@ -358,32 +280,6 @@ class Screen(SharedParameters, BaseEstimator):
         """The edges' correlations in the order of `variables_`: symmetric, or with sources in the rows."""
         return self._graph.to_sparse()
 
-    def _at_alpha(self, alpha: float) -> Result:
-        return self._result.at_alpha(alpha)
-
-    def _settled(self, result: Result) -> Result:
-        """Bring whatever follows from the edges up to date after pruning."""
-        return result
-
-    def _pruned(self, result: Result, top_k: int | None) -> Self:
-        if top_k is not None:
-            result = result.with_edges(result.graph.among_strongest(top_k))
-        pruned = copy.copy(self)
-        pruned._fitted = self._settled(result) if result is not self._result else result
-        return pruned
-
-    def _cut(self, threshold: float | None, alpha: float | None, top_k: int | None) -> Result:
-        given = {"threshold": threshold, "alpha": alpha, "top_k": top_k}
-        check(**{name: value for name, value in given.items() if value is not None})
-        if threshold is not None:
-            self._result.require_above(threshold)
-        result = self._result if alpha is None else self._at_alpha(alpha)
-        return (
-            result
-            if threshold is None
-            else result.with_edges(np.abs(result.graph.pairs.correlation) >= threshold, threshold)
-        )
-
     def prune(
         self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
     ) -> Self:
@@ -402,10 +298,6 @@ class Screen(SharedParameters, BaseEstimator):
 
     # Files.
 
-    def _spells(self) -> Any:
-        """When each edge exists, for a graph that changes over time."""
-        return None
-
     def write(
         self, path: str | PathLike[str], node_attributes: Any = None, appearance: pd.DataFrame | None = None
     ) -> None:
@@ -423,16 +315,8 @@ class Screen(SharedParameters, BaseEstimator):
         """
         from corrgraph._export.files import write_graph
 
-        write_graph(
-            path,
-            self.nodes(),
-            self._graph.tables(),
-            node_attributes,
-            appearance,
-            "",
-            self._spells(),
-            self.is_directed(),
-        )
+        nodes, edges = self.nodes(), self._graph.tables()
+        write_graph(path, nodes, edges, node_attributes, appearance, "", self._spells(), self.is_directed())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Save the result, without the data, for `corrgraph.load` of this or any later version.
@@ -452,24 +336,13 @@ class Screen(SharedParameters, BaseEstimator):
 
     # Accounts.
 
-    def _promise(self) -> str:
-        return wording.promise(self._result.settings)
-
-    def _error_control(self) -> str:
-        return wording.error_control(self._result)
-
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        """What the summary says of the graph, as it is now. `samples` begins the advice on an empty one."""
-        return wording.describe_graph(self._result, self._promise(), samples)
-
     def summary(self) -> Summary:
         """A short account: thresholds, counts, what was found in the data and what was done about it."""
         account, name = self._result.account, type(self).__name__
         statements, facts = self._statements()
         lines = [str(statement) for statement in (*statements, *account.statements)]
-        return Summary(
-            f"{name} of {account.shape}", lines, {"screen": name, **copy.deepcopy(account.facts), **facts}
-        )
+        facts = {"screen": name, **copy.deepcopy(account.facts), **facts}
+        return Summary(f"{name} of {account.shape}", lines, facts)
 
     def methods(self) -> str:
         """A paragraph for a paper: what was done to this data, in standard terms, and then its references.
@@ -504,19 +377,11 @@ class Screen(SharedParameters, BaseEstimator):
         table = pd.DataFrame(rows, columns=["guard", "test", "statistic", "limit", "found", "action"])
         return table.astype({"statistic": float, "limit": float, "found": bool})
 
-    def _audited(self, X: Any) -> Data:
-        return read_data(X, self._result.settings.layer, min_variables=1)
-
-    def _strata(self, data: Data) -> Indices:
-        """The sets of rows that an audit keeps apart."""
-        return np.zeros(data.values.shape[0], int)
-
     def audit(self, X: Any, n_runs: int = 20) -> pd.DataFrame:
-        """Fit again on copies of X whose links are broken but whose faults are kept. Every edge is then
-        false.
+        """Fit again on copies of X that keep its faults but have no links, so that every edge is false.
 
         Each variable is shuffled by itself or, in a series, rotated in time. The copies keep its values, gaps
-        and memory, the groups, the effects of covariates, and noisy or related samples.
+        and autocorrelation, the groups, the effects of covariates, and noisy or related samples.
 
         Parameters
         ----------
@@ -548,10 +413,5 @@ class Screen(SharedParameters, BaseEstimator):
         def refit(unlinked: Data, **parameters: Any) -> Graph:
             return clone(self).set_params(**fitted | parameters).fit(unlinked, **self._arguments)._graph
 
-        return audit(
-            refit, data, self._result.settings, self._arguments, self._strata(data), n_runs, *self._moves()
-        )
-
-    def _moves(self) -> tuple[Array | None, int]:
-        """For an audit: labels of the columns that move together, and the longest lag that links may have."""
-        return None, 0
+        settings, strata = self._result.settings, self._strata(data)
+        return audit(refit, data, settings, self._arguments, strata, n_runs, *self._moves())

@@ -185,8 +185,8 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         nodes = super().nodes()
         return nodes.assign(bipartite=(np.arange(len(nodes)) >= self.n_features_in_).astype(int))
 
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        statements, facts = super()._statements(samples)
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements()
         p, linked = self.n_features_in_, self.degree_ > 0
         lines = [
             f"Edges run between the two sets only. They link {linked[:p].sum():,} of "

@@ -75,8 +75,8 @@ class DependenceScreen(SelectingScreen):
         result = replace(result, graph=replace(graph, columns=columns), account=account.extended(claim))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        statements, facts = super()._statements(samples)
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements()
         if count := int(np.count_nonzero(self._graph.columns["nonlinear"])):
             statements.insert(
                 1, say(f"A correlation screen would miss {counted(count, 'edge')}; see the column nonlinear.")

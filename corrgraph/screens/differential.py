@@ -279,10 +279,13 @@ class DifferentialCorrelationScreen(PartsScreen):
             columns[f"pvalue_{side}"] = np.exp(sidak_adjusted(part.hub_log_pvalues, WAYS_IN))
         return nodes.assign(**columns)
 
-    def _statements(self, samples: str = "") -> tuple[list[Message], dict[str, Any]]:
+    def _power_subject(self) -> str:
+        fewest = min(self._result.account.facts[f"n_samples_{side}"] for side in SIDES)
+        return f"The {fewest:,} samples of one condition"
+
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
         result, known = self._result, self._result.account.facts
-        fewest = min(known[f"n_samples_{side}"] for side in SIDES)
-        statements, facts = super()._statements(f"The {fewest:,} samples of one condition")
+        statements, facts = super()._statements()
         counts = pd.Series(self._graph.columns["status"]).value_counts(sort=False)
         facts |= {f"n_{status}": count for status, count in counts.items()}
         alpha, network = result.settings.alpha, known["pvalue_network"]

@@ -280,8 +280,8 @@ class LaggedCorrelationScreen(SelectingScreen):
         labelled = data.index is not None or isinstance(as_frame(X), pd.DataFrame)
         return pd.DataFrame(values, data.index, data.names) if labelled else values
 
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        statements, facts = super()._statements(samples)
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements()
         roles = {"lead": (self.leaders(), "out_degree"), "follow": (self.followers(), "in_degree")}
         for verb, (hubs, degree) in roles.items():
             if len(hubs):

@@ -76,8 +76,11 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
         )
         return account.extended(*map(say, lines), method=method)
 
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        statements, facts = super()._statements(samples)
+    def _power_subject(self) -> None:
+        """A coefficient's power depends on all the other variables."""
+
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements()
         if not self.n_edges_ and self._result.settings.n_features_to_select is None:
             statements.append(
                 say(

@@ -254,17 +254,9 @@ class RollingCorrelationScreen(PartsScreen):
     def _at_alpha(self, alpha: float) -> Result:
         return self._rejoined(self._result.with_alpha(alpha), self._parts_at(alpha))
 
-    def _cut(self, threshold: float | None, alpha: float | None, top_k: int | None) -> Result:
+    def _at_threshold(self, result: Result, threshold: float) -> Result:
         """A threshold applies within each window."""
-        result = super()._cut(None, alpha, top_k)
-        if threshold is None:
-            return result
-        super()._cut(threshold, None, None)  # checks it
-        parts = (
-            part.with_edges(np.abs(part.graph.pairs.correlation) >= threshold, threshold)
-            for part in result.parts
-        )
-        return self._rejoined(result, tuple(parts))
+        return self._rejoined(result, tuple(part.at_threshold(threshold) for part in result.parts))
 
     def _spells(self) -> Spells:
         """Time runs in dates where no two rows share a day, and otherwise in row positions."""
@@ -340,10 +332,13 @@ class RollingCorrelationScreen(PartsScreen):
             alarm_level=[sidak_level(result.settings.alpha, count) for count in table["n_shares"]],
         )
 
-    def _statements(self, samples: str = "") -> tuple[list[Message], dict[str, Any]]:
+    def _power_subject(self) -> str:
+        return f"The {self._result.account.facts['window']:,} samples of one window"
+
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
         result, windows = self._result, self.windows()
         known, rate, alarms = result.account.facts, percent(result.settings.alpha), windows[windows["alarm"]]
-        statements, facts = super()._statements(f"The {known['window']:,} samples of one window")
+        statements, facts = super()._statements()
         sizes = windows["stop"] - windows["start"]
         size = f"{sizes.min():,}" + f" to {sizes.max():,}" * (sizes.nunique() > 1)
         promise = f"The chance of any false alarm in the whole series is at most {rate}."

@@ -154,7 +154,5 @@ class SubgraphScreen(SelectingScreen):
             "null variables."
         )
 
-    def _statements(self, samples: str = "These samples") -> tuple[list[Message], dict[str, Any]]:
-        statements, facts = super()._statements(samples)
-        facts.pop("detectable_correlation", None)  # that of a single edge says little of a copy
-        return statements[: None if self.n_edges_ else -1], facts
+    def _power_subject(self) -> None:
+        """The power for a single edge says little of that for a copy."""
