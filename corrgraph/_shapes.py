@@ -14,9 +14,8 @@ from corrgraph._tail import tail_threshold
 
 CLIQUES, MOST_NODES = range(3, 7), 5
 DRAWS = 2048
-LEVELS = np.array(
-    [-90, -60, -40, -25, -16, -11, -8, -6, -4, -2.5, -1.5, -0.7, 0]
-)  # logs, to interpolate between
+# Log p-values of one edge, to interpolate between.
+LEVELS = np.array([-90, -60, -40, -25, -16, -11, -8, -6, -4, -2.5, -1.5, -0.7, 0])
 WORDING = "the size of a clique, 3 to 6, or a connected, undirected graph of 3 to 5 nodes"
 
 
@@ -40,11 +39,13 @@ class Shape:
     def _of_graph(cls, graph: Any) -> "Shape | None":
         if not (isinstance(graph, list) or (hasattr(graph, "is_directed") and not graph.is_directed())):
             return None
-        links = [tuple(link) for link in (graph if isinstance(graph, list) else graph.edges())]
+        edges = graph if isinstance(graph, list) else graph.edges()
+        links = [tuple(link) for link in edges if np.iterable(link)]
+        if len(links) < len(edges) or any(len(link) != 2 for link in links):
+            return None
         order = list(links[0]) if links else []
-        while reached := [
-            b for link in links for a, b in (link, link[::-1]) if a in order and b not in order
-        ]:
+        arcs = [arc for link in links for arc in (link, link[::-1])]
+        while reached := [b for a, b in arcs if a in order and b not in order]:
             order.append(max(reached, key=reached.count))
         whole = {node for link in links for node in link} if isinstance(graph, list) else graph
         if not 3 <= len(order) == len(whole) <= MOST_NODES or any(a == b for a, b in links):
@@ -70,17 +71,17 @@ class Shape:
         return "triangle" if self.size == 3 else f"clique of {self.size}"
 
     def log_copies(self, log_levels: Floats, n_samples: float, n_variables: Any) -> Floats:
-        """Log of the expected number of copies among independent variables, whose edges all reach
-        the level."""
+        """Log of the expected number of copies among independent variables, with edges at these levels."""
         ways = special.gammaln(n_variables + 1) - special.gammaln(np.maximum(n_variables - self.size + 1, 0))
         excess = _excess(self, round(float(n_samples), 1))(np.maximum(log_levels, LEVELS[0]))
         return ways - np.log(len(self.symmetries)) + len(self.edges) * log_levels + excess
 
 
 def _log_chance(shape: Shape, threshold: float, n_samples: float, uniforms: Floats) -> float:
-    """Place the variables on the sphere in turn, by their partial correlations with the earlier ones. Those
-    are independent, so one that must make an edge is drawn from its two tails, and weighted by
-    their chance."""
+    """Place the variables on the sphere in turn, by their partial correlations with the earlier ones.
+
+    Those are independent, so one that must make an edge is drawn from its tails and weighted by their chance.
+    """
     factor, log_weights = np.zeros((shape.size, shape.size, DRAWS)), np.zeros(DRAWS)
     factor[0, 0], draws = 1, iter(uniforms)
     for j in range(1, shape.size):
@@ -93,9 +94,8 @@ def _log_chance(shape: Shape, threshold: float, n_samples: float, uniforms: Floa
                 low, high = (special.betainc(a, a, np.clip((1 - bar) / 2, 0, 1)) for bar in bars)
                 log_weights += np.log(np.maximum(low + high, 1e-300))
             mass = u * (low + high)
-            partial = (1 - 2 * special.betaincinv(a, a, np.where(mass < low, mass, mass - low))) * np.where(
-                mass < low, -1, 1
-            )
+            sign, tail = np.where(mass < low, -1, 1), np.where(mass < low, mass, mass - low)
+            partial = sign * (1 - 2 * special.betaincinv(a, a, tail))
             factor[j, m], left = left * partial, left * np.sqrt(1 - partial**2)
         factor[j, j] = left
     return float(special.logsumexp(log_weights) - np.log(DRAWS))

@@ -57,28 +57,23 @@ def _is_counter(index: pd.Index) -> bool:
 
 def _spelling(labels: pd.Index) -> pd.Index:
     """Labels without what R, spreadsheets and typing change: case, punctuation, a leading X or zeros."""
-    plain = (
-        labels.map(str).str.normalize("NFKC").str.casefold().str.replace(r"\.0$| 00:00:00$", "", regex=True)
-    )
+    plain = labels.map(str).str.normalize("NFKC").str.casefold()
+    plain = plain.str.replace(r"\.0$| 00:00:00$", "", regex=True)
     plain = plain.str.replace(r"^x(?=\d)|(?<!\d)0+(?=\d)", "", regex=True)
     return plain.map(lambda label: " ".join(re.findall(r"\d+|[^\W\d_]+", label)))
 
 
 def refuse_misspelt(absent: pd.Index, unused: pd.Index, name: str) -> None:
     """Raise if a sample that a table lacks is there under another spelling."""
-    if len(absent) and len(unused):
-        twins = dict(zip(_spelling(unused), unused.tolist(), strict=True))
-        found = [
-            (own, twins[key])
-            for own, key in zip(absent.tolist(), _spelling(absent), strict=True)
-            if key in twins
-        ]
-        if found:
-            raise ValueError(
-                f"The samples are spelt differently in {name}: it lacks {found[0][0]!r} but has "
-                f"{found[0][1]!r} "
-                f"({len(found):,} such in all). Give both the same labels."
-            )
+    if not (len(absent) and len(unused)):
+        return
+    twins = dict(zip(_spelling(unused), unused.tolist(), strict=True))
+    spelt = zip(absent.tolist(), _spelling(absent), strict=True)
+    if found := [(own, twins[key]) for own, key in spelt if key in twins]:
+        raise ValueError(
+            f"The samples are spelt differently in {name}: it lacks {found[0][0]!r} but has "
+            f"{found[0][1]!r} ({len(found):,} such in all). Give both the same labels."
+        )
 
 
 def from_annotations(table: Any, data: Data, name: str) -> Any:
@@ -102,10 +97,10 @@ def aligned(table: Any, data: Data, name: str) -> pd.DataFrame:
     """A table about the samples, with one row for each row of X: by index where both have one."""
     n, index, table = data.values.shape[0], data.index, from_annotations(table, data, name)
     labelled = isinstance(table, pd.Series | pd.DataFrame | dict)
-    table = as_frame(table)
-    frame = pd.DataFrame(
-        table if labelled or hasattr(table, "dtype") or hasattr(table, "dtypes") else list(table)
-    )
+    if not np.iterable(table := as_frame(table)):
+        raise ValueError(f"{name} must have a value for each sample; got {table!r}.")
+    typed = labelled or hasattr(table, "dtype") or hasattr(table, "dtypes")
+    frame = pd.DataFrame(table if typed else list(table))
     if data.lengths is not None and len(frame) == len(data.lengths) != n:  # one row for each table
         return frame.iloc[np.repeat(np.arange(len(frame)), data.lengths)].reset_index(drop=True)
     if labelled and index is not None and not frame.index.equals(index):

@@ -34,15 +34,22 @@ CENTRED = Finding(
 
 
 def _induced_by_centring(values: Array) -> Array | None:
-    """See `induced_bounds`. None unless each row has had its mean taken away."""
+    """See `induced_bounds`. None unless each row has had the mean of its values taken away."""
+    if not isinstance(values, np.ndarray) or values.shape[1] <= 2:
+        return None
     some = first_look(values)
-    if not (isinstance(values, np.ndarray) and len(some) > 2 and values.shape[1] > 2):
+    if len(some) <= 2 or np.isinf(some).any():
         return None
-    if not (np.abs(some.sum(1)) < 0.01 * np.sqrt(some.shape[1]) * np.median(np.abs(some), axis=1)).all():
+    some /= (largest := np.nanmax(np.abs(some)))  # so that no sum overflows
+    tolerance = 0.01 * np.sqrt(some.shape[1]) * np.nanmedian(np.abs(some), axis=1)
+    if not (np.abs(np.nansum(some, axis=1)) < tolerance).all():
         return None
-    deviations = np.maximum(np.nan_to_num((values / np.abs(some).max()).std(0, keepdims=True).T), 1e-100)
+    present = np.isfinite(values)
+    empty = ~present.any(0)
+    deviations = np.where(present, values / largest, 0).std(0, where=present | empty)
+    deviations = np.maximum(deviations, 1e-100)[:, None]
     noise = np.linalg.norm(deviations)
-    return induced_bounds(noise / len(deviations) / deviations, deviations / noise)
+    return induced_bounds(noise / (~empty).sum() / deviations, deviations / noise)
 
 
 def normalised(data: Data, settings: Settings) -> Data:
@@ -61,7 +68,6 @@ def normalised(data: Data, settings: Settings) -> Data:
     if declined:
         return replace(data, normalisation=Normalisation(findings=(UNTOUCHED,)))
     values, log_sizes = depth.apply(data.values)
-    record = Normalisation(
-        tuple(checks), (finding,), depth.induced, depth, log_sizes[:, None] if depth.regressed else None
-    )
+    regressed = log_sizes[:, None] if depth.regressed else None
+    record = Normalisation(tuple(checks), (finding,), depth.induced, depth, regressed)
     return replace(data, values=values, normalisation=record)

@@ -1,6 +1,7 @@
 """From what users pass to `fit` to a matrix with names."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._messages import parameter, refusal
 from corrgraph._names import told_apart
+
+NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +54,7 @@ def distinct(names: pd.Index) -> pd.Index:
 
 def _numbers(column: pd.Series, name: Any) -> pd.Series:
     """A column that is not of a numeric type, as numbers if that is what it holds."""
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    if (
-        kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
-        or column.isna().all()
-    ):
+    if pd.api.types.infer_dtype(column, skipna=True) in NUMERIC or column.isna().all():
         return column.astype(object).where(column.notna(), np.nan).astype(float)
     values = column.dropna().astype(str)
     words = values[pd.to_numeric(values, errors="coerce").isna()]
@@ -87,6 +86,10 @@ def is_anndata(value: Any) -> bool:
     return is_from(value, "anndata") and hasattr(value, "obs_names")
 
 
+def is_list_of_tables(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and len(getattr(value[0], "shape", ())) == 2
+
+
 def _in_memory(matrix: Any) -> Any:
     """One of anndata's own kinds of matrix, a view or one on disk, as a plain one."""
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
@@ -98,6 +101,13 @@ def as_frame(table: Any) -> Any:
     return table.to_pandas() if is_from(table, "polars") else table
 
 
+def stacked_values(parts: list[Any]) -> Any:
+    """The rows of all these matrices: sparse if any of them is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.csc_array(sparse.vstack([sparse.csr_array(part) for part in parts]))
+    return np.vstack(parts)
+
+
 def _stacked(tables: list[Data]) -> Data:
     """One table of all subjects' rows. Columns are matched by name."""
     names, parts = tables[0].names, []
@@ -107,10 +117,9 @@ def _stacked(tables: list[Data]) -> Data:
                 f"Tables 0 and {k} of X differ in their variables: only one has {odd.tolist()[0]!r}. "
                 "Each needs its samples in rows, and the same columns."
             )
-        parts.append(
-            table.values if table.names.equals(names) else table.values[:, table.names.get_indexer(names)]
-        )
-    values = sparse.csc_array(sparse.vstack(parts)) if any(map(sparse.issparse, parts)) else np.vstack(parts)
+        alike = table.names.equals(names)
+        parts.append(table.values if alike else table.values[:, table.names.get_indexer(names)])
+    values = stacked_values(parts)
     if values.shape[0] < MIN_SAMPLES:
         raise ValueError(f"X has {values.shape[0]} sample(s) (rows); a screen needs at least {MIN_SAMPLES}.")
     labels = [table.index for table in tables if table.index is not None]
@@ -128,9 +137,9 @@ def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) ->
         corner = np.nan_to_num(np.array(corner.toarray() if sparse.issparse(corner) else corner, float))
         if len(np.unique(corner)) > 3 and np.allclose(corner, corner.T, atol=1e-6 * np.abs(corner).max()):
             raise ValueError(
-                "X is symmetric, as a correlation matrix or one of covariances or distances is. "
-                "A screen needs "
-                "the data itself, with samples in rows. To judge a correlation alone, see theory.edge_pvalue."
+                "X is symmetric, as a correlation matrix or one of covariances or distances is. A screen "
+                "needs the data itself, with samples in rows. To judge a correlation alone, see "
+                "theory.edge_pvalue."
             )
     return data
 
@@ -138,24 +147,21 @@ def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) ->
 def read_data(
     X: Any, layer: str | None = None, *, min_samples: int = MIN_SAMPLES, min_variables: int = 2
 ) -> Data:
-    """Check and unwrap an array, a pandas or polars frame, a sparse matrix or an AnnData. Nothing is copied
-    that need not be."""
+    """Check and unwrap an array, a frame, a sparse matrix or an AnnData, copying only what must be."""
     if isinstance(X, Data):
         return X
-    if isinstance(X, list | tuple) and len(X) and len(getattr(X[0], "shape", ())) == 2:
+    if is_list_of_tables(X):
         return _stacked([read_data(table, layer, min_samples=1, min_variables=min_variables) for table in X])
+    if isinstance(X, str | PathLike):
+        raise ValueError(f"X must be a table, not a path. Read {str(X)!r} with corrgraph.read_matrix first.")
     names = index = annotations = None
     if is_anndata(X):
         if layer is not None and layer not in X.layers:
             raise refusal(
                 "The AnnData has no `layer` {layer}; it has {all}.", layer=repr(layer), all=list(X.layers)
             )
-        names, index, annotations, X = (
-            X.var_names,
-            X.obs_names,
-            X.obs,
-            X.X if layer is None else X.layers[layer],
-        )
+        names, index, annotations = X.var_names, X.obs_names, X.obs
+        X = X.X if layer is None else X.layers[layer]
         if X is None:
             raise refusal("The AnnData has no X. Name one of its layers with `layer=`.")
         X = _in_memory(X)
@@ -189,13 +195,8 @@ def read_data(
         )
     if sparse.issparse(values) and not (values := sparse.csc_array(values)).has_canonical_format:
         (values := values.copy()).sum_duplicates()
-    return Data(
-        values,
-        pd.RangeIndex(p) if names is None else distinct(names),
-        index,
-        None if annotations is None else Rows.NAMED,
-        annotations=annotations,
-    )
+    names = pd.RangeIndex(p) if names is None else distinct(names)
+    return Data(values, names, index, None if annotations is None else Rows.NAMED, annotations=annotations)
 
 
 def _numbers_where_possible(column: pd.Series) -> pd.Series:

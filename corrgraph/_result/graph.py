@@ -109,11 +109,8 @@ class Graph:
     def log_pvalues(self) -> Floats:
         if not self.judged:
             return self.test.log_pvalues(self.pairs)
-        return (
-            np.zeros(len(self))
-            if self.pairs.log_pvalue is None
-            else self.pairs.log_pvalue.astype(float, copy=False)
-        )
+        logs = self.pairs.log_pvalue
+        return np.zeros(len(self)) if logs is None else logs.astype(float, copy=False)
 
     def adjusted(self, log_pvalues: Floats) -> Array:
         """The edges' adjusted log p-values, given their plain ones."""
@@ -137,15 +134,16 @@ class Graph:
         return self.take(self.strongest_first())
 
     def tables(self) -> Iterator[pd.DataFrame]:
-        """The table, strongest first, in pieces. There is at least one, so that an empty graph has
-        columns."""
+        """The table in pieces, strongest first. An empty graph has one too, for its columns."""
         order = self.strongest_first()
         for start in range(0, max(len(order), 1), STREAMED_EDGES):
             yield self.take(order[start : start + STREAMED_EDGES]).table()
 
     def named(self, edges: pd.DataFrame) -> pd.DataFrame:
         """An edge table with names in the place of positions."""
-        return edges.assign(**{end: self.names.take(edges[end].to_numpy()) for end in ("source", "target")})
+        ends = {end: self.names.take(edges[end].to_numpy()) for end in ("source", "target")}
+        # With the type given, pandas does not infer another from those names that happen to have edges.
+        return edges.assign(**{end: pd.Series(own, edges.index, own.dtype) for end, own in ends.items()})
 
     def to_sparse(self) -> sparse.csr_array:
         shape, pairs = (len(self.names), len(self.names)), self.pairs

@@ -8,7 +8,7 @@ import pandas as pd
 
 from corrgraph._base import Indices, Mask
 from corrgraph._channels.fit import channel_loadings, screen_channels
-from corrgraph._channels.nodes import flattened, read_nodes
+from corrgraph._channels.nodes import as_fitted, flattened, read_nodes
 from corrgraph._channels.statistics import Wilks
 from corrgraph._data.design import read_design
 from corrgraph._data.table import Data
@@ -16,6 +16,8 @@ from corrgraph._messages import counted, say
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.selector import SelectingScreen
+
+MEANING = "An edge's correlation is the largest between a sum of each node's channels. It has no sign."
 
 
 class CanonicalCorrelationScreen(SelectingScreen):
@@ -57,7 +59,8 @@ class CanonicalCorrelationScreen(SelectingScreen):
             As in `CorrelationScreen.fit`.
         nodes : sequence, Series or dict, optional
             Each column's node; a column without one is left out. With an AnnData, it may name a column of
-            `var`. By default it is the first level of the columns' MultiIndex.
+            `var`. By default it is the first level of the columns' MultiIndex. For an array of three
+            dimensions, it has one name for each node.
 
         Returns
         -------
@@ -67,12 +70,9 @@ class CanonicalCorrelationScreen(SelectingScreen):
         data, settings = self._read(table)
         owners, names = read_nodes(labels, data.names)
         prepared = prepare(data, read_design(data, covariates, groups), settings)
-        result, scores, bundled = screen_channels(
-            prepared, owners, names, settings, data.values.shape[0], Wilks()
-        )
-        lines = [
-            "An edge's correlation is the largest between a sum of each node's channels. It has no sign."
-        ]
+        n_rows = data.values.shape[0]
+        result, scores, bundled = screen_channels(prepared, owners, names, settings, n_rows, Wilks())
+        lines = [MEANING]
         if bundled.n_reduced:
             lines.append(
                 f"Cut to their first {counted(bundled.kept, 'principal component')} for having over "
@@ -80,19 +80,15 @@ class CanonicalCorrelationScreen(SelectingScreen):
             )
         if left_out := int((owners < 0).sum()):
             lines.append(f"Left out for lack of a node: {counted(left_out, 'column')}.")
-        shape = (
-            f"{prepared.test.n_samples:,} samples x {len(names):,} nodes of "
-            f"{len(owners) - left_out:,} channels"
-        )
-        account = replace(result.account, shape=shape).extended(
-            *map(say, lines), n_channels=len(owners) - left_out
-        )
-        columns = {
-            "n_channels": np.bincount(owners[owners >= 0], minlength=len(names)),
-            "rank": bundled.ranks,
-        }
+        n_channels = len(owners) - left_out
+        shape = f"{prepared.test.n_samples:,} samples x {len(names):,} nodes of {n_channels:,} channels"
+        account = replace(result.account, shape=shape).extended(*map(say, lines), n_channels=n_channels)
+        sizes = np.bincount(owners[owners >= 0], minlength=len(names))
         result = replace(
-            result, account=account, node_columns=columns, tables={"channels": pd.DataFrame({"node": owners})}
+            result,
+            account=account,
+            node_columns={"n_channels": sizes, "rank": bundled.ranks},
+            tables={"channels": pd.DataFrame({"node": owners})},
         )
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups, nodes=labels)
 
@@ -104,14 +100,14 @@ class CanonicalCorrelationScreen(SelectingScreen):
         return np.append(chosen, False)[self._owners]
 
     def _audited(self, X: Any) -> Data:
-        return super()._audited(flattened(X, self._owners)[0])
+        return super()._audited(as_fitted(X, self._owners, self._columns))
 
     def _moves(self) -> tuple[Indices | None, int]:
         return np.maximum(self._owners, 0), 0
 
     def transform(self, X: Any) -> Any:
         """Keep the channels of the selected nodes, as the columns of a table."""
-        return super().transform(flattened(X, self._owners)[0] if np.ndim(X) == 3 else X)
+        return super().transform(as_fitted(X, self._owners, self._columns))
 
     def nodes(self) -> pd.DataFrame:
         """Every node, with the columns of `hubs`, its `n_channels`, and the `rank` that was tested."""
@@ -139,6 +135,8 @@ class CanonicalCorrelationScreen(SelectingScreen):
         ['3 0', '7 2']
         """
         ends = self._position(a), self._position(b)
+        if ends[0] == ends[1]:
+            raise ValueError(f"A link needs two different nodes; got {a!r} twice.")
         if not self._scores:
             raise ValueError(f"Finding the channels of a link {NEEDS_DATA}")
         columns, loadings = channel_loadings(self._scores[0], self._owners, ends)

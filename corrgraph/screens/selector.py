@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 
 from corrgraph._base import Array
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import distinct, is_anndata
+from corrgraph._data.table import distinct, is_anndata, is_list_of_tables, read_data
 from corrgraph.screens.base import Screen
 from corrgraph.screens.parameters import with_parameters
 
@@ -42,13 +42,21 @@ class SelectingScreen(SelectorMixin, Screen):
     def _advice_on_none(self) -> str:
         return "More samples, control='fdr' or a numeric threshold would give some."
 
+    def _as_fitted(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with names that scikit-learn can compare with those of the fit."""
+        names = distinct(frame.columns)
+        if names.inferred_type.startswith("mixed"):  # it refuses text beside numbers
+            self._require_same_columns(names)
+            names = pd.RangeIndex(len(names))
+        return frame if names.equals(frame.columns) else frame.set_axis(names, axis=1)
+
     def transform(self, X: Any) -> Any:
         """Keep the selected columns.
 
         Parameters
         ----------
         X : array, frame, sparse matrix or AnnData
-            Samples with the same variables as in `fit`.
+            Samples with the same variables as in `fit`. A list of tables is taken as one table.
 
         Returns
         -------
@@ -60,8 +68,12 @@ class SelectingScreen(SelectorMixin, Screen):
         if is_anndata(X):
             self._require_same_columns(distinct(X.var_names))
             return X[:, support].to_memory() if X.isbacked else X[:, support].copy()
-        if isinstance(X, pd.DataFrame) and not X.columns.equals(names := distinct(X.columns)):
-            X = X.set_axis(names, axis=1)
+        if is_list_of_tables(X):
+            data = read_data(X, self._result.settings.layer, min_variables=1)
+            self._require_same_columns(data.names)
+            return data.values[:, support]
+        if isinstance(X, pd.DataFrame):
+            X = self._as_fitted(X)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No features were selected")
             return super().transform(X)
