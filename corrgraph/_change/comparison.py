@@ -18,9 +18,7 @@ from corrgraph._data.table import Data
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 
-FISHER = (
-    "`null='gaussian'`: changes of pairs were judged by Fisher's z, which needs independent Gaussian samples."
-)
+FISHER = "Changes of pairs were judged by Fisher's z test, which needs independent Gaussian samples."
 
 
 def _groups(design: Design, conditions: Sequence[Prepared]) -> Indices | None:

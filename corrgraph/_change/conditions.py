@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ STATUSES = (*CHANGES, "persistent", "undecided")
 SIDES = ("before", "after")
 STRONG = 0.5  # the size of correlation that the summary counts as strong
 WAYS_IN = 3  # a pair joins the graph by being an edge before, or after, or by its change alone
+COMPARED = (
+    "Differences of Fisher's z between the two conditions were tested for all pairs. The whole network was "
+    "tested by the largest studentised change in its mean correlation or along a varimax-rotated principal "
+    "component of the pooled data."
+)
 
 
 def read_conditions(y: Any, data: Data) -> tuple[Array, list[Any]]:
@@ -36,9 +42,8 @@ def read_conditions(y: Any, data: Data) -> tuple[Array, list[Any]]:
     if table.shape[1] != 1:
         raise ValueError(f"y must be one label for each sample, not {table.shape[1]} columns.")
     column = table.iloc[:, 0]
-    codes, found = pd.factorize(
-        column, sort=isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
-    )
+    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    codes, found = pd.factorize(column, sort=ordered)
     labels = found.tolist()
     if len(labels) != 2:
         shown = ", ".join(map(repr, labels[:4])) + ", ..." * (len(labels) > 4)
@@ -49,17 +54,15 @@ def read_conditions(y: Any, data: Data) -> tuple[Array, list[Any]]:
 def joined_graph(
     comparison: Comparison, parts: Sequence[Result], scores: Sequence[KeptScores], n_rows: int
 ) -> tuple[Graph, Floats, bool]:
-    """The graph without its statuses, each variable's log p-value of any change, and whether `max_edges` left
-    any change out."""
+    """The graph without statuses, each variable's log p-value of rewiring, and whether it was capped."""
     names = parts[0].graph.names
     linked = np.union1d(*(part.graph.keys for part in parts))
     keys, sizes, capped = comparison.of_pairs(linked, len(names), parts[0].settings)
     log_change, fdr = comparison.discoveries.log_pvalues(sizes), parts[0].settings.control == "fdr"
     adjust = benjamini_hochberg if fdr else familywise
     source, target = (end.astype(np.int32) for end in np.divmod(keys, len(names)))
-    before, after = (
-        figures_of(s.search.blocks, s.search.test, s.search.workers, source, target) for s in scores
-    )
+    searches = [kept.search for kept in scores]
+    before, after = (figures_of(own.blocks, own.test, own.workers, source, target) for own in searches)
     columns: dict[str, Any] = {"status": np.zeros(len(keys)), "pvalue_change": np.exp(log_change)}
     for side, figures, part in zip(SIDES, (before, after), parts, strict=True):
         columns[f"correlation_{side}"] = figures.correlation
@@ -75,11 +78,8 @@ def joined_graph(
     )
     n_tests = WAYS_IN * max(part.graph.n_tests for part in parts)
     adjusted = np.minimum(adjust(log_pvalues, n_tests), sidak_adjusted(log_change, WAYS_IN))
-    test = GaussianTest(
-        n_rows,
-        max(part.graph.test.dof_used for part in parts),
-        min_correlation=parts[0].settings.min_correlation,
-    )
+    dof_used = max(part.graph.test.dof_used for part in parts)
+    test = GaussianTest(n_rows, dof_used, min_correlation=parts[0].settings.min_correlation)
     largest = np.zeros(len(names))
     for end in (source, target):
         np.maximum.at(largest, end, sizes)
@@ -108,19 +108,26 @@ def with_statuses(result: Result) -> Result:
     alone = differs & (alike | ~(_is_clear(result, 0) & _is_clear(result, 1)))  # and so not reversed
     cases = [alone & after & ~before, alone & before & ~after, differs, before & after & alike]
     codes = np.select(cases, np.arange(4, dtype=np.int8), np.int8(4))
-    return replace(
-        result,
-        graph=replace(
-            result.graph, columns={**columns, "status": pd.Categorical.from_codes(codes, STATUSES)}
-        ),
-    )
+    columns = {**columns, "status": pd.Categorical.from_codes(codes, STATUSES)}
+    return replace(result, graph=replace(result.graph, columns=columns))
 
 
 def _strong_share(scores: KeptScores) -> float:
     search = scores.search
-    return float(
-        count_above(search.blocks, STRONG, len(search.names), search.workers).sum() / 2 / search.n_tests
-    )
+    degrees = count_above(search.blocks, STRONG, len(search.names), search.workers)
+    return float(degrees.sum() / 2 / search.n_tests)
+
+
+def _merged_methods(labels: list[Any], before: Sequence[str], after: Sequence[str]) -> list[str]:
+    """Two conditions' sentences: once where they agree, and otherwise each with its condition."""
+    merged = list[str]()
+    for kind, start, stop, their_start, their_stop in SequenceMatcher(None, before, after).get_opcodes():
+        if kind == "equal":
+            merged += before[start:stop]
+            continue
+        for label, own in zip(labels, (before[start:stop], after[their_start:their_stop]), strict=True):
+            merged += [f"In condition {label}, {sentence[0].lower()}{sentence[1:]}" for sentence in own]
+    return merged
 
 
 def describe_conditions(
@@ -140,19 +147,12 @@ def describe_conditions(
         facts |= {f"{name}_{side}": value for name, value in figures.items()}
     lines = [*map(say, method)]
     for (label, statement), *others in statements.values():
-        lines.append(
-            statement
-            if others
-            else say("In {condition}: " + statement.template, condition=label, **statement.figures)
-        )
+        labelled = say("In {condition}: " + statement.template, condition=label, **statement.figures)
+        lines.append(statement if others else labelled)
     n = facts["n_samples"] = facts["n_samples_before"] + facts["n_samples_after"]
     if n < n_rows:
         lines.append(say(f"Left out for lack of a condition or covariate: {counted(n_rows - n, 'row')}."))
-    sentences = dict.fromkeys(sentence for part in parts for sentence in part.account.methods)
+    sentences = _merged_methods(labels, parts[0].account.methods, parts[1].account.methods)
+    methods = ("Each condition was screened by itself.", *sentences, COMPARED, method[0])
     shape = f"{n:,} samples x {facts['n_variables']:,} variables"
-    compared = (
-        "Differences of Fisher's z between the two conditions were tested for all pairs. The whole "
-        "network was tested by the largest studentised change in its mean correlation or along a "
-        "varimax-rotated principal component of the pooled data."
-    )
-    return Account(shape, tuple(lines), facts, (), (*sentences, compared, str(say(method[0]))), None)
+    return Account(shape, tuple(lines), facts, (), methods, None)

@@ -12,6 +12,7 @@ from corrgraph._channels.search import BoundedHubNull, ChannelSearch
 from corrgraph._channels.statistics import Statistic
 from corrgraph._data.settings import Settings
 from corrgraph._result.result import Feature, Result
+from corrgraph._stages.describe import of_channels
 from corrgraph._stages.fit import KeptScores, require_neighbours, run_search
 from corrgraph._stages.gather import Gathered
 from corrgraph._stages.prepared import Prepared
@@ -42,12 +43,12 @@ def screen_channels(
     )
     result, scores = run_search(prepared, search, settings, n_rows, frozenset({Feature.HUB_DEGREES}))
     method = f"The canonical correlations of each pair of nodes were tested together by {statistic.name}."
-    return replace(result, account=result.account.extended(method=method)), scores, bundled
+    account = of_channels(result.account, prepared, settings).extended(method=method)
+    return replace(result, account=account), scores, bundled
 
 
 def channel_loadings(kept: KeptScores, owners: Indices, ends: tuple[int, int]) -> tuple[Indices, Floats]:
-    """Two nodes' usable columns, and their correlations with their own and the other first
-    canonical variate."""
+    """Two nodes' usable columns, and their correlations with their own and the other canonical variate."""
     assert isinstance(kept.search, ChannelSearch)
     located = [kept.search.locate(end) for end in ends]
     first, second = (np.zeros((0, 0)) if found is None else found[0].bases[found[1][0]] for found in located)

@@ -20,7 +20,7 @@ def _is_list_of_cubes(X: Any) -> bool:
 
 
 def _require_labels(labels: Any, count: int, noun: str) -> None:
-    if isinstance(labels, str) or not np.iterable(labels):
+    if not pd.api.types.is_list_like(labels):
         raise refusal(f"`nodes` must have a label for each {noun}; got {{got}}.", got=repr(labels))
     if len(labels) != count:
         raise refusal(f"`nodes` has {len(labels):,} labels for {counted(count, noun)}.")

@@ -19,7 +19,7 @@ def intervals(result: Result, graph: Graph, confidence: float) -> dict[str, Arra
     if Feature.SIGNED not in result.features:
         raise NotImplementedError("This screen's correlation is the largest of many, and so has no interval.")
     correlations, counts = graph.pairs.correlation, graph.test.shared(graph.pairs)
-    usual = 1.0 if result.account.worth is None else min(result.account.worth[1], 1.0)
+    usual = 1.0 if result.account.effective is None else min(result.account.effective[1], 1.0)
     share = efficiency(graph.log_pvalues(), graph.test.log_tails(correlations, counts), usual)
     n_effective = 3 + (counts - graph.test.dof_used - 3) * share
     bounds = selective_intervals(correlations, n_effective, confidence, max(len(graph), 1) / graph.n_tests)

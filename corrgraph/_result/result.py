@@ -36,14 +36,21 @@ class Account:
     facts: Mapping[str, Any]  # plain values
     checks: tuple[tuple[Check, str], ...]  # each with the action that was taken
     methods: tuple[str, ...]  # sentences for a paper
-    # The Gaussian samples that a typical pair's are worth, as a number and a share. None if too few.
-    worth: tuple[float, float] | None
+    # A typical pair's effective sample size at the edges' level, as a number and a share. None if too few.
+    effective: tuple[float, float] | None
 
     def extended(self, *statements: Message, method: str | None = None, **facts: Any) -> "Account":
         methods = self.methods if method is None else (*self.methods, method)
         return replace(
             self, statements=self.statements + statements, facts={**self.facts, **facts}, methods=methods
         )
+
+    def reworded(self, sentences: Mapping[str, str | None]) -> "Account":
+        """With other words for these statements and methods. One that maps to None is left out."""
+        worded = ((old, sentences.get(old.template, old.template)) for old in self.statements)
+        statements = tuple(replace(old, template=template) for old, template in worded if template)
+        methods = tuple(filter(None, (sentences.get(old, old) for old in self.methods)))
+        return replace(self, statements=statements, methods=methods)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
         "facts": account.facts,
         "checks": [[*astuple(check), action] for check, action in account.checks],
         "methods": list(account.methods),
-        "worth": account.worth,
+        "worth": account.effective,
         "tables": list(result.tables),
         "parts": [_write_result(archive, f"{folder}part{k}/", part) for k, part in enumerate(result.parts)],
     }

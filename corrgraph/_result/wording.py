@@ -56,13 +56,13 @@ def _advice(result: Result, samples: str) -> tuple[str, float]:
     remedies = "Fewer variables" + " or `control='fdr'`" * (
         not result.parts and result.settings.control != "fdr"
     )
-    if result.account.worth is None:
+    if result.account.effective is None:
         return (
             f"{samples} are too few for a typical pair to be significant, however strong. "
             f"{remedies} may help.",
             1,
         )
-    (n, share), p = result.account.worth, like_variables(result.graph.n_tests)
+    (n, share), p = result.account.effective, like_variables(result.graph.n_tests)
     beyond = float(theory.detectable_correlation(max(n, MIN_SAMPLES), p, alpha))
     detectable, share = (beyond + least) / (1 + beyond * least), share if share < 0.95 else 1
     counting = f", which count as {n:,.0f} for a typical pair," * (share < 1)

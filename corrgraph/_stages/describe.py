@@ -19,16 +19,35 @@ METHODS = {
     "spearman": "Spearman's correlation",
     "bicor": "the biweight midcorrelation",
 }
+# By the name of a finding: what the effective sample size then allows for.
+ALLOWED_FOR = {
+    "groups": "the declared groups",
+    "smoothing": "smoothness",
+    "serial": "residual autocorrelation (Bartlett's formula)",
+    "volatility": "heteroscedasticity",
+    "uneven variance": "heteroscedasticity",
+    "repeats": "related samples",
+    "related samples": "related samples",
+}
+# By the name of a finding: what else a paper must say.
+FURTHER_METHODS = {
+    "ties": "Pairs of heavily tied variables were judged by an approximation to their permutation "
+    "distribution.",
+    "population": "Groups were treated as random effects, with an empirical Bayes prior on the variance "
+    "between them.",
+    "far tail": "The tail was recalibrated on a copy of the data with each series circularly shifted.",
+}
+GAUSSIAN = "`null='gaussian'`: the p-values hold only if samples are Gaussian and independent."
+UNGUARDED = "No sign of outliers, ties or dependent samples: the Gaussian theory applies as it is."
+PAIRWISE = "Missing values were deleted pairwise."
 FEWEST_SAMPLED_EDGES = 200  # for a word on what drives them
 BROAD = 0.1  # the share of all variance from which a component is a factor rather than one module of many
 
 
 def _worded(finding: Finding, prepared: Prepared) -> Message:
     """The finding's sentence, with the names of its samples."""
-    rows, labels = (
-        finding.samples if prepared.design.rows is None else prepared.design.rows[finding.samples],
-        prepared.labels,
-    )
+    used, labels = prepared.design.rows, prepared.labels
+    rows = finding.samples if used is None else used[finding.samples]
     names = (
         " with ".join(f"row {row}" if labels is None else str(labels[row]) for row in np.ravel(alike))
         for alike in rows
@@ -40,85 +59,72 @@ def _after(name: str, steps: list[str]) -> str:
     return f"{name} after {listed(list(dict.fromkeys(steps)))}" if steps else name
 
 
-def _correlation(prepared: Prepared, settings: Settings) -> tuple[str, str]:
-    """The name of the reported correlation, and a statement of how it relates to the tested one."""
-    steps, guarded = (
-        [finding for finding in prepared.found if finding.transforms],
-        prepared.acting is not None,
-    )
+def _correlation(prepared: Prepared, settings: Settings, measure: str | None = None) -> tuple[str, str]:
+    """The name of the reported correlation, and a statement of how it relates to the tested one.
+
+    `measure` is what edges report, where that is only computed from such correlations.
+    """
+    steps = [finding for finding in prepared.found if finding.transforms]
+    guarded = prepared.acting is not None
     ranked = guarded and settings.plain_method != "pearson" and "shape" not in prepared.findings
     tested = _after(METHODS["pearson"], [step.action for step in steps] + ["taking normal scores"] * ranked)
-    plain = _after(
-        METHODS[settings.plain_method], [step.action for step in steps if step.guard in ("depth", "factors")]
-    )
-    if not prepared.test.separate or tested == plain:
-        return tested if guarded else plain, f"Edges report and test {tested if guarded else plain}."
+    removals = [step.action for step in steps if step.guard in ("depth", "factors")]
+    plain = _after(METHODS[settings.plain_method], removals)
+    same = not prepared.test.separate or tested == plain
+    name = tested if same and guarded else plain
+    if measure is not None:
+        also = "" if same else f" Their p-values also take account of {tested}."
+        return name, f"Edges report {measure}, based on {name}.{also}"
+    if same:
+        return name, f"Edges report and test {name}."
     if settings.automatic:
-        return plain, f"Edges report {plain}. Each also had to hold, with the same sign, as {tested}."
-    return plain, f"Edges report {plain}. A p-value is the larger of its own and that of {tested}."
+        return name, f"Edges report {name}. Each also had to hold, with the same sign, as {tested}."
+    return name, f"Edges report {name}. A p-value is the larger of its own and that of {tested}."
+
+
+def _gaps_statement(prepared: Prepared, handling: str = "each pair uses the samples that it shares") -> str:
+    return f"{counted(prepared.n_missing, 'missing value')}: {handling}."
 
 
 def _data_statements(facts: dict[str, Any], prepared: Prepared) -> list[str]:
     rank, lines = facts["n_covariates"], []
     if unusable := facts["n_unusable_variables"]:
-        cause = (
-            "constant, nearly empty or fully explained by covariates" if rank else "constant or nearly empty"
-        )
-        lines.append(f"Left without edges for being {cause}: {counted(unusable, 'variable')}.")
+        cause = ", nearly empty or fully explained by covariates" if rank else " or nearly empty"
+        lines.append(f"Left without edges for being constant{cause}: {counted(unusable, 'variable')}.")
     if prepared.n_missing:
-        lines.append(
-            f"{counted(prepared.n_missing, 'missing value')}: each pair uses the samples that it shares."
-        )
+        lines.append(_gaps_statement(prepared))
     if left_out := facts["n_rows_left_out"]:
-        lacking = " or of ".join(
-            ["a covariate"] * bool(rank) + ["any counts"] * bool(prepared.design.n_size_terms)
-        )
-        lines.append(f"Left out for lack of {lacking or 'a covariate'}: {counted(left_out, 'row')}.")
+        lacking = ["a covariate"] * bool(rank) + ["any counts"] * bool(prepared.design.n_size_terms)
+        cause = " or of ".join(lacking) or "a covariate"
+        lines.append(f"Left out for lack of {cause}: {counted(left_out, 'row')}.")
     if rank:
         lines.append(f"Covariates were removed, at a cost of {counted(rank, 'sample')}.")
     return lines
 
 
+def _effective_size(prepared: Prepared) -> str:
+    causes = list(dict.fromkeys(ALLOWED_FOR[name] for name in prepared.findings if name in ALLOWED_FOR))
+    return "effective sample size" + f", which allows for {listed(causes)}" * bool(causes)
+
+
+def _null(prepared: Prepared) -> str:
+    guarded = "" if prepared.acting is None else f" at each pair's {_effective_size(prepared)}"
+    return f"P-values are two-sided, from the null distribution of a Gaussian correlation{guarded}."
+
+
 def _methods(facts: dict[str, Any], prepared: Prepared, relation: str) -> tuple[str, ...]:
     """Sentences for a paper."""
     sentences = []
-    if rank := facts["n_covariates"]:
-        sentences.append(
-            f"Covariates with {rank:,} degrees of freedom were regressed out."
-            if rank > 1
-            else "One covariate was regressed out."
-        )
+    if (rank := facts["n_covariates"]) == 1:
+        sentences.append("One covariate was regressed out.")
+    elif rank:
+        sentences.append(f"Covariates with {rank:,} degrees of freedom were regressed out.")
     if prepared.n_missing:
-        sentences.append("Missing values were deleted pairwise.")
-    sentences.append(relation)
-    null = "P-values are two-sided, from the null distribution of a Gaussian correlation"
-    if prepared.acting is None:
-        return *sentences, f"{null}."
-    causes = {
-        "groups": "the declared groups",
-        "smoothing": "smoothness",
-        "serial": "residual autocorrelation (Bartlett's formula)",
-    }
-    causes |= dict.fromkeys(["volatility", "uneven variance"], "heteroscedasticity")
-    causes |= dict.fromkeys(["repeats", "related samples"], "related samples")
-    allowed = list(dict.fromkeys(causes[name] for name in prepared.findings if name in causes))
-    sentences.append(
-        f"{null} at each pair's effective sample size"
-        + f", which allows for {listed(allowed)}" * bool(allowed)
-        + "."
-    )
-    further = {
-        "ties": (
-            "Pairs of heavily tied variables were judged by an approximation to their permutation "
-            "distribution."
-        ),
-        "population": (
-            "Groups were treated as random effects, with an empirical Bayes prior on the variance "
-            "between them."
-        ),
-        "far tail": "The tail was recalibrated on a copy of the data with each series circularly shifted.",
-    }
-    return *sentences, *(further[name] for name in prepared.findings if name in further)
+        sentences.append(PAIRWISE)
+    sentences += [relation, _null(prepared)]
+    if prepared.acting is not None:
+        sentences += [FURTHER_METHODS[name] for name in prepared.findings if name in FURTHER_METHODS]
+    return tuple(sentences)
 
 
 def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float) -> Account:
@@ -142,28 +148,40 @@ def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float
     ]
     if settings.null == "gaussian":
         ignored = " The groups were not used." * (prepared.groups is not None)
-        statements.append(
-            say(
-                f"`null='gaussian'`: the p-values hold only if samples are Gaussian and independent.{ignored}"
-            )
-        )
+        statements.append(say(GAUSSIAN + ignored))
     elif prepared.acting is None and not prepared.found:
-        statements.append(
-            say("No sign of outliers, ties or dependent samples: the Gaussian theory applies as it is.")
-        )
+        statements.append(say(UNGUARDED))
     actions = dict[str, list[str]]()
     for finding in prepared.found:
         actions.setdefault(finding.guard, []).append(finding.action)
     checks = tuple((c, listed(actions.get(c.guard, ["none"])) if c else "none") for c in prepared.checks)
-    worth = equivalent_samples(prepared, familywise_level(settings.alpha, n_tests))
+    n_free = max(n - design.covariates.shape[1], 1)
+    n_equivalent = equivalent_samples(prepared, familywise_level(settings.alpha, n_tests))
     return Account(
         f"{n:,} samples x {prepared.n_variables:,} variables",
         (*statements, say(relation)),
         facts,
         checks,
         _methods(facts, prepared, relation),
-        None if worth is None else (worth, worth / max(n - design.covariates.shape[1], 1)),
+        None if n_equivalent is None else (n_equivalent, n_equivalent / n_free),
     )
+
+
+def reporting(account: Account, prepared: Prepared, settings: Settings, measure: str) -> Account:
+    """The account that `describe` gave, for edges that report this measure and not a plain correlation."""
+    plain, own = _correlation(prepared, settings)[1], _correlation(prepared, settings, measure)[1]
+    return account.reworded({plain: own})
+
+
+def of_channels(account: Account, prepared: Prepared, settings: Settings) -> Account:
+    """The account that `describe` gave, for nodes whose channels are tested together."""
+    discounted = f"Each correlation of two channels was discounted to its {_effective_size(prepared)}."
+    sentences = {
+        _null(prepared): None if prepared.acting is None else discounted,
+        _gaps_statement(prepared): _gaps_statement(prepared, "a gap counts as an average value"),
+        PAIRWISE: "A missing value counted as its channel's mean.",
+    }
+    return reporting(account, prepared, settings, "the first canonical correlation").reworded(sentences)
 
 
 def leading_factor_note(prepared: Prepared, threshold: float) -> list[Message]:

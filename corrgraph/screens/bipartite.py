@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import Tags
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Mask
 from corrgraph._data.design import Design, read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.responses import joined, read_responses, sorting_key
@@ -40,21 +41,23 @@ def _prepare_both(
     Rows that are sorted by a response look like a series in just the variables that follow it, and a
     guard against serial dependence would remove those very links.
     """
-    sides = np.repeat([0, 1], [len(data.names), len(responses.names)])
-    prepared = prepare(both, design, settings, sides)
+    sets = np.repeat([0, 1], [len(data.names), len(responses.names)])
+    prepared = prepare(both, design, settings, sets)
     serial = settings.ordered == "auto" and ORDER_FINDINGS & set(prepared.findings)
     if not serial or (key := sorting_key(responses, design)) is None:
         return prepared, []
-    basis, regressors = (
-        orthonormal_basis(np.column_stack([design.covariates, key])),
-        np.column_stack([design.regressors, key]),
-    )
-    keyed = prepare(
-        data, replace(design, covariates=basis, regressors=regressors), replace(settings, remove_factors=0)
-    )
+    basis = orthonormal_basis(np.column_stack([design.covariates, key]))
+    given_key = replace(design, covariates=basis, regressors=np.column_stack([design.regressors, key]))
+    keyed = prepare(data, given_key, replace(settings, remove_factors=0))
     if ORDER_FINDINGS & set(keyed.findings):
         return prepared, [ORDER_CONFOUNDED]
-    return prepare(both, design, replace(settings, ordered=False), sides), [ORDER_EXPLAINED]
+    return prepare(both, design, replace(settings, ordered=False), sets), [ORDER_EXPLAINED]
+
+
+def _answered(responses: Data) -> Mask:
+    """Which rows have any response."""
+    values = responses.values
+    return np.ones(values.shape[0], bool) if sparse.issparse(values) else ~np.isnan(values).all(1)
 
 
 def _best_links(search: Search, p: int, count: int) -> Array:
@@ -124,46 +127,41 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         if (y is None) == (Y is None):
             cause = "but the target y is None" if y is None else "as y or as Y but not both"
             raise ValueError(f"{type(self).__name__} requires y to be passed, {cause}.")
-        (data, settings), y = self._read(X, min_variables=1), Y if y is None else y
+        data, settings = self._read(X, min_variables=1)
+        y = Y if y is None else y
         # Responses are seldom of X's kind, so a normalisation that was named is X's alone.
-        responses = normalised(
-            read_responses(y, data), replace(settings, normalize=settings.normalize and "auto")
-        )
+        unnamed = replace(settings, normalize=settings.normalize and "auto")
+        responses = normalised(read_responses(y, data), unnamed)
         both, p, q = joined(data, responses), len(data.names), len(responses.names)
         require_neighbours(settings, max(p, q))
-        design, answered = read_design(both, covariates, groups), np.ones(data.values.shape[0], bool)
-        if (
-            isinstance(responses.values, np.ndarray)
-            and not (answered := np.asarray(~np.isnan(responses.values).all(1))).all()
-        ):
+        design, answered = read_design(both, covariates, groups), _answered(responses)
+        if not answered.all():
             design = design.among(answered, "with a response")
         prepared, lines = _prepare_both(both, data, responses, design, settings)
         if not answered.all():
             lines.append(f"Left out for lack of any response: {counted((~answered).sum(), 'row')}.")
 
-        first, second = ([b for b in prepared.blocks if (b.nodes[0] >= p) == side] for side in (False, True))
+        first = [block for block in prepared.blocks if block.nodes[0] < p]
+        second = [block for block in prepared.blocks if block.nodes[0] >= p]
         first = self._predictors(first, prepared) if first else first
-        prepared, null = (
-            replace(prepared, blocks=first + second),
-            hub_null(prepared, first, second, settings.seed),
-        )
+        null = hub_null(prepared, first, second, settings.seed)
+        prepared = replace(prepared, blocks=first + second)
         search = Search(both.names, first, prepared.test, prepared.workers, null, second)
         result, scores = run_search(prepared, search, settings, int(answered.sum()))
 
         shape = f"{prepared.test.n_samples:,} samples x {counted(p, 'variable')} and {counted(q, 'response')}"
-        account = replace(result.account, shape=shape).extended(
-            *map(say, lines), n_predictors=p, n_responses=q
-        )
+        account = replace(result.account, shape=shape)
+        account = account.extended(*map(say, lines), n_predictors=p, n_responses=q)
         wanted = settings.n_features_to_select
-        ranks = {} if wanted is None else {"log_pvalue_best_link": _best_links(search, p, min(wanted, p))}
-        result = replace(result, account=self._with_claim(account), node_columns=ranks)
+        links = {} if wanted is None else {"log_pvalue_best_link": _best_links(search, p, min(wanted, p))}
+        result = replace(result, account=self._with_claim(account, prepared, settings), node_columns=links)
         return self._keep(result, data.names, [scores], y=y, covariates=covariates, groups=groups)
 
     def _predictors(self, blocks: list[Loadable], prepared: Prepared) -> list[Loadable]:
         """The scores of X that meet those of Y."""
         return blocks
 
-    def _with_claim(self, account: Account) -> Account:
+    def _with_claim(self, account: Account, prepared: Prepared, settings: Settings) -> Account:
         return account.extended(method="Only pairs of one variable and one response were tested.")
 
     def _ranked_nodes(self) -> Array:

@@ -10,12 +10,25 @@ from corrgraph._channels.fit import screen_channels
 from corrgraph._channels.statistics import Pillai
 from corrgraph._data.design import read_design
 from corrgraph._messages import Message, counted, say
-from corrgraph._stages.describe import describe
+from corrgraph._result.result import Account
+from corrgraph._stages.describe import describe, of_channels
 from corrgraph._stages.fit import all_pairs
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.selector import SelectingScreen
 
-METHOD = "Each variable was then represented by the first cosines of its ranks, four at most."
+MEANING = "An edge's correlation is the largest between smooth functions of its two ends. It has no sign."
+METHOD = "Each variable was a node, whose channels were the first cosines of its ranks, four at most."
+
+
+def _with_cosines(variables: Account, cosines: Account) -> Account:
+    """The variables' account, with the checks and the test of their cosines."""
+    checks = [(replace(check, test=f"cosines: {check.test}"), action) for check, action in cosines.checks]
+    return replace(
+        variables,
+        statements=(*variables.statements[:-1], say(MEANING)),  # the last says what edges report
+        checks=(*variables.checks, *checks),
+        methods=(METHOD, *variables.methods, cosines.methods[-1]),
+    )
 
 
 class DependenceScreen(SelectingScreen):
@@ -51,9 +64,8 @@ class DependenceScreen(SelectingScreen):
         n_rows, tested = data.values.shape[0], replace(settings, threshold="auto")
         variables = prepare(data, read_design(data, covariates, groups), tested)
         channels, owners = prepare_cosines(data, variables, tested)
-        result, scores, _ = screen_channels(
-            channels, owners, data.names, settings, len(variables.design.covariates), Pillai()
-        )
+        n_used = len(variables.design.covariates)
+        result, scores, _ = screen_channels(channels, owners, data.names, settings, n_used, Pillai())
 
         graph, linear = result.graph, all_pairs(variables, data.names, settings)
         found = linear.run(replace(settings, min_degree=1), linear.hub_rate(1)).graph
@@ -61,24 +73,14 @@ class DependenceScreen(SelectingScreen):
             "monotone": rank_correlations(variables, graph.pairs),
             "nonlinear": ~graph.shares_edges_with(found),
         }
-        account = describe(variables, tested, n_rows, graph.n_tests)
-        account = replace(
-            account,
-            statements=account.statements[:-1],
-            checks=account.checks
-            + tuple((replace(c, test=f"cosines: {c.test}"), a) for c, a in result.account.checks),
-            methods=(*account.methods, METHOD, result.account.methods[-1]),
-        )
-        claim = say(
-            "An edge's correlation is the largest between smooth functions of its two ends. It has no sign."
-        )
-        result = replace(result, graph=replace(graph, columns=columns), account=account.extended(claim))
+        account = of_channels(describe(variables, tested, n_rows, graph.n_tests), variables, tested)
+        account = _with_cosines(account, result.account)
+        result = replace(result, graph=replace(graph, columns=columns), account=account)
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
     def _statements(self) -> tuple[list[Message], dict[str, Any]]:
         statements, facts = super()._statements()
         if count := int(np.count_nonzero(self._graph.columns["nonlinear"])):
-            statements.insert(
-                1, say(f"A correlation screen would miss {counted(count, 'edge')}; see the column nonlinear.")
-            )
+            missed = f"A correlation screen would miss {counted(count, 'edge')}; see the column nonlinear."
+            statements.insert(1, say(missed))
         return statements, facts | {"n_nonlinear": count}

@@ -29,6 +29,8 @@ from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.parts import PartsScreen, joined_result
 
+UNDECIDED = "An undecided edge is significant in one condition only, which is no evidence of a change."
+
 
 @with_parameters
 class DifferentialCorrelationScreen(PartsScreen):
@@ -116,14 +118,13 @@ class DifferentialCorrelationScreen(PartsScreen):
         """
         settings = self._checked_settings()
         data = normalised(raw := read_samples(X, settings.layer), settings)
-        (codes, labels), n_rows = conditions.read_conditions(y, data), data.values.shape[0]
-        design = read_design(data, covariates, groups)
+        codes, labels = conditions.read_conditions(y, data)
+        design, n_rows = read_design(data, covariates, groups), data.values.shape[0]
         designs = [design.among(codes == k, f"in condition {label!r}") for k, label in enumerate(labels)]
         most = max(settings.max_edges // WAYS_IN, 1) if settings.automatic else settings.max_edges
         own = replace(settings, alpha=sidak_level(settings.alpha, WAYS_IN), max_edges=most)
-        parts, scores = zip(
-            *(screen_all_pairs(data, rows, own, len(rows.covariates)) for rows in designs), strict=True
-        )
+        fits = [screen_all_pairs(data, rows, own, len(rows.covariates)) for rows in designs]
+        parts, scores = zip(*fits, strict=True)
         if holds_reads(data, settings):
             comparison, method = compare_reads(raw, data, design, codes, settings)
         else:
@@ -138,10 +139,8 @@ class DifferentialCorrelationScreen(PartsScreen):
             labels=pd.Index(labels, dtype=object),
             node_columns={"log_pvalue_rewiring": rewiring},
         )
-        self._comparison = comparison
-        return self._keep(
-            conditions.with_statuses(result), data.names, scores, y=y, covariates=covariates, groups=groups
-        )
+        result, self._comparison = conditions.with_statuses(result), comparison
+        return self._keep(result, data.names, scores, y=y, covariates=covariates, groups=groups)
 
     @property
     def conditions_(self) -> list[Any]:
@@ -153,9 +152,8 @@ class DifferentialCorrelationScreen(PartsScreen):
     def diagnostics(self) -> pd.DataFrame:
         """The checks of `Screen.diagnostics`, for each `condition` in turn."""
         parts = zip(self.conditions_, self.screens_, strict=True)
-        return pd.concat(
-            [part.diagnostics().assign(condition=label) for label, part in parts], ignore_index=True
-        )
+        tables = [part.diagnostics().assign(condition=label) for label, part in parts]
+        return pd.concat(tables, ignore_index=True)
 
     def _at_alpha(self, alpha: float) -> Result:
         result = replace(self._result.with_alpha(alpha), parts=self._parts_at(alpha))
@@ -185,7 +183,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         """
         result = self._cut(threshold, alpha, top_k)
         if status is not None:
-            kinds = [status] if isinstance(status, str) else list(status)
+            kinds = list(status) if pd.api.types.is_list_like(status) else [status]
             for kind in kinds:
                 check({"status": one_of(*STATUSES)}, status=kind)
             result = result.with_edges(result.graph.columns["status"].isin(kinds))
@@ -272,12 +270,16 @@ class DifferentialCorrelationScreen(PartsScreen):
         columns = {"status": pd.Categorical.from_codes(commonest, STATUSES), "pvalue_change": changes}
         columns["pvalue_rewiring"] = np.exp(self._result.node_columns["log_pvalue_rewiring"])
         columns |= {f"n_{status}": count for status, count in zip(STATUSES, counts.T, strict=True)}
-        for side, part, own in zip(
-            SIDES, self._result.parts, conditions.own_edges(self._result), strict=True
-        ):
+        own_edges = conditions.own_edges(self._result)
+        for side, part, own in zip(SIDES, self._result.parts, own_edges, strict=True):
             columns[f"degree_{side}"] = graph.degree_among(own)
             columns[f"pvalue_{side}"] = np.exp(sidak_adjusted(part.hub_log_pvalues, WAYS_IN))
         return nodes.assign(**columns)
+
+    def _error_control(self) -> str:
+        settings = self._result.settings
+        rate = "false discovery rate" if settings.control == "fdr" else "family-wise error rate"
+        return f"{super()._error_control()} The {rate} of the changes was held at {settings.alpha:g}."
 
     def _power_subject(self) -> str:
         fewest = min(self._result.account.facts[f"n_samples_{side}"] for side in SIDES)
@@ -293,28 +295,20 @@ class DifferentialCorrelationScreen(PartsScreen):
         if result.settings.control == "fdr":
             promise = f"At most {percent(alpha)} of the changes are expected to be false."
         facts["n_rewired"] = int((np.exp(result.node_columns["log_pvalue_rewiring"]) <= alpha).sum())
-        first = [
-            say(
-                "The network as a whole "
-                f"{'differs' if network <= alpha else 'shows no difference'} between the "
-                f"conditions (p = {network:.2g}). Variables that are significantly rewired: "
-                f"{facts['n_rewired']:,}."
-            ),
-            say(
-                "Edges: " + ", ".join(f"{count:,} {status}" for status, count in counts.items()) + ". "
-                f"{promise} "
-                "An undecided edge is significant in one condition only, which is no evidence of a change."
-            ),
-        ]
+        verdict = "differs" if network <= alpha else "shows no difference"
+        edges = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        whole = (
+            f"The network as a whole {verdict} between the conditions (p = {network:.2g}). "
+            f"Variables that are significantly rewired: {facts['n_rewired']:,}."
+        )
+        first = [say(whole), say(f"Edges: {edges}. {promise} {UNDECIDED}")]
         for side, label, part in zip(SIDES, self.conditions_, result.parts, strict=True):
             facts[f"n_edges_{side}"], mean = len(part.graph), known[f"mean_correlation_{side}"]
-            first.append(
-                say(
-                    f"{side.capitalize()} ({{label}}): {counted(known[f'n_samples_{side}'], 'sample')}, "
-                    f"{counted(len(part.graph), 'edge')}, mean correlation "
-                    f"{np.nan if mean is None else mean:.3f}, and "
-                    f"{100 * known[f'strong_share_{side}']:.3g}% of pairs at |r| >= {STRONG}.",
-                    label=label,
-                )
+            line = (
+                f"{side.capitalize()} ({{label}}): {counted(known[f'n_samples_{side}'], 'sample')}, "
+                f"{counted(len(part.graph), 'edge')}, "
+                f"mean correlation {np.nan if mean is None else mean:.3f}, "
+                f"and {100 * known[f'strong_share_{side}']:.3g}% of pairs at |r| >= {STRONG}."
             )
+            first.append(say(line, label=label))
         return first + statements, facts

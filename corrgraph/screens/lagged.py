@@ -20,6 +20,7 @@ from corrgraph._messages import Message, counted, refusal, say
 from corrgraph._result.result import Feature, Result
 from corrgraph._rules import is_whole, one_of
 from corrgraph._scores.matrix import Matrix
+from corrgraph._stages.describe import reporting
 from corrgraph._stages.fit import require_neighbours, run_search
 from corrgraph._stages.hubs import best_links, hub_log_pvalues, hub_null
 from corrgraph._stages.prepare import prepare
@@ -33,6 +34,12 @@ NAMED = 3  # leaders and followers in the summary
 
 def _is_lag(value: Any) -> bool:
     return is_whole(value, 0) or duration(value) is not None
+
+
+def _span(lags: range, step: pd.Timedelta | None) -> str:
+    rows = counted(lags[-1], "row")
+    each = f" ({str(step).removeprefix('0 days ')} each)" if step else ""
+    return f"a lag of {rows}{each}" if len(lags) == 1 else f"lags of {lags[0]} to {rows}{each}"
 
 
 def _timeline(data: Data, groups: Any) -> Timeline:
@@ -93,9 +100,8 @@ class LaggedCorrelationScreen(SelectingScreen):
             )
         if (paired := int((timeline.earlier(lags[-1]) >= 0).sum())) < FEWEST_ROWS:
             raise refusal(
-                f"Of {len(timeline.ticks)} sample(s) (rows), only {paired} lie "
-                f"{counted(lags[-1], 'step')} after "
-                f"another, and {FEWEST_ROWS} must. Use a shorter `max_lag`."
+                f"Of {len(timeline.ticks)} sample(s) (rows), only {paired} lie {counted(lags[-1], 'step')} "
+                f"after another, and {FEWEST_ROWS} must. Use a shorter `max_lag`."
             )
         if timeline.groups.max() and len(timeline.groups) < RECORDING * (timeline.groups.max() + 1):
             raise refusal(
@@ -128,11 +134,6 @@ class LaggedCorrelationScreen(SelectingScreen):
         lags = self._lags(timeline := _timeline(data, groups).take(design.rows))
         prepared = prepare(data, design, replace(settings, ordered=True, threshold="auto"))
         null = hub_null(prepared, prepared.blocks, None, settings.seed)
-        own: dict[str, Any] = {
-            "timeline": timeline,
-            "lags": lags,
-            "given_drivers": self.conditioning == "parents",
-        }
         search = LaggedSearch(
             data.names,
             prepared.blocks,
@@ -140,33 +141,32 @@ class LaggedCorrelationScreen(SelectingScreen):
             prepared.workers,
             null,
             max_edges=settings.max_edges,
-            **own,
+            timeline=timeline,
+            lags=lags,
+            given_drivers=self.conditioning == "parents",
         )
         features = frozenset({Feature.SIGNED, Feature.HUB_DEGREES})
         result, scores = run_search(prepared, search, settings, data.values.shape[0], features)
-        return self._keep(
-            self._completed(result, search), data.names, [scores], covariates=covariates, groups=groups
-        )
+        account = reporting(result.account, prepared, settings, "lagged partial correlations")
+        result = self._completed(replace(result, account=account), search)
+        return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
     def _completed(self, result: Result, search: LaggedSearch) -> Result:
         """Add the p-values of leading and following, and what an edge means."""
-        settings, lags, step, roles = result.settings, search.lags, search.timeline.step, {}
+        settings, lags, roles = result.settings, search.lags, {}
         level = result.hub_rate.log_level(CERTAIN)
-        wide = search.links(
-            max(level, search.log_level(settings, result.hub_rate)) if settings.automatic else level
-        ).graph
+        if settings.automatic:
+            level = max(level, search.log_level(settings, result.hub_rate))
+        wide = search.links(level).graph
         wide = wide.take(wide.columns["lag"] > 0)
         for role, ends in {"leader": wide.pairs.source, "follower": wide.pairs.target}.items():
             links = best_links([ends], wide.log_pvalues(), settings.min_degree, len(wide.names))[:, -1]
             roles[f"log_pvalue_{role}"] = hub_log_pvalues(result.hub_rate, links)
         given = "own past and its other drivers" if search.given_drivers else "own past"
-        span = f"lags of {lags[0]} to {counted(lags[-1], 'row')}" + f" ({step} each)".replace(
-            "0 days ", ""
-        ) * bool(step)
+        span = _span(lags, search.timeline.step)
         claim = (
-            "An edge means that the source's past predicts the target beyond the target's "
-            f"{given}, at {span}. "
-            "That is no proof of cause: a hidden driver, noisy measurement or slow sampling can "
+            f"An edge means that the source's past predicts the target beyond the target's {given}, at "
+            f"{span}. That is no proof of cause: a hidden driver, noisy measurement or slow sampling can "
             "make an arrow."
         )
         method = (
@@ -174,9 +174,8 @@ class LaggedCorrelationScreen(SelectingScreen):
             f"correlation given the target's {given}. A p-value is the larger of the two."
         )
         facts = {"min_lag": lags[0], "max_lag": lags[-1], "conditioning": self.conditioning}
-        return replace(
-            result, node_columns=roles, account=result.account.extended(say(claim), method=method, **facts)
-        )
+        account = result.account.extended(say(claim), method=method, **facts)
+        return replace(result, node_columns=roles, account=account)
 
     def _moves(self) -> tuple[Indices | None, int]:
         return None, self._result.account.facts["max_lag"]
@@ -191,19 +190,16 @@ class LaggedCorrelationScreen(SelectingScreen):
             `pvalue_follower` are the family-wise p-values of having `min_degree` of either.
         """
         nodes, pairs = super().nodes(), self._graph.pairs.take(self._graph.columns["lag"] > 0)
-        degrees = {"out_degree": pairs.source, "in_degree": pairs.target}
-        nodes = nodes.assign(
-            **{name: np.bincount(ends, minlength=len(nodes)) for name, ends in degrees.items()}
-        )
-        return nodes.assign(
-            **{name.removeprefix("log_"): np.exp(logs) for name, logs in self._result.node_columns.items()}
-        )
+        for name, ends in {"out_degree": pairs.source, "in_degree": pairs.target}.items():
+            nodes[name] = np.bincount(ends, minlength=len(nodes))
+        for name, logs in self._result.node_columns.items():
+            nodes[name.removeprefix("log_")] = np.exp(logs)
+        return nodes
 
     def _hubs_by(self, degree: str, pvalue: str) -> pd.DataFrame:
         nodes = self.nodes()
-        return nodes[nodes[degree] >= self._result.settings.min_degree].sort_values(
-            [degree, pvalue], ascending=[False, True], kind="stable"
-        )
+        hubs = nodes[nodes[degree] >= self._result.settings.min_degree]
+        return hubs.sort_values([degree, pvalue], ascending=[False, True], kind="stable")
 
     def leaders(self) -> pd.DataFrame:
         """The rows of `nodes` that lead at least `min_degree` others, those that lead most first."""
@@ -268,10 +264,8 @@ class LaggedCorrelationScreen(SelectingScreen):
         >>> bool((aligned[:-2, 0] == aligned[:-2, 1]).all())
         True
         """
-        offsets, data = (
-            self.offsets().round().to_numpy(int),
-            read_data(X, self._result.settings.layer, min_samples=1),
-        )
+        offsets = self.offsets().round().to_numpy(int)
+        data = read_data(X, self._result.settings.layer, min_samples=1)
         self._require_same_columns(data.names)
         values, timeline = Matrix(data.values).take(np.arange(len(offsets))).T, _timeline(data, groups)
         for offset in np.unique(offsets[offsets > 0]):
@@ -282,12 +276,9 @@ class LaggedCorrelationScreen(SelectingScreen):
 
     def _statements(self) -> tuple[list[Message], dict[str, Any]]:
         statements, facts = super()._statements()
-        roles = {"lead": (self.leaders(), "out_degree"), "follow": (self.followers(), "in_degree")}
-        for verb, (hubs, degree) in roles.items():
+        leaders, followers = self.leaders(), self.followers()
+        for verb, hubs, degree in (("lead", leaders, "out_degree"), ("follow", followers, "in_degree")):
             if len(hubs):
                 names = ", ".join(f"{name} ({count:,})" for name, count in hubs[degree].head(NAMED).items())
                 statements.append(say(f"These {verb} the most others: {{names}}.", names=names))
-        return statements, facts | {
-            "n_leaders": len(roles["lead"][0]),
-            "n_followers": len(roles["follow"][0]),
-        }
+        return statements, facts | {"n_leaders": len(leaders), "n_followers": len(followers)}

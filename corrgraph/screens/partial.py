@@ -12,6 +12,7 @@ from corrgraph._messages import counted, say
 from corrgraph._partial.given_all import InverseSearch, NoInverse, complete_samples, invert, suits_inverse
 from corrgraph._partial.given_neighbours import NeighbourSearch
 from corrgraph._result.result import Account
+from corrgraph._stages.describe import reporting
 from corrgraph._stages.fit import require_neighbours, run_search
 from corrgraph._stages.hubs import hub_null
 from corrgraph._stages.prepare import prepare
@@ -52,18 +53,17 @@ def _with_claim(account: Account, prepared: Prepared, search: InverseSearch | Ne
         lines += ["A neighbour's gaps were predicted from the others."] * bool(prepared.n_missing)
         method = f"Each pair was tested both marginally and by its partial correlation given {given}."
         return account.extended(*map(say, lines), method=method, conditioning="neighbors")
-    lines, method = ["An edge stays correlated given all the other variables."], "inverse"
+    lines, kind = ["An edge stays correlated given all the other variables."], "inverse"
     if search.marginal is not None:
-        method = "pseudo-inverse"
+        kind = "pseudo-inverse"
         lines = [
             "With so few samples this is the pseudo-inverse: an edge is not chance, but may be indirect, "
             "and has its marginal correlation's sign. `conditioning='neighbors'` removes indirect links."
         ]
     elif prepared.n_missing and not (complete := complete_samples(prepared)).all():
         lines.append(f"Only the {counted(complete.sum(), 'sample')} without gaps could be used for that.")
-    method = (
-        f"Partial correlations came from the {method} of the correlation matrix (Hero and Rajaratnam, 2012)."
-    )
+    source = f"the {kind} of the correlation matrix (Hero and Rajaratnam, 2012)"
+    method = f"Partial correlations came from {source}."
     return account.extended(*map(say, lines), method=method, conditioning="all")
 
 
@@ -111,11 +111,11 @@ class PartialCorrelationScreen(CorrelationScreen):
         """Screen all pairs of columns. The arguments are those of `CorrelationScreen.fit`."""
         data, settings = self._read(X)
         require_neighbours(settings, len(data.names) - 1)
-        prepared, search = _plan(
-            prepare(data, read_design(data, covariates, groups), settings), data.names, settings
-        )
+        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared, search = _plan(prepared, data.names, settings)
         result, scores = run_search(prepared, search, settings, data.values.shape[0])
-        result = replace(result, account=_with_claim(result.account, prepared, search))
+        account = reporting(result.account, prepared, settings, "partial correlations")
+        result = replace(result, account=_with_claim(account, prepared, search))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
     @property

@@ -24,7 +24,7 @@ def joined_result(
     return Result(
         graph,
         settings,
-        replace(account, worth=weakest.account.worth, facts={**account.facts, "n_shares": n_shares}),
+        replace(account, effective=weakest.account.effective, facts={**account.facts, "n_shares": n_shares}),
         float(np.abs(graph.pairs.correlation).min(initial=min(part.threshold for part in parts))),
         max(part.critical_threshold for part in parts),
         weakest.n_effective_samples,

@@ -4,13 +4,29 @@ from dataclasses import replace
 from typing import Any
 
 from corrgraph._base import Array
+from corrgraph._data.settings import Settings
 from corrgraph._messages import Message, say
 from corrgraph._partial.inverse import Inverse, require_room_to_invert
 from corrgraph._result.result import Account
 from corrgraph._scan import Block, Loadable, one_blas_thread
 from corrgraph._scores.ranks import shape_losses
+from corrgraph._stages.describe import reporting
 from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.bipartite import BipartiteCorrelationScreen
+
+MEANING = (
+    "An edge means that the variable helps predict the response, not that it has a non-zero "
+    "coefficient: the p-values are for a response that is unrelated to all the variables."
+)
+GAPS = "In the regression, a gap counts as that variable's mean."
+METHOD = (
+    "Variables were linked to responses by their scaled minimum-norm regression coefficients "
+    "(Firouzi, Hero and Rajaratnam, 2013)."
+)
+ADVICE = (
+    "A response that follows many variables at once may have no single significant one. "
+    "To select for prediction, set n_features_to_select in Python."
+)
 
 
 def _inverted(parts: list[Array], n_sums: int) -> list[Array]:
@@ -62,19 +78,10 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
         traits = (adjustment.traits(u, None, origin) for u, origin in zip(units, origins, strict=True))
         return [replace(block, traits=traits) for block, traits in zip(inverted, traits, strict=True)]
 
-    def _with_claim(self, account: Account) -> Account:
-        lines = [
-            "An edge means that the variable helps predict the response, not that it has a non-zero "
-            "coefficient: the p-values are for a response that is unrelated to all the variables."
-        ]
-        lines += ["In the regression, a gap counts as that variable's mean."] * bool(
-            account.facts["n_missing_values"]
-        )
-        method = (
-            "Variables were linked to responses by their scaled minimum-norm regression coefficients "
-            "(Firouzi, Hero and Rajaratnam, 2013)."
-        )
-        return account.extended(*map(say, lines), method=method)
+    def _with_claim(self, account: Account, prepared: Prepared, settings: Settings) -> Account:
+        lines = [MEANING, GAPS] if prepared.n_missing else [MEANING]
+        account = reporting(account, prepared, settings, "scaled regression coefficients")
+        return account.extended(*map(say, lines), method=METHOD)
 
     def _power_subject(self) -> None:
         """A coefficient's power depends on all the other variables."""
@@ -82,10 +89,5 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
     def _statements(self) -> tuple[list[Message], dict[str, Any]]:
         statements, facts = super()._statements()
         if not self.n_edges_ and self._result.settings.n_features_to_select is None:
-            statements.append(
-                say(
-                    "A response that follows many variables at once may have no single significant one. "
-                    "To select for prediction, set n_features_to_select in Python."
-                )
-            )
+            statements.append(say(ADVICE))
         return statements, facts

@@ -30,7 +30,7 @@ from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Account, Result
 from corrgraph._result.wording import percent
-from corrgraph._rules import is_whole
+from corrgraph._rules import WHOLE_OR_NONE, Rule, is_whole
 from corrgraph._stages.describe import describe
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.base import NEEDS_DATA
@@ -40,12 +40,12 @@ from corrgraph.screens.parts import PartsScreen, joined_result
 NAMED = 5  # alarms, and variables of each, that the summary names
 FEWEST_KEPT = 20  # windows of a live feed whose edges are kept
 SPAN = "a whole number of rows, at least {}, or a duration such as '15min' or '30D'"
+OPTIONAL_SPAN: Rule = (lambda x: x is None or bool(duration(x)) or is_whole(x), SPAN.format(1))
 
 
 def _for_one_of(settings: Settings, count: int) -> Settings:
-    return replace(
-        settings, alpha=sidak_level(settings.alpha, count), max_edges=max(settings.max_edges // count, 1)
-    )
+    max_edges = max(settings.max_edges // count, 1)
+    return replace(settings, alpha=sidak_level(settings.alpha, count), max_edges=max_edges)
 
 
 def _joined(
@@ -56,9 +56,20 @@ def _joined(
     parts = [*(earlier.parts if earlier else ()), *(one.part for one in seen)][-n_kept:]
     count = len(tables["windows"])
     graph = joined_graph(parts, seen[-1].figures["stop"], count - len(parts))
-    return replace(
-        joined_result(graph, parts, len(parts), settings, account.extended(n_windows=count)), tables=tables
-    )
+    result = joined_result(graph, parts, len(parts), settings, account.extended(n_windows=count))
+    return replace(result, tables=tables)
+
+
+def _alarm_statement(alarm: dict[Any, Any]) -> Message:
+    """One row of `windows` in words."""
+    variables = alarm["variables"]
+    when = f", up to {alarm['stop_date']}".removesuffix(" 00:00:00") if "stop_date" in alarm else ""
+    rows = f"Rows {alarm['start']:,} to {alarm['stop'] - 1:,}{when}"
+    shifted = alarm["pvalue_network"] <= sidak_level(alarm["alarm_level"], TESTS)
+    whole = "the network shifted, led by " * shifted
+    more = f" and {len(variables) - NAMED:,} more" * (len(variables) > NAMED)
+    names = ", ".join(map(str, variables[:NAMED]))
+    return say(f"{rows}: {whole}{{names}}{more} (p = {alarm['pvalue_adjusted']:.2g}).", names=names)
 
 
 @with_parameters
@@ -111,10 +122,9 @@ class RollingCorrelationScreen(PartsScreen):
 
     _RULES: ClassVar = {
         "window": (lambda x: bool(duration(x)) or is_whole(x, SHORTEST_WINDOW), SPAN.format(SHORTEST_WINDOW)),
-        **dict.fromkeys(
-            ("step", "baseline"), (lambda x: x is None or bool(duration(x)) or is_whole(x), SPAN.format(1))
-        ),
-        "horizon": (lambda x: x is None or is_whole(x), "None or a whole number, at least 1"),
+        "step": OPTIONAL_SPAN,
+        "baseline": OPTIONAL_SPAN,
+        "horizon": WHOLE_OR_NONE,
     }
     _MEANINGLESS: ClassVar = {"control": "its alarms are family-wise"}
 
@@ -147,9 +157,8 @@ class RollingCorrelationScreen(PartsScreen):
         windows, design = schedule.of_series(n, p, dates), read_design(data, covariates, groups)
         whole, size = prepare(data, design, settings), int(np.median([window.size for window in windows]))
         # One window may be too short to show that it is a series.
-        known = replace(
-            settings, ordered=True if "serial" in whole.findings else settings.ordered, verbose=False
-        )
+        ordered = True if "serial" in whole.findings else settings.ordered
+        known = replace(settings, ordered=ordered, verbose=False)
         own, n_compared = _for_one_of(known, len(windows)), max(sum(w.is_compared for w in windows), 1)
         watch, stops = Watch.of(data, whole, size, settings), [0, *(window.stop for window in windows)]
         reads = holds_reads(data, settings)
@@ -163,15 +172,13 @@ class RollingCorrelationScreen(PartsScreen):
         method = watch.account([one.verdict for one in seen]) + [THINNED] * reads
         account = describe(whole, settings, n, sum(one.part.graph.n_tests for one in seen))
         account = replace(account, statements=(*map(say, method), *account.statements))
-        account = account.extended(
-            method=str(say(method[0])), window=size, n_compared=n_compared, n_live_windows=0
-        )
+        compared = f"{method[0]} {THINNED}" if reads else method[0]
+        account = account.extended(method=compared, window=size, n_compared=n_compared, n_live_windows=0)
         result = _joined(None, seen, len(seen), settings, account)
         raw = replace(raw, normalisation=data.normalisation)
         self._feed, self._known = Feed.after(windows[-1], schedule, raw, covariates, groups), known
-        return self._keep(
-            result, data.names, [one.scores for one in seen], covariates=covariates, groups=groups
-        )
+        scores = [one.scores for one in seen]
+        return self._keep(result, data.names, scores, covariates=covariates, groups=groups)
 
     def partial_fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Take the next rows of the series, and screen and test the windows that they complete.
@@ -217,9 +224,7 @@ class RollingCorrelationScreen(PartsScreen):
         n_kept = max(facts["n_windows"] - facts["n_live_windows"], FEWEST_KEPT)
         for window in feed.due():
             # Only the rows that a feed of single rows would still hold have a say.
-            window = window._replace(
-                first=max(window.first, feed.dropped), start=max(window.start, feed.dropped)
-            )
+            window = Window(max(window.first, feed.dropped), max(window.start, feed.dropped), window.stop)
             near, last_stop = feed.around(window, window.stop), feed.dropped + feed.last_stop
             data, design = near.ready()
             among = window.moved(-near.dropped)
@@ -243,13 +248,8 @@ class RollingCorrelationScreen(PartsScreen):
 
     def _rejoined(self, result: Result, parts: tuple[Result, ...]) -> Result:
         graph = joined_graph(parts, result.graph.test.n_samples, len(result.tables["windows"]) - len(parts))
-        return replace(
-            result,
-            graph=graph,
-            parts=parts,
-            pruned=True,
-            threshold=max(result.threshold, min(p.threshold for p in parts)),
-        )
+        threshold = max(result.threshold, min(part.threshold for part in parts))
+        return replace(result, graph=graph, parts=parts, pruned=True, threshold=threshold)
 
     def _at_alpha(self, alpha: float) -> Result:
         return self._rejoined(self._result.with_alpha(alpha), self._parts_at(alpha))
@@ -282,9 +282,8 @@ class RollingCorrelationScreen(PartsScreen):
         """A table about some windows, with its p-values adjusted for the others."""
         logs, shares = table["log_pvalue"], self._result.tables["windows"]["n_shares"].to_numpy()
         adjusted = np.exp(sidak_adjusted(logs.fillna(0).to_numpy(), shares[table["window"]]))
-        return table.drop(columns="log_pvalue").assign(
-            pvalue_adjusted=np.where(logs.isna(), np.nan, adjusted)
-        )
+        adjusted = np.where(logs.isna(), np.nan, adjusted)
+        return table.drop(columns="log_pvalue").assign(pvalue_adjusted=adjusted)
 
     def _significant(self, name: str) -> pd.DataFrame:
         table = self._adjusted(self._result.tables[name])
@@ -318,11 +317,9 @@ class RollingCorrelationScreen(PartsScreen):
         adjusted = self._adjusted(table.reset_index())["pvalue_adjusted"]
         involved = self._significant("variables").groupby("window")["variable"]
         variables = {k: names.take(own.unique()).tolist() for k, own in involved}
+        earlier = table["n_edges"].iloc[: -len(result.parts)]  # the others may have been pruned
         return table.filter(["start", "stop", "start_date", "stop_date"]).assign(
-            n_edges=[
-                *table["n_edges"].iloc[: -len(result.parts)],
-                *(len(part.graph) for part in result.parts),
-            ],
+            n_edges=[*earlier, *(len(part.graph) for part in result.parts)],
             mean_correlation=table["mean_correlation"],
             pvalue=np.exp(table["log_pvalue"]),
             pvalue_adjusted=adjusted,
@@ -335,37 +332,40 @@ class RollingCorrelationScreen(PartsScreen):
     def _power_subject(self) -> str:
         return f"The {self._result.account.facts['window']:,} samples of one window"
 
-    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
-        result, windows = self._result, self.windows()
-        known, rate, alarms = result.account.facts, percent(result.settings.alpha), windows[windows["alarm"]]
-        statements, facts = super()._statements()
+    def _schedule(self) -> str:
+        windows = self._result.tables["windows"]
         sizes = windows["stop"] - windows["start"]
         size = f"{sizes.min():,}" + f" to {sizes.max():,}" * (sizes.nunique() > 1)
-        promise = f"The chance of any false alarm in the whole series is at most {rate}."
-        if live := known["n_live_windows"]:
-            reach = "all" if (horizon := self._parameters["horizon"]) is None else f"every {horizon:,}"
-            promise = (
-                f"The chance of any false alarm is at most {rate} in the first "
-                f"{len(windows) - live:,}, and again in {reach} of the later ones."
-            )
-        count = counted(len(alarms), "alarm") if len(alarms) else "No alarm"
-        strongest = f" The strongest {NAMED} follow." * (len(alarms) > NAMED)
-        first = [say(f"{count} in {len(windows):,} windows of {size} rows. {promise}{strongest}")]
-        for alarm in alarms.nsmallest(NAMED, "pvalue").sort_index().to_dict("records"):
-            more = f" and {len(alarm['variables']) - NAMED:,} more" * (len(alarm["variables"]) > NAMED)
-            when = f", up to {alarm['stop_date']}".removesuffix(" 00:00:00") if "stop_date" in alarm else ""
-            rows = f"Rows {alarm['start']:,} to {alarm['stop'] - 1:,}{when}"
-            whole = "the network shifted, led by " * (
-                alarm["pvalue_network"] <= sidak_level(alarm["alarm_level"], TESTS)
-            )
-            names = ", ".join(map(str, alarm["variables"][:NAMED]))
-            first.append(
-                say(f"{rows}: {whole}{{names}}{more} (p = {alarm['pvalue_adjusted']:.2g}).", names=names)
-            )
-        facts |= {"n_alarms": len(alarms), "alarm_level": windows["alarm_level"].iloc[-1]}
-        which = (
-            "any window"
-            if len(result.parts) == len(windows)
-            else f"any of the last {len(result.parts):,} windows"
+        return f"{len(windows):,} windows of {size} rows"
+
+    def _alarm_promise(self, held: str) -> str:
+        """`held` says how the chance is bounded, such as "is at most 5%"."""
+        facts, horizon = self._result.account.facts, self._parameters["horizon"]
+        if not (live := facts["n_live_windows"]):
+            return f"The chance of any false alarm in the whole series {held}."
+        reach = "all" if horizon is None else f"every {horizon:,}"
+        return (
+            f"The chance of any false alarm {held} in the first {facts['n_windows'] - live:,}, "
+            f"and again in {reach} of the later ones."
         )
-        return [*first, say(f"The graph has every pair that is an edge in {which}."), *statements], facts
+
+    def _error_control(self) -> str:
+        promise = self._alarm_promise(f"was held at {self._result.settings.alpha:g}")
+        alarms = f"There were {self._schedule()}, with {counted(self.windows()['alarm'].sum(), 'alarm')}."
+        return f"{alarms} {promise} Edges were sought within each window. {super()._error_control()}"
+
+    def _statements(self) -> tuple[list[Message], dict[str, Any]]:
+        statements, facts = super()._statements()
+        windows, n_kept = self.windows(), len(self._result.parts)
+        alarms = windows[windows["alarm"]]
+        count = counted(len(alarms), "alarm") if len(alarms) else "No alarm"
+        promise = self._alarm_promise(f"is at most {percent(self._result.settings.alpha)}")
+        strongest = f" The strongest {NAMED} follow." * (len(alarms) > NAMED)
+        which = "any window" if n_kept == len(windows) else f"any of the last {n_kept:,} windows"
+        first = [
+            say(f"{count} in {self._schedule()}. {promise}{strongest}"),
+            *map(_alarm_statement, alarms.nsmallest(NAMED, "pvalue").sort_index().to_dict("records")),
+            say(f"The graph has every pair that is an edge in {which}."),
+        ]
+        facts |= {"n_alarms": len(alarms), "alarm_level": windows["alarm_level"].iloc[-1]}
+        return first + statements, facts

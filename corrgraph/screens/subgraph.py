@@ -60,13 +60,12 @@ class SubgraphScreen(SelectingScreen):
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen all sets of columns. The arguments are those of `CorrelationScreen.fit`."""
-        (data, settings), shape = self._read(X), Shape.of(self.shape)
+        data, settings = self._read(X)
+        shape = Shape.of(self.shape)
         prepared = prepare(data, read_design(data, covariates, groups), settings)
         blocks, seed = prepared.blocks, settings.seed
-        decoys, null = (
-            decoys_among(prepared, blocks, seed) if prepared.adjustment else None,
-            hub_null(prepared, blocks, None, seed),
-        )
+        decoys = decoys_among(prepared, blocks, seed) if prepared.adjustment else None
+        null = hub_null(prepared, blocks, None, seed)
         search = SubgraphSearch(
             data.names,
             blocks,
@@ -77,13 +76,11 @@ class SubgraphScreen(SelectingScreen):
             decoys=decoys,
             settings=settings,
         )
-        result, scores = run_search(
-            prepared, search, settings, data.values.shape[0], frozenset({Feature.SIGNED})
-        )
-        account = replace(result.account, worth=None).extended(shape=shape.name)
-        result = replace(
-            result, account=account, tables={"shape": pd.DataFrame(shape.edges, columns=["source", "target"])}
-        )
+        features = frozenset({Feature.SIGNED})
+        result, scores = run_search(prepared, search, settings, data.values.shape[0], features)
+        account = replace(result.account, effective=None).extended(shape=shape.name)
+        edges = pd.DataFrame(shape.edges, columns=["source", "target"])
+        result = replace(result, account=account, tables={"shape": edges})
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
     @property
@@ -119,29 +116,25 @@ class SubgraphScreen(SelectingScreen):
     def _at_alpha(self, alpha: float) -> Result:
         result = super()._at_alpha(alpha)
         ranked, order = RankedGraph.of(result.graph)
-        return result.with_edges(
-            np.sort(order[ranked.in_copies(self._shape, Workers(result.settings.n_jobs))])
-        )
+        inside = ranked.in_copies(self._shape, Workers(result.settings.n_jobs))
+        return result.with_edges(np.sort(order[inside]))
 
     def _explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
-        (figures, _), result = super()._explain(first, second), self._result
-        passes = (
-            figures.log_pvalue[0] <= result.log_level(result.settings.alpha) or not result.settings.automatic
-        )
+        figures, _ = super()._explain(first, second)
+        result, settings = self._result, self._result.settings
+        passes = figures.log_pvalue[0] <= result.log_level(settings.alpha) or not settings.automatic
         if abs(figures.correlation[0]) >= result.threshold and passes and not result.pruned:
             return figures, say(f"It is strong enough, but lies in no {self._shape.name}.")
         return figures, None
 
     def _promise(self) -> str:
-        settings, name = self._result.settings, self._shape.name
+        settings = self._result.settings
+        rule = f"{'Each lies' if self.n_edges_ else 'An edge would have to lie'} in a {self._shape.name}."
         if not settings.automatic:
-            return (
-                f"Each lies in a {name}. That threshold was your choice: see subgraphs() for their p-values."
-            )
+            return f"{rule} That threshold was your choice: see subgraphs() for their p-values."
         return (
-            f"Each lies in a {name}. The chance that a variable which is independent of the rest "
-            "lies in any is "
-            f"at most {percent(settings.alpha)}; single edges need not be significant."
+            f"{rule} The chance that a variable which is independent of the rest lies in any is at most "
+            f"{percent(settings.alpha)}; single edges need not be significant."
         )
 
     def _error_control(self) -> str:
