@@ -65,8 +65,12 @@ class Shape:
         return [order for order in orders if (self.adjacency[np.ix_(order, order)] == self.adjacency).all()]
 
     @property
+    def is_clique(self) -> bool:
+        return len(self.edges) == self.size * (self.size - 1) // 2
+
+    @property
     def name(self) -> str:
-        if len(self.edges) < self.size * (self.size - 1) // 2:
+        if not self.is_clique:
             return f"shape of {self.size} nodes and {len(self.edges)} edges"
         return "triangle" if self.size == 3 else f"clique of {self.size}"
 

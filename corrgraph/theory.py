@@ -293,9 +293,8 @@ def detectable_correlation(
     0.924
     """
     n, chance = _checked(n_samples=n_samples, power=power)
-    return np.vectorize(_detectable, otypes=[float])(screening_threshold(n, n_variables, alpha), n, chance)[
-        ()
-    ]
+    threshold = screening_threshold(n, n_variables, alpha)
+    return np.vectorize(_detectable, otypes=[float])(threshold, n, chance)[()]
 
 
 def _required(correlation: float, p: float, alpha: float, power: float) -> int:

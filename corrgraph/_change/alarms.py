@@ -46,14 +46,9 @@ def _changes(source: Indices, target: Indices, correlations: Floats, log_pvalues
 
 def _involved(changes: dict[str, Array], shifted: Indices, log_pvalue: float) -> dict[str, Array]:
     """The variables of the changed pairs, by their number of those, and then those of a shift."""
-    ends = pd.Series(
-        np.repeat(changes["log_pvalue"], 2), np.column_stack([changes["source"], changes["target"]]).ravel()
-    )
-    table = (
-        ends.groupby(level=0, sort=False)
-        .agg(["size", "min"])
-        .sort_values("size", ascending=False, kind="stable")
-    )
+    ends = np.column_stack([changes["source"], changes["target"]]).ravel()
+    by_end = pd.Series(np.repeat(changes["log_pvalue"], 2), ends).groupby(level=0, sort=False)
+    table = by_end.agg(["size", "min"]).sort_values("size", ascending=False, kind="stable")
     logs = np.r_[table["min"], np.full(len(shifted), log_pvalue)]
     return {"variable": np.r_[table.index, shifted].astype(int), "log_pvalue": logs}
 
@@ -108,33 +103,25 @@ class Watch:
             return Samples(values, present, self.scores.tie_loss)
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
         plain, tie_loss = normal_scores(self.plain[:, rows].astype(float), present)
-        scores = Samples(
-            values * plain.any(1, keepdims=True), present, np.maximum(self.scores.tie_loss, tie_loss)
-        )
+        values = values * plain.any(1, keepdims=True)
+        scores = Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss))
         return without_drift(scores) if self.serial else scores
 
     def at(self, window: Window, level: float) -> Verdict:
         """Test a window, if at least half as many rows come before it. An alarm must reach the `level`."""
         none = np.zeros(0, int)
-        changes, nobody = (
-            _changes(none, none, np.zeros((2, 0)), np.zeros(0)),
-            {"variable": none, "log_pvalue": np.zeros(0)},
-        )
+        changes = _changes(none, none, np.zeros((2, 0)), np.zeros(0))
+        nobody = {"variable": none, "log_pvalue": np.zeros(0)}
         first, middle, last = np.searchsorted(self.rows, window)
         if not window.is_compared or min(middle - first, last - middle) < MIN_SAMPLES:
             return Verdict(np.nan, np.nan, changes, nobody)
-        groups, guarded = (
-            None if self.groups is None else self.groups[first:last],
-            self.settings.null == "auto",
-        )
-        test = ChangeTest.of(
-            self._among(slice(first, middle)), self._among(slice(middle, last)), groups, guarded
-        )
-        own = replace(
-            self.settings, alpha=sidak_level(level, TESTS), threshold="auto", max_edges=MOST_CHANGES
-        )
-        test, units = in_stretches(test) if groups is None else (test, groups)
-        comparison = Comparison.of(test, units, own, self.workers, rewiring=False)
+        groups = None if self.groups is None else self.groups[first:last]
+        before, after = self._among(slice(first, middle)), self._among(slice(middle, last))
+        test = ChangeTest.of(before, after, groups, guarded=self.settings.null == "auto")
+        alpha = sidak_level(level, TESTS)
+        own = replace(self.settings, alpha=alpha, threshold="auto", max_edges=MOST_CHANGES)
+        test, clusters = in_stretches(test) if groups is None else (test, groups)
+        comparison = Comparison.of(test, clusters, own, self.workers, rewiring=False)
         raw = np.r_[comparison.null.log_pvalues(np.array([test.largest, 1e4])), comparison.log_pvalue_network]
         of_pairs, least, of_network = sidak_adjusted(raw, TESTS)
         if (log_pvalue := min(of_pairs, of_network)) > np.log(level):
@@ -154,8 +141,6 @@ class Watch:
         moved = "stretches of rows" if self.groups is None else "whole groups"
         lines = [f"Each window was compared with the rows before it, on normal scores, by permuting {moved}."]
         if blind := sum(verdict.too_few_ways for verdict in verdicts):
-            lines.append(
-                f"Windows with too few {moved} to raise any alarm: {blind:,}. Use a longer "
-                "`window` or `baseline`."
-            )
+            remedy = "Use a longer `window` or `baseline`."
+            lines.append(f"Windows with too few {moved} to raise any alarm: {blind:,}. {remedy}")
         return lines

@@ -9,7 +9,7 @@ from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.groups import GroupMeans, Groups
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
-from corrgraph._change.pair_test import ChangeTest, in_stretches, without_memory
+from corrgraph._change.pair_test import ChangeTest, in_stretches, whitened_within_groups
 from corrgraph._change.scores import change_guards, change_scores, without_drift
 from corrgraph._change.thinning import THINNED, thinned
 from corrgraph._data.design import Design
@@ -64,8 +64,8 @@ def _tested(
         scores = change_scores(data, prepared, change_guards(prepared, whiten=series))
         sides.append(without_drift(scores) if series else scores)
     before, after = sides
-    if recordings and not series and groups is not None:  # for power: relabelling groups is valid without it
-        before, after = without_memory(before, after, groups)
+    if recordings and not series and groups is not None:  # for power: permuting groups is valid without it
+        before, after = whitened_within_groups(before, after, groups)
     return ChangeTest.of(before, after, groups)
 
 
@@ -92,13 +92,13 @@ def compare(
 
     groups, series = _groups(design, conditions), any(map(is_series, conditions))
     test = _tested(data, conditions, groups, settings)
-    units: Indices = np.arange(len(test.after))
+    clusters: Indices = np.arange(len(test.after))
     moved = "the samples"
     if groups is not None and not (series and design.groups is None):
-        units, moved = groups, "whole groups"
+        clusters, moved = groups, "whole groups"
     elif series or any("volatility" in prepared.findings for prepared in conditions):
-        (test, units), moved = in_stretches(test), "stretches of rows"
-    comparison = Comparison.of(test, units, settings, workers)
+        (test, clusters), moved = in_stretches(test), "stretches of rows"
+    comparison = Comparison.of(test, clusters, settings, workers)
     filtered = " with serial dependence removed" * any(map(_filter, conditions))
     against = "the largest change" if settings.control == "fwer" else "the changes"
     account = [

@@ -3,6 +3,8 @@
 For weights v, a variable's statistic is the change in the sum over j of v_j r_ij, and the whole's is the
 change in the sum over all pairs of v_i v_j r_ij. Both are linear in the correlations. Sums of squared
 correlations are not, and change with anything that makes one condition noisier.
+
+A *cluster* is a set of rows that are permuted together: one sample, a group, or a stretch of a series.
 """
 
 from dataclasses import dataclass
@@ -68,18 +70,18 @@ def _influences(
 
 @compiled_sums
 def _variances(
-    before: Floats, after: Floats, units_before: Indices, units_after: Indices, n_units: int
+    before: Floats, after: Floats, clusters_before: Indices, clusters_after: Indices, n_clusters: int
 ) -> Floats:
-    """The sandwich variance of each row's difference, from the influences of whole units."""
-    variances, by_unit = np.zeros(len(before)), np.zeros(n_units)
+    """The sandwich variance of each row's difference, from the influences of whole clusters."""
+    variances, by_cluster = np.zeros(len(before)), np.zeros(n_clusters)
     for i in range(len(before)):
-        by_unit[:] = 0
-        for t in range(len(units_before)):
-            by_unit[np.uint32(units_before[t])] -= before[i, t]
-        for t in range(len(units_after)):
-            by_unit[np.uint32(units_after[t])] += after[i, t]
-        for u in range(n_units):
-            variances[i] += by_unit[u] ** 2
+        by_cluster[:] = 0
+        for t in range(len(clusters_before)):
+            by_cluster[np.uint32(clusters_before[t])] -= before[i, t]
+        for t in range(len(clusters_after)):
+            by_cluster[np.uint32(clusters_after[t])] += after[i, t]
+        for u in range(n_clusters):
+            variances[i] += by_cluster[u] ** 2
     return variances
 
 
@@ -101,7 +103,7 @@ class Direction:
     members: Indices
     weights: Floats
     # Three figures for each row: the part of its sum that is there because the weights were fitted to its own
-    # unit, and a and b such that a value x with weight v adds x (a x + b v) to that part.
+    # cluster, and a and b such that a value x with weight v adds x (a x + b v) to that part.
     own: Floats
 
     @classmethod
@@ -109,39 +111,32 @@ class Direction:
         return cls(members, np.ones(len(members)) if signs is None else signs, np.zeros((3, n)))
 
     @classmethod
-    def along(cls, values: Floats, members: Indices, component: Floats, units: Indices) -> "Direction":
+    def along(cls, values: Floats, members: Indices, component: Floats, clusters: Indices) -> "Direction":
         """The loadings of the members' `values` on a component."""
-        by_unit = group_means(values * component, units) * np.bincount(units)
-        weights = by_unit.sum(1, keepdims=True)
-        # Leaving a unit out may turn the weights but not shorten them: that would damp the draws' changes.
-        others = weights - by_unit
-        stretch = np.linalg.norm(weights) / np.maximum(np.linalg.norm(others, axis=0), 1e-300)
-        own = np.einsum("ij,ij->j", values, (weights - stretch * others)[:, units])
-        return cls(members, weights[:, 0], np.array([own, stretch[units] * component, 1 - stretch[units]]))
+        by_cluster = group_means(values * component, clusters) * np.bincount(clusters)
+        weights = by_cluster.sum(1, keepdims=True)
+        # Leaving a cluster out may turn the weights but not shorten them, or the draws would be damped.
+        others = weights - by_cluster
+        factor = np.linalg.norm(weights) / np.maximum(np.linalg.norm(others, axis=0), 1e-300)
+        own = np.einsum("ij,ij->j", values, (weights - factor * others)[:, clusters])
+        factor = factor[clusters]
+        return cls(members, weights[:, 0], np.array([own, factor * component, 1 - factor]))
 
-    def shift(self, contrast: Contrast, after: Mask, units: Indices, each: bool = False) -> Shift:
+    def shift(self, contrast: Contrast, after: Mask, clusters: Indices, each: bool = False) -> Shift:
         """The members' statistics are found only for `each`."""
         sums, influences, totals = np.empty((2, len(self.members))), [], []
-        for side, rows, own_sums in zip(
-            (contrast.before, contrast.after), (~after, after), sums, strict=True
-        ):
-            influences.append(np.empty((len(self.members), side.units.shape[1])))
-            totals.append(np.zeros((1, side.units.shape[1])))
-            _influences(
-                side,
-                self.members,
-                self.weights,
-                self.own.compress(rows, 1),
-                own_sums,
-                influences[-1],
-                totals[-1][0],
-            )
-        labels, change = (units[~after], units[after], int(units.max()) + 1), sums[1] - sums[0]
+        for side, rows, own_sums in ((contrast.before, ~after, sums[0]), (contrast.after, after, sums[1])):
+            influence, total = np.empty((len(self.members), rows.sum())), np.zeros((1, rows.sum()))
+            own = self.own.compress(rows, 1)
+            _influences(side, self.members, self.weights, own, own_sums, influence, total[0])
+            influences.append(influence)
+            totals.append(total)
+        labels = clusters[~after], clusters[after], int(clusters.max()) + 1
+        change = sums[1] - sums[0]
         # Copies of a variable correlate at 1 throughout, with no error but that of rounding.
         rounding = 1e-5 * (size := np.abs(self.weights).sum()) + 1e-150
-        whole = (
-            self.weights @ change / np.sqrt(_variances(*totals, *labels)[0] + (rounding * (1 + size)) ** 2)
-        )
+        variance = _variances(*totals, *labels)[0] + (rounding * (1 + size)) ** 2
+        whole = self.weights @ change / np.sqrt(variance)
         members = change / np.sqrt(_variances(*influences, *labels) + rounding**2) if each else change[:0]
         return Shift(float(whole), members, sums)
 
@@ -156,9 +151,8 @@ def _varimax(loadings: Floats) -> Array:
     return rotation
 
 
-def network_directions(values: Floats, units: Indices) -> list[Direction]:
-    """Equal weights, for the mean correlation, and the principal components beyond noise of the pooled
-    scores."""
+def network_directions(values: Floats, clusters: Indices) -> list[Direction]:
+    """Equal weights, for the mean correlation, and the pooled scores' components beyond noise."""
     p, n = values.shape
     everyone, some = np.arange(p), values[:: p // DECOMPOSED + 1]
     if p < 3:
@@ -169,7 +163,5 @@ def network_directions(values: Floats, units: Indices) -> list[Direction]:
     eigenvalues, axes = np.linalg.eigh(loadings.T @ loadings)
     axes = axes[:, eigenvalues > 1.1 * (1 + np.sqrt(len(some) / n)) ** 2]
     components = components @ axes @ _varimax(loadings @ axes) if axes.shape[1] else components[:, :0]
-    return [
-        Direction.even(everyone, n),
-        *(Direction.along(values, everyone, own, units) for own in components.T),
-    ]
+    along = (Direction.along(values, everyone, component, clusters) for component in components.T)
+    return [Direction.even(everyone, n), *along]

@@ -9,15 +9,14 @@ from scipy import sparse
 
 from corrgraph._change.windows import Schedule, Window, ordered_dates
 from corrgraph._data.design import Design, aligned, read_design
-from corrgraph._data.table import Data
+from corrgraph._data.table import Data, stacked_values
 
 # With no horizon, the first so many new windows share half of alpha, and all later ones the other half.
 HALF_LIFE = 100
 
 
 def n_shares(horizon: int | None, earlier: int) -> float:
-    """Into how many shares alpha is cut for a new window, after so many. With no horizon, they add
-    up to 1."""
+    """Into how many shares alpha is cut for a new window, after so many. With no horizon, all sum to 1."""
     return horizon or (HALF_LIFE + earlier) * (HALF_LIFE + earlier + 1) / HALF_LIFE
 
 
@@ -30,9 +29,8 @@ def _stacked(old: pd.DataFrame | None, new: Any, data: Data, name: str) -> pd.Da
     if table.shape[1] != old.shape[1]:
         raise ValueError(f"{name} has {table.shape[1]} columns, but had {old.shape[1]} in fit.")
     by_name = old.columns.is_unique and old.columns.isin(table.columns).all()
-    return pd.concat(
-        [old, table[old.columns] if by_name else table.set_axis(old.columns, axis=1)], ignore_index=True
-    )
+    table = table[old.columns] if by_name else table.set_axis(old.columns, axis=1)
+    return pd.concat([old, table], ignore_index=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,31 +67,23 @@ class Feed:
             if later[0] < dates[-1] or (later[0] == dates[-1] and dates.is_unique):
                 raise ValueError(f"The new rows start at {later[0]}, but the series has reached {dates[-1]}.")
             dates = dates.append(later if dates.tz is None else later.tz_convert(dates.tz))
-        parts = [old.values, new]
-        values = (
-            sparse.csc_array(sparse.vstack([*map(sparse.csr_array, parts)]))
-            if any(map(sparse.issparse, parts))
-            else np.vstack(parts)
-        )
         return replace(
             self,
-            data=replace(old, values=values, index=dates),
+            data=replace(old, values=stacked_values([old.values, new]), index=dates),
             covariates=_stacked(self.covariates, covariates, rows, "covariates"),
             groups=_stacked(self.groups, groups, rows, "groups"),
         )
 
     def due(self) -> list[Window]:
         """The windows that these rows complete, by their rows in the whole series."""
-        return [
-            w.moved(self.dropped) for w in self.schedule.following(len(self), self.data.index, self.last_stop)
-        ]
+        windows = self.schedule.following(len(self), self.data.index, self.last_stop)
+        return [window.moved(self.dropped) for window in windows]
 
     def around(self, window: Window, stop: int | None = None) -> "Feed":
         """A copy of the rows from a window's length before its baseline, up to `stop` in the whole series."""
         window = window.moved(-self.dropped)
-        rows = slice(
-            first := max(window.first - window.size, 0), None if stop is None else stop - self.dropped
-        )
+        first = max(window.first - window.size, 0)
+        rows = slice(first, None if stop is None else stop - self.dropped)
         index = None if self.data.index is None else self.data.index[rows].copy(deep=True)
         tables = [
             None if t is None else t.iloc[rows].reset_index(drop=True).copy()

@@ -64,14 +64,15 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, test: ChangeTest, units: Indices, settings: Settings, workers: Workers, rewiring: bool = True
+        cls, test: ChangeTest, clusters: Indices, settings: Settings, workers: Workers, rewiring: bool = True
     ) -> "Comparison":
-        """Relabel, with the rows of each of `units` moving together, to settle p-values near alpha."""
-        permutation = Permutation(test.after, units := np.unique(units, return_inverse=True)[1])
+        """Permute, with the rows of each of `clusters` moving together, to settle p-values near alpha."""
+        clusters = np.unique(clusters, return_inverse=True)[1]
+        permutation = Permutation(test.after, clusters)
         floor = _fdr_floor(test, settings) if settings.control == "fdr" else None
 
         def shifts(contrast: Contrast, after: Mask) -> list[Shift]:
-            return [direction.shift(contrast, after, units, rewiring) for direction in directions]
+            return [direction.shift(contrast, after, clusters, rewiring) for direction in directions]
 
         def statistics(after: Mask, earlier: Array) -> Floats:
             contrast, largest = test.contrast(after), 0.0
@@ -85,7 +86,7 @@ class Comparison:
             return np.r_[largest, _largest_shifts(shifts(contrast, after)), counts]
 
         with one_blas_thread():
-            directions = network_directions(test.values, units)
+            directions = network_directions(test.values, clusters)
             found = [shift.deflated(test.inflation) for shift in shifts(test.observed, test.after)]
         observed = np.r_[test.largest if test.guarded else 0, _largest_shifts(found)]
         cost = (test.n_pairs * test.guarded + RANKING * max(len(test.nodes), 1)) * len(test.after)
@@ -97,9 +98,8 @@ class Comparison:
             counts = counts_above(changes.size for changes in test.changes(floor, workers))
             expected = 2 * test.n_pairs * special.ndtr(-SIZES)
             if test.guarded:  # a rare draw is the data itself, with all its changes
-                expected = (1 + drawn[:, 3:].sum(0)) / (1 + len(drawn)) + counts * (
-                    1 / min(permutation.count, 10**300)
-                )
+                chance = 1 / min(permutation.count, 10**300)
+                expected = (1 + drawn[:, 3:].sum(0)) / (1 + len(drawn)) + counts * chance
             discoveries = FalseDiscoveries.of(expected, counts, floor, null)
         return cls(
             test,
@@ -120,9 +120,8 @@ class Comparison:
 
     def involved(self) -> Indices:
         """The variables that add most to the largest shift of the network, the foremost first."""
-        direction, shift = max(
-            zip(self.directions, self.shifts, strict=True), key=lambda both: abs(both[1].whole)
-        )
+        largest = int(np.argmax([abs(shift.whole) for shift in self.shifts]))
+        direction, shift = self.directions[largest], self.shifts[largest]
         parts = direction.weights * (shift.sums[1] - shift.sums[0]) * np.sign(shift.whole)
         own = direction.shift(self.test.observed, self.test.after, self.permutation.units, each=True).members
         foremost = np.argsort(-parts, kind="stable")
@@ -139,18 +138,18 @@ class Comparison:
 
     def of_modules(self, codes: Indices, count: int) -> pd.DataFrame:
         """The test of each module along its leading component. `codes` are the variables' modules, or -1."""
-        test, units, rows, directions = self.test, self.permutation.units, {}, []
+        test, clusters, rows, directions = self.test, self.permutation.units, {}, []
         sizes = np.bincount((own := codes[test.nodes])[own >= 0], minlength=count)
         for code in np.flatnonzero(sizes > 1):
             values = test.values[members := np.flatnonzero(own == code)]
             component = leading_factors(values[:: len(values) // DECOMPOSED + 1], 1)[:, 0]
-            directions.append(direction := Direction.along(values, members, component, units))
-            signed = Direction.even(members, len(units), np.sign(direction.weights))
-            sums = signed.shift(test.observed, test.after, units).sums
+            directions.append(direction := Direction.along(values, members, component, clusters))
+            signed = Direction.even(members, len(clusters), np.sign(direction.weights))
+            sums = signed.shift(test.observed, test.after, clusters).sums
             rows[code] = sums @ signed.weights / (len(members) * (len(members) - 1))
 
         def shifts(contrast: Contrast, after: Mask) -> Floats:
-            return np.array([direction.shift(contrast, after, units).whole for direction in directions])
+            return np.array([direction.shift(contrast, after, clusters).whole for direction in directions])
 
         def statistics(after: Mask, _: Array) -> Floats:
             return np.abs(shifts(test.contrast(after), after)).max(initial=0, keepdims=True)
@@ -160,9 +159,8 @@ class Comparison:
         largest = np.abs(observed).max(initial=0, keepdims=True)
         drawn = self.permutation.sample(statistics, largest, MODULE_LEVEL, cost, self.seed, self.workers)
         pvalues = np.exp(MaxTNull(drawn[:, 0], self.permutation.count).log_pvalues(np.abs(observed)))
-        table = pd.DataFrame(
-            list(rows.values()), list(rows), ["correlation_before", "correlation_after"], float
-        )
+        columns = ["correlation_before", "correlation_after"]
+        table = pd.DataFrame(list(rows.values()), list(rows), columns, float)
         return pd.DataFrame({"size": sizes}).join(table.assign(z=observed, pvalue_adjusted=pvalues))
 
     def of_pairs(self, keys: Indices, n_nodes: int, settings: Settings) -> tuple[Array, Array, bool]:
@@ -173,9 +171,8 @@ class Comparison:
         """
         sizes, further, their_sizes = np.zeros(len(keys)), [keys[:0]], [np.zeros(0)]
         level, count, capped = np.log(settings.alpha) if settings.automatic else -np.inf, 0, False
-        for first, second, size in self.test.changes(
-            least_size(self.discoveries, ALMOST_CERTAIN), self.workers
-        ):
+        least = least_size(self.discoveries, ALMOST_CERTAIN)
+        for first, second, size in self.test.changes(least, self.workers):
             found = pair_keys(first, second, n_nodes)
             places = np.searchsorted(keys, found)
             known = places < len(keys)
@@ -188,11 +185,8 @@ class Comparison:
                 further, their_sizes = _largest(further, their_sizes, settings.max_edges)
                 count, capped = settings.max_edges, True
         further, their_sizes = _largest(further, their_sizes, settings.max_edges)
-        return (
-            np.concatenate([keys, *further]),
-            np.concatenate([sizes, *their_sizes]),
-            bool(capped or count > settings.max_edges),
-        )
+        capped = bool(capped or count > settings.max_edges)
+        return np.concatenate([keys, *further]), np.concatenate([sizes, *their_sizes]), capped
 
 
 def _largest(keys: list[Array], sizes: list[Array], most: int) -> tuple[list[Array], list[Array]]:

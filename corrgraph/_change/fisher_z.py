@@ -83,9 +83,8 @@ def _measure(side: Condition, rows: Indices, columns: Indices) -> tuple[Floats, 
 
 @compiled_sums
 def _own_concentration(side: Condition, i: int, j: int) -> float:
-    return max(
-        _concentration(side.units[i], side.units[j], side.present[i], side.present[j]), side.concentration
-    )
+    own = _concentration(side.units[i], side.units[j], side.present[i], side.present[j])
+    return max(own, side.concentration)
 
 
 @compiled_sums

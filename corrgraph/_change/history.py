@@ -40,10 +40,9 @@ def see(
 
     The rows of `data` follow the `dropped` ones, and its index holds their dates or is None.
     """
-    rows, (_, start, stop) = np.arange(data.values.shape[0]), window
-    inside = design.among(
-        (rows >= start) & (rows < stop), f"in rows {dropped + start} to {dropped + stop - 1}"
-    )
+    rows, start, stop = np.arange(data.values.shape[0]), window.start, window.stop
+    which = f"in rows {dropped + start} to {dropped + stop - 1}"
+    inside = design.among((rows >= start) & (rows < stop), which)
     part, scores = screen_all_pairs(data, inside, own, len(inside.covariates))
     verdict = watch.at(window, sidak_level(watch.settings.alpha, n_shares))
     added = max(last_stop, start)  # windows overlap, so on a timeline each stands for the rows that it adds

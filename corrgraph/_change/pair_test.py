@@ -27,7 +27,7 @@ SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of t
 
 
 class Samples(NamedTuple):
-    """The variables on one condition's samples, with covariates and memory removed."""
+    """The variables on one condition's samples, with covariates and autocorrelation removed."""
 
     values: Array  # zero in the gaps
     present: Mask
@@ -35,7 +35,7 @@ class Samples(NamedTuple):
     dof_used: float = 0
 
 
-def without_memory(before: Samples, after: Samples, groups: Indices) -> tuple[Samples, Samples]:
+def whitened_within_groups(before: Samples, after: Samples, groups: Indices) -> tuple[Samples, Samples]:
     """Centre and whiten each group's recording, by one filter that knows nothing of the conditions."""
     sizes = [side.values.shape[1] for side in (before, after)]
     runs = Runs(np.unique(2 * groups + np.repeat([0, 1], sizes), return_inverse=True)[1])
@@ -134,11 +134,8 @@ class ChangeTest:
     ) -> "ChangeTest":
         """`groups` labels the rows of `before` and then those of `after`."""
         before, after = _with_like_gaps(before, after) if guarded else (before, after)
-        tie_loss, parts, usable = (
-            np.maximum(before.tie_loss, after.tie_loss),
-            [],
-            np.ones(len(before.values), bool),
-        )
+        tie_loss = np.maximum(before.tie_loss, after.tie_loss)
+        parts, usable = [], np.ones(len(before.values), bool)
         for side in (before, after):
             units, own = _scores(side.values, side.present, (tie_loss < TIED) & guarded)
             parts.append((units * np.sqrt(side.present.sum(1, keepdims=True))).astype(np.float32))
@@ -157,32 +154,30 @@ class ChangeTest:
 
     @cached_property
     def _order(self) -> Indices:
-        """Each variable's samples by value, which no relabelling changes."""
+        """Each variable's samples by value, which no permutation changes."""
         return np.argsort(self.values, axis=1).astype(np.int32)
 
     @cached_property
     def _is_complete(self) -> bool:
         return bool(self.present.all())
 
-    def _side(self, rows: Mask, dof_used: float) -> Condition:
+    def _condition(self, rows: Mask, dof_used: float) -> Condition:
         """The scores of these rows alone, damped only for what is particular to them."""
         p, n, smooth = len(self.nodes), int(rows.sum()), (self.tie_loss < TIED) & self.guarded
         present = np.ones((p, n), bool) if self._is_complete else self.present.compress(rows, 1)
         counts, damping = np.full(p, n) if self._is_complete else present.sum(1), np.ones(p)
         units, ranked = np.zeros((p, n)), smooth & (n < RANKED_AGAIN)
         if ranked.any():
-            _rank_again(
-                self.values, self.present, self._order, np.flatnonzero(ranked), rows, _quantile_table(), units
-            )
+            variables = np.flatnonzero(ranked)
+            _rank_again(self.values, self.present, self._order, variables, rows, _quantile_table(), units)
         if not ranked.all():
             plain = np.flatnonzero(~ranked)
             values = self.values[plain].compress(rows, 1)
             units[plain] = own = _scores(values, present[plain], ranked[plain])[0]
             if self.guarded:
-                # Where a draw leaves nothing but ties, what varies is only the two conditions' scores for
-                # them.
-                spread = np.einsum("ij,ij->i", own, values) / np.sqrt(np.maximum(counts[plain], 1))
-                damping[plain] = np.where(smooth[plain], 1, np.minimum(spread / SHORTEST, 1))
+                # Where a draw leaves only ties, all that varies is the two conditions' scores for them.
+                deviation = np.einsum("ij,ij->i", own, values) / np.sqrt(np.maximum(counts[plain], 1))
+                damping[plain] = np.where(smooth[plain], 1, np.minimum(deviation / SHORTEST, 1))
         bands = np.zeros((p, 0))
         if self.cells is not None:
             cells = np.unique(self.cells[rows], return_inverse=True)[1]
@@ -195,7 +190,7 @@ class ChangeTest:
 
     def contrast(self, after: Mask, dof_used: tuple[float, float] = (0, 0)) -> Contrast:
         """The two conditions, with the rows labelled in this way."""
-        sides = self._side(~after, dof_used[0]), self._side(after, dof_used[1])
+        sides = self._condition(~after, dof_used[0]), self._condition(after, dof_used[1])
         if self.guarded:
             # Few samples or many ties line up perfectly by chance, which z would count as certain.
             fewest = np.maximum(np.minimum(sides[0].counts, sides[1].counts), 1)
@@ -206,8 +201,8 @@ class ChangeTest:
     @cached_property
     def observed(self) -> Contrast:
         # A draw mixes rows from which different things were removed, and so loses next to nothing by them.
-        lost = np.bincount(self.after) * (1 - 1 / self.inflation)
-        return self.contrast(self.after, tuple(self.dof_used + lost))
+        dof_inflated = np.bincount(self.after) * (1 - 1 / self.inflation)
+        return self.contrast(self.after, tuple(self.dof_used + dof_inflated))
 
     def changes(self, bar: float, workers: Workers) -> Iterator[Changes]:
         """The observed changes of at least this size, in pieces, between the variables' own numbers."""
@@ -239,10 +234,11 @@ def in_stretches(test: ChangeTest) -> tuple[ChangeTest, Indices]:
 
     By Bartlett's formula, each lag adds twice its squared autocorrelation to the variance of a correlation.
     """
-    units, some = stretches(test.after), test.values[:: len(test.values) // FITTED + 1].astype(float)
+    clusters = stretches(test.after)
+    some = test.values[:: len(test.values) // FITTED + 1].astype(float)
     squares, whole, kept = max((some**2).sum(), 1e-300), 1.0, 1.0
-    for lag in range(1, min(LAGS, len(units) // 8) + 1):
+    for lag in range(1, min(LAGS, len(clusters) // 8) + 1):
         products = np.einsum("ij,ij->j", some[:, lag:], some[:, :-lag])
         excess = 2 * (products[test.after[lag:] == test.after[:-lag]].sum() / squares) ** 2
-        whole, kept = whole + excess, kept + excess * np.mean(units[lag:] == units[:-lag])
-    return replace(test, inflation=whole / kept if test.guarded else 1.0), units
+        whole, kept = whole + excess, kept + excess * np.mean(clusters[lag:] == clusters[:-lag])
+    return replace(test, inflation=whole / kept if test.guarded else 1.0), clusters

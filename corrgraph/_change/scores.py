@@ -44,7 +44,7 @@ def mean_correlation(prepared: Prepared) -> float:
 
 
 def change_guards(prepared: Prepared, whiten: bool) -> Adjustment:
-    """The steps that remove the covariates and, with `whiten`, any memory that was found."""
+    """The steps that remove the covariates and, with `whiten`, any autocorrelation that was found."""
     covariates, found = prepared.design.covariates, prepared.acting
     if found is None or not (whiten or found.find(Factors)):
         return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)

@@ -36,11 +36,8 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> "Span":
-        return (
-            cls(int(value), False)
-            if (time := duration(value)) is None
-            else cls(time.as_unit("ns").value, True)
-        )
+        time = duration(value)
+        return cls(int(value), False) if time is None else cls(time.as_unit("ns").value, True)
 
     def clock(self, n: int, dates: pd.DatetimeIndex | None) -> Indices:
         """Each row's time, in this span's unit."""
@@ -51,7 +48,7 @@ class Span(NamedTuple):
                 "A duration for `window`, `step` or `baseline` needs rows that are labelled with "
                 "dates. Give a number of rows."
             )
-        return dates.as_unit("ns").asi8
+        return dates.as_unit("ns").astype("int64").to_numpy()
 
 
 class Window(NamedTuple):
@@ -88,17 +85,15 @@ class Schedule:
         return cls(own, step, None if baseline is None else Span.of(baseline))
 
     def following(self, n: int, dates: pd.DatetimeIndex | None, last_stop: int | None) -> list[Window]:
-        """The windows after the one that stopped there. With none, those of a whole series, to its
-        last row."""
+        """The windows after the one that stopped there, or else those of a whole series to its last row."""
         clock, pace = self.window.clock(n, dates), self.step.clock(n, dates)
         starts = np.searchsorted(clock, clock - self.window.length, "right")  # by last row
         ends = np.flatnonzero(np.arange(1, n + 1) - starts >= SHORTEST_WINDOW)
         chosen, times = [], pace[ends]
         if last_stop is None:
             # The first row stands for as much time as a typical one.
-            place = np.searchsorted(
-                clock[ends], clock[0] + self.window.length - int(np.median(np.diff(clock)))
-            )
+            first_end = clock[0] + self.window.length - int(np.median(np.diff(clock)))
+            place = np.searchsorted(clock[ends], first_end)
         else:
             place = np.searchsorted(times, pace[last_stop - 1] + self.step.length)
         while place < len(ends):
@@ -124,9 +119,8 @@ class Schedule:
                 f"That would be {len(windows):,} windows, and {MOST_WINDOWS:,} is the most. "
                 f"Use `step={-(-(n - windows[0].size) // (MOST_WINDOWS - 1))}` or more."
             )
-        require_memory(
-            sum(w.size for w in windows) * p * BYTES_PER_VALUE, f"Screening {len(windows):,} windows"
-        )
+        n_rows = sum(window.size for window in windows)
+        require_memory(n_rows * p * BYTES_PER_VALUE, f"Screening {len(windows):,} windows")
         return windows
 
     def _too_few(self, n: int, dates: pd.DatetimeIndex | None) -> ValueError:
@@ -163,8 +157,6 @@ def joined_graph(parts: Sequence[Result], n_rows: int, earlier: int) -> Graph:
     best = np.lexsort((np.asarray(pairs.log_pvalue), keys))[first]
     columns = {"n_windows": count, "first_window": windows[first], "last_window": windows[first + count - 1]}
     dof_used, least = max(part.graph.test.dof_used for part in parts), parts[0].settings.min_correlation
-    test, n_tests = (
-        GaussianTest(n_rows, dof_used, min_correlation=least),
-        sum(part.graph.n_tests for part in parts),
-    )
+    test = GaussianTest(n_rows, dof_used, min_correlation=least)
+    n_tests = sum(part.graph.n_tests for part in parts)
     return Graph(parts[0].graph.names, pairs.take(best), test, n_tests, judged=True, columns=columns)

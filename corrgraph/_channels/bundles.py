@@ -41,9 +41,11 @@ class Bundled(NamedTuple):
 
 
 def _principal(units: Floats, widest: int) -> tuple[Floats, Floats]:
-    """For each node: the variances of its channels' principal components, falling, and those as
-    unit vectors. Where all are kept, the unit vectors are turned to lie closest to the channels, since
-    the guards know the null of a sparse channel and not that of a mixture."""
+    """For each node, the variances of its channels' principal components, falling, and their unit vectors.
+
+    Where all are kept, the vectors are turned to lie closest to the channels, since the guards know the null
+    of a sparse channel and not that of a mixture.
+    """
     if units.shape[1] > units.shape[2]:
         _, sizes, vectors = np.linalg.svd(units, full_matrices=False)
         return sizes**2, vectors
@@ -71,6 +73,13 @@ def _tested(prepared: Prepared, traits: Traits, members: Indices, bases: Floats)
     return Block.of(np.arange(len(units)), units, BlasEngine(), None, own)
 
 
+def _bundle(prepared: Prepared, scores: Gathered, nodes: Indices, members: Indices, bases: Floats) -> Bundle:
+    """`members` has each node's rows of `scores`."""
+    tested = None if scores.traits is None else _tested(prepared, scores.traits, members, bases)
+    presence = None if scores.present is None else scores.present[members].mean(1, dtype=np.float32)
+    return Bundle(nodes.astype(np.int32), bases, tested, presence)
+
+
 def bundle(prepared: Prepared, nodes: Indices, n_nodes: int) -> Bundled:
     """`nodes` has each column's node, or -1.
 
@@ -91,25 +100,14 @@ def bundle(prepared: Prepared, nodes: Indices, n_nodes: int) -> Bundled:
         for piece in np.array_split(alike, -(-len(alike) // max(block_size(n) // size, 1))):
             members = order[starts[piece, None] + np.arange(size)]
             variances, vectors = _principal(scores.units[members], widest)
-            ranked = (
-                np.zeros(1)
-                if scores.traits is None or prepared.test.separate
-                else scores.traits.ranked[members].max(1)
-            )
+            ranked = np.zeros(1)
+            if scores.traits is not None and not prepared.test.separate:
+                ranked = scores.traits.ranked[members].max(1)
             own = (variances > np.where(ranked, COLLINEAR_RANKS, COLLINEAR)[:, None]).sum(1)
-            ranks[piece], n_reduced = np.where(own > widest, kept, own), n_reduced + int((own > widest).sum())
+            ranks[piece] = np.where(own > widest, kept, own)
+            n_reduced += int((own > widest).sum())
             for rank in np.unique(ranks[piece][ranks[piece] > 0]):
                 chosen = ranks[piece] == rank
                 bases = np.ascontiguousarray(vectors[chosen, :rank])
-                tested = (
-                    None
-                    if scores.traits is None
-                    else _tested(prepared, scores.traits, members[chosen], bases)
-                )
-                presence = (
-                    None
-                    if scores.present is None
-                    else scores.present[members[chosen]].mean(1, dtype=np.float32)
-                )
-                bundles.append(Bundle(piece[chosen].astype(np.int32), bases, tested, presence))
+                bundles.append(_bundle(prepared, scores, piece[chosen], members[chosen], bases))
     return Bundled(bundles, ranks, n_reduced, widest, kept)

@@ -67,21 +67,13 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
         for order, cosines in zip(orders, by_order(ranked, block.present, *map(cosine, orders)), strict=True):
             channels.append(np.where(block.mask, cosines, np.nan)[counts >= order].astype(np.float32))
             nodes.append(block.nodes[counts >= order])
-    owners, rows = (
-        np.concatenate(nodes),
-        slice(None) if prepared.design.rows is None else prepared.design.rows,
-    )
+    owners = np.concatenate(nodes)
+    rows = slice(None) if prepared.design.rows is None else prepared.design.rows
     induced = (data.normalisation or Normalisation()).induced
     record = None if induced is None else Normalisation(induced=induced[owners])
     index = None if data.index is None else data.index[rows]
-    expanded = replace(
-        data,
-        values=np.vstack(channels).T,
-        names=pd.RangeIndex(len(owners)),
-        index=index,
-        normalisation=record,
-    )
-    return expanded, owners
+    values, names = np.vstack(channels).T, pd.RangeIndex(len(owners))
+    return replace(data, values=values, names=names, index=index, normalisation=record), owners
 
 
 def _shared_patterns(variables: Prepared) -> list[Array]:
@@ -102,24 +94,22 @@ def _shared_patterns(variables: Prepared) -> list[Array]:
 def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tuple[Prepared, Indices]:
     """The channels' scores, and each one's variable.
 
-    They go through the guards again: an even cosine measures spread, which has a memory, a trend and batch
-    effects of its own. What the first guards fitted to the variables stays spent.
+    They go through the guards again: an even cosine measures variance, which has autocorrelation, a trend and
+    batch effects of its own. What the first guards fitted to the variables stays spent.
     """
     expanded, owners = _as_cosines(data, variables)
     design = replace(variables.design, rows=None)
     if patterns := _shared_patterns(variables):
-        design = replace(
-            design, covariates=orthonormal_basis(np.column_stack([design.covariates, *patterns]))
-        )
+        basis = orthonormal_basis(np.column_stack([design.covariates, *patterns]))
+        design = replace(design, covariates=basis)
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)
     if variables.acting is not None:
         spent += float(variables.largest_block.traits.own_dof.mean())
     null = channels.test.guarded
     null = None if null is None else replace(null, dof_used=null.dof_used + spent)
-    return replace(
-        channels, test=replace(channels.test, dof_used=channels.test.dof_used + spent, guarded=null)
-    ), owners
+    test = replace(channels.test, dof_used=channels.test.dof_used + spent, guarded=null)
+    return replace(channels, test=test), owners
 
 
 def rank_correlations(variables: Prepared, pairs: Pairs) -> Floats:

@@ -43,9 +43,8 @@ def _discounted(
     assert test.guarded is not None and left.tested is not None and right.tested is not None
     (_, k, n), m = left.bases.shape, right.bases.shape[1]
     if test.separate:
-        crosses = cross_products(
-            left.tested.units.reshape(-1, k, n), right.tested.units.reshape(-1, m, n), rows, columns
-        )
+        bases = left.tested.units.reshape(-1, k, n), right.tested.units.reshape(-1, m, n)
+        crosses = cross_products(*bases, rows, columns)
     first, second = np.divmod(np.arange(k * m, dtype=np.int32), m)
     values = crosses.ravel().astype(np.float32)
     pairs = Pairs((k * rows[:, None] + first).ravel(), (m * columns[:, None] + second).ravel(), values)
@@ -91,13 +90,12 @@ def _bundle_pairs(left: Any, right: Any, statistic: Statistic, test: PairTest, f
     ranks, least = (left.bases.shape[1], right.bases.shape[1]), -1.0
     if test.log_level is not None:
         least = statistic.least_size(test.log_level, test.n_samples - 1 - test.dof_used, ranks)
-    for rows, columns in traces_above(
-        left.bases, right.bases, max(statistic.least_trace(least), found.threshold**2)
-    ):
-        for start in range(0, len(rows), step := max(PRODUCTS // (ranks[0] * ranks[1]), 1)):
-            pairs = judged(
-                statistic, test, left, right, rows[start : start + step], columns[start : start + step], least
-            )
+    least_trace = max(statistic.least_trace(least), found.threshold**2)
+    step = max(PRODUCTS // (ranks[0] * ranks[1]), 1)
+    for rows, columns in traces_above(left.bases, right.bases, least_trace):
+        for start in range(0, len(rows), step):
+            piece = slice(start, start + step)
+            pairs = judged(statistic, test, left, right, rows[piece], columns[piece], least)
             pairs = pairs.take(pairs.correlation >= found.threshold)
             ends = left.nodes[pairs.source], right.nodes[pairs.target]
             found.add(replace(pairs, source=np.minimum(*ends), target=np.maximum(*ends)))
@@ -106,8 +104,7 @@ def _bundle_pairs(left: Any, right: Any, statistic: Statistic, test: PairTest, f
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChannelSearch(RetestingSearch):
-    """Tests all canonical correlations of each pair of nodes. `blocks` are bundles, and `test` is of
-    channels."""
+    """Tests all canonical correlations of two nodes. `blocks` are bundles, and `test` is of channels."""
 
     statistic: Statistic
 
@@ -115,11 +112,8 @@ class ChannelSearch(RetestingSearch):
         found = Strongest(threshold, self.most_pairs, refuse=False)
 
         def arguments(*_: Any) -> tuple[Statistic, PairTest, Strongest]:
-            return (
-                self.statistic,
-                self.test.at(log_level),
-                Strongest(found.threshold, found.most, refuse=False),
-            )
+            empty = Strongest(found.threshold, found.most, refuse=False)
+            return self.statistic, self.test.at(log_level), empty
 
         for *_, part in self.workers.map_couples(_bundle_pairs, self.blocks, None, arguments, "Scanning"):
             found.merge(part)
@@ -129,10 +123,10 @@ class ChannelSearch(RetestingSearch):
 
     def locate(self, node: int) -> tuple[Any, Indices] | None:
         """The node's bundle, and its position there."""
-        return next(
-            ((b, np.flatnonzero(b.nodes == node).astype(np.int32)) for b in self.blocks if node in b.nodes),
-            None,
-        )
+        for bundle in self.blocks:
+            if node in bundle.nodes:
+                return bundle, np.flatnonzero(bundle.nodes == node).astype(np.int32)
+        return None
 
     def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
         if (left := self.locate(first)) is None or (right := self.locate(second)) is None:

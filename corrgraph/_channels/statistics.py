@@ -43,12 +43,8 @@ def wilks_lambda(crosses: Floats) -> Floats:
 def first_correlations(crosses: Floats) -> Floats:
     """Each matrix's largest singular value. Squaring MM' until it has rank one is far quicker than LAPACK."""
     size = crosses.shape[1]
-    out, gram, power, square = (
-        np.empty(len(crosses)),
-        np.empty((size, size)),
-        np.empty((size, size)),
-        np.empty((size, size)),
-    )
+    out, gram = np.empty(len(crosses)), np.empty((size, size))
+    power, square = np.empty((size, size)), np.empty((size, size))
     for c in range(len(crosses)):
         _gram(crosses[c], gram)
         _gram(gram, square)
@@ -107,8 +103,7 @@ class Wilks(Statistic):
 
 
 class Pillai(Statistic):
-    """The sum of the squares. Functions of one variable go together, and Wilks' lambda would count that as
-    luck."""
+    """The sum of the squares. Functions of one variable go together, which would mislead Wilks' lambda."""
 
     name = "Pillai's trace, with a beta approximation to its permutation distribution"
 
@@ -117,9 +112,8 @@ class Pillai(Statistic):
 
     def log_pvalues(self, sizes: Floats, dof: float, ranks: tuple[int, int]) -> Floats:
         span, product = 1 if min(ranks) == 1 else STRETCH * min(ranks), ranks[0] * ranks[1]
-        return log_beta_tail(
-            np.maximum(1 - sizes / span, 1e-16), max(span * dof - product, 1e-3) / 2, product / 2
-        )
+        error_dof = max(span * dof - product, 1e-3)
+        return log_beta_tail(np.maximum(1 - sizes / span, 1e-16), error_dof / 2, product / 2)
 
     def least_trace(self, size: float) -> float:
         return size

@@ -73,7 +73,7 @@ def _in_order(dates: pd.DatetimeIndex) -> bool:
 
 def _regularity(dates: pd.DatetimeIndex) -> float:
     """The usual step from date to date, as a share of the mean step."""
-    steps = np.diff(np.unique(dates.normalize().asi8))
+    steps = np.diff(np.unique(dates.normalize().astype("int64")))
     return float(np.median(steps) / steps.mean()) if len(steps) else 1.0
 
 
@@ -99,9 +99,8 @@ def _by_format(texts: pd.Index) -> dict[str, pd.DatetimeIndex]:
     for form in _formats(texts[0]):
         dates = _parsed(fields, form) + clock
         dates = _in_their_century(dates) if "%y" in form else dates
-        is_series = (
-            _in_order(dates) and dates.month.nunique() > 1 and len(dates) >= _ONLY_AS_SERIES.get(form, 0)
-        )
+        enough = len(dates) >= _ONLY_AS_SERIES.get(form, 0)
+        is_series = enough and _in_order(dates) and dates.month.nunique() > 1
         if not dates.hasnans and (is_series or form not in _ONLY_AS_SERIES):
             found[form] = dates
     return found

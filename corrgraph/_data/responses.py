@@ -40,12 +40,8 @@ def _table(Y: Any, data: Data) -> pd.DataFrame:
 def read_responses(Y: Any, data: Data) -> Data:
     """Check Y, and put its rows in the order of X's: by label where both have labels."""
     Y = from_annotations(Y, data, "Y")
-    if (
-        data.lengths is not None
-        and isinstance(Y, list | tuple)
-        and np.ndim(Y[0])
-        and len(Y) == len(data.lengths)
-    ):
+    one_each = data.lengths is not None and isinstance(Y, list | tuple) and len(Y) == len(data.lengths)
+    if one_each and np.ndim(Y[0]):
         Y = pd.concat([pd.DataFrame(as_frame(part)) for part in Y], ignore_index=True)
     if not (sparse.issparse(Y) or is_anndata(Y)):
         if not (table := _table(Y, data)).shape[1]:
@@ -63,18 +59,15 @@ def read_responses(Y: Any, data: Data) -> Data:
 def _both_normalisations(data: Data, responses: Data) -> Normalisation:
     """Each set was scaled by itself. The size factors of either are removed from both."""
     first, second = (part.normalisation or Normalisation() for part in (data, responses))
-    theirs = (
-        replace(finding, sentence=f"In the responses: {finding.sentence}") for finding in second.findings
-    )
+    theirs = [replace(found, sentence=f"In the responses: {found.sentence}") for found in second.findings]
     induced = [
         np.zeros(len(part.names)) if record.induced is None else record.induced
         for part, record in ((data, first), (responses, second))
     ]
     sizes = [record.log_sizes for record in (first, second) if record.log_sizes is not None]
     checks, findings = first.checks + second.checks, (*first.findings, *theirs)
-    return Normalisation(
-        checks, findings, np.concatenate(induced), first.depth, np.hstack(sizes) if sizes else None
-    )
+    log_sizes = np.hstack(sizes) if sizes else None
+    return Normalisation(checks, findings, np.concatenate(induced), first.depth, log_sizes)
 
 
 def joined(data: Data, responses: Data) -> Data:

@@ -28,10 +28,9 @@ def _counts_time(index: pd.Index) -> bool:
     if index.str.fullmatch(CLOCK).all() or date_readings(index):
         return True
     # "T1, T2, T3" may be tumours, but then they would not be the whole table in rising order for long.
-    counted = index.str.fullmatch(_COUNTS_TIME).all()
-    return (
-        bool(counted) and index.str.extract(r"(-?\d+\.?\d*)")[0].astype(float).abs().is_monotonic_increasing
-    )
+    if not index.str.fullmatch(_COUNTS_TIME).all():
+        return False
+    return index.str.extract(r"(-?\d+\.?\d*)")[0].astype(float).abs().is_monotonic_increasing
 
 
 def row_order(data: Data, settings: Settings) -> Rows:
@@ -60,7 +59,7 @@ def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:
     readings = date_readings(index) if index.inferred_type == "string" else []
     if len(readings) > 1:
         raise ValueError(
-            f"In dates such as {index[0]!r}, the day or the month may come first. Convert them "
-            "with pd.to_datetime."
+            f"In dates such as {index[0]!r}, the day or the month may come first. "
+            "Convert them with pd.to_datetime."
         )
     return readings[0] if readings else None

@@ -25,9 +25,8 @@ def fit_offsets(graph: Graph) -> Floats:
     offsets, misfits = np.zeros(n), np.ones(len(graph))
     for _ in range(ROUNDS if len(graph) else 0):
         roots = np.sqrt(graph.columns["information"] / misfits)
-        offsets = lsqr(
-            sparse.diags_array(roots) @ differences, roots * lags, atol=1e-10, btol=1e-10, x0=offsets
-        )[0]
+        weighted = sparse.diags_array(roots) @ differences
+        offsets = lsqr(weighted, roots * lags, atol=1e-10, btol=1e-10, x0=offsets)[0]
         misfits = np.maximum(np.abs(differences @ offsets - lags), TOLERATED)
     components = connected_components(differences.T @ differences, directed=False)[1]
     earliest = np.full(n, np.inf)

@@ -8,7 +8,7 @@ from corrgraph._base import Floats, Indices, Mask
 from corrgraph._inference.pairs import GaussianTest
 
 OWN_LAGS = 5  # that are always given, beside those of the links themselves
-# A driver is given from a little before its strongest lag until its memory has passed through the target.
+# A driver is given from a little before its strongest lag until its effect has passed through the target.
 DRIVER_LAGS = np.arange(-2, 8)
 GIVEN_SHARE = 0.25  # of the rows, that conditioning may use up
 
@@ -49,13 +49,8 @@ class Retest:
         efficiency: Floats,
     ) -> None:
         """`efficiency` is the share of its rows that each link's first test counted."""
-        self.series, self.test, self.sources, self.lags, self.efficiency = (
-            series,
-            test,
-            sources,
-            lags,
-            efficiency,
-        )
+        self.series, self.test = series, test
+        self.sources, self.lags, self.efficiency = sources, lags, efficiency
         self.shared = series.present[sources[:, None], series.earlier[lags]] & series.present[target, :-1]
         self.counts = self.shared.sum(1)
         self.budget = int(GIVEN_SHARE * (self.counts.max() - test.dof_used))
@@ -73,10 +68,9 @@ class Retest:
         lengths = np.sqrt(np.einsum("ij,ij->i", x, x) * (shared @ y**2))
         self.correlations[links] = np.clip(x @ y / np.maximum(lengths, 1e-9), -1, 1)
         used = self.test.dof_used + 2
-        worth = used + (self.counts[links] - used - len(self.own) - len(axes)) * self.efficiency[links]
-        self.log_pvalues[links] = np.maximum(
-            self.log_pvalues[links], self.test.log_tails(self.correlations[links], worth)
-        )
+        left = self.counts[links] - used - len(self.own) - len(axes)
+        logs = self.test.log_tails(self.correlations[links], used + left * self.efficiency[links])
+        self.log_pvalues[links] = np.maximum(self.log_pvalues[links], logs)
 
     def given_drivers(self, log_level: float) -> None:
         """Take drivers strongest first, test the rest given those, and then each given the others."""

@@ -22,14 +22,13 @@ from corrgraph._stages.hubs import n_nodes_in
 from corrgraph._stages.search import Figures, Links, RetestingSearch, figures_of
 
 TARGETS = 50  # to a task
+SIGNIFICANT = 0.05  # the family-wise rate that picks drivers where no level is asked for
 
 
 def _on_rows(block: Block, rows: Indices, first_node: int) -> Block:
     """The block on some of its rows, with its nodes numbered from `first_node`."""
-    units, present = (
-        block.units.take(rows, axis=1),
-        None if block.present is None else block.present.take(rows, axis=1),
-    )
+    units = block.units.take(rows, axis=1)
+    present = None if block.present is None else block.present.take(rows, axis=1)
     standardise(units, present)
     stretch = np.float32(np.sqrt(block.units.shape[1] / len(rows)))
     if traits := block.traits:
@@ -42,13 +41,11 @@ def _strongest_of_each(pairs: Pairs, lags: Indices, n_nodes: int) -> Indices:
     """One link for each ordered pair. One at lag 0 stands for both orders, so it must beat both."""
     order = np.lexsort((lags, -np.abs(pairs.correlation)))
     source, target, lags = pairs.source[order], pairs.target[order], lags[order]
-    _, first, pair = np.unique(
-        pair_keys(np.minimum(source, target), np.maximum(source, target), n_nodes), True, True
-    )
+    unordered = pair_keys(np.minimum(source, target), np.maximum(source, target), n_nodes)
+    _, first, pair = np.unique(unordered, return_index=True, return_inverse=True)
     open_to = np.flatnonzero(np.where(lags[first][pair] == 0, first[pair] == np.arange(len(order)), lags > 0))
-    return order[
-        open_to[np.unique(pair_keys(source[open_to], target[open_to], n_nodes), return_index=True)[1]]
-    ]
+    _, best = np.unique(pair_keys(source[open_to], target[open_to], n_nodes), return_index=True)
+    return order[open_to[best]]
 
 
 def _in_both_directions(pairs: Pairs, lags: Indices, n_nodes: int) -> tuple[Pairs, Indices]:
@@ -84,8 +81,7 @@ class LaggedSearch(RetestingSearch):
     def _at_lag(
         self, leaders: list[Block], followers: list[Block], lag: int
     ) -> tuple[list[Block], list[Block], PairTest]:
-        """Both sets on the rows that this lag pairs, the followers numbered after all nodes, and
-        their test."""
+        """Both sets on the rows that this lag pairs, and their test. Followers are numbered last."""
         earlier = self.timeline.earlier(lag)
         later = np.flatnonzero(earlier >= 0)
         tasks = [
@@ -96,19 +92,14 @@ class LaggedSearch(RetestingSearch):
         if null is not None and isinstance(null.population, Population):
             sample = (_on_rows(self.blocks[0].load(), rows, 0).units for rows in (earlier[later], later))
             null = replace(null, population=null.population.on_rows(later, *sample))
-        return (
-            blocks[: len(leaders)],
-            blocks[len(leaders) :],
-            replace(self.test, n_samples=len(later), guarded=null),
-        )
+        test = replace(self.test, n_samples=len(later), guarded=null)
+        return blocks[: len(leaders)], blocks[len(leaders) :], test
 
     def _scan(
         self, blocks: list[Block], lag: int, log_level: float | None, threshold: float
     ) -> tuple[Pairs, Floats, float]:
         """One lag's candidates, their tests' efficiencies, and the threshold if it had to rise."""
-        leaders, followers, test = (
-            (blocks, None, self.test) if lag == 0 else self._at_lag(blocks, blocks, lag)
-        )
+        leaders, followers, test = self._at_lag(blocks, blocks, lag) if lag else (blocks, None, self.test)
         floor = max((judge := test.at(log_level)).floor, threshold)
         pairs, reached, _ = pairs_above(
             leaders, floor, self.workers, others=followers, judge=judge, most=self.most_pairs
@@ -119,11 +110,8 @@ class LaggedSearch(RetestingSearch):
         pairs = pairs.take(pairs.source != pairs.target)
         logs, counts = test.log_pvalues(pairs), test.shared(pairs)
         shares = efficiency(logs, test.log_tails(pairs.correlation, counts))
-        return (
-            replace(pairs, unshared=self.test.n_samples - counts, log_pvalue=logs),
-            shares,
-            reached * (reached > floor),
-        )
+        pairs = replace(pairs, unshared=self.test.n_samples - counts, log_pvalue=logs)
+        return pairs, shares, reached * (reached > floor)
 
     def _series(self, blocks: list[Block]) -> Series:
         shape = len(self.names), self.test.n_samples + 1
@@ -137,17 +125,13 @@ class LaggedSearch(RetestingSearch):
         self, series: Series, pairs: Pairs, lags: Indices, shares: Floats, log_level: float
     ) -> Pairs:
         first_logs = np.asarray(pairs.log_pvalue)
-        correlations, logs, order = (
-            np.zeros(len(pairs)),
-            np.zeros(len(pairs)),
-            np.lexsort((first_logs, pairs.target)),
-        )
+        correlations, logs = np.zeros(len(pairs)), np.zeros(len(pairs))
+        order = np.lexsort((first_logs, pairs.target))
 
         def retest(targets: list[Indices]) -> None:
             for links in targets:
-                own = Retest(
-                    series, self.test, pairs.target[links[0]], pairs.source[links], lags[links], shares[links]
-                )
+                target, sources = pairs.target[links[0]], pairs.source[links]
+                own = Retest(series, self.test, target, sources, lags[links], shares[links])
                 own.log_pvalues = np.maximum(own.log_pvalues, first_logs[links])
                 if self.given_drivers:
                     own.given_drivers(log_level)
@@ -156,9 +140,8 @@ class LaggedSearch(RetestingSearch):
         targets = np.split(order, np.flatnonzero(np.diff(pairs.target[order])) + 1) if len(order) else []
         tasks = [(targets[start : start + TARGETS],) for start in range(0, len(targets), TARGETS)]
         list(self.workers.map(retest, tasks, "Conditioning", local=True))
-        return replace(
-            pairs, correlation=correlations, log_pvalue=logs * (correlations * pairs.correlation > 0)
-        )
+        same_sign = correlations * pairs.correlation > 0
+        return replace(pairs, correlation=correlations, log_pvalue=logs * same_sign)
 
     def links(self, log_level: float | None, threshold: float = 0) -> Links:
         if (log_level, threshold) not in self._known:
@@ -170,22 +153,19 @@ class LaggedSearch(RetestingSearch):
         n, p = self.test.n_samples, len(self.names)
         require_memory(50 * n * n_nodes_in(self.blocks), f"Lagging {n:,} samples x {p:,} variables")
         blocks = [block.load() for block in self.blocks]
-        found, shares, reached = zip(
-            *(self._scan(blocks, lag, log_level, threshold) for lag in self.lags), strict=True
-        )
+        scans = [self._scan(blocks, lag, log_level, threshold) for lag in self.lags]
+        found, shares, reached = zip(*scans, strict=True)
         lags: Indices = np.repeat(np.array(self.lags, np.int32), list(map(len, found)))
-        drivers_level = familywise_level(0.05, self.n_tests) if log_level is None else log_level
-        pairs = self._retested(
-            self._series(blocks), Pairs.join(found), lags, np.concatenate(shares), drivers_level
-        )
+        drivers_level = familywise_level(SIGNIFICANT, self.n_tests) if log_level is None else log_level
+        series = self._series(blocks)
+        pairs = self._retested(series, Pairs.join(found), lags, np.concatenate(shares), drivers_level)
         kept = (np.asarray(pairs.log_pvalue) <= (log_level or 0)) & (np.abs(pairs.correlation) >= threshold)
         pairs, lags = _in_both_directions(pairs.take(kept), lags[kept], p)
         pairs, lags = pairs.take(best := _strongest_of_each(pairs, lags, p)), lags[best]
         columns = {"lag": lags, "information": -np.log1p(-np.minimum(pairs.correlation**2, 1 - 1e-16)) / 2}
         test = replace(self.test.gaussian, dof_used=self.test.dof_used + OWN_LAGS)
-        return Links(
-            Graph(self.names, pairs, test, self.n_tests, True, None, columns, directed=True), max(reached)
-        )
+        graph = Graph(self.names, pairs, test, self.n_tests, judged=True, columns=columns, directed=True)
+        return Links(graph, max(reached))
 
     def profile(self, leader: int, follower: int, lags: range) -> Figures:
         """The first test of one pair at each lag. At a negative one, the follower leads."""
@@ -198,27 +178,20 @@ class LaggedSearch(RetestingSearch):
             if (self.timeline.earlier(lag) >= 0).sum() >= MIN_SAMPLES:
                 first, second, test = self._at_lag(ends[0], ends[1], lag)
                 figures = figures_of(first + second, test, self.workers, first[0].nodes, second[0].nodes)
-                found.correlation[k], found.n_samples[k], found.log_pvalue[k] = (
-                    column[0] for column in figures
-                )
+                for column, value in zip(found, figures, strict=True):
+                    column[k] = value[0]
         return found
 
     def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
         profile = self.profile(first, second, self.lags)
         best = int(profile.log_pvalue.argmin())
-        figures, wide = (
-            Figures(*(column[[best]] for column in profile)),
-            next(iter(self._known.values())).graph,
-        )
-        if figures.log_pvalue[0] > familywise_level(0.05, self.n_tests):
+        figures = Figures(*(column[[best]] for column in profile))
+        if figures.log_pvalue[0] > familywise_level(SIGNIFICANT, self.n_tests):
             return figures, None
+        wide = next(iter(self._known.values())).graph
         if (linked := (wide.pairs.source == first) & (wide.pairs.target == second)).any():
-            return Figures(
-                wide.pairs.correlation[linked], figures.n_samples, wide.log_pvalues()[linked]
-            ), None
-        given = "past and other drivers" if self.given_drivers else "past"
-        return figures, say(
-            (
-                f"They correlate at lag {self.lags[best]}, but not once the follower's own {given} are given."
-            ).replace("past are", "past is")
-        )
+            retested = Figures(wide.pairs.correlation[linked], figures.n_samples, wide.log_pvalues()[linked])
+            return retested, None
+        given = "own past and other drivers are" if self.given_drivers else "own past is"
+        reason = f"They correlate at lag {self.lags[best]}, but not once the follower's {given} given."
+        return figures, say(reason)

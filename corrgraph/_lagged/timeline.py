@@ -51,9 +51,8 @@ def _steps_between(dates: pd.DatetimeIndex, previous: Indices) -> tuple[Indices,
     ends, starts = dates[later], dates[previous[later]]
     if ((spans := ends - starts) <= pd.Timedelta(0)).any():
         raise refusal(
-            "The dates of the rows are not in order: {date} is not after the one before it. Sort "
-            "the rows, and "
-            "if they are several series, name those with `groups`.",
+            "The dates of the rows are not in order: {date} is not after the one before it. "
+            "Sort the rows, and if they are several series, name those with `groups`.",
             date=ends[np.argmax(spans <= pd.Timedelta(0))],
         )
     step = spans.sort_values()[(len(spans) - 1) // 2]
@@ -62,9 +61,10 @@ def _steps_between(dates: pd.DatetimeIndex, previous: Indices) -> tuple[Indices,
         counts, is_fixed = np.where(spans <= LONGEST_HOLIDAY, 1, counts), False
     elif not is_fixed:
         months = (12 * (ends.year - starts.year) + ends.month - starts.month).to_numpy()
-        counts, is_fixed = (
-            (months / months.min(), False) if spans.nunique() > 1 and months.min() else (counts, True)
-        )
+        if spans.nunique() > 1 and months.min():
+            counts = months / months.min()
+        else:
+            is_fixed = True
     if (odd := (np.abs(counts - np.rint(counts)) > JITTER) | (counts < 0.5)).any():
         raise refusal(
             "The dates of the rows are uneven: most are {step} apart, but {date} comes {span} after the one "
@@ -79,8 +79,7 @@ def _steps_between(dates: pd.DatetimeIndex, previous: Indices) -> tuple[Indices,
 
 
 def read_timeline(index: pd.Index | None, groups: Indices) -> Timeline:
-    """Rows follow each other, unless their dates show that some are missing. Trading days follow
-    each other."""
+    """Rows follow each other, as trading days do, unless their dates show that some are missing."""
     dates = pd.Timestamp(0) + index if isinstance(index, pd.TimedeltaIndex) else dates_of(index)
     previous = pd.Series(np.arange(len(groups))).groupby(groups).shift(fill_value=-1).to_numpy()
     steps, step = (previous >= 0).astype(int), None

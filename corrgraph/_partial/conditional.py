@@ -42,7 +42,8 @@ class Neighbours:
         return (self.surprisal >= self.significant).sum(1)
 
     @cached_property
-    def rank(self) -> Array:
+    def standing(self) -> Array:
+        """Of two nodes, the one that stands lower owns their pair."""
         # Of two full lists, the one that ends on a weaker neighbour is likely to be the shorter.
         # Other ties go by strength, so that the order of the columns has no say.
         surprisal = np.where(self.surprisal >= self.plausible, self.surprisal, 0)
@@ -50,11 +51,11 @@ class Neighbours:
 
     def candidates(self, log_level: float) -> Array:
         """Which places in the lists hold a pair of the list's own node that reaches this level."""
-        owned = (self.lists >= 0) & (self.rank[:, None] < self.rank[self.lists])
+        owned = (self.lists >= 0) & (self.standing[:, None] < self.standing[self.lists])
         return owned & (self.surprisal >= -log_level)
 
     def pairs(self, places: Indices) -> Pairs:
-        """The pairs at these places, from owner to other end, with their marginal log_pvalues alone."""
+        """The pairs at these places, from owner to other end, with their marginal log p-values alone."""
         owner = np.nonzero(places)[0].astype(np.int32)
         return Pairs(owner, self.lists[places], np.zeros(len(owner)), log_pvalue=-self.surprisal[places])
 
@@ -71,8 +72,8 @@ class Neighbours:
     def of_both(self, pairs: Pairs) -> Array:
         """The neighbours of both ends of each pair, taken in turn, and no more than one list holds."""
         width = self.lists.shape[1]
-        sides = [self.reaching(end, self.plausible) for end in (pairs.source, pairs.target)]
-        both = np.stack(sides, axis=2).reshape(len(pairs), 2 * width)
+        lists = [self.reaching(end, self.plausible) for end in (pairs.source, pairs.target)]
+        both = np.stack(lists, axis=2).reshape(len(pairs), 2 * width)
         order = np.argsort(both, axis=1, kind="stable")
         repeated = np.diff(np.take_along_axis(both, order, 1), axis=1, prepend=-1) == 0
         np.put_along_axis(repeated, order, repeated.copy(), 1)
@@ -116,7 +117,7 @@ class ConditionalTest:
         return [(pairs.take(slice(start, start + step)),) for start in range(0, len(pairs), step)]
 
     def judge(self, pairs: Pairs) -> Pairs:
-        """The pairs that pass, with the largest of their log p-values as log_pvalues and the tested sign.
+        """The pairs that pass, with the largest of their log p-values and the tested sign.
 
         Each is tested alone, given its owner's significant neighbours, given those nearly as strong as
         itself too, and given all the plausible ones if together they explain more of the owner.
@@ -148,17 +149,12 @@ class ConditionalTest:
         return replace(pairs, log_pvalue=log_pvalues).take(log_pvalues <= level)
 
     def follow_leaves(self, pairs: Pairs) -> Array:
-        """Whether each owner follows the sum of the other end's neighbours, given that end.
-
-        Leaves do not."""
+        """Whether each owner follows the sum of the other end's neighbours given that end. No leaf does."""
         units, row, follows = self.scores.tested, self.scores.row, np.zeros(len(pairs), bool)
         lists = self.neighbours.reaching(pairs.target, self.neighbours.significant)
         for k, (owner, hub, leaves) in enumerate(zip(pairs.source, pairs.target, lists, strict=True)):
-            x, y, others = (
-                units[row[owner]],
-                units[row[hub]],
-                units[row[leaves[(leaves >= 0) & (leaves != owner)]]],
-            )
+            x, y = units[row[owner]], units[row[hub]]
+            others = units[row[leaves[(leaves >= 0) & (leaves != owner)]]]
             total = np.sign(others @ y) @ others
             rest, beyond = np.sign(x @ y) * (x - (x @ y) * y), total - (total @ y) * y
             error = np.sqrt((rest @ rest) * (beyond @ beyond) * self.cost / self.test.n_samples)

@@ -61,10 +61,8 @@ def suits_inverse(prepared: Prepared) -> bool:
     if prepared.n_sums or p > min(n / SAMPLES_TO_A_VARIABLE, MOST_INVERTED):
         return False  # once a sum of the variables is removed, all the others nearly determine each one
     share = complete_samples(prepared).mean()
-    return (
-        share >= 0.5
-        and (share * n - test.tested_dof_used) / prepared.cost_of_given >= SAMPLES_TO_A_VARIABLE * p
-    )
+    n_effective = (share * n - test.tested_dof_used) / prepared.cost_of_given
+    return share >= 0.5 and n_effective >= SAMPLES_TO_A_VARIABLE * p
 
 
 def complete_samples(prepared: Prepared) -> Array:
@@ -78,20 +76,20 @@ def complete_samples(prepared: Prepared) -> Array:
 def _inverted(
     parts: list[Array], masks: list[Array | None], removed: Floats, n_samples: int, n_sums: int
 ) -> tuple[list[Array], float, Array]:
-    """One set of scores inverted, the samples' worth that is lost by then, and which rows are collinear.
+    """One set of scores inverted, the degrees of freedom used by then, and which rows are collinear.
 
     `n_samples` counts the samples in use, and `removed` is what was projected out of the scores.
     """
     count, freedom = sum(map(len, parts)), n_samples - 1 - removed.shape[1]
     inverse = Inverse.of(parts, count, len(removed), n_sums)
-    worth = freedom - inverse.rank + 3 if count < freedom else max(inverse.kappa + 1, 3)
+    n_effective = freedom - inverse.rank + 3 if count < freedom else max(inverse.kappa + 1, 3)
     inverted = [inverse.scores(units) for units in parts]
     for units, mask in zip(inverted, masks, strict=True):
         if mask is not None:
             units *= mask
             standardise(units, mask)
     collinear = np.concatenate([inverse.leverage(units) for units in parts]) < 1 - 1e-4
-    return inverted, n_samples - worth, collinear & (inverse.rank < count - n_sums)
+    return inverted, n_samples - n_effective, collinear & (inverse.rank < count - n_sums)
 
 
 def _on_rows(units: Floats, mask: Array, removed: Floats) -> Array:
@@ -152,7 +150,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
             f"left of one given the rest. Drop one of each such set, or use {neighbours}."
         )
     scanned = [Block.of(b.nodes, u, b.engine, mask) for b, u, mask in zip(blocks, units, masks, strict=True)]
-    test, worth = replace(test, dof_used=dof_used), used - dof_used
+    test, n_effective = replace(test, dof_used=dof_used), used - dof_used
     if adjustment is not None and test.guarded is not None:
         if test.separate:
             units, dof_used, _ = inverted([block.traits.units for block in blocks], adjustment.removed)
@@ -161,11 +159,10 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
         cost = prepared.cost_of_given if exact else 1
         dof_used += adjustment.dof_used - adjustment.removed.shape[1] + (p - 2) * (cost - 1)
         test = replace(test, guarded=replace(test.guarded, dof_used=min(dof_used, n - 3)))
-        worth = min(worth, (used - dof_used) / cost)
+        n_effective = min(n_effective, (used - dof_used) / cost)
     inverse = replace(prepared, blocks=list(scanned), test=test)
     null = hub_null(inverse, scanned, None, settings.seed)
     if settings.null == "auto" and p < EVEN_SCORES * n:
-        null = _hub_null(scanned, worth - 2, prepared.workers, settings.seed)
-    return inverse, InverseSearch(
-        names, scanned, test, prepared.workers, null, marginal=None if exact else prepared.blocks
-    )
+        null = _hub_null(scanned, n_effective - 2, prepared.workers, settings.seed)
+    marginal = None if exact else prepared.blocks
+    return inverse, InverseSearch(names, scanned, test, prepared.workers, null, marginal=marginal)

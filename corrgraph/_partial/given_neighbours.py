@@ -42,10 +42,10 @@ class NeighbourSearch(RetestingSearch):
 
     @cached_property
     def most_neighbours(self) -> int:
-        """A quarter of a typical variable's samples' worth."""
+        """A quarter of a typical variable's effective sample size."""
         block = max(self.blocks, key=lambda block: len(block.nodes)).load()
-        worth = block.mask.sum(1).mean() - self.test.tested_dof_used
-        return int(np.clip(worth / self.cost // 4, 2, MOST_NEIGHBOURS))
+        dof = block.mask.sum(1).mean() - self.test.tested_dof_used
+        return int(np.clip(dof / self.cost // 4, 2, MOST_NEIGHBOURS))
 
     @property
     def _ranking(self) -> PairTest:
@@ -80,15 +80,12 @@ class NeighbourSearch(RetestingSearch):
         wanted[ends] = True
         wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
-        scores, describe = (
-            Gathered.of(self.blocks, wanted[:-1], n),
-            self.adjustment.traits if self.adjustment else None,
-        )
+        scores = Gathered.of(self.blocks, wanted[:-1], n)
+        describe = self.adjustment.traits if self.adjustment else None
         return ConditionalTest(scores, neighbours, self.test.at(log_level), describe, self.cost, self.workers)
 
     def _settled(self, test: ConditionalTest, pairs: Pairs) -> tuple[Pairs, Array]:
-        """Judged pairs with their partial correlations given both ends' neighbours, and the number
-        of those."""
+        """Judged pairs with their partial correlations given both ends' neighbours, and how many."""
         given, ends = test.neighbours.of_both(pairs), (pairs.source, pairs.target)
         values, n_given = test.correlations(pairs, given), (given >= 0).sum(1)
         lenient = log_tail(values, self.test.shared(pairs) - self.test.dof_used - n_given)
@@ -105,26 +102,22 @@ class NeighbourSearch(RetestingSearch):
     def links(self, log_level: float | None, threshold: float = 0) -> Links:
         if n_nodes_in(self.blocks) < 2:
             return self._graph(Pairs.join([]))
-        reach = (
-            float(self._ranking.log_tails(np.array(threshold), self.test.n_samples))
-            if log_level is None
-            else log_level
-        )
+        reach = log_level
+        if reach is None:
+            reach = float(self._ranking.log_tails(np.array(threshold), self.test.n_samples))
         neighbours = self.neighbours(reach)
         if not (places := neighbours.candidates(0 if log_level is None else log_level)).any():
             return self._graph(Pairs.join([]))
-        test = self._conditional_test(
-            neighbours, np.r_[np.flatnonzero(places.any(1)), neighbours.lists[places]], log_level
-        )
+        ends = np.r_[np.flatnonzero(places.any(1)), neighbours.lists[places]]
+        test = self._conditional_test(neighbours, ends, log_level)
 
         def settle(pairs: Pairs) -> tuple[Pairs, Array]:
             if threshold:
                 alone = np.empty((len(pairs), 0), np.int32)
                 pairs = pairs.take(np.abs(test.correlations(pairs, alone)) >= threshold)
             pairs, n_given = self._settled(test, test.judge(pairs))
-            kept = (np.abs(pairs.correlation) >= threshold) & (
-                np.asarray(pairs.log_pvalue) <= (log_level or 0)
-            )
+            significant = np.asarray(pairs.log_pvalue) <= (log_level or 0)
+            kept = significant & (np.abs(pairs.correlation) >= threshold)
             return pairs.take(kept), n_given[kept]
 
         pieces = test.pieces(neighbours.pairs(test.sieve(places, threshold)))
@@ -134,9 +127,8 @@ class NeighbourSearch(RetestingSearch):
 
     def log_level(self, settings: Settings, hub_rate: RateCurve) -> float:
         if settings.control == "fdr" and self.blocks:  # no more pairs can pass than the lists hold
-            return fdr_level(
-                settings.alpha, min(len(self.names) * self.most_neighbours, self.n_tests), self.n_tests
-            )
+            most = min(len(self.names) * self.most_neighbours, self.n_tests)
+            return fdr_level(settings.alpha, most, self.n_tests)
         return super().log_level(settings, hub_rate)
 
     def explain(self, first: int, second: int) -> tuple[Figures, Message | None]:
@@ -144,27 +136,20 @@ class NeighbourSearch(RetestingSearch):
         if np.isnan(marginal.correlation[0]):
             return marginal, None
         neighbours = next(iter(self._known.values()))
-        owner, other = (
-            np.array([end], np.int32) for end in sorted((first, second), key=lambda end: neighbours.rank[end])
-        )
+        ends = sorted((first, second), key=lambda end: neighbours.standing[end])
+        owner, other = (np.array([end], np.int32) for end in ends)
         test = self._conditional_test(neighbours, np.r_[owner, other], None)
         alone = Pairs(owner, other, np.zeros(1), log_pvalue=marginal.log_pvalue)
         pair, _ = self._settled(test, test.judge(alone))
-        figures, plain = (
-            Figures(pair.correlation, marginal.n_samples, np.asarray(pair.log_pvalue)),
-            f"{marginal.correlation[0]:.2f}",
-        )
+        figures = Figures(pair.correlation, marginal.n_samples, np.asarray(pair.log_pvalue))
+        r = f"{marginal.correlation[0]:.2f}"
         if -marginal.log_pvalue[0] < neighbours.significant:
-            return figures, say("Their marginal correlation, {r}, is not significant.", r=plain)
+            return figures, say(f"Their marginal correlation, {r}, is not significant.")
         if other[0] not in neighbours.lists[owner[0]]:
-            return figures, say(
-                "They correlate at {r}, but one has too many nearer neighbours to test that.", r=plain
-            )
+            reason = f"They correlate at {r}, but one has too many nearer neighbours to test that."
+            return figures, say(reason)
         if -figures.log_pvalue[0] >= neighbours.significant:
             return figures, None
         given = [str(self.names[node]) for node in neighbours.of_both(alone)[0] if node >= 0][:3]
-        return figures, say(
-            "They correlate at {r}, but not significantly given neighbours such as {given}.",
-            r=plain,
-            given=listed(given),
-        )
+        reason = f"They correlate at {r}, but not significantly given neighbours such as {{given}}."
+        return figures, say(reason, given=listed(given))

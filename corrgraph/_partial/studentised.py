@@ -1,4 +1,4 @@
-"""The hub null where all of a variable's tests share one estimate of its spread, as in a regression."""
+"""The hub null where all of a variable's tests share one estimate of its scale, as in a regression."""
 
 from dataclasses import dataclass
 
@@ -15,18 +15,18 @@ STATISTICS = np.geomspace(1e3, 0.01, 1000)
 
 @dataclass(frozen=True)
 class StudentisedHubNull:
-    """A spread that comes out small inflates all of a variable's tests at once. This averages over it."""
+    """A scale that comes out small inflates all of a variable's tests at once. This averages over it."""
 
-    known_spread: HubNull
+    known_scale: HubNull
     dof: float  # of the estimate
     n_variables: int
     n_samples: int  # the decoys have length 1, and so lack the chance variation of a length over this many
 
     def curve(self, degree: int) -> RateCurve:
         dof = 1 / (1 / self.dof + 1 / self.n_samples)
-        spreads = np.sqrt(2 * special.gammaincinv(dof / 2, special.ndtr(DEVIATES)) / dof)
-        levels = np.log(2) + special.log_ndtr(-np.outer(STATISTICS, spreads))
-        rates = self.known_spread.curve(degree).log_rate(levels)
+        scales = np.sqrt(2 * special.gammaincinv(dof / 2, special.ndtr(DEVIATES)) / dof)
+        levels = np.log(2) + special.log_ndtr(-np.outer(STATISTICS, scales))
+        rates = self.known_scale.curve(degree).log_rate(levels)
         rates[rates >= CERTAIN] = np.log(self.n_variables)  # its own ladder stops there
         weights = special.log_softmax(np.log(np.gradient(DEVIATES)) - DEVIATES**2 / 2)
         rates = special.logsumexp(rates + weights, axis=1)

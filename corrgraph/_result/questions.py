@@ -46,15 +46,13 @@ def neighbours(graph: Graph, node: int) -> pd.DataFrame:
 
 def edge_between(graph: Graph, first: int, second: int) -> pd.Series | None:
     source, target = graph.pairs.source, graph.pairs.target
-    backward = (
-        (source == second) & (target == first) & (graph.columns["lag"] == 0 if graph.directed else True)
-    )
+    both_ways = graph.columns["lag"] == 0 if graph.directed else True
+    backward = (source == second) & (target == first) & both_ways
     records = graph.take((source == first) & (target == second) | backward).table().to_dict("records")
     if not records:
         return None
-    own: dict[Any, Any] = {
-        name: value for name, value in records[0].items() if name not in ("source", "target")
-    }
+    own: dict[Any, Any] = records[0]
+    del own["source"], own["target"]
     return pd.Series(own | {"edge": True, "reason": ""}, dtype=object)
 
 
@@ -71,8 +69,8 @@ def _reason(result: Result, correlation: float, n_samples: int, log_pvalue: floa
     gaussian = float(test.log_tails(np.array(correlation), n_samples))
     if gaussian <= result.log_level(settings.alpha) < log_pvalue:
         return (
-            "It would be significant for independent Gaussian samples, but not after the guards. See "
-            "diagnostics()."
+            "It would be significant for independent Gaussian samples, but not after the guards. "
+            "See diagnostics()."
         )
     above = f" above `min_correlation={settings.min_correlation:g}`" if settings.min_correlation else ""
     return f"It is not significant{'ly' * bool(above)}{above} among {counted(result.graph.n_tests, 'test')}."

@@ -156,8 +156,7 @@ def read_saved(path: str | PathLike[str]) -> Saved:
             raise ValueError(f"{path} is damaged, or is not a saved corrgraph screen: {error}") from error
     if newer:
         raise ValueError(
-            f"{path} has format version {header['version']}, which is newer than the {VERSION} "
-            "that corrgraph "
-            f"{__version__} reads. Upgrade corrgraph."
+            f"{path} has format version {header['version']}, which is newer than the {VERSION} that "
+            f"corrgraph {__version__} reads. Upgrade corrgraph."
         )
     return saved

@@ -22,6 +22,9 @@ REFERENCES = {
     "rate: a practical and powerful approach to multiple testing. Journal of the Royal Statistical Society "
     "B 57, 289-300.",
 }
+HUBS_UNDER_FDR = (
+    " Under that control `min_degree` only says which variables are listed as hubs; it lowers no threshold."
+)
 
 
 def percent(alpha: float) -> str:
@@ -32,36 +35,25 @@ def promise(settings: Settings) -> str:
     rate, least = percent(settings.alpha), settings.min_correlation
     meaning = f" An edge is false if its true |r| is at most {least:g}." * bool(least)
     if not settings.automatic:
-        return (
-            f"That threshold was your choice: see pvalue_adjusted for which edges are significant.{meaning}"
-        )
-    if settings.control == "fdr":
-        hubs = (
-            " Under that control `min_degree` only says which variables are listed as hubs; it "
-            "lowers no threshold."
-        )
-        return f"At most {rate} of the edges are expected to be false.{meaning}" + hubs * (
-            settings.min_degree > 1
-        )
-    if settings.min_degree > 1:
-        return (
-            f"The chance of any false hub is at most {rate}; single edges need not be significant.{meaning}"
-        )
-    return f"The chance of any false edge is at most {rate}.{meaning}"
+        claim = "That threshold was your choice: see pvalue_adjusted for which edges are significant."
+    elif settings.control == "fdr":
+        claim = f"At most {rate} of the edges are expected to be false."
+        meaning += HUBS_UNDER_FDR * (settings.min_degree > 1)
+    elif settings.min_degree > 1:
+        claim = f"The chance of any false hub is at most {rate}; single edges need not be significant."
+    else:
+        claim = f"The chance of any false edge is at most {rate}."
+    return claim + meaning
 
 
 def _advice(result: Result, samples: str) -> tuple[str, float]:
     """What an empty screen could have found, and what more samples would."""
     alpha, least = result.settings.alpha, result.settings.min_correlation
-    remedies = "Fewer variables" + " or `control='fdr'`" * (
-        not result.parts and result.settings.control != "fdr"
-    )
+    fdr_helps = not result.parts and result.settings.control != "fdr"
+    remedies = "Fewer variables" + " or `control='fdr'`" * fdr_helps
     if result.account.effective is None:
-        return (
-            f"{samples} are too few for a typical pair to be significant, however strong. "
-            f"{remedies} may help.",
-            1,
-        )
+        text = f"{samples} are too few for a typical pair to be significant, however strong."
+        return f"{text} {remedies} may help.", 1
     (n, share), p = result.account.effective, like_variables(result.graph.n_tests)
     beyond = float(theory.detectable_correlation(max(n, MIN_SAMPLES), p, alpha))
     detectable, share = (beyond + least) / (1 + beyond * least), share if share < 0.95 else 1
@@ -94,9 +86,8 @@ def describe_graph(
     edges = counted(n_edges, "edge") if n_edges else "No edges"
     lines = [f"{edges} at |r| >= {size_text(result.threshold)}; {hubs}. {promised}"]
     # Among few variables, the critical threshold lies above the significant one and means nothing.
-    if Feature.ONE_THRESHOLD in result.features and not (
-        settings.automatic and result.critical_threshold > result.threshold
-    ):
+    meaningless = settings.automatic and result.critical_threshold > result.threshold
+    if Feature.ONE_THRESHOLD in result.features and not meaningless:
         critical = size_text(result.critical_threshold)
         lines.append(f"Noise alone would flood the graph below |r| = {critical}, the critical threshold.")
     if result.capped:
@@ -118,8 +109,8 @@ def error_control(result: Result) -> str:
         return f"Pairs with |r| of at least {settings.threshold:g} were kept, whether significant or not."
     if settings.control == "fdr":
         return (
-            f"The false discovery rate over {tests} was held at {settings.alpha:g} (Benjamini and "
-            "Hochberg, 1995)."
+            f"The false discovery rate over {tests} was held at {settings.alpha:g} "
+            "(Benjamini and Hochberg, 1995)."
         )
     if settings.min_degree > 1:
         return (

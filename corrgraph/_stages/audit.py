@@ -28,18 +28,17 @@ def _copy(
     nodes: Indices,
     rng: np.random.Generator,
 ) -> Any:
-    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay as
-    they are."""
-    matrix, used, pieces, order = Matrix(data.values), slice(None) if rows is None else rows, [], []
+    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay put."""
+    matrix, used = Matrix(data.values), slice(None) if rows is None else rows
+    pieces, order = [], []
     step = max(VALUES_AT_ONCE // 4 // matrix.n_samples, 1)
     for first in range(0, len(shifts), step):
         order.append(columns := np.flatnonzero((nodes >= first) & (nodes < first + step)))
         values, sources = matrix.take(columns), unlink.sources(shifts[first : first + step], rng)
         values[:, used] = unlink(np.ascontiguousarray(values[:, used]), sources[nodes[columns] - first], rng)
         pieces.append(sparse.csr_array(values) if matrix.is_sparse else values)
-    return (sparse.vstack(pieces, "csr") if matrix.is_sparse else np.vstack(pieces))[
-        np.argsort(np.concatenate(order))
-    ].T
+    stacked = sparse.vstack(pieces, "csr") if matrix.is_sparse else np.vstack(pieces)
+    return stacked[np.argsort(np.concatenate(order))].T
 
 
 def _depth_bins(log_sizes: Floats) -> Array:
@@ -63,10 +62,8 @@ def audit(
     Columns with the same label in `together` move as one, and links may have lags up to `longest_lag`.
     """
     # The faults are those that the default finds, whatever the screen was told.
-    examined = replace(
-        settings, null="auto", method="auto", threshold="auto", ordered=settings.ordered or "auto"
-    )
-    examined = replace(examined, normalize=settings.normalize or "auto", remove_factors=0)
+    examined = replace(settings, null="auto", method="auto", threshold="auto", remove_factors=0)
+    examined = replace(examined, ordered=settings.ordered or "auto", normalize=settings.normalize or "auto")
     seen = normalised(data, examined)
     design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
     adjustment = prepare(seen, design, examined).adjustment
@@ -82,11 +79,8 @@ def audit(
             data = replace(data, values=depth.scale.amounts(data.values))
             parameters["normalize"] = "depth" if depth.scale.whole else "composition"
     strata = pd.factorize(strata if design.rows is None else strata[design.rows])[0]
-    unlink, rng, runs = (
-        Unlinking(adjustment, covariates, strata),
-        np.random.default_rng(settings.seed),
-        [],
-    )
+    unlink = Unlinking(adjustment, covariates, strata)
+    rng, runs = np.random.default_rng(settings.seed), []
     period, together = unlink.period, np.arange(len(data.names)) if together is None else together
     for _ in range(n_runs):
         shifts = np.zeros(together.max() + 1, int)
@@ -96,11 +90,8 @@ def audit(
         graph = refit(copy, **parameters)
         if period is not None:  # variables that were rotated alike are still linked
             shifts = np.append(shifts, np.zeros(len(graph.names) - len(shifts), int))
-            graph = graph.take(
-                far_apart(
-                    shifts[graph.pairs.source] - shifts[graph.pairs.target], period, APART + longest_lag
-                )
-            )
+            apart = shifts[graph.pairs.source] - shifts[graph.pairs.target]
+            graph = graph.take(far_apart(apart, period, APART + longest_lag))
         least = np.exp(graph.adjusted(graph.log_pvalues()).min(initial=0))
         runs.append((len(graph.pairs), int((graph.degree >= settings.min_degree).sum()), least))
     columns = ["n_edges", "n_hubs", "least_pvalue_adjusted"]

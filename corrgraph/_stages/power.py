@@ -1,4 +1,4 @@
-"""What a typical pair's samples are worth, after gaps, ties and every guard."""
+"""A typical pair's effective sample size, after gaps, ties and every guard."""
 
 from dataclasses import replace
 
@@ -14,8 +14,10 @@ LARGEST_Z = 5.0  # Fisher's; a correlation of 0.9999
 
 
 def equivalent_samples(prepared: Prepared, log_level: float) -> float | None:
-    """The number of independent Gaussian samples that need the same correlation to reach this level as the
-    median pair does, or None where no correlation would do."""
+    """The number of independent Gaussian samples that need the median pair's correlation to reach this level.
+
+    It is None where no correlation would do.
+    """
     test = prepared.test
     if test.guarded is None and not prepared.n_missing:
         return test.n_samples - test.dof_used
@@ -23,21 +25,17 @@ def equivalent_samples(prepared: Prepared, log_level: float) -> float | None:
         return None
     block = prepared.largest_block
     first, second = np.random.default_rng(0).integers(len(block.nodes), size=(2, PAIRS)).astype(np.int32)
-    shared = (
-        np.full(PAIRS, test.n_samples)
-        if block.present is None
-        else (block.present[first] & block.present[second]).sum(1)
-    )
+    shared = np.full(PAIRS, test.n_samples)
+    if block.present is not None:
+        shared = (block.present[first] & block.present[second]).sum(1)
 
     def median_logs(sizes: Array) -> Array:
         counts, each = np.tile(shared, STEPS), np.repeat(sizes, PAIRS)
         logs = log_tail(each, counts - test.tested_dof_used)
         if test.guarded is not None:
             unshared = None if block.present is None else test.n_samples - counts
-            pairs, pooled = (
-                Pairs(np.tile(first, STEPS), np.tile(second, STEPS), each, unshared),
-                replace(test.guarded, population=None),
-            )
+            pairs = Pairs(np.tile(first, STEPS), np.tile(second, STEPS), each, unshared)
+            pooled = replace(test.guarded, population=None)
             logs = np.maximum(logs, pooled.log_pvalues(block, block, pairs, counts, 0))
         return np.median(logs.reshape(STEPS, PAIRS), axis=1)
 

@@ -65,10 +65,8 @@ def plans(shape: Shape, n_fixed: int) -> Plans:
     """For copies through a given node or, with two fixed, through a given edge."""
     linked, nodes = shape.adjacency, range(shape.size)
     starts = [(a,) for a in nodes] if n_fixed == 1 else [(a, b) for a in nodes for b in nodes if linked[a, b]]
-    orders = [
-        list(start)
-        for start in sorted({min(tuple(s[a] for a in start) for s in shape.symmetries) for start in starts})
-    ]
+    unlike = {min(tuple(symmetry[a] for a in start) for symmetry in shape.symmetries) for start in starts}
+    orders = [list(start) for start in sorted(unlike)]
     twins = np.full((len(orders), shape.size), -1)
     for order, own in zip(orders, twins, strict=True):
         while len(order) < shape.size:
@@ -113,11 +111,10 @@ def _complete(
             if fresh:  # go through the shortest list of neighbours that this place must be in
                 shortest, cursor[depth], fresh = ABSENT, 0, False
                 for place in range(depth):
-                    length = (
-                        len(first) * BISECTION
-                        if place == 0
-                        else graph.starts[placed[place] + 1] - graph.starts[placed[place]]
-                    )
+                    if place == 0:
+                        length = len(first) * BISECTION
+                    else:
+                        length = graph.starts[placed[place] + 1] - graph.starts[placed[place]]
                     if linked[plan, depth, place] and length < shortest:
                         shortest, via[depth] = length, place
             node, at = -1, cursor[depth]
@@ -150,12 +147,8 @@ def _complete(
 
 @compiled
 def _room(graph: Adjacency, ways: Plans, n_copies: int) -> tuple[Indices, Indices, Indices]:
-    size = ways.orders.shape[1]
-    return (
-        np.full(len(graph.starts), ABSENT, np.int32),
-        np.zeros((3, size), np.int64),
-        np.empty((n_copies, size), np.int64),
-    )
+    size, marks = ways.orders.shape[1], np.full(len(graph.starts), ABSENT, np.int32)
+    return marks, np.zeros((3, size), np.int64), np.empty((n_copies, size), np.int64)
 
 
 @compiled
@@ -187,11 +180,10 @@ def weakest_ranks(graph: Adjacency, ways: Plans, nodes: Indices, n_edges: int) -
         first, low, high = _mark(graph, node, marks), -1, n_edges
         while len(first) and high - low > 1:
             state[0, 0], middle = node, (low + high) // 2
-            low, high = (
-                (low, middle)
-                if _complete(graph, ways, first, marks, state, 1, middle, out)
-                else (middle, high)
-            )
+            if _complete(graph, ways, first, marks, state, 1, middle, out):
+                high = middle
+            else:
+                low = middle
         marks[first], ranks[k] = ABSENT, high
     return ranks
 
@@ -213,8 +205,7 @@ def completing(graph: Adjacency, ways: Plans, starts: Indices, neighbours: Indic
 def strongest_copies(
     graph: Adjacency, ways: Plans, source: Indices, target: Indices, most: int
 ) -> tuple[Indices, Indices]:
-    """Add the edges in turn, and list the copies that each completes, with its rank. A symmetric copy may
-    recur."""
+    """Add the edges in turn, and list the copies that each completes, with its rank. Some may recur."""
     marks, state, out = _room(graph, ways, most)
     count, ranks = 0, np.empty(most, np.int64)
     for rank in range(len(source)):

@@ -43,32 +43,25 @@ class RankedGraph:
 
     def _tasks(self, shape: Shape, n_fixed: int, *more: object) -> list[tuple[object, ...]]:
         n, ways = len(self.graph.names), matching.plans(shape, n_fixed)
-        return [
-            (self.adjacency, ways, nodes, *more) for nodes in np.array_split(np.arange(n), -(-n // NODES))
-        ]
+        pieces = np.array_split(np.arange(n), -(-n // NODES))
+        return [(self.adjacency, ways, nodes, *more) for nodes in pieces]
 
     def in_copies(self, shape: Shape, workers: Workers) -> Mask:
         inside = np.zeros(len(self.graph), bool)
-        list(
-            workers.map(matching.mark_edges_in_copies, self._tasks(shape, 2, inside), "Matching", local=True)
-        )
+        tasks = self._tasks(shape, 2, inside)
+        list(workers.map(matching.mark_edges_in_copies, tasks, "Matching", local=True))
         return inside
 
     def best_copies(self, shape: Shape, workers: Workers) -> Floats:
         """For each node, the log p-value of the weakest edge of its best copy."""
-        ranks = workers.map(
-            matching.weakest_ranks, self._tasks(shape, 1, len(self.graph)), "Ranking", local=True
-        )
+        tasks = self._tasks(shape, 1, len(self.graph))
+        ranks = workers.map(matching.weakest_ranks, tasks, "Ranking", local=True)
         return np.append(self.log_pvalues, 0)[np.concatenate(list(ranks))]
 
     def strongest_copies(self, shape: Shape, most: int) -> tuple[Indices, Floats]:
         """Their nodes in the shape's order, and the log p-values of their weakest edges."""
         pairs, ways = self.graph.pairs, matching.plans(shape, 2)
-        room = most * (
-            1
-            if len(ways.orders) == 1 and shape.adjacency.sum() == shape.size * (shape.size - 1)
-            else len(shape.symmetries)
-        )
+        room = most * (1 if shape.is_clique else len(shape.symmetries))  # others may be found more than once
         copies, ranks = matching.strongest_copies(self.adjacency, ways, pairs.source, pairs.target, room)
         ends = np.sort(copies[:, np.array(shape.edges)], axis=2)
         keys = np.sort(ends[..., 0] * len(self.graph.names) + ends[..., 1], axis=1)
@@ -86,10 +79,8 @@ class SubgraphSearch(Search):
     _scanned: dict[str, tuple[float, float, RankedGraph]] = field(default_factory=dict)
 
     def _by_chance(self, log_levels: Floats | float) -> Floats:
-        n, p = (
-            max(self.test.n_samples - self.test.dof_used, self.shape.size + 2),
-            max(n_nodes_in(self.blocks), self.shape.size),
-        )
+        n = max(self.test.n_samples - self.test.dof_used, self.shape.size + 2)
+        p = max(n_nodes_in(self.blocks), self.shape.size)
         return self.shape.log_copies(np.asarray(log_levels, float), n, p)
 
     @cached_property
@@ -101,10 +92,8 @@ class SubgraphSearch(Search):
         """The threshold if it had to rise, and a graph with at least the edges that reach this level."""
         if not self._scanned or self._scanned["last"][0] < log_level:
             self._scanned.clear()
-            ahead = min(
-                max(log_level + AHEAD, -np.log(self.n_tests)),
-                self._published.edge_level(self.settings.alpha) + 0.5,
-            )
+            furthest = self._published.edge_level(self.settings.alpha) + 0.5
+            ahead = min(max(log_level + AHEAD, -np.log(self.n_tests)), furthest)
             judge = self.test.at(level := min(max(log_level, ahead), 0))
             pairs, reached, _ = pairs_above(
                 self.blocks, judge.floor, self.workers, judge=judge, most=self.settings.max_edges + SPARE
@@ -120,13 +109,10 @@ class SubgraphSearch(Search):
         block, judge = decoys.at(log_level), decoys.test.at(log_level)
         pairs = pairs_above([block], judge.floor, self.workers, others=decoys.blocks, judge=judge).pairs
         counts = np.bincount(pairs.target - decoys.first_node, minlength=len(block.nodes))
-        neighbours, limit = (
-            pairs.source[np.argsort(pairs.target, kind="stable")],
-            np.searchsorted(ranked.log_pvalues, log_level, "right") - 1,
-        )
-        completes = matching.completing(
-            ranked.adjacency, matching.plans(self.shape, 1), np.r_[0, counts.cumsum()], neighbours, limit
-        )
+        neighbours = pairs.source[np.argsort(pairs.target, kind="stable")]
+        limit = np.searchsorted(ranked.log_pvalues, log_level, "right") - 1
+        starts, ways = np.r_[0, counts.cumsum()], matching.plans(self.shape, 1)
+        completes = matching.completing(ranked.adjacency, ways, starts, neighbours, limit)
         return float(np.mean(decoys.weights * completes / np.maximum(counts, 1)))
 
     def hub_rate(self, degree: int) -> RateCurve:
@@ -152,9 +138,8 @@ class SubgraphSearch(Search):
             found = within_budget(Found(ranked.graph, threshold, np.zeros(0), reached > 0), settings)
             ranked = ranked if found.graph is ranked.graph else RankedGraph.of(found.graph)[0]
         else:
-            found = Search.run(self, settings, RateCurve.power(np.log(self.n_tests), 1))._replace(
-                rejected=None
-            )
+            of_edges = RateCurve.power(np.log(self.n_tests), 1)
+            found = Search.run(self, settings, of_edges)._replace(rejected=None)
             ranked = RankedGraph.of(found.graph)[0]
         graph = ranked.graph.take(ranked.in_copies(self.shape, self.workers))
         return found._replace(graph=graph, hub_links=ranked.best_copies(self.shape, self.workers))

@@ -97,9 +97,8 @@ class CorrelationScreen(SelectingScreen):
         self
         """
         data, settings = self._read(X)
-        result, scores = screen_all_pairs(
-            data, read_design(data, covariates, groups), settings, data.values.shape[0]
-        )
+        design = read_design(data, covariates, groups)
+        result, scores = screen_all_pairs(data, design, settings, data.values.shape[0])
         if "serial" in scores.prepared.findings or row_order(data, settings) in (Rows.DATED, Rows.SERIES):
             result = replace(result, account=result.account.extended(say(SERIES)))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)

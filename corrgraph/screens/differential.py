@@ -234,8 +234,8 @@ class DifferentialCorrelationScreen(PartsScreen):
     def _changes_first(self, top_k: int) -> Self:
         """Each variable's `top_k` foremost edges: changes, then persistent ones, then undecided ones."""
         graph = self._graph
-        standing = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
-        foremost = replace(graph, pairs=replace(graph.pairs, correlation=standing)).among_strongest(top_k)
+        priority = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
+        foremost = replace(graph, pairs=replace(graph.pairs, correlation=priority)).among_strongest(top_k)
         return self._pruned(self._result.with_edges(foremost), None)
 
     def edges(self, confidence: float | None = None) -> pd.DataFrame:

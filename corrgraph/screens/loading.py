@@ -19,10 +19,12 @@ def load(path: str | PathLike[str]) -> Screen:
 
     Examples
     --------
-    >>> from corrgraph import CorrelationScreen, datasets
-    >>> path = getfixture("tmp_path") / "genes.corrgraph"
-    >>> CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]).save(path)
-    >>> load(path)
+    >>> import tempfile
+    >>> import corrgraph
+    >>> screen = corrgraph.CorrelationScreen().fit(corrgraph.datasets.load_myoblasts().iloc[:, :200])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     screen.save(f"{folder}/genes.corrgraph")
+    ...     corrgraph.load(f"{folder}/genes.corrgraph")
     CorrelationScreen()
     """
     saved = read_saved(path)

@@ -69,6 +69,5 @@ class PartsScreen(Screen):
     def _settled(self, result: Result) -> Result:
         """The parts lose the edges that the whole has lost."""
         keys = result.graph.keys
-        return replace(
-            result, parts=tuple(part.with_edges(np.isin(part.graph.keys, keys)) for part in result.parts)
-        )
+        parts = tuple(part.with_edges(np.isin(part.graph.keys, keys)) for part in result.parts)
+        return replace(result, parts=parts)
