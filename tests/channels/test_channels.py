@@ -83,3 +83,30 @@ def test_shapes_that_correlation_misses_are_found_and_marked(rng):
     assert edges.loc[(6, 7), "monotone"] == pytest.approx(
         stats.spearmanr(X[:, 6], X[:, 7]).statistic, abs=0.02
     )
+
+
+def test_named_nodes_of_an_array_serve_every_later_call(rng):
+    X, names = rng.normal(size=(80, 6, 2)), list("abcdef")
+    X[:, 4, 0] += 2 * X[:, 1, 1]
+    screen, halves = CanonicalCorrelationScreen().fit(X, nodes=names), [X[:40], X[40:]]
+    for given in (X, halves):
+        np.testing.assert_array_equal(screen.transform(given), X[:, [1, 4]].reshape(80, 4))
+    assert screen.audit(X, n_runs=1)["n_edges"].tolist() == [0]
+    assert CanonicalCorrelationScreen().fit(halves, nodes=names).neighbors("b").index.tolist() == ["e"]
+    with pytest.raises(ValueError, match="2 nodes of 6 channels"):
+        screen.transform(X.swapaxes(1, 2))
+    with pytest.raises(ValueError, match="two different nodes"):
+        screen.loadings("b", "b")
+    with pytest.raises(ValueError, match="5 labels for 6 nodes"):
+        CanonicalCorrelationScreen().fit(X, nodes=names[:5])
+    with pytest.raises(ValueError, match="a label for each column"):
+        CanonicalCorrelationScreen().fit(X[:, :, 0], nodes=3)
+
+
+@pytest.mark.parametrize("kind", [CanonicalCorrelationScreen, DependenceScreen])
+def test_the_accounts_say_how_gaps_and_pvalues_were_handled(kind, rng):
+    X = rng.normal(size=(60, 8))
+    X[3, 3] = np.nan
+    screen = kind().fit(X)
+    assert "1 missing value: a gap counts as an average value." in screen.summary().lines
+    assert "pairwise" not in screen.methods() and "two-sided" not in screen.methods()

@@ -72,3 +72,9 @@ def test_leaders_offsets_and_alignment(rng):
 
 def test_a_plain_screen_of_series_points_here(rng):
     assert "max_lag" in str(CorrelationScreen().fit(rng.standard_normal((80, 30)).cumsum(0)).summary())
+
+
+@pytest.mark.parametrize(("max_lag", "span"), [(1, "a lag of 1 row"), (3, "lags of 1 to 3 rows")])
+def test_the_summary_names_the_lags(max_lag, span, rng):
+    X = pd.DataFrame(rng.normal(size=(60, 4)), pd.date_range("2020", periods=60, freq="15min"))
+    assert f"at {span} (00:15:00 each)." in LaggedCorrelationScreen(max_lag).fit(X).summary().lines[-1]

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import zipfile
 
 import anndata
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars
 import pytest
+from matplotlib import pyplot
 from scenarios import planted_pairs
 from scipy import sparse
 from sklearn.base import clone
@@ -20,6 +22,7 @@ from corrgraph import analysis, plot
 from corrgraph.io import store_in_anndata
 
 SCREENS = [name for name in corrgraph.__all__ if name.endswith("Screen")]
+SELECTORS = [name for name in SCREENS if hasattr(getattr(corrgraph, name), "transform")]
 N, P = 160, 24
 ROWS = np.arange(N)
 
@@ -73,6 +76,10 @@ def test_graph_objects_and_files(screen, tmp_path):
         screen.write(tmp_path / f"graph.{suffix}")
         back = read(tmp_path / f"graph.{suffix}")
         assert (back.is_directed(), back.number_of_edges()) == (graph.is_directed(), graph.number_of_edges())
+    for suffix, read in {"csv": pd.read_csv, "parquet": pd.read_parquet}.items():
+        screen.write(tmp_path / f"edges.{suffix}")
+        back = read(tmp_path / f"edges.{suffix}")
+        np.testing.assert_allclose(back["correlation"], screen.edges()["correlation"])
 
 
 def test_questions(screen):
@@ -100,9 +107,39 @@ def test_accounts(screen):
     assert json.loads(json.dumps(summary.to_dict(), allow_nan=False)) == summary.to_dict()
     assert not any(mark in str(summary) + screen.methods() for mark in "`{}")
     assert "Hero and Rajaratnam" in screen.methods()
-    assert {"guard", "statistic", "limit", "action"} <= set(screen.diagnostics()) and len(
-        screen.diagnostics()
-    )
+    checks = screen.diagnostics()
+    assert {"guard", "statistic", "limit", "action"} <= set(checks) and len(checks)
+
+
+def test_accounts_say_what_edges_report(screen):
+    measures = {
+        "Canonical": "the first canonical correlation",
+        "Dependence": "the first canonical correlation",
+        "Lagged": "lagged partial correlations",
+        "Partial": "partial correlations",
+        "Predictive": "scaled regression coefficients",
+    }
+    measure = measures.get(re.sub("(Correlation)?Screen", "", type(screen).__name__), "and test Pearson's")
+    assert f"Edges report {measure}" in screen.methods() and screen.methods().count("Edges report") == 1
+    assert ("Edges report and test" in str(screen.summary())) == measure.startswith("and test")
+
+
+def test_bad_arguments_are_named(screen):
+    with pytest.raises(ValueError, match="threshold must be between 0 and 1"):
+        screen.prune(threshold="auto")
+    with pytest.raises(ValueError, match="degrees must be a sequence"):
+        screen.hub_significance(2)
+    for thresholds in (0.3, []):
+        with pytest.raises(ValueError, match="thresholds must be a sequence"):
+            screen.hub_counts(thresholds)
+    with pytest.raises(KeyError, match="There is no variable"):
+        screen.neighbors([screen.variables_[0]])
+    name = type(screen).__name__
+    with pytest.raises(ValueError, match="read_matrix"):
+        fit(name, "genes.csv")
+    for argument in ("covariates", "groups"):
+        with pytest.raises(ValueError, match=f"{argument} must have a value for each sample"):
+            fit(name, further={argument: 3})
 
 
 def test_saved_screens_are_whole(screen, tmp_path):
@@ -135,10 +172,11 @@ def test_analyses_and_pictures(screen, tmp_path):
     labels = analysis.communities(screen)
     assert labels.max() >= 0 and len(analysis.centrality(screen)) == len(labels)
     assert analysis.spectral_clusters(screen).index.equals(labels.index)
+    assert analysis.stability(screen, table(), n_resamples=2)["same_community"].max() > 0
     for draw in (plot.network, plot.heatmap, plot.waterfall, plot.degree_distribution):
         ax = draw(screen)
         assert ax.has_data()
-        ax.figure.clear()
+        pyplot.close(ax.figure)
     plot.write_gephi(screen, tmp_path / "drawn.gexf")
     assert nx.read_gexf(tmp_path / "drawn.gexf").is_directed() == screen.is_directed()
 
@@ -158,6 +196,32 @@ def test_pickling_and_cloning(screen):
 def test_containers(screen, container):
     other = fit(type(screen).__name__, container(table()))
     np.testing.assert_allclose(other.to_sparse().toarray(), screen.to_sparse().toarray(), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SELECTORS)
+def test_transform_takes_whatever_fit_took(name):
+    X = table()
+    cells = anndata.AnnData(X.rename(index=str))
+    mixed = X.set_axis([*range(P // 2), *X.columns[P // 2 :]], axis=1)
+    for given in (cells, mixed, [X[: N // 2], X[N // 2 :]]):
+        screen = fit(name, given)
+        kept, support = screen.transform(given), screen.get_support()
+        assert support.any()
+        np.testing.assert_array_equal(kept.X if given is cells else kept, X.loc[:, support])
+    with pytest.raises(ValueError, match="not those that were passed to fit"):
+        screen.transform([mixed, mixed])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SCREENS)
+def test_awkward_tables_raise_no_warning(name):
+    X = table().set_axis(pd.date_range("2020", periods=P), axis=1)
+    X.iloc[:, 22], X.iloc[:, 23], X.iloc[5] = 1.0, np.nan, np.nan
+    screen = fit(name, X)
+    assert len(edges := screen.edges()) and edges["source"].isin(screen.variables_).all()
+    X.iloc[0, :2] = np.inf, -np.inf
+    with pytest.raises(ValueError, match="holds infinity"):
+        fit(name, X)
 
 
 @pytest.mark.parametrize("name", SCREENS)
@@ -187,9 +251,11 @@ def test_anndata_with_named_columns(name, tmp_path):
         {"control": "fdr"},
         {"min_correlation": 0.1},
         {"method": "spearman"},
+        {"method": "bicor"},
         {"null": "gaussian"},
         {"normalize": None},
         {"remove_factors": 1},
+        {"remove_factors": "auto"},
         {"ordered": False},
         {"ordered": True},
         {"max_edges": 9},
@@ -215,3 +281,8 @@ def test_noise_gives_an_empty_graph_that_still_answers(name, tmp_path):
     for own in (screen, corrgraph.load(tmp_path / "empty.corrgraph")):
         assert own.edges().empty and own.hubs().empty and "No edges" in str(own.summary())
         assert own.prune(top_k=1, alpha=1e-5).to_networkx().number_of_edges() == 0
+    of_one_correlation = not name.startswith(("Canonical", "Dependence", "Predictive", "Subgraph"))
+    summary = screen.summary()
+    assert (
+        ("detectable_correlation" in summary) == ("four times in five" in str(summary)) == of_one_correlation
+    )

@@ -96,3 +96,20 @@ def test_autocorrelation_does_not_inflate_significance(X):
 
 def test_far_more_variables_than_samples():
     assert pairs(fit(planted_pairs(20, 20_000, 3, 0.998, np.random.default_rng(0)))) == PLANTED
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("gaps", ["row", "column", "scattered"])
+def test_centred_rows_are_allowed_for_in_spite_of_gaps(gaps):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 13)) * np.r_[8, 6, np.ones(11)])
+    if gaps == "row":
+        X.iloc[5] = np.nan
+    elif gaps == "column":
+        X[12] = np.nan
+    else:
+        X = X.mask(rng.random(X.shape) < 0.01)
+    centred = X.sub(X.mean(axis=1), axis=0)
+    screen = CorrelationScreen().fit(centred)
+    assert "centred rows" in screen.summary()["findings"]
+    assert screen.n_edges_ <= CorrelationScreen(normalize=None).fit(centred).n_edges_ / 3

@@ -59,7 +59,9 @@ def test_noise_beside_a_module_lies_in_no_copy(rng):
     assert sum(any_false() for _ in range(12)) <= 3
 
 
-@pytest.mark.parametrize("shape", [2, 7, nx.path_graph(6), nx.Graph([(0, 1), (2, 3)]), "triangle"])
+@pytest.mark.parametrize(
+    "shape", [2, 7, nx.path_graph(6), nx.Graph([(0, 1), (2, 3)]), "triangle", [1, 2, 3], [(1, 2, 3)]]
+)
 def test_other_shapes_are_refused(shape):
     with pytest.raises(ValueError, match="shape"):
         SubgraphScreen(shape).fit(np.eye(9))
