@@ -1,5 +1,6 @@
 """Answers about one variable, one pair, and the sizes of effects."""
 
+import difflib
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,21 @@ def intervals(result: Result, graph: Graph, confidence: float) -> dict[str, Arra
     if Feature.SIGNED not in result.features:
         raise NotImplementedError("This screen's correlation is the largest of many, and so has no interval.")
     correlations, counts = graph.pairs.correlation, graph.test.shared(graph.pairs)
-    usual = 1.0 if result.account.worth is None else min(result.account.worth[1], 1.0)
+    usual = 1.0 if result.account.effective is None else min(result.account.effective[1], 1.0)
     share = efficiency(graph.log_pvalues(), graph.test.log_tails(correlations, counts), usual)
     n_effective = 3 + (counts - graph.test.dof_used - 3) * share
     bounds = selective_intervals(correlations, n_effective, confidence, max(len(graph), 1) / graph.n_tests)
     return dict(zip(("lower", "upper"), bounds, strict=True))
+
+
+def position(names: pd.Index, name: Any) -> int:
+    """A variable's place among the names. An unknown one is a KeyError that suggests near ones."""
+    known = pd.api.types.is_hashable(name) and name in names
+    if known and isinstance(place := names.get_loc(name), int | np.integer):
+        return int(place)
+    texts = dict(zip(names.map(str).str.casefold(), names.tolist(), strict=True))
+    near = [repr(texts[text]) for text in difflib.get_close_matches(str(name).casefold(), texts)]
+    raise KeyError(f"There is no variable {name!r}." + f" Did you mean {' or '.join(near)}?" * bool(near))
 
 
 def neighbours(graph: Graph, node: int) -> pd.DataFrame:
@@ -35,15 +46,13 @@ def neighbours(graph: Graph, node: int) -> pd.DataFrame:
 
 def edge_between(graph: Graph, first: int, second: int) -> pd.Series | None:
     source, target = graph.pairs.source, graph.pairs.target
-    backward = (
-        (source == second) & (target == first) & (graph.columns["lag"] == 0 if graph.directed else True)
-    )
+    both_ways = graph.columns["lag"] == 0 if graph.directed else True
+    backward = (source == second) & (target == first) & both_ways
     records = graph.take((source == first) & (target == second) | backward).table().to_dict("records")
     if not records:
         return None
-    own: dict[Any, Any] = {
-        name: value for name, value in records[0].items() if name not in ("source", "target")
-    }
+    own: dict[Any, Any] = records[0]
+    del own["source"], own["target"]
     return pd.Series(own | {"edge": True, "reason": ""}, dtype=object)
 
 
@@ -60,8 +69,8 @@ def _reason(result: Result, correlation: float, n_samples: int, log_pvalue: floa
     gaussian = float(test.log_tails(np.array(correlation), n_samples))
     if gaussian <= result.log_level(settings.alpha) < log_pvalue:
         return (
-            "It would be significant for independent Gaussian samples, but not after the guards. See "
-            "diagnostics()."
+            "It would be significant for independent Gaussian samples, but not after the guards. "
+            "See diagnostics()."
         )
     above = f" above `min_correlation={settings.min_correlation:g}`" if settings.min_correlation else ""
     return f"It is not significant{'ly' * bool(above)}{above} among {counted(result.graph.n_tests, 'test')}."

@@ -36,14 +36,21 @@ class Account:
     facts: Mapping[str, Any]  # plain values
     checks: tuple[tuple[Check, str], ...]  # each with the action that was taken
     methods: tuple[str, ...]  # sentences for a paper
-    # The Gaussian samples that a typical pair's are worth, as a number and a share. None if too few.
-    worth: tuple[float, float] | None
+    # A typical pair's effective sample size at the edges' level, as a number and a share. None if too few.
+    effective: tuple[float, float] | None
 
     def extended(self, *statements: Message, method: str | None = None, **facts: Any) -> "Account":
         methods = self.methods if method is None else (*self.methods, method)
         return replace(
             self, statements=self.statements + statements, facts={**self.facts, **facts}, methods=methods
         )
+
+    def reworded(self, sentences: Mapping[str, str | None]) -> "Account":
+        """With other words for these statements and methods. One that maps to None is left out."""
+        worded = ((old, sentences.get(old.template, old.template)) for old in self.statements)
+        statements = tuple(replace(old, template=template) for old, template in worded if template)
+        methods = tuple(filter(None, (sentences.get(old, old) for old in self.methods)))
+        return replace(self, statements=statements, methods=methods)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +72,7 @@ class Result:
     node_columns: Mapping[str, Array] = field(default_factory=dict)  # a screen's own, one value to a node
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # a screen's own; nodes by position
     parts: tuple["Result", ...] = ()  # of each condition or window
-    labels: pd.Index = field(
-        default_factory=lambda: pd.Index([])
-    )  # a screen's own: conditions, dates or channels
+    labels: pd.Index = field(default_factory=lambda: pd.Index([]))  # of the conditions
 
     def log_level(self, alpha: float) -> float:
         """The log p-value that an edge must reach under family-wise control."""
@@ -78,6 +83,10 @@ class Result:
         graph = self.graph.take(keep)
         floor = float(np.abs(graph.pairs.correlation).min(initial=floor))
         return replace(self, graph=graph, threshold=max(self.threshold, floor), pruned=True)
+
+    def at_threshold(self, threshold: float) -> "Result":
+        """The edges that are at least this strong."""
+        return self.with_edges(np.abs(self.graph.pairs.correlation) >= threshold, threshold)
 
     def at_alpha(self, alpha: float) -> "Result":
         """The edges that are significant at a stricter error rate."""

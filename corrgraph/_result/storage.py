@@ -75,7 +75,7 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
         "facts": account.facts,
         "checks": [[*astuple(check), action] for check, action in account.checks],
         "methods": list(account.methods),
-        "worth": account.worth,
+        "worth": account.effective,
         "tables": list(result.tables),
         "parts": [_write_result(archive, f"{folder}part{k}/", part) for k, part in enumerate(result.parts)],
     }
@@ -156,8 +156,7 @@ def read_saved(path: str | PathLike[str]) -> Saved:
             raise ValueError(f"{path} is damaged, or is not a saved corrgraph screen: {error}") from error
     if newer:
         raise ValueError(
-            f"{path} has format version {header['version']}, which is newer than the {VERSION} "
-            "that corrgraph "
-            f"{__version__} reads. Upgrade corrgraph."
+            f"{path} has format version {header['version']}, which is newer than the {VERSION} that "
+            f"corrgraph {__version__} reads. Upgrade corrgraph."
         )
     return saved

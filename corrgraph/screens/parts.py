@@ -24,7 +24,7 @@ def joined_result(
     return Result(
         graph,
         settings,
-        replace(account, worth=weakest.account.worth, facts={**account.facts, "n_shares": n_shares}),
+        replace(account, effective=weakest.account.effective, facts={**account.facts, "n_shares": n_shares}),
         float(np.abs(graph.pairs.correlation).min(initial=min(part.threshold for part in parts))),
         max(part.critical_threshold for part in parts),
         weakest.n_effective_samples,
@@ -69,6 +69,5 @@ class PartsScreen(Screen):
     def _settled(self, result: Result) -> Result:
         """The parts lose the edges that the whole has lost."""
         keys = result.graph.keys
-        return replace(
-            result, parts=tuple(part.with_edges(np.isin(part.graph.keys, keys)) for part in result.parts)
-        )
+        parts = tuple(part.with_edges(np.isin(part.graph.keys, keys)) for part in result.parts)
+        return replace(result, parts=parts)
