@@ -12,6 +12,7 @@ from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._messages import refusal
+from corrgraph._scores.matrix import in_parts
 
 ROUNDS = 3
 FEW_ZEROS = 0.01
@@ -25,6 +26,25 @@ MANY = 500  # variables, past which a table of whole numbers is no battery of te
 SMOOTH = 0.5  # the autocorrelation from which sizes are a series; depth has none
 
 
+def _stored(values: Any) -> Array:
+    """All values of an array, or those that a sparse matrix holds."""
+    return values.data if sparse.issparse(values) else values
+
+
+def _like(values: Any, stored: Array) -> Any:
+    """Other `_stored` values in the same places."""
+    if not sparse.issparse(values):
+        return stored
+    return sparse.csc_array((stored, values.indices, values.indptr), values.shape)
+
+
+def _squares(values: Any) -> Any:
+    squares = np.empty_like(stored := _stored(values))
+    for part in in_parts(stored):
+        np.square(stored[part], out=squares[part])
+    return _like(values, squares)
+
+
 @dataclass(frozen=True, eq=False)
 class _Table:
     """Amounts with zero in the gaps, dense or sparse, and the sums that size factors need."""
@@ -34,14 +54,10 @@ class _Table:
 
     @classmethod
     def of(cls, amounts: Any) -> "_Table":
-        if not sparse.issparse(amounts):
-            gaps = np.isnan(amounts)
-            return cls(np.where(gaps, 0, amounts) if gaps.any() else amounts, sparse.csc_array(gaps))
-        gaps = np.isnan(amounts.data)
+        gaps = np.isnan(stored := _stored(amounts))
         if not gaps.any():
             return cls(amounts, sparse.csc_array(amounts.shape))
-        parts = (np.nan_to_num(amounts.data), gaps)
-        return cls(*(sparse.csc_array((a, amounts.indices, amounts.indptr), amounts.shape) for a in parts))
+        return cls(_like(amounts, np.where(gaps, 0, stored)), sparse.csc_array(_like(amounts, gaps)))
 
     def over_present(self, by_sample: Array) -> Array:
         return by_sample.sum() - by_sample @ self.gaps
@@ -69,7 +85,8 @@ class Depth:
         sizes = _Table.of(amounts).sizes(self.means, self.weights)
         divisors = np.where(sizes > 0, sizes, 1) * self.unit
         if sparse.issparse(amounts):
-            amounts.data = np.log1p(amounts.data / divisors[amounts.indices])
+            for part in in_parts(amounts.data):
+                np.log1p(amounts.data[part] / divisors[amounts.indices[part]], out=amounts.data[part])
         else:
             np.log1p(np.divide(amounts, divisors[:, None], out=amounts), out=amounts)
         return amounts, np.log(np.where(sizes > 0, sizes, np.nan))
@@ -176,17 +193,17 @@ def examine_depth(values: Any, asked: str, dated: bool) -> tuple[Depth | None, l
     scale, automatic = recognise(values), asked == "auto"
     if automatic and scale and not (scale.whole or scale.base or _may_be_shares(values)):
         return None, [], None
-    if scale is None or (scale.base is None and (values < 0).sum()):
+    if scale is None or (scale.base is None and (_stored(values) < 0).any()):
         if automatic:
             return None, [], None
         raise refusal(
             f"`normalize={asked!r}` needs counts or shares, but the data has negative values or none."
         )
     table = _Table.of(scale.amounts(values))
-    stored = table.amounts.data if sparse.issparse(table.amounts) else table.amounts
+    stored = _stored(table.amounts)
     if not 0 < stored.max(initial=0) < 1e100:
         return None, [], None
-    squares, least = table.amounts * table.amounts, stored.min(where=stored > 0, initial=np.inf)
+    squares, least = _squares(table.amounts), stored.min(where=stored > 0, initial=np.inf)
     sizes, means, weights, variances = _reference(table, squares)
     checks = _follow_sizes(table, sizes, means, weights, variances)
     closed = is_closed(table.amounts) and least < stored.max()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from corrgraph._adjust.guard import Check
-from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._base import Array, Floats, Mask, compiled_sums
 
 LEVELS = 10.0 ** -np.arange(2, 13)
 FALSE_ALARM = 1e-4
@@ -51,12 +51,6 @@ def survey(units: Floats, present: Mask | None) -> Survey:
     found = Survey(count, *(np.empty(len(units), kind) for kind in (float, float, int, bool)))
     _measure(units, units.view(np.int64), found.peak.view(np.int64), *found[2:])
     return found
-
-
-def extreme_ties(values: Array) -> Indices:
-    """`Survey.ties`, from rows of values with NaN in the gaps."""
-    extremes = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmax, np.fmin))
-    return np.maximum(*(np.count_nonzero(values == extreme, axis=1) for extreme in extremes))
 
 
 def sample_fingerprints(units: Floats) -> Array:

@@ -15,6 +15,7 @@ from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._messages import parameter, refusal
 from corrgraph._names import told_apart
+from corrgraph._scores.matrix import by_columns
 
 NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers
 
@@ -193,7 +194,7 @@ def read_data(
         raise ValueError(
             f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
         )
-    if sparse.issparse(values) and not (values := sparse.csc_array(values)).has_canonical_format:
+    if sparse.issparse(values) and not (values := by_columns(values)).has_canonical_format:
         (values := values.copy()).sum_duplicates()
     names = pd.RangeIndex(p) if names is None else distinct(names)
     return Data(values, names, index, None if annotations is None else Rows.NAMED, annotations=annotations)

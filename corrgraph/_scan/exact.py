@@ -8,13 +8,14 @@ from scipy import special
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scan.blas import BlasEngine
-from corrgraph._scan.blocks import COPIES, ROUNDING, Block, Codes, Limits, Pairs
+from corrgraph._scan.blocks import COPIES, ROUNDING, Block, Codes, Engine, Limits, Pairs
 from corrgraph._scan.gaps import candidates_with_gaps
+from corrgraph._scan.integer import DitheredEngine, IntegerEngine
 from corrgraph._scan.sparse import SparseBlock, scan_sparse
 
 MANY_SAMPLES = 1000
 STRETCH = 1024  # samples
-WASTE = 0.04  # refining this share of the pairs costs as much as multiplying them all in float32
+WASTE = 0.015  # refining this share of the pairs costs as much as multiplying them all in 8 bits
 MANY_GAPS = 0.15  # so many of a Gaussian variable's values can hold half of its variance
 GAP_WASTE = 0.01  # the same, for a pair with gaps and the six products that bound it closely
 
@@ -140,25 +141,51 @@ def _noise_passing(bars: Floats, n_samples: int) -> float:
     return float(special.erfc(np.maximum(bars, 0) * np.sqrt(n_samples / 2)).mean())
 
 
+def _some_rows(block: Block) -> slice:
+    return slice(None, None, len(block.nodes) // 16 + 1)
+
+
+def _rounding(block: Block) -> float:
+    """The typical error of the block's own engine."""
+    if "rounding" not in block.memo:
+        block.memo["rounding"] = float(
+            block.engine.encode(block.units[_some_rows(block)].copy()).error.mean()
+        )
+    return block.memo["rounding"]
+
+
+def _engine_for(left: Block, right: Block, bars: Floats) -> Engine:
+    """The blocks' own, unless its rounding would let much of the noise through.
+
+    It does with many samples: the bars fall with their number, and the rounding does not.
+    """
+    n, engine, bars = left.n_samples, left.engine, bars[_some_rows(left)]
+    if n < MANY_SAMPLES or isinstance(engine, BlasEngine):
+        return engine
+
+    def waste(error: float) -> float:
+        return _noise_passing(bars - error, n) - _noise_passing(bars, n)
+
+    if waste(error := _rounding(left) + _rounding(right)) < WASTE:
+        return engine
+    return (
+        DitheredEngine() if isinstance(engine, IntegerEngine) and waste(error / 2) < WASTE else BlasEngine()
+    )
+
+
 def _candidates(
     left: Block, right: Block, bars: Floats, by_share: Floats | None
 ) -> Iterator[tuple[Array, Array]]:
-    """From the blocks' own engine, unless its rounding or the gaps would let much of the noise through.
-
-    Rounding does that with many samples: the bars fall with their number, and the rounding does not.
-    """
-    n, engine, codes = left.n_samples, left.engine, (left.codes(left.engine), right.codes(left.engine))
-    rows, columns = (slice(None, None, len(block.nodes) // 16 + 1) for block in (left, right))
-    if n >= MANY_SAMPLES and not isinstance(engine, BlasEngine):
-        lowered = bars[rows, None] - codes[0].error[rows, None] - codes[1].error[columns]
-        if _noise_passing(lowered, n) - _noise_passing(bars[rows], n) > WASTE:
-            engine = BlasEngine()
-            codes = left.codes(engine), right.codes(engine)
-    closely = partial(candidates_with_gaps, left, right, bars, by_share, not isinstance(engine, BlasEngine))
+    """By one product, unless the gaps would let much of the noise through."""
+    n, engine = left.n_samples, _engine_for(left, right, bars)
+    coarse = not isinstance(engine, BlasEngine | DitheredEngine)
+    closely = partial(candidates_with_gaps, left, right, bars, by_share, coarse)
     if (lost := max(left.most_gaps, right.most_gaps)) > MANY_GAPS * n:
         return closely()
+    codes = left.codes(engine), right.codes(engine)
     limits = _limits(left, right, codes, bars)
     if lost:
+        rows, columns = _some_rows(left), _some_rows(right)
         needed = limits.need[rows, None] - limits.weight[rows, None] * limits.slack[columns]
         lowered = needed * codes[0].scale[rows, None] * (codes[1].scale / limits.scale)[columns]
         if _noise_passing(lowered, n) - _noise_passing(bars[rows], n) > GAP_WASTE:

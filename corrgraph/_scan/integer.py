@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,27 +32,36 @@ def _aligned_words(shape: tuple[int, int]) -> Array:
 
 
 @compiled_sums
-def _quantise(units: Floats, scale: Floats, error: Floats, left: Array, right: Array, offset: Array) -> None:
-    """Round each row and store it twice: as unsigned bytes by tile rows, and as signed ones by panels."""
+def _quantise(units: Floats, shifts: Floats, scale: Floats, error: Floats, data: tuple[Array, ...]) -> None:
+    """Round each row once for each shift, and store the copies end to end: as unsigned bytes by tile rows,
+    and as signed ones by panels."""
+    (left, right, offset), n, copies = data, units.shape[1], len(shifts)
     steps = left.shape[1]
     signed, unsigned = np.zeros(4 * steps, np.int8), np.full(4 * steps, LEVELS + 1, np.uint8)
     signed_words, unsigned_words = signed.view(np.int32), unsigned.view(np.int32)
     left_words, right_words = left.reshape(-1, steps, ROWS), right.reshape(-1, steps, WIDTH)
-    bits, peak = units.view(np.int64), np.zeros(1, np.int64)
+    bits, peak, sums = units.view(np.int64), np.zeros(1, np.int64), np.zeros(n)
     for i in range(len(units)):
         largest = 0  # sizes of floats order as their bits do, and integer maxima vectorise
-        for k in range(units.shape[1]):
+        for k in range(n):
             largest = max(largest, bits[i, k] & 0x7FFF_FFFF_FFFF_FFFF)
         peak[0] = largest
-        step = max(peak.view(np.float64)[0] / LEVELS, 1 / LONGEST_CODE)
+        step = max(peak.view(np.float64)[0] / LEVELS, np.sqrt(copies) / LONGEST_CODE)
         inverse, squares, total = 1 / step, 0.0, 0.0
-        for k in range(units.shape[1]):
-            code = np.rint(units[i, k] * inverse)
-            squares += (units[i, k] - step * code) ** 2
-            total += code
-            signed[k], unsigned[k] = np.int32(code), np.int32(code) + LEVELS + 1
+        for copy in range(copies):
+            shift, start = shifts[copy], np.uint64(copy * n)
+            for k in range(np.uint64(n)):
+                code = np.rint(units[i, k] * inverse + shift)
+                sums[k] += code
+                signed[start + k], unsigned[start + k] = np.int32(code), np.int32(code) + LEVELS + 1
+        for k in range(n):
+            squares += (units[i, k] - step / copies * sums[k]) ** 2
+            total, sums[k] = total + sums[k], 0
+        # Copies deviate from their mean by half a step at most. Two rows' deviations add their product.
+        deviation = n * step**2 / 4 if copies > 1 else 0.0
+        scale[i], error[i] = step / np.sqrt(copies), np.sqrt(squares) + deviation / 2
         # The offset undoes the shift to unsigned. It may wrap around, and so may the sums.
-        scale[i], error[i], offset[i] = step, np.sqrt(squares), -(LEVELS + 1) * np.int64(total)
+        offset[i] = -(LEVELS + 1) * np.int64(total)
         for s in range(steps):
             left_words[i // ROWS, s, i % ROWS] = unsigned_words[s]
             right_words[i // WIDTH, s, i % WIDTH] = signed_words[s]
@@ -116,15 +125,17 @@ def _padded(values: Array, size: int, filler: float) -> Array:
 class IntegerEngine:
     """Filters pairs with the processor's 8-bit multiplications."""
 
+    shifts: ClassVar[Floats] = np.zeros(1)  # in steps, before rounding
+
     def __reduce__(self) -> tuple[Any, ...]:
         return fastest_engine, ()  # the machine that unpickles this may have no integer kernel
 
     def encode(self, units: Floats) -> Codes:
         count, n = units.shape
-        shape = (count + -count % np.lcm(ROWS, WIDTH), -(-n // 4))
+        shape = (count + -count % np.lcm(ROWS, WIDTH), -(-n * len(self.shifts) // 4))
         data = (_aligned_words(shape), _aligned_words(shape), np.zeros(shape[0], np.int32))
         scale, error = np.empty(count), np.empty(count)
-        _quantise(units, scale, error, *data)
+        _quantise(units, self.shifts, scale, error, data)
         return Codes(scale, error, data)
 
     def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
@@ -148,6 +159,12 @@ class IntegerEngine:
                 row_words, panel_words, offset, padded, shape, upper, position, rows, columns
             )
             yield rows[:found], columns[:found]
+
+
+class DitheredEngine(IntegerEngine):
+    """Has half the error for twice the work: the mean of two shifted roundings is right to half a step."""
+
+    shifts = np.array([-0.25, 0.25])
 
 
 @cache

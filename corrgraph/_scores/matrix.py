@@ -1,6 +1,8 @@
 """The user's numbers, read a few variables at a time and never copied whole."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy import sparse
 from corrgraph._base import Array, Indices
 
 VALUES_AT_ONCE = 1 << 22  # values looked at in one go
+MOST_STRIPS = 16  # each takes a pass over the whole matrix
 ROWS = 128  # transposed at a time, so that they stay in cache
 
 
@@ -52,6 +55,16 @@ class Matrix:
                 taken[:, part] = self.values[np.ix_(self.rows[part], columns)].T
         return taken
 
+    def count_ties(self, columns: Indices) -> Indices:
+        """How many values equal each variable's highest, or its lowest."""
+        if self.is_sparse and (values := self.sparse_values(columns)).data.min(initial=1) > 0:
+            zeros = self.n_samples - np.diff(values.indptr)
+            if (2 * zeros >= self.n_samples).all():
+                return zeros
+        values = self.take(columns)
+        extremes = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmax, np.fmin))
+        return np.maximum(*(np.count_nonzero(values == extreme, axis=1) for extreme in extremes))
+
     def count_gaps(self) -> tuple[Array, Array]:
         """For each variable, its number of gaps and whether it holds an infinity."""
         with np.errstate(invalid="ignore", over="ignore"):
@@ -63,6 +76,21 @@ class Matrix:
             values = self.take(columns)
             gaps[columns], infinite[columns] = np.isnan(values).sum(1), np.isinf(values).any(1)
         return gaps, infinite
+
+
+def in_parts(values: Array) -> Iterator[slice]:
+    """Slices of an array's rows. Between them, a long pass heeds Ctrl-C."""
+    step = max(VALUES_AT_ONCE // max(values[:1].size, 1), 1)
+    return (slice(start, start + step) for start in range(0, len(values), step))
+
+
+def by_columns(values: Any) -> Any:
+    """Any sparse matrix as CSC. A large CSR one goes in strips, since one call would not heed Ctrl-C."""
+    count = min(values.nnz // VALUES_AT_ONCE // 4, MOST_STRIPS, values.shape[1])
+    if values.format != "csr" or count < 2:
+        return sparse.csc_array(values)
+    bounds = np.linspace(0, values.shape[1], count + 1).astype(int)
+    return sparse.hstack([sparse.csc_array(values[:, a:b]) for a, b in pairwise(bounds)], format="csc")
 
 
 def split_gaps(values: Array) -> tuple[Array, Array | None]:

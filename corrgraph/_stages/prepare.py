@@ -11,7 +11,7 @@ from corrgraph._adjust.factors import Factors, find_factors
 from corrgraph._adjust.far_tail import examine_tail
 from corrgraph._adjust.guard import Scores
 from corrgraph._adjust.pipeline import Adjustment, Wishes, fit_guards
-from corrgraph._adjust.survey import Survey, extreme_ties, fingerprints, sample_fingerprints, survey
+from corrgraph._adjust.survey import Survey, fingerprints, sample_fingerprints, survey
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._data.row_labels import row_order
@@ -101,7 +101,7 @@ class _Preparation:
     def _survey(self, block: Block) -> _Seen:
         found = survey(block.units, block.present)
         if self.design.covariates.shape[1]:  # removing them has broken the ties up
-            found = found._replace(ties=extreme_ties(self.matrix.take(block.nodes)))
+            found = found._replace(ties=self.matrix.count_ties(block.nodes))
         return _Seen(block.nodes, found, sample_fingerprints(block.units))
 
     def score(self, surveying: bool) -> list[_Seen]:

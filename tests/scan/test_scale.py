@@ -15,6 +15,7 @@ from scipy import sparse
 from corrgraph import CorrelationScreen, datasets
 from corrgraph._scan import Workers, pairs_above
 from corrgraph._scan.gpu import TorchEngine
+from corrgraph._scores.matrix import by_columns
 from corrgraph._stages import prepare
 
 
@@ -65,6 +66,13 @@ def test_a_large_sparse_matrix_is_never_dense_at_once(monkeypatch):
     screen = CorrelationScreen(null="gaussian", threshold=0.8, n_jobs=1)
     screen.fit(X[:, :1000])  # compile first
     assert peak_memory(lambda: screen.fit(X))[1] < 0.6 * 8 * 1000 * 6000
+
+
+def test_a_large_matrix_of_rows_is_turned_in_strips(monkeypatch):
+    monkeypatch.setattr("corrgraph._scores.matrix.VALUES_AT_ONCE", 50)
+    X = sparse.random_array((60, 70), density=0.3, format="csr", random_state=0)
+    turned = by_columns(X)
+    assert isinstance(turned, sparse.csc_array) and np.array_equal(turned.toarray(), X.toarray())
 
 
 def test_float32_memory_maps_are_not_copied_whole(tmp_path):

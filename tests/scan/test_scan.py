@@ -15,13 +15,15 @@ from llvmlite import binding
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
 from corrgraph._scan.blas import BlasEngine
+from corrgraph._scan.exact import _engine_for
 from corrgraph._scan.gpu import TorchEngine
-from corrgraph._scan.integer import fastest_engine
-from corrgraph._scan.tile import TILES
+from corrgraph._scan.integer import DitheredEngine, IntegerEngine, fastest_engine
+from corrgraph._scan.tile import TILE, TILES
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.units import standardise
 
 ENGINES = {"blas": BlasEngine, "fastest": fastest_engine, "torch": lambda: TorchEngine("cpu")}
+ENGINES |= {"dithered": DitheredEngine} if TILE else {}
 SHAPES = {
     "gaussian": lambda Z: Z,
     "two-valued": lambda Z: np.sign(Z) + Z / 100,  # fills the codes' range, where narrow sums saturate
@@ -82,6 +84,16 @@ def test_pairs_are_those_of_a_dense_computation(engine, n, p, size, threshold, s
 
 def test_long_vectors_are_summed_in_stretches(engine):
     assert_exact(variables(2500, 90), 40, 0.2, engine)
+
+
+@pytest.mark.skipif(TILE is None, reason="this processor has no integer kernel")
+def test_finer_codes_serve_as_the_bar_nears_the_rounding():
+    values = np.random.default_rng(0).standard_normal((100, 20_000))
+    blocks, bars = blocks_of(values, 50, fastest_engine()), np.geomspace(0.2, 0.01, 30)
+    chosen = {type(_engine_for(*blocks, np.full(50, bar))): bar for bar in bars}
+    assert list(chosen) == [IntegerEngine, DitheredEngine, BlasEngine]
+    values[:50] += chosen[DitheredEngine] * values[50:]
+    assert_exact(values, 50, chosen[DitheredEngine], fastest_engine())
 
 
 def test_many_gaps_in_long_vectors(engine):
