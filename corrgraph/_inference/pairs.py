@@ -11,9 +11,10 @@ from scipy import special
 from corrgraph._base import Array, Floats, Indices, compiled_sums
 from corrgraph._inference.rank_tails import shared_classes, smooth_log_tail, tied_log_tails
 from corrgraph._scan import Block, Pairs
-from corrgraph._scan.exact import dot_products, pair_correlations
+from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.gaps import most_samples
 from corrgraph._scan.integer import CANDIDATES
+from corrgraph._scan.products import dot_products
 from corrgraph._scores.ranks import TIED
 from corrgraph._tail import log_tail, tail_threshold
 

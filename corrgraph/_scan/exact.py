@@ -11,10 +11,10 @@ from corrgraph._scan.blas import BlasEngine
 from corrgraph._scan.blocks import COPIES, ROUNDING, Block, Codes, Engine, Limits, Pairs
 from corrgraph._scan.gaps import candidates_with_gaps
 from corrgraph._scan.integer import DitheredEngine, IntegerEngine
+from corrgraph._scan.products import dot_products
 from corrgraph._scan.sparse import SparseBlock, scan_sparse
 
 MANY_SAMPLES = 1000
-STRETCH = 1024  # samples
 WASTE = 0.015  # refining this share of the pairs costs as much as multiplying them all in 8 bits
 MANY_GAPS = 0.15  # so many of a Gaussian variable's values can hold half of its variance
 GAP_WASTE = 0.01  # the same, for a pair with gaps and the six products that bound it closely
@@ -52,20 +52,6 @@ def pair_correlations(left: tuple, right: tuple, rows: Array, columns: Indices) 
         i, j = rows[c], columns[c]
         values[c], counts[c] = shared_correlation(left[0][i], right[0][j], left[1][i], right[1][j])
     return values, counts
-
-
-@compiled_sums
-def dot_products(left: Array, right: Array, rows: Array, columns: Indices) -> Array:
-    """Those of chosen pairs of rows. Long rows go a `STRETCH` at a time, which then stays in cache."""
-    products = np.zeros(len(rows), left.dtype)
-    for start in range(0, left.shape[1], STRETCH):
-        stretch = range(np.uint64(start), np.uint64(min(start + STRETCH, left.shape[1])))
-        for c in range(len(rows)):
-            i, j, total = np.uint32(rows[c]), np.uint32(columns[c]), left.dtype.type(0)
-            for k in stretch:
-                total += left[i, k] * right[j, k]
-            products[c] += total
-    return products
 
 
 @compiled_sums

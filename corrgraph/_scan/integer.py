@@ -15,10 +15,10 @@ from corrgraph._scan.tile import TILE, TILES, count_ones, screen_tile, store_til
 
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH, LEVELS = _SHAPE.rows, _SHAPE.width, _SHAPE.levels
-STRIP = 384  # rows that stay in cache while the panels pass; a multiple of every tile's sides
+SQUARE = 384  # the side of a square of pairs whose codes stay in cache; a multiple of 64 and of tiles' sides
 SIDE = 192  # of a square of products that are stored; a multiple too, and six fit the second-level cache
 CANDIDATES = 1 << 16  # candidates handed over at a time
-AT_ONCE = 4  # candidates of a tile's row that are written before looking for more
+AT_ONCE = 4  # candidates of a row's mask that are written before looking for more
 # Codes no longer than this keep every dot product inside an int32, whatever the number of samples.
 LONGEST_CODE = 40_000
 
@@ -68,6 +68,30 @@ def _quantise(units: Floats, shifts: Floats, scale: Floats, error: Floats, data:
 
 
 @compiled
+def _unpack(
+    passed: Array, marked: Array, top: int, first: int, rows: Array, columns: Array, found: int
+) -> int:
+    """Move the bits of a square into the lists after the `found` pairs, and return their new length.
+
+    Only the rows of `marked` tiles have any.
+    """
+    for tile in range(len(marked)):
+        for r in range(tile * ROWS, (tile + marked[tile]) * ROWS):
+            for word in range(SQUARE // 64):
+                mask, passed[r, word] = passed[r, word], 0
+                at, found = np.uint64(found), found + count_ones(mask)
+                while True:  # writing some to spare costs less than guessing wrongly where the loop ends
+                    for _ in range(AT_ONCE):
+                        rows[at], columns[at] = top + r, first + 64 * word + np.int64(trailing_zeros(mask))
+                        mask &= mask - np.uint64(1)
+                        at += np.uint64(1)
+                    if not mask:
+                        break
+        marked[tile] = False
+    return found
+
+
+@compiled
 def _fill(
     left: Array,
     right: Array,
@@ -79,31 +103,29 @@ def _fill(
     rows: Array,
     columns: Indices,
 ) -> tuple[int, int]:
-    """Collect candidates from `position` on. Return their number, and where to go on or -1."""
-    masks = np.zeros(ROWS, np.uint64)
-    panels = -(-shape[1] // WIDTH)
-    found = 0
-    for place in range(position, -(-shape[0] // STRIP) * panels):
+    """Collect candidates from the square at `position` on. Return their number, and where to go on or -1.
+
+    Within a square they come row by row.
+    """
+    masks, passed = np.zeros(ROWS, np.uint64), np.zeros((SQUARE, SQUARE // 64), np.uint64)
+    marked, across, found = np.zeros(SQUARE // ROWS, np.bool_), -(-shape[1] // SQUARE), 0
+    for place in range(position, -(-shape[0] // SQUARE) * across):
         if found >= CANDIDATES:
             return found, place
-        top, j = place // panels * STRIP, place % panels * WIDTH
-        inside = ~np.uint64(0) >> np.uint64(64 - min(shape[1] - j, WIDTH))
-        bottom = min(top + STRIP, shape[0], j + WIDTH if upper else shape[0])
-        for i in range(top, bottom, ROWS):
-            if not screen_tile(left, right, offset, limits, i, j, masks):
-                continue
-            for r in range(min(ROWS, bottom - i)):
-                mask = masks[r] & inside
-                if upper and i + r >= j:
-                    mask &= ~np.uint64(1) << np.uint64(i + r - j)
-                at, found = np.uint64(found), found + count_ones(mask)
-                while True:  # writing some to spare costs less than guessing wrongly where the loop ends
-                    for _ in range(AT_ONCE):
-                        rows[at], columns[at] = i + r, j + np.int64(trailing_zeros(mask))
-                        mask &= mask - np.uint64(1)
-                        at += np.uint64(1)
-                    if not mask:
-                        break
+        top, first = place // across * SQUARE, place % across * SQUARE
+        for j in range(first, min(first + SQUARE, shape[1]), WIDTH):
+            inside = ~np.uint64(0) >> np.uint64(64 - min(shape[1] - j, WIDTH))
+            bottom = min(top + SQUARE, shape[0], j + WIDTH if upper else shape[0])
+            for i in range(top, bottom, ROWS):
+                if not screen_tile(left, right, offset, limits, i, j, masks):
+                    continue
+                marked[(i - top) // ROWS] = True
+                for r in range(min(ROWS, bottom - i)):
+                    mask = masks[r] & inside
+                    if upper and i + r >= j:
+                        mask &= ~np.uint64(1) << np.uint64(i + r - j)
+                    passed[np.uint64(i + r - top), np.uint64(j - first) >> 6] |= mask << np.uint64(j % 64)
+        found = _unpack(passed, marked, top, first, rows, columns, found)
     return found, -1
 
 
@@ -152,7 +174,7 @@ class IntegerEngine:
             *(_padded(by_column, len(panel_words), 0) for by_column in (limits.scale, limits.slack)),
         )
         shape = (len(limits.need), len(limits.scale))
-        rows, columns = np.empty((2, CANDIDATES + STRIP * WIDTH + AT_ONCE), np.int32)
+        rows, columns = np.empty((2, CANDIDATES + SQUARE**2 + AT_ONCE), np.int32)
         position = 0
         while position >= 0:
             found, position = _fill(

@@ -12,6 +12,8 @@ from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.integer import CANDIDATES
 from corrgraph._scan.workers import Workers
 
+PAIRS_TO_A_TASK, ONE_THREAD = 16 * CANDIDATES, Workers(1)
+
 
 class Closeness(Protocol):
     """A measure by which neighbours are ranked, larger for nearer ones."""
@@ -57,17 +59,32 @@ def _empty_heaps(count: int, size: int) -> tuple[Array, Array]:
     return np.full((count, size), -np.inf), np.full((count, size), -1, np.int32)
 
 
-def best_of(ends: Sequence[Array], closeness: Callable[[slice], Floats], k: int, n_nodes: int) -> Array:
+def best_of(
+    ends: Sequence[Array],
+    closeness: Callable[[slice], Floats],
+    k: int,
+    n_nodes: int,
+    workers: Workers = ONE_THREAD,
+) -> Array:
     """The positions of each node's `k` closest pairs, closest first, or -1.
 
     `ends` has each end's nodes. `closeness` is asked for a slice of the pairs at a time.
     """
-    keys, places = _empty_heaps(n_nodes, k)
-    for start in range(0, len(ends[0]), CANDIDATES):
-        part = slice(start, min(start + CANDIDATES, len(ends[0])))
-        offers = closeness(part).astype(float, copy=False), np.arange(part.start, part.stop, dtype=np.int32)
-        for end in ends:
-            _push(keys, places, end[part], *offers)
+
+    def among(first: int, stop: int) -> tuple[Array, Array]:
+        heaps = _empty_heaps(n_nodes, k)
+        for start in range(first, stop, CANDIDATES):
+            part = slice(start, min(start + CANDIDATES, stop))
+            offers = closeness(part).astype(float, copy=False), np.arange(start, part.stop, dtype=np.int32)
+            for end in ends:
+                _push(*heaps, end[part], *offers)
+        return heaps
+
+    count, step = len(ends[0]), max(PAIRS_TO_A_TASK, 10 * n_nodes * k)
+    tasks = [(first, min(first + step, count)) for first in range(0, count, step)]
+    (keys, places), nodes = _empty_heaps(n_nodes, k), np.arange(n_nodes, dtype=np.int32).repeat(k)
+    for own_keys, own_places in workers.map(among, tasks, "Finding hubs", local=True):
+        _push(keys, places, nodes, own_keys.ravel(), own_places.ravel())
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
 
 

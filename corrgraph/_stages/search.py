@@ -201,7 +201,11 @@ class Search:
     def _hub_links(self, pairs: Pairs, k: int, complete: float, log_level: float) -> Floats:
         """Each node's `k`-th best link, where `pairs` are all that reach `complete`."""
         n_nodes, ends = len(self.names), (pairs.source, pairs.target)
-        chosen = best_of(ends, lambda part: -self.test.rough_log_pvalues(pairs.take(part)), k, n_nodes)[:, -1]
+
+        def closeness(part: slice) -> Floats:
+            return -self.test.rough_log_pvalues(pairs.take(part))
+
+        chosen = best_of(ends, closeness, k, n_nodes, self.workers)[:, -1]
         links = np.zeros(n_nodes)
         links[chosen >= 0] = self.test.log_pvalues(pairs.take(chosen[chosen >= 0]))
         unknown = links > complete

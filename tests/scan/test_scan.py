@@ -18,6 +18,8 @@ from corrgraph._scan.blas import BlasEngine
 from corrgraph._scan.exact import _engine_for
 from corrgraph._scan.gpu import TorchEngine
 from corrgraph._scan.integer import DitheredEngine, IntegerEngine, fastest_engine
+from corrgraph._scan.neighbours import best_of
+from corrgraph._scan.products import dot_products
 from corrgraph._scan.tile import TILE, TILES
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.units import standardise
@@ -170,6 +172,25 @@ def test_a_wrong_guess_of_the_number_of_pairs_changes_nothing(expected, most, ga
     guessed, plain = (pairs_above(blocks, 0.3, Workers(2), most=most, expected=k) for k in (expected, 0))
     assert len(plain.pairs) >= 5000 and (plain.pairs.unshared is not None) == gaps
     np.testing.assert_equal(vars(guessed.pairs), vars(plain.pairs))
+
+
+@pytest.mark.parametrize("n", [1, 7, 8, 15, 174, 2051])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_product_is_the_same_whatever_pairs_come_with_it(n, kind):
+    rng = np.random.default_rng(n)
+    (left, right), (rows, columns) = rng.random((2, 40, n), kind), rng.integers(40, size=(2, 150))
+    scattered, order = dot_products(left, right, rows, columns), np.argsort(rows)
+    np.testing.assert_allclose(scattered, (left @ right.T)[rows, columns], rtol=50 * np.finfo(kind).eps)
+    assert np.array_equal(dot_products(left, right, rows[order], columns[order]), scattered[order])
+
+
+def test_the_best_pairs_of_each_node_are_merged_over_tasks(monkeypatch):
+    monkeypatch.setattr("corrgraph._scan.neighbours.PAIRS_TO_A_TASK", 1)
+    rng = np.random.default_rng(0)
+    ends, closeness = rng.integers(10, size=(2, 2000), dtype=np.int32) * 2, rng.random(2000)
+    ends[1] += 1
+    best, order = best_of(ends, closeness.__getitem__, 3, 21, Workers(2)), np.argsort(-closeness)
+    assert best.tolist() == [order[(ends[:, order] == k).any(0)][:3].tolist() or [-1] * 3 for k in range(21)]
 
 
 def test_a_pickled_block_carries_no_codes():

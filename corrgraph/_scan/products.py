@@ -1,0 +1,91 @@
+"""The dot products of chosen pairs of rows.
+
+They wait on memory, so pairs that share a row go together and read it once. The order of each sum is
+spelled out, so a pair has the same product to the last bit, whichever others an engine hands over with it.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from corrgraph._base import Array, Indices, compiled
+
+LANES = 8  # partial sums; LLVM splits them over as many registers as the processor needs
+STRETCH = 1024  # samples; long rows go so many at a time, which then stay in cache
+
+
+def _add_halves(b: Any, vector: Any) -> Any:
+    half = vector.type.count // 2
+    lanes = (ir.Constant(ir.VectorType(ir.IntType(32), half), list(range(k, k + half))) for k in (0, half))
+    return b.fadd(*(b.shuffle_vector(vector, vector, chosen) for chosen in lanes))
+
+
+def _add_products(b: Any, sums: list[Any], row: Any, others: list[Any], start: Any, stop: Any) -> list[Any]:
+    kind, cells = sums[0].type, [cgutils.alloca_once_value(b, total) for total in sums]
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
+    multiply_add = cgutils.get_or_insert_function(b.module, ir.FunctionType(kind, [kind] * 3), name)
+    with cgutils.for_range_slice(b, start, stop, start.type(kind.count)) as (k, _):
+        u, *vs = (b.load(b.bitcast(b.gep(data, [k]), kind.as_pointer()), align=4) for data in (row, *others))
+        for cell, v in zip(cells, vs, strict=True):
+            b.store(b.call(multiply_add, (u, v, b.load(cell))), cell)
+    return [b.load(cell) for cell in cells]
+
+
+def _row_products(_: Any, left: Any, i: Any, right: Any, columns: Any, start: Any, stop: Any) -> Any:
+    """The products of row `i` of `left` with a tuple of rows of `right`, from sample `start` to `stop`."""
+
+    def emit(context: Any, b: Any, signature: Any, values: Any) -> Any:
+        _, i, _, columns, start, stop = values
+        left, right = (context.make_array(signature.args[k])(context, b, values[k]) for k in (0, 2))
+        n, real = b.extract_value(left.shape, 1), context.get_data_type(signature.return_type.dtype)
+        row = b.gep(left.data, [b.mul(i, n)])
+        others = [b.gep(right.data, [b.mul(j, n)]) for j in cgutils.unpack_tuple(b, columns)]
+        sums = [ir.Constant(ir.VectorType(real, LANES), None)] * len(others)
+        while True:  # what does not fill the lanes goes into half as many
+            lanes = sums[0].type.count
+            rest = b.sub(stop, b.urem(b.sub(stop, start), n.type(lanes)))
+            sums, start = _add_products(b, sums, row, others, start, rest), rest
+            if lanes == 1:
+                totals = [b.extract_element(total, n.type(0)) for total in sums]
+                return context.make_tuple(b, signature.return_type, totals)
+            sums = [_add_halves(b, total) for total in sums]
+
+    index, count = types.int64, len(columns)
+    return types.UniTuple(left.dtype, count)(
+        left, index, right, types.UniTuple(index, count), index, index
+    ), emit
+
+
+row_products: Any = intrinsic(_row_products)
+
+
+@compiled
+def _dot_products(left: Array, right: Array, rows: Indices, columns: Indices) -> Array:
+    products, last = np.zeros(len(rows), left.dtype), len(rows) - 1
+    for start in range(0, left.shape[1], STRETCH):
+        stop, a = min(start + STRETCH, left.shape[1]), 0
+        while a <= last:
+            i = rows[a]
+            if a == last or rows[a + 1] != i:
+                products[a] += row_products(left, i, right, (columns[a],), start, stop)[0]
+                a += 1
+                continue
+            b = a + 1  # where fewer than four pairs share the row, the last one is repeated
+            c = b + ((b < last) & (rows[min(b + 1, last)] == i))
+            d = c + ((c < last) & (rows[min(c + 1, last)] == i))
+            u, v, w, x = row_products(
+                left, i, right, (columns[a], columns[b], columns[c], columns[d]), start, stop
+            )
+            u, v, w, x = u + products[a], v + products[b], w + products[c], x + products[d]
+            products[a], products[b], products[c], products[d] = u, v, w, x
+            a = d + 1
+    return products
+
+
+def dot_products(left: Array, right: Array, rows: Indices, columns: Indices) -> Array:
+    """Quickest where equal `rows` follow each other."""
+    return _dot_products(np.ascontiguousarray(left), np.ascontiguousarray(right, left.dtype), rows, columns)
