@@ -7,11 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrgraph._adjust.amounts import first_look
 from corrgraph._base import Array
 from corrgraph._data.design import Design, aligned, from_annotations
+from corrgraph._data.normalising import normalised
+from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation, as_frame, distinct, is_anndata, read_data
 from corrgraph._scores.matrix import Matrix
 
+ONE_WHOLE = (
+    1e-3  # of the variance of either set's sums: what rounding the shares leaves of that of their total
+)
 EXAMINED_RESPONSES = 100  # for one that the rows are sorted by
 
 
@@ -70,7 +76,7 @@ def _both_normalisations(data: Data, responses: Data) -> Normalisation:
     return Normalisation(checks, findings, np.concatenate(induced), first.depth, log_sizes)
 
 
-def joined(data: Data, responses: Data) -> Data:
+def _joined(data: Data, responses: Data) -> Data:
     """X's columns and then Y's. A response with a name that X has too gets a suffix."""
     texts = data.names.map(str).append(responses.names.map(str))
     renamed = distinct(texts)[len(data.names) :]
@@ -80,6 +86,27 @@ def joined(data: Data, responses: Data) -> Data:
     values = sparse.csc_array(values) if sparse.issparse(values) else values
     names = pd.Index([*data.names, *own], tupleize_cols=False)
     return replace(data, values=values, names=names, normalisation=_both_normalisations(data, responses))
+
+
+def _make_one_whole(data: Data, responses: Data) -> bool:
+    """Whether each set's share of a sample varies, and the two always add up to the same."""
+    looks = [first_look(part.values) for part in (data, responses)]
+    if any((look < 0).any() for look in looks):
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.array([part.values.sum(1) for part in (data, responses)], float)
+        sums = sums[:, sums.sum(0) > 0]
+        return sums.shape[1] > 2 and bool(sums.sum(0).var() < ONE_WHOLE * sums.var(1).min())
+
+
+def normalised_sets(data: Data, responses: Data, settings: Settings) -> tuple[Data, Data, Data]:
+    """Both sets as one table, and each alone."""
+    if settings.normalize == "auto" and _make_one_whole(data, responses):
+        return normalised(replace(_joined(data, responses), normalisation=None), settings), data, responses
+    # Responses are seldom of X's kind, so a normalisation that was named is X's alone.
+    unnamed = replace(settings, normalize=settings.normalize and "auto")
+    data, responses = normalised(data, settings), normalised(responses, unnamed)
+    return _joined(data, responses), data, responses
 
 
 def sorting_key(responses: Data, design: Design) -> Array | None:

@@ -10,10 +10,9 @@ from sklearn.utils import Tags
 
 from corrgraph._base import Array, Mask
 from corrgraph._data.design import Design, read_design
-from corrgraph._data.normalising import normalised
-from corrgraph._data.responses import joined, read_responses, sorting_key
+from corrgraph._data.responses import normalised_sets, read_responses, sorting_key
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data
+from corrgraph._data.table import Data, read_samples
 from corrgraph._messages import Message, counted, say
 from corrgraph._result.result import Account
 from corrgraph._scan import Loadable
@@ -84,7 +83,7 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         links, significant or not. By default it keeps X's hubs.
     **shared
         The other parameters of `CorrelationScreen`. A hub may be of either set. Each set is normalised by
-        itself, and a named `normalize` is for X alone.
+        itself, unless they are parts of one whole. A named `normalize` is for X alone.
 
     Examples
     --------
@@ -127,12 +126,10 @@ class BipartiteCorrelationScreen(CorrelationScreen):
         if (y is None) == (Y is None):
             cause = "but the target y is None" if y is None else "as y or as Y but not both"
             raise ValueError(f"{type(self).__name__} requires y to be passed, {cause}.")
-        data, settings = self._read(X, min_variables=1)
-        y = Y if y is None else y
-        # Responses are seldom of X's kind, so a normalisation that was named is X's alone.
-        unnamed = replace(settings, normalize=settings.normalize and "auto")
-        responses = normalised(read_responses(y, data), unnamed)
-        both, p, q = joined(data, responses), len(data.names), len(responses.names)
+        settings, y = self._checked_settings(), Y if y is None else y
+        data = read_samples(X, settings.layer, min_variables=1)
+        both, data, responses = normalised_sets(data, read_responses(y, data), settings)
+        p, q = len(data.names), len(responses.names)
         require_neighbours(settings, max(p, q))
         design, answered = read_design(both, covariates, groups), _answered(responses)
         if not answered.all():
