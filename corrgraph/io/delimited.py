@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
 from corrgraph.io.compressed import read_bytes
-from corrgraph.io.grid import Grid, make_grid
+from corrgraph.io.grid import CELL_BREAK, Grid, make_grid
 from corrgraph.io.options import Options, option
 
 
@@ -59,30 +60,35 @@ def find_separator(lines: list[str]) -> str:
     return max("\t;,| ", key=agreeing_lines)
 
 
-def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The row number and cells of each record, for `lines` that follow `start` others in their file."""
-    # numpy.savetxt puts "# " before the header.
-    bare = (
-        (line.replace("\t", " ").strip() if separator == " " else line).removeprefix("# ") + "\n"
-        for line in lines
-    )
-    reader = csv.reader(bare, delimiter=separator, skipinitialspace=True)
-    done = 0
+def _parsed(lines: Iterator[str], separator: str, number: int) -> tuple[list[str], int]:
+    """The cells of the next row, and how many of the lines it takes."""
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     try:
-        for cells in reader:
-            if reader.line_num > done + 1 and any(
-                "\n" in cell and cell.count(separator) >= max(len(cells) - 1, 1) for cell in cells
-            ):
-                raise csv.Error("the cell takes in the rows below")
-            yield start + done + 1, cells
-            done = reader.line_num
+        cells = next(reader)
+        least = max(len(cells) - 1, 1)
+        if reader.line_num > 1 and any("\n" in cell and cell.count(separator) >= least for cell in cells):
+            raise csv.Error("the cell takes in the rows below")
     except csv.Error as error:
-        raise ValueError(f"row {start + done + 1} seems to have an unclosed quote ({error}).") from None
+        raise ValueError(f"row {number} seems to have an unclosed quote ({error}).") from None
+    return cells, reader.line_num
+
+
+def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tuple[int, str]]:
+    """The rows as `make_grid` takes them, for `lines` that follow `start` others in their file."""
+    spaced = (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines
+    rest = (line.removeprefix("# ") for line in spaced)  # numpy.savetxt puts that before the header
+    number = start + 1
+    for line in rest:
+        if '"' in line or separator == " ":
+            cells, n_lines = _parsed(chain([line], rest), separator, number)
+            yield number, CELL_BREAK.join(cells)
+            number += n_lines
+        else:
+            yield number, line.replace(separator, CELL_BREAK)
+            number += 1
 
 
 def text_grid(lines: list[str], options: Options, start: int = 0) -> Grid:
     separator = find_separator(lines)
-    grid = make_grid(split_lines(lines, separator, start), options.decimal, separator).with_gaps(
-        options.missing
-    )
-    return replace(grid, ends_mid_line=bool(lines[-1].strip()))
+    grid = make_grid(split_lines(lines, separator, start), options.decimal, separator)
+    return replace(grid.with_gaps(options.missing), ends_mid_line=bool(lines[-1].strip()))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from corrgraph.io import sizes
-from corrgraph.io.grid import Grid, make_grid, spelled
+from corrgraph.io.grid import CELL_BREAK, Grid, make_grid, spelled
 from corrgraph.io.names import some
 from corrgraph.io.options import Options, option
 from corrgraph.io.stacked import first_sizeable
@@ -89,7 +89,8 @@ def _workbook(path: Path) -> io.BytesIO:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return spelled(cell)
-    return str(getattr(cell, "value", cell))  # an error such as #DIV/0! has its text in .value
+    text = str(getattr(cell, "value", cell))  # an error such as #DIV/0! has its text in .value
+    return text.replace(CELL_BREAK, "")
 
 
 def _merges(sheet: Any, rows: list[list[Any]]) -> Iterator[tuple[slice, slice]]:
@@ -123,6 +124,5 @@ def excel_grid(path: Path, options: Options, notes: list[str]) -> Grid:
             row[across] = [rows[down.start][across.start]] * (across.stop - across.start)
     has_fractions = any(isinstance(cell, float) and not cell.is_integer() for row in rows for cell in row)
     decimal = "." if has_fractions else options.decimal  # the mark that _text writes
-    return make_grid(enumerate(([_text(cell) for cell in row] for row in rows), 1), decimal).with_gaps(
-        options.missing
-    )
+    joined = (CELL_BREAK.join(map(_text, row)) for row in rows)
+    return make_grid(enumerate(joined, 1), decimal).with_gaps(options.missing)

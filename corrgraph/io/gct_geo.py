@@ -9,7 +9,7 @@ import pandas as pd
 
 from corrgraph._names import told_apart
 from corrgraph.io.delimited import split_lines, text_grid
-from corrgraph.io.grid import Grid, make_grid
+from corrgraph.io.grid import CELL_BREAK, Grid, make_grid
 from corrgraph.io.numerals import BLANK
 from corrgraph.io.options import Options
 from corrgraph.io.result import Contents
@@ -55,7 +55,7 @@ def geo_contents(lines: list[str], options: Options) -> Contents:
     n_samples = len(contents.samples)
     fields = list(_sample_fields(lines[:begin], n_samples))
     if fields:
-        grid = make_grid(enumerate([name, *cells] for name, cells in fields), ".")
+        grid = make_grid(enumerate(CELL_BREAK.join([name, *cells]) for name, cells in fields), ".")
         for row, name in enumerate(told_apart(name for name, _ in fields)):
             contents.samples[name] = grid.annotation(row, np.arange(n_samples) + 1)
     return contents
@@ -65,7 +65,8 @@ def _sample_fields(lines: list[str], n_samples: int) -> Iterator[tuple[str, list
     """The name and cells of each characteristic, such as "age: 52", and then of the samples' other lines."""
     others, met = [], Counter[tuple[str, int]]()
     traits: dict[tuple[str, int], list[str]] = defaultdict(lambda: [""] * n_samples)
-    for _, (name, *cells) in split_lines([line for line in lines if "!Sample_" in line[:9]], "\t"):
+    for _, row in split_lines([line for line in lines if "!Sample_" in line[:9]], "\t"):
+        name, *cells = row.split(CELL_BREAK)
         name, cells = name.removeprefix("!Sample_"), (cells + [""] * n_samples)[:n_samples]
         if not name.startswith("characteristics"):
             others.append((name, cells))

@@ -4,7 +4,8 @@ The cells lie in one flat Arrow array, so the cost is the same for a wide table 
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,8 +17,9 @@ import pyarrow.compute as pc
 from corrgraph.io.numerals import BLANK, MISSING, MISSING_TEXT, NUMBER, parse_numbers
 from corrgraph.io.options import option
 
+CELL_BREAK = "\0"  # parts the cells of a row; a text file that holds one is refused
+_FILLED = re.compile(r"[^\s\0]")
 _MAX_PADDING = 50_000_000
-_CHUNK = 100_000  # cells held as Python strings at a time
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,8 @@ class Grid:
             return self
         words = pa.array(codes, self.text.type)
         numbers = parse_numbers(words, np.arange(1), ".")[1]
-        is_gap = np.array(pc.is_in(self.text, words)).reshape(self.kinds.shape) | np.isin(
-            self.values, numbers
-        )
+        is_gap = np.array(pc.is_in(self.text, words)).reshape(self.kinds.shape)
+        is_gap |= np.isin(self.values, numbers)
         return replace(
             self,
             text=pc.if_else(is_gap.ravel(), "NA", self.text),
@@ -80,12 +81,7 @@ class Grid:
         values = self.values[rows, columns]
         return values.astype(np.int64) if all(map(str.isdigit, text)) else values
 
-    def annotations(
-        self,
-        rows: np.ndarray,
-        columns: np.ndarray,
-        names: Iterable[str],
-    ) -> pd.DataFrame:
+    def annotations(self, rows: np.ndarray, columns: np.ndarray, names: Iterable[str]) -> pd.DataFrame:
         """The given columns as a table of text and numbers."""
         table = {name: self.annotation(rows, column) for name, column in zip(names, columns, strict=True)}
         return pd.DataFrame(table, index=range(len(rows)))
@@ -111,33 +107,22 @@ def spelled(value: float) -> str:
     return "" if math.isnan(value) else str(int(value)) if value.is_integer() else repr(value)
 
 
-def make_grid(rows: Iterable[tuple[int, Sequence[str]]], decimal: str | None, separator: str = "") -> Grid:
-    """Build a grid from (row number, cells) pairs, leaving out the empty rows."""
-    numbers, lengths, chunks = [], [], []
-    pending: list[str] = []
-    for number, cells in rows:
-        if any(map(str.strip, cells)):
-            numbers.append(number)
-            lengths.append(len(cells))
-            pending += cells
-        if len(pending) > _CHUNK:
-            chunks.append(pa.array(pending, pa.large_string()))
-            pending.clear()
-    if not numbers:
+def make_grid(rows: Iterable[tuple[int, str]], decimal: str | None, separator: str = "") -> Grid:
+    """Build a grid from each row's number and its cells joined by `CELL_BREAK`. Empty rows are left out.
+
+    Arrow splits the rows, since a Python string for each cell would take most of the time of reading.
+    """
+    filled = {number: row for number, row in rows if _FILLED.search(row)}
+    if not filled:
         raise ValueError("there is no data in it.")
-    text = pa.concat_arrays([*chunks, pa.array([*pending, ""], pa.large_string())])
-    chunks.clear()
-    widths = np.array(lengths)
-    width, blank = widths.max(), len(text) - 1
+    row_numbers = np.array(list(filled))
+    widths = np.array([row.count(CELL_BREAK) + 1 for row in filled.values()])
+    width = widths.max()
     if (width - widths).sum() > _MAX_PADDING:
-        raise ValueError(f"row {numbers[widths.argmax()]} has {width:,} cells, far more than the others.")
-    if widths.min() < width:
-        positions = np.full((len(widths), width), blank)
-        positions[np.arange(width) < widths[:, None]] = np.arange(blank)
-        text = text.take(positions.ravel())
-    text = pc.utf8_trim_whitespace(text[: len(widths) * width])
-    row_numbers = np.array(numbers)
+        raise ValueError(f"row {row_numbers[widths.argmax()]} has {width:,} cells, far more than the others.")
+    padded = [row + CELL_BREAK * n for row, n in zip(filled.values(), (width - widths).tolist(), strict=True)]
+    text = pc.utf8_trim_whitespace(pc.split_pattern(pa.array(padded, pa.large_string()), CELL_BREAK).values)
+    del filled, padded
     kinds, values, decimal = parse_numbers(text, row_numbers, decimal, separator)
-    return Grid(
-        text, kinds.reshape(-1, width), values.reshape(-1, width), row_numbers, widths, decimal, separator
-    )
+    kinds, values = kinds.reshape(-1, width), values.reshape(-1, width)
+    return Grid(text, kinds, values, row_numbers, widths, decimal, separator)

@@ -65,8 +65,10 @@ def _formatted_values(text: pa.Array, decimal: str) -> np.ndarray:
 def _decimal_mark(text: pa.Array, plain: np.ndarray, row_numbers: np.ndarray, separator: str) -> str:
     """The mark that most numbers need. Cells like 1,234 fit either, and decide nothing."""
     if separator != ";" and not matches(text.filter(~plain), r"\d,\d|\d\.\d{3}\.\d{3}").any():
+        if separator == ",":
+            return "."
         with_point = text.filter(plain & np.array(pc.match_substring(text, ".")))
-        if separator == "," or not matches(with_point[-1000:], _EITHER_MARK).all():
+        if not matches(with_point[-1000:], _EITHER_MARK).all():
             return "."
     point, comma = (matches(text, _number_pattern(mark)) for mark in ".,")
     votes = (comma.astype(np.int8) - point).reshape(len(row_numbers), -1)
