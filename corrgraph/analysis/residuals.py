@@ -1,6 +1,7 @@
 """A screen's normalisation, covariates and hidden factors, fitted so that they apply to new samples too."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,8 +54,9 @@ class Residuals:
             origin = np.nan_to_num(np.take_along_axis(values, present.argmax(1)[:, None], 1))
             values = np.where(present, values - origin, 0)
             own = values @ inverse.T
-            for row in np.flatnonzero(present.any(1) & ~present.all(1)):
-                own[row] = np.linalg.lstsq(design[present[row]], values[row, present[row]])[0]
+            for rows in _with_same_gaps(present):
+                seen = present[rows[0]]
+                own[rows] = np.linalg.lstsq(design[seen], values[rows][:, seen].T)[0].T
             left = np.linalg.norm((values - own @ design.T) * present, axis=1)
             varies = left > NOTHING_LEFT * np.linalg.norm(values, axis=1)
             deviation[places] = np.where(varies, left / np.sqrt(np.maximum(present.sum(1), 1)), np.inf)
@@ -70,6 +72,14 @@ class Residuals:
 
     def whole(self, samples: Samples, rows: Array | slice = slice(None)) -> Floats:
         return np.vstack([values[:, rows] for _, values in self.pieces(samples)])
+
+
+def _with_same_gaps(present: Array) -> Iterable[list[int]]:
+    """The rows that have both gaps and values, in sets that can share one regression."""
+    sets = defaultdict(list)
+    for row in np.flatnonzero(present.any(1) & ~present.all(1)).tolist():
+        sets[present[row].tobytes()].append(row)
+    return sets.values()
 
 
 def _levels(column: pd.Series) -> pd.Index | None:
