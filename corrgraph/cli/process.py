@@ -6,7 +6,9 @@ from importlib import import_module
 
 from corrgraph.cli.app import main
 
-YOUNG_OBJECTS = 50_000  # between two searches for cycles, where Python's own 700 slow imports and compiling
+# New objects between two searches for cycles. Imports and compiling make half a million, which nearly all
+# live to the end, so searching among them is time lost.
+YOUNG_OBJECTS = 1_000_000
 
 
 def _import_igraph_alone() -> None:
