@@ -1,39 +1,26 @@
 """Each community summarised as one variable."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import joblib
 import numpy as np
 import pandas as pd
-from scipy import linalg
-from scipy.sparse.linalg import svds
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from corrgraph._base import Floats, Indices
+from corrgraph._base import Floats
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
 from corrgraph._rules import check_optional_counts
-from corrgraph._scan.exact import pair_correlations
-from corrgraph._scores.matrix import split_gaps
+from corrgraph.analysis.adjuster import Adjuster
+from corrgraph.analysis.components import first_component, score
 from corrgraph.analysis.labels import Seed
 from corrgraph.analysis.leiden import communities
-from corrgraph.analysis.residuals import Adjuster, Residuals, Samples
+from corrgraph.analysis.residuals import Samples
 from corrgraph.screens.correlation import CorrelationScreen
-
-MOST_VALUES = 20_000_000  # of one community; past this, its loadings come from some of the samples
-SMALL_SIDE = 150  # up to here a full decomposition is quicker than an iterative one
-
-
-class Component(NamedTuple):
-    """The first principal component of some standardised residuals."""
-
-    residuals: Residuals
-    loadings: Floats  # of length 1
-    variance: float
 
 
 class Eigengenes(TransformerMixin, BaseEstimator):
@@ -115,7 +102,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         self.communities_ = found[kept]
         self._adjuster, samples = Adjuster.fit(data, covariates, self._settings)
         self._training = None if covariates is None else (joblib.hash(data.values), covariates)
-        self._components = [_first_component(samples, np.flatnonzero(codes == code)) for code in kept]
+        self._components = [first_component(samples, np.flatnonzero(codes == code)) for code in kept]
         self.explained_variance_ratio_ = np.array(
             [part.variance / max(1, np.isfinite(part.residuals.deviation).sum()) for part in self._components]
         )
@@ -140,9 +127,8 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         return self._output(X, *self._fit(X, y, covariates, groups))
 
     def _scores(self, samples: Samples) -> Floats:
-        return np.column_stack(
-            [samples.regressors[:, :0], *(_score(samples, part) for part in self._components)]
-        )
+        no_columns = samples.regressors[:, :0]
+        return np.column_stack([no_columns, *(score(samples, part) for part in self._components)])
 
     def _output(self, X: Any, data: Data, samples: Samples) -> Any:
         scores = self._scores(samples)
@@ -196,120 +182,3 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         ):
             labels = labels.to_numpy()  # an earlier step of a pipeline has dropped the names
         return aligned(labels, names)
-
-
-class Modules(NamedTuple):
-    """Eigengenes, with the data that they were fitted to."""
-
-    model: Eigengenes
-    data: Data
-    samples: Samples
-    scores: Floats
-
-    @classmethod
-    def of(cls, labels: Any, X: Any, covariates: Any, screen: Any) -> "Modules":
-        model = Eigengenes(screen, labels=labels)
-        data, samples = model._fit(X, None, covariates, None)
-        return cls(model, data, samples, model._scores(samples))
-
-    @property
-    def names(self) -> pd.Index:
-        return self.model.communities_.rename("community")
-
-    def correlations(self, columns: Indices) -> Floats:
-        """Those of some variables with the eigengenes, each over the samples that both have."""
-        scores, seen = split_gaps(self.scores.T.copy())
-        right = scores, np.ones(scores.shape, bool) if seen is None else seen
-        found, centred = np.empty((len(columns), len(scores))), self.scores - self.scores.mean(0)
-        for places, piece in Residuals.fit(self.samples, columns).pieces(self.samples):
-            # Complete residuals have mean 0, so a product serves. It is NaN beside a gap.
-            lengths = np.outer(np.linalg.norm(piece, axis=1), np.linalg.norm(centred, axis=0))
-            own = np.clip(piece @ centred / np.where(lengths > 0, lengths, np.nan), -1, 1)
-            if (unknown := np.isnan(own)).any():
-                left = np.nan_to_num(piece), np.isfinite(piece)
-                own[unknown] = pair_correlations(left, right, *map(np.ascontiguousarray, unknown.nonzero()))[
-                    0
-                ]
-            found[places] = own
-        return found
-
-
-def membership(labels: Any, X: Any, *, covariates: Any = None, screen: Any = None) -> pd.DataFrame:
-    """Correlate every variable with every module's eigengene. WGCNA calls this kME.
-
-    Parameters
-    ----------
-    labels : Series, dict or sequence
-        Each variable's module, with -1 or a missing value for none.
-    X : array, frame, sparse matrix or AnnData
-        The data. Counts and shares are normalised.
-    covariates : series or table, optional
-        Their effects are removed first. Pass those of the screen.
-    screen : estimator, optional
-        Its `normalize`, `remove_factors` and `layer` are used in place of the defaults.
-
-    Returns
-    -------
-    DataFrame
-        Variables by modules: Pearson's correlation over the samples that both have.
-
-    Examples
-    --------
-    >>> from corrgraph.datasets import make_block_diagonal
-    >>> data, _ = make_block_diagonal(200, 8, block_sizes=[4, 4])
-    >>> membership([0, 0, 0, -1, 1, 1, 1, -1], data).idxmax(axis=1).tolist()
-    [0, 0, 0, 0, 1, 1, 1, 1]
-    """
-    modules = Modules.of(labels, X, covariates, screen)
-    names = modules.data.names.rename("variable")
-    return pd.DataFrame(modules.correlations(np.arange(len(names))), names, modules.names)
-
-
-def _leading_axis(values: Floats) -> Floats:
-    """The unit weights of the rows whose sum varies most."""
-    if min(values.shape) > SMALL_SIDE:
-        return svds(values, k=1, v0=np.random.default_rng(0).standard_normal(min(values.shape)))[0][:, 0]
-    if len(values) <= values.shape[1]:
-        return linalg.eigh(values @ values.T, subset_by_index=[len(values) - 1] * 2)[1][:, 0]
-    axis = values @ _leading_axis(values.T)
-    return axis / np.linalg.norm(axis)
-
-
-def _first_component(samples: Samples, columns: Indices) -> Component:
-    residuals, n = Residuals.fit(samples, columns), len(samples.regressors)
-    varies, rows = np.isfinite(residuals.deviation), np.random.default_rng(0).permutation(n)
-    standard = residuals.whole(samples, np.sort(rows[: MOST_VALUES // len(columns)]))
-    present, standard = np.isfinite(standard), np.nan_to_num(standard)
-    loadings = varies.astype(float) if varies.sum() < 2 else _leading_axis(standard)
-    # Where members cancel exactly, as in a negatively correlated pair, the first one sets the sign.
-    lead = loadings.sum() if abs(loadings.sum()) > 1e-8 else loadings[varies.argmax()]
-    loadings = loadings * np.sign(lead)
-    return Component(residuals, loadings, _score_variance(standard.T, present.T, loadings))
-
-
-def _score_variance(standard: np.ndarray, present: np.ndarray, loadings: np.ndarray) -> float:
-    """The variance that the score would have without gaps: its cross terms, scaled up to all pairs."""
-    weights = loadings**2
-    cross_terms = np.mean((standard @ loadings) ** 2 - standard**2 @ weights)
-    pairs_seen = np.mean((present @ weights) ** 2 - present @ weights**2)
-    all_pairs = weights.sum() ** 2 - weights @ weights
-    excess = cross_terms * all_pairs / pairs_seen if pairs_seen > 1e-12 else 0
-    return float(weights.sum() + max(0, excess))
-
-
-def _score(samples: Samples, component: Component) -> np.ndarray:
-    """Project on the members present, by the rule of probabilistic PCA.
-
-    Plain least squares would blow up where only weak members are left; the noise term draws those samples
-    towards the mean instead. A complete sample gets the ordinary score.
-    """
-    residuals, loadings, variance = component
-    total, present = np.zeros((2, len(samples.regressors)))
-    if variance == 0:
-        return total
-    for places, standard in residuals.pieces(samples):
-        total += loadings[places] @ np.nan_to_num(standard)
-        present += loadings[places] ** 2 @ np.isfinite(standard)
-    n_varying = np.isfinite(residuals.deviation).sum()
-    noise = np.clip((n_varying - variance) / max(1, n_varying - 1), 0, variance)
-    return total * np.sqrt(variance) / np.where(present > 0, noise + (variance - noise) * present, np.nan)

@@ -84,12 +84,8 @@ def _edge_list(graph: Any) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray
             f"graph must be a fitted screen, a networkx graph or an igraph graph, not {type(graph).__name__}."
         )
     weights, correlations = (np.array([1 if x is None else x for x in column], float) for column in columns)
-    return (
-        pd.Index(names, tupleize_cols=False),
-        np.array(ends, np.int32).reshape(-1, 2),
-        weights,
-        correlations,
-    )
+    index = pd.Index(names, tupleize_cols=False)
+    return index, np.array(ends, np.int32).reshape(-1, 2), weights, correlations
 
 
 def nearest_neighbors(adjacency: sparse.csr_array, n_neighbors: int | None) -> sparse.csr_array:

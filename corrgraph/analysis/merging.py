@@ -38,24 +38,26 @@ def _similarities(totals: list[sparse.csr_array], sizes: Indices, threshold: flo
     between = [sparse.triu(total, k=1, format="csr").sorted_indices().tocoo() for total in totals]
     first, second = between[0].row, between[0].col
     # The groups themselves, and then the couples.
-    weights, edges, z = (
-        np.r_[total.diagonal(), cross.data] for total, cross in zip(totals, between, strict=True)
-    )
-    pairs, count = np.r_[np.maximum(sizes * (sizes - 1.0), 1), sizes[first] * sizes[second]], len(sizes)
+    stacked = [np.r_[total.diagonal(), cross.data] for total, cross in zip(totals, between, strict=True)]
+    weights, edges, z = stacked
+    pairs = np.r_[np.maximum(sizes * (sizes - 1.0), 1), sizes[first] * sizes[second]]
+    couples = slice(len(sizes), None)
 
     def ratios(of_first: Floats, of_second: Floats, across: Floats) -> Floats:
         linked = np.minimum(of_first, of_second) > 0
         return np.where(linked, across, 0) / np.sqrt(np.where(linked, of_first * of_second, 1))
 
-    plain = ratios(*((weights / pairs)[part] for part in (first, second, slice(count, None))))
-    excess, (place, expected) = z - threshold * edges, _censored(edges, pairs)
+    plain = ratios(*((weights / pairs)[part] for part in (first, second, couples)))
+    excess = z - threshold * edges
+    place, expected = _censored(edges, pairs)
     spread = (excess[first] + excess[second]) / ((pairs * expected)[first] + (pairs * expected)[second])
     means = (
         np.tanh(threshold + excess[part] / pairs[part] + spread * (place - expected)[part])
-        for part in (first, second, slice(count, None))
+        for part in (first, second, couples)
     )
     applies = (threshold < FARTHEST_THRESHOLD * spread) & (plain > LEAST_CONTACT)
-    return first, second, np.maximum(plain, ratios(*means) * applies) - DENSE_EXCESS * (edges / pairs)[count:]
+    excess_of_dense = DENSE_EXCESS * (edges / pairs)[couples]
+    return first, second, np.maximum(plain, ratios(*means) * applies) - excess_of_dense
 
 
 def merge_alike(groups: Indices, adjacency: sparse.csr_array, limit: float) -> Indices:
@@ -67,11 +69,10 @@ def merge_alike(groups: Indices, adjacency: sparse.csr_array, limit: float) -> I
     ]
     threshold = float(z.min())
     while True:
-        first, second, similarity = _similarities(
-            totals, np.bincount(groups, minlength=totals[0].shape[0]), threshold
-        )
+        sizes = np.bincount(groups, minlength=totals[0].shape[0])
+        first, second, similarity = _similarities(totals, sizes, threshold)
         if similarity.max(initial=0) < limit:
             return groups
-        joined = np.arange(totals[0].shape[0])
+        joined = np.arange(len(sizes))
         joined[second[similarity.argmax()]] = first[similarity.argmax()]
         groups, totals = joined[groups], [_summed(total, joined) for total in totals]

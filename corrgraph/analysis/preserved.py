@@ -11,8 +11,9 @@ from corrgraph._data.table import read_data
 from corrgraph._rules import check_optional_counts
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
+from corrgraph.analysis.adjuster import Adjuster
 from corrgraph.analysis.labels import Seed
-from corrgraph.analysis.residuals import Adjuster, Residuals
+from corrgraph.analysis.residuals import Residuals
 from corrgraph.screens.correlation import CorrelationScreen
 
 # A draw takes time as the square of the first and in step with the second. The test is exact at any size.
@@ -70,7 +71,8 @@ def preservation(
     settings = (CorrelationScreen() if screen is None else screen)._checked_settings()
     data, rng = read_data(X_new, settings.layer), np.random.default_rng(random_state)
     labels = pd.Series(labels) if isinstance(labels, pd.Series | dict) else aligned(labels, data.names)
-    (codes, found), columns = community_codes(labels), data.names.get_indexer(labels.index)
+    codes, found = community_codes(labels)
+    columns = data.names.get_indexer(labels.index)
     if (columns < 0).all():
         raise ValueError(
             f"X_new has none of the variables of labels: it has {data.names[0]!r} and so on. "
@@ -79,9 +81,8 @@ def preservation(
     samples = Adjuster.fit(data, covariates, settings)[1]
     rows = np.sort(rng.permutation(len(samples.regressors))[:MOST_SAMPLES])
     pieces = Residuals.fit(samples, columns[columns >= 0]).pieces(samples)
-    units = np.vstack(
-        [normal_scores(*split_gaps(piece.take(rows, 1)))[0].astype(np.float32) for _, piece in pieces]
-    )
+    scores = (normal_scores(*split_gaps(piece.take(rows, 1)))[0] for _, piece in pieces)
+    units = np.vstack([piece.astype(np.float32) for piece in scores])
     usable = np.count_nonzero(units, axis=1) >= MIN_SAMPLES
     units, codes = units[usable], codes[columns >= 0][usable]
 

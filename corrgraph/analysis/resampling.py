@@ -26,16 +26,17 @@ FEWEST_GROUPS = 4  # with fewer, each is resampled within itself
 
 
 def _units(screen: Screen, data: Data) -> tuple[Indices, Indices, bool]:
-    """For each row, the unit with which it is kept or dropped and its stratum; and whether rows
-    are a series."""
-    n, strata, fits = data.values.shape[0], screen._strata(data), [kept.prepared for kept in screen._scores]
-    series = any(fit.adjustment is not None and fit.adjustment.series is not None for fit in fits)
-    series |= (
-        screen.is_directed() or "window" in screen.get_params() or screen._result.settings.ordered is True
+    """Each row's unit, with which it is kept or dropped, and its stratum; and whether rows are a series."""
+    n, strata = data.values.shape[0], screen._strata(data)
+    fits = [kept.prepared for kept in screen._scores]
+    series = (
+        any(fit.adjustment is not None and fit.adjustment.series is not None for fit in fits)
+        or screen.is_directed()
+        or "window" in screen.get_params()
+        or screen._result.settings.ordered is True
     )
-    groups = design.read_design(
-        replace(data, normalisation=None), None, screen._arguments.get("groups")
-    ).groups
+    given = screen._arguments.get("groups")
+    groups = design.read_design(replace(data, normalisation=None), None, given).groups
     if groups is None and not series:  # the repeats that the guards found, if any
         groups = np.arange(n)
         for k, fit in enumerate(fits, 1):
@@ -44,12 +45,10 @@ def _units(screen: Screen, data: Data) -> tuple[Indices, Indices, bool]:
     if groups is not None and len(np.unique(groups)) >= FEWEST_GROUPS:
         return groups, strata, False
     strata = strata if groups is None else strata + (strata.max() + 2) * groups
+    if not series:
+        return np.arange(n), strata, False
     places = pd.Series(strata).groupby(strata).rank(method="first", pct=True).to_numpy()
-    return (
-        STRETCHES * strata + np.ceil(STRETCHES * places).astype(int) if series else np.arange(n),
-        strata,
-        series,
-    )
+    return STRETCHES * strata + np.ceil(STRETCHES * places).astype(int), strata, True
 
 
 def _draw(units: Indices, strata: Indices, rng: np.random.Generator) -> Mask:
@@ -131,7 +130,8 @@ def stability(
         raise ValueError(f"Resampling repeats the covariates and groups, and so {NEEDS_DATA}")
     if screen._result.pruned:
         raise ValueError("Resampling repeats the fit, but not the pruning. Pass the screen as it was fitted.")
-    labels, (units, strata, series) = communities(screen, **options), _units(screen, data)
+    labels = communities(screen, **options)
+    units, strata, series = _units(screen, data)
 
     def resample(kept: Mask) -> tuple[Mask, Indices]:
         again = _refit(screen, data, kept, series)

@@ -102,10 +102,9 @@ def _spectrum(adjacency: sparse.csr_array, inside: np.ndarray, count: int, seed:
         values, vectors = np.linalg.eigh(affinity.toarray())
     else:
         start = np.random.default_rng(seed).standard_normal(len(nodes))
+        n_restarts = max(40, 2000 // count)
         try:
-            values, vectors = eigsh(
-                affinity, count, which="LA", v0=start, tol=1e-9, maxiter=max(40, 2000 // count)
-            )
+            values, vectors = eigsh(affinity, count, which="LA", v0=start, tol=1e-9, maxiter=n_restarts)
         except ArpackNoConvergence:
             # Long chains and grids have crowded eigenvalues, but they are cheap to factorise.
             values, vectors = eigsh(affinity.tocsc(), count, sigma=1 + 1e-9, v0=start)

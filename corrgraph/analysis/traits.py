@@ -13,7 +13,7 @@ from corrgraph._data.settings import check
 from corrgraph._data.table import Data, distinct
 from corrgraph._inference.multiplicity import benjamini_hochberg, familywise
 from corrgraph._stages.search import figures_of
-from corrgraph.analysis.eigengenes import Modules
+from corrgraph.analysis.modules import Modules
 from corrgraph.analysis.residuals import Residuals
 from corrgraph.screens.bipartite import BipartiteCorrelationScreen
 
@@ -39,7 +39,8 @@ def trait_table(modules: Modules, traits: Any, groups: Any, control: str) -> pd.
     """See `module_traits`."""
     check(control=control)
     data, samples, settings = modules.data, modules.samples, modules.model._settings
-    table, (n, k) = _as_numbers(traits, data), modules.scores.shape
+    table = _as_numbers(traits, data)
+    n, k = modules.scores.shape
     # A few eigengenes cannot show that samples are related or form a series. Some of the variables can.
     some = np.sort(np.random.default_rng(0).permutation(len(data.names))[: sample_size(n)])
     values = np.hstack([modules.scores, Residuals.fit(samples, some).whole(samples).T])
@@ -53,12 +54,11 @@ def trait_table(modules: Modules, traits: Any, groups: Any, control: str) -> pd.
     source, target = np.indices((k, table.shape[1])).reshape(2, -1)
     blocks = [*search.blocks, *(search.others or [])]
     found = figures_of(blocks, search.test, search.workers, source, target + values.shape[1])
-    adjust, tested = familywise if control == "fwer" else benjamini_hochberg, ~np.isnan(found.correlation)
+    adjust = familywise if control == "fwer" else benjamini_hochberg
+    tested = ~np.isnan(found.correlation)
+    adjusted = adjust(found.log_pvalue, max(tested.sum(), 1))
     columns = {"correlation": found.correlation, "n_samples": found.n_samples}
-    for name, logs in {
-        "pvalue": found.log_pvalue,
-        "pvalue_adjusted": adjust(found.log_pvalue, max(tested.sum(), 1)),
-    }.items():
+    for name, logs in (("pvalue", found.log_pvalue), ("pvalue_adjusted", adjusted)):
         columns[name] = np.where(tested, np.exp(logs), np.nan)
     titles = table.columns.rename("trait")
     frames = {

@@ -10,7 +10,7 @@ from corrgraph import plot
 from corrgraph._data.communities import UNASSIGNED
 from corrgraph._export.annotations import annotated
 from corrgraph._export.tables import write_csv
-from corrgraph.analysis.eigengenes import Modules
+from corrgraph.analysis.modules import Modules
 from corrgraph.analysis.traits import trait_table
 from corrgraph.cli.study import Study
 from corrgraph.cli.terminal import progress
@@ -28,7 +28,7 @@ def write_modules(screen: Screen, study: Study, labels: pd.Series, folder: Path)
     names = [f"membership_{name}" for name in modules.names]
     memberships = pd.DataFrame(modules.correlations(np.arange(p)), columns=names)
     places = modules.names.get_indexer(pd.Index(codes))
-    own = np.c_[memberships, np.full(p, np.nan)][np.arange(p), places]
+    own = np.c_[memberships, np.full(p, np.nan)][np.arange(p), places]  # NaN for those in no module
     memberships = pd.concat([pd.DataFrame({"membership": own}), memberships], axis=1).round(4)
     nodes = screen.nodes().assign(community=labels.array)
     nodes = pd.concat([nodes, memberships.reindex(range(len(nodes))).set_axis(nodes.index)], axis=1)

@@ -3,13 +3,15 @@
 Each plot takes ``ax=`` and returns the matplotlib axes.
 """
 
-from corrgraph.plot.curves import degree_distribution, phase_transition, power_curve, waterfall
+from corrgraph.plot.curves import degree_distribution, phase_transition, waterfall
 from corrgraph.plot.drawing import Drawing, arrange
 from corrgraph.plot.gephi import write_gephi
 from corrgraph.plot.lags import cross_correlation
+from corrgraph.plot.matrix import heatmap
 from corrgraph.plot.networks import network
+from corrgraph.plot.power import power_curve
+from corrgraph.plot.scatter import edge_scatter
 from corrgraph.plot.traits import module_traits
-from corrgraph.plot.values import edge_scatter, heatmap
 from corrgraph.plot.windows import timeline
 
 __all__ = [

@@ -1,14 +1,13 @@
-"""Plots of the evidence: hub p-values, the phase transition, degrees and power."""
+"""Plots of the evidence: hub p-values, the phase transition and degrees."""
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from corrgraph import theory
-from corrgraph._base import MIN_SAMPLES, Array
+from corrgraph._base import Array
 from corrgraph._data.settings import check
 from corrgraph._messages import counted
 from corrgraph._result.result import Feature
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 DEGREES = (1, 2, 5, 10, 20)
 NEAR_COPIES = 300  # a significance past this would flatten the rest of a linear axis
-DASHES = ("-", (0, (5, 1.2)), (0, (3, 1, 1, 1)), (0, (1, 1)), (0, (7, 1, 1, 1, 1, 1)))
 
 
 def _name_in_margin(ax: "Axes", named: dict[Any, tuple[int, float, str]]) -> None:
@@ -74,9 +72,10 @@ def waterfall(
     if degrees is None:
         usual = DEGREES if screen._can(Feature.HUB_DEGREES) else ()
         degrees = sorted(k for k in {*usual, summary["min_degree"]} if k < len(screen.variables_))
-    table, bar = screen.hub_significance(list(dict.fromkeys(degrees))), -np.log10(summary["alpha"])
+    table = screen.hub_significance(list(dict.fromkeys(degrees)))
+    bar = -np.log10(summary["alpha"])
     ax, tops = style.axes(ax), []
-    for (degree, column), color, dashes in zip(table.items(), cycle(style.PALETTE), cycle(DASHES)):
+    for (degree, column), color, dashes in zip(table.items(), cycle(style.PALETTE), cycle(style.DASHES)):
         curve = column.sort_values(ascending=False, kind="stable")
         label = f"{degree} ({(curve >= bar).sum():,})"
         ax.plot(np.arange(1, len(curve) + 1), curve.to_numpy(), color=color, linestyle=dashes, label=label)
@@ -94,7 +93,7 @@ def waterfall(
         ylim=(-0.02 * min(highest, 20), highest * (1.6 if highest > NEAR_COPIES else 1.15)),
     )
     style.whole_number_ticks(ax.xaxis)
-    ax.legend(title="Degree (significant)", frameon=False, fontsize=style.SMALL, title_fontsize=style.SMALL)
+    style.legend(ax, title="Degree (significant)")
 
     named: dict[Any, tuple[int, float, str]] = {}
     for rank, _, name, value, color in sorted(tops, key=lambda top: top[:2]):
@@ -141,11 +140,8 @@ def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | N
     own_degree = screen.summary()["min_degree"]
     degree = own_degree if degree is None else degree
     check(degree=degree)
-    chosen, critical, counts = (
-        screen.threshold_,
-        screen.critical_threshold_,
-        transition_counts(screen, degree),
-    )
+    chosen, critical = screen.threshold_, screen.critical_threshold_
+    counts = transition_counts(screen, degree)
 
     ax, floor = style.axes(ax), 0.01
     observed, expected = (np.maximum(counts[name].to_numpy(), floor / 100) for name in counts)
@@ -160,7 +156,7 @@ def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | N
     ax.set(yscale="log", ylim=(floor, 2 * max(observed.max(), expected.max(), 1)))
     ax.set_ylabel(f"Variables with at least {counted(degree, 'edge')}")
     style.whole_number_ticks(ax.yaxis)
-    ax.legend(frameon=False, fontsize=style.SMALL, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    style.legend_above(ax)
     return ax
 
 
@@ -194,108 +190,4 @@ def degree_distribution(screen: Screen, *, ax: "Axes | None" = None) -> "Axes":
     ax.set(ylabel="Variables with at least this degree", ylim=(0.8, 1.5 * at_least[0]))
     style.whole_number_ticks(ax.xaxis, ax.yaxis)
     ax.set_title(f"{at_least[0]:,} of {len(degree):,} variables have an edge", loc="left", size=style.SMALL)
-    return ax
-
-
-class PowerCurve(NamedTuple):
-    sizes: Array
-    power: Array
-    label: str
-    own: bool  # whether it is for the screen's own number of samples
-
-
-def tested(screen: Screen) -> str:
-    """What shares the error rate. A screen of conditions, windows or lags tests each pair several times."""
-    p = len(screen.variables_)
-    n_pairs = min(screen.n_tests_ / screen.summary().get("n_shares", 1), p * (p - 1) / 2)
-    several = f" ({counted(screen.n_tests_, 'test')})" * (screen.n_tests_ > n_pairs)
-    return counted(n_pairs, "pair") + several
-
-
-def _error_rate(screen: Screen | None, alpha: float | None) -> float:
-    if alpha is not None:
-        return alpha
-    return 0.05 if screen is None else screen.summary()["alpha"]
-
-
-def power_curves(
-    screen: Screen | None,
-    n_samples: float | Sequence[float] | None = None,
-    n_variables: float | None = None,
-    alpha: float | None = None,
-) -> list[PowerCurve]:
-    """The curves of `power_curve`."""
-    own = None
-    if screen is not None:
-        own = screen.n_effective_samples_
-        if n_samples is None:
-            n_samples = [n for n in (own // 2, own, 2 * own) if n >= MIN_SAMPLES]
-        if n_variables is None:
-            n_variables = like_variables(screen.n_tests_)
-        if Feature.SIGNED not in screen._result.features:
-            raise NotImplementedError(
-                f"The power of a {type(screen).__name__} is not that of one correlation."
-            )
-    if n_samples is None or n_variables is None:
-        raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
-    alpha = _error_rate(screen, alpha)
-    check(alpha=alpha)
-    curves = []
-    for n in np.atleast_1d(n_samples):
-        # Most points go where the curve rises, which is a narrow range for many samples.
-        middle = np.arctanh(min(theory.screening_threshold(n, n_variables, alpha), 1 - 1e-9))
-        sizes = np.r_[0, np.tanh(np.maximum(middle + np.linspace(-4.5, 4.5, 60) / np.sqrt(n - 3), 0)), 1]
-        detectable = theory.detectable_correlation(n, n_variables, alpha)
-        label = f"{n:,.0f} samples{' (this screen)' if n == own else ''}: {detectable:#.2g}"
-        curves.append(
-            PowerCurve(sizes, theory.detection_power(sizes, n, n_variables, alpha), label, n == own)
-        )
-    return curves
-
-
-def power_curve(
-    screen: Screen | None = None,
-    *,
-    n_samples: float | Sequence[float] | None = None,
-    n_variables: float | None = None,
-    alpha: float | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """Plot the chance of finding a pair against its true correlation.
-
-    This is the Gaussian theory with family-wise control. Guards and gaps lower the power, and
-    ``control="fdr"`` raises it.
-
-    Parameters
-    ----------
-    screen : fitted screen, optional
-        Supplies whichever of the next three is not given.
-    n_samples : float or sequence of float, optional
-        One curve for each. By default the screen's, with half and twice as many.
-    n_variables : float, optional
-    alpha : float, optional
-        The screen's, or 0.05.
-    ax : Axes, optional
-
-    Examples
-    --------
-    >>> ax = power_curve(n_samples=[20, 50, 200], n_variables=20_000)
-    """
-    curves = power_curves(screen, n_samples, n_variables, alpha)
-    ax, reach = style.axes(ax), 0.0
-    for (sizes, power, label, own), color, dashes in zip(curves, cycle(style.PALETTE), cycle(DASHES)):
-        ax.plot(sizes, power, color=color, linestyle=dashes, linewidth=2.5 if own else 1.5, label=label)
-        reach = max(reach, sizes[-2])
-    ax.axhline(0.8, color=style.GREY, linewidth=0.8, zorder=1)
-    ax.set(xlim=(0, min(1.2 * reach, 1)), xlabel="True correlation", ylabel="Chance of finding the edge")
-    ax.legend(
-        title="Found four times in five", frameon=False, fontsize=style.SMALL, title_fontsize=style.SMALL
-    )
-    if n_variables is not None:
-        pairs = counted(round(n_variables * (n_variables - 1) / 2), "pair")
-    elif screen is not None:
-        pairs = tested(screen)
-    ax.set_title(
-        f"{pairs}, family-wise error rate {_error_rate(screen, alpha):g}", loc="left", size=style.SMALL
-    )
     return ax

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import analysis
-from corrgraph._base import Array
+from corrgraph._base import Array, Indices
 from corrgraph._change.conditions import CHANGES, STATUSES
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._messages import counted
@@ -88,7 +88,7 @@ class Drawing:
         kept = _best_connected(self.nodes, min(max_nodes, max_edges))
         nodes, backbone, top_k = self.nodes.iloc[kept], self._backbone, self.top_k
         if len(self.edges) > max_edges:
-            top_k = min(_top_k_that_fits(nodes["degree"].to_numpy(), max_edges), top_k or max_edges)
+            top_k = min(top_k_that_fits(nodes["degree"].to_numpy(), max_edges), top_k or max_edges)
             backbone = _thinned(backbone, top_k)
         edges, appearance = _edges_among(backbone, nodes.index), self.appearance.iloc[kept]
         return replace(self, nodes=nodes, appearance=appearance, edges=edges, top_k=top_k, _backbone=backbone)
@@ -134,7 +134,7 @@ def _best_connected(nodes: pd.DataFrame, count: int) -> Array:
     return np.sort(_by_degree(nodes)[:count])
 
 
-def _top_k_that_fits(degree: Array, max_edges: int) -> int:
+def top_k_that_fits(degree: Array, max_edges: int) -> int:
     """The largest k for which the nodes' k strongest edges are sure to number at most `max_edges`."""
     at_least = np.bincount(degree)[:0:-1].cumsum()[::-1]
     return max(int(np.searchsorted(at_least.cumsum(), max_edges, side="right")), 1)
@@ -146,20 +146,24 @@ def _edges_among(screen: Screen, names: pd.Index) -> pd.DataFrame:
     return edges[(edges["source"] >= 0) & (edges["target"] >= 0)].reset_index(drop=True)
 
 
-def labels_of(screen: Screen, communities: Any = None, random_state: Seed = 0) -> pd.Series:
+def labels_of(screen: Screen, communities: Any = None) -> pd.Series:
     """The caller's communities matched to the variables, or else those that Leiden finds."""
     if communities is None:
-        return analysis.communities(screen, random_state=random_state)
+        return analysis.communities(screen)
     return aligned(communities, screen.variables_)
+
+
+def places_by_size(labels: pd.Series) -> tuple[Indices, pd.Index]:
+    """Each variable's community (-1 for none), counted from the largest, and their names in that order."""
+    codes, found = community_codes(labels)
+    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
+    return np.append(np.argsort(largest), -1)[codes], found[largest]
 
 
 def community_colors(labels: pd.Series) -> Array:
     """Each variable's colour: one of its own for each of the largest communities, then grey."""
-    codes, found = community_codes(labels)
-    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
-    colors = np.array([style.GREY] * len(found) + [style.PALE])
-    colors[largest[: len(style.PALETTE)]] = style.PALETTE[: len(largest)]
-    return colors[codes]
+    colors = np.array([*style.PALETTE, style.GREY, style.PALE])
+    return colors[np.minimum(places_by_size(labels)[0], len(style.PALETTE))]
 
 
 def arrange(
@@ -186,7 +190,7 @@ def arrange(
     max_nodes, max_edges : int
         A larger graph is cut to its best connected variables, and to the largest `top_k` that is sure to fit.
     random_state : int, Generator or None
-        Seeds the communities and the layout.
+        Seeds the layout.
 
     Examples
     --------
@@ -195,14 +199,14 @@ def arrange(
     ['x', 'y', 'size', 'color']
     """
     check_optional_counts(top_k=top_k, max_nodes=max_nodes, max_edges=max_edges)
-    labels, nodes = labels_of(screen, communities, random_state), screen.nodes()
+    labels, nodes = labels_of(screen, communities), screen.nodes()
     nodes["community"] = labels.array
     n_drawn = len(nodes) if len(nodes) <= FEW_VARIABLES else int(np.count_nonzero(nodes["degree"]))
     drawn = _best_connected(nodes, min(n_drawn, max_nodes, max_edges))
     nodes = nodes.iloc[drawn]
     degree = nodes["degree"].to_numpy()
     if screen.n_edges_ > max_edges:
-        top_k = min(_top_k_that_fits(degree, max_edges), top_k or max_edges)
+        top_k = min(top_k_that_fits(degree, max_edges), top_k or max_edges)
     backbone = screen if top_k is None else _thinned(screen, top_k)
 
     _, springs = analysis.weighted_adjacency(backbone.prune(top_k=LAYOUT_NEIGHBOURS))
@@ -222,9 +226,7 @@ def drawing_of(screen: Screen, communities: Any, drawing: Drawing | None) -> Dra
         return arrange(screen, communities)
     if communities is not None:
         raise ValueError("Give communities or a drawing, not both: a drawing has its own communities.")
-    if not (
-        drawing.communities.index.equals(screen.variables_)
-        and np.array_equal(drawing._degree, screen.degree_)
-    ):
+    same_variables = drawing.communities.index.equals(screen.variables_)
+    if not (same_variables and np.array_equal(drawing._degree, screen.degree_)):
         raise ValueError("The drawing is of another graph. Make one with plot.arrange(screen).")
     return drawing

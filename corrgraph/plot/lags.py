@@ -31,19 +31,16 @@ def cross_correlation(
     if not isinstance(screen, LaggedCorrelationScreen):
         raise TypeError(f"cross_correlation needs a LaggedCorrelationScreen, not a {type(screen).__name__}.")
     if source is None and screen.n_edges_:
-        source = (
-            screen.prune(top_k=1).edges()["source"].iloc[0]
-            if target is None
-            else screen.neighbors(target).index[0]
-        )
+        if target is None:
+            source = screen.prune(top_k=1).edges()["source"].iloc[0]
+        else:
+            source = screen.neighbors(target).index[0]
     if source is None or (target is None and screen.neighbors(source).empty):
         raise ValueError("There is no edge to show. Name both source and target to see any pair.")
     neighbours = screen.neighbors(source)
     target = neighbours.index[0] if target is None else target
-    curve, edges = (
-        screen.cross_correlation(source, target)["correlation"],
-        neighbours[neighbours.index == target],
-    )
+    curve = screen.cross_correlation(source, target)["correlation"]
+    edges = neighbours[neighbours.index == target]
     marked = np.where(edges["role"] == "leader", -edges["lag"], edges["lag"])
 
     ax, result = style.axes(ax, (6.0, 3.6)), screen._result
@@ -60,5 +57,5 @@ def cross_correlation(
         ylabel="Correlation of the innovations",
     )
     ax.locator_params("x", integer=True)
-    ax.legend(frameon=False, fontsize=style.SMALL, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    style.legend_above(ax)
     return ax

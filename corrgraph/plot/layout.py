@@ -43,9 +43,8 @@ def _pushed_apart(points: Array, radius: float) -> Array:
         distances = np.abs(gaps) + CLEARANCE * np.eye(len(points))
         if distances.min() > 0.95 * CLEARANCE:
             return points
-        points = points + 0.5 * (gaps * np.maximum(CLEARANCE / np.maximum(distances, 1e-9) - 1, 0)).sum(
-            axis=1
-        )
+        pushes = gaps * np.maximum(CLEARANCE / np.maximum(distances, 1e-9) - 1, 0)
+        points = points + 0.5 * pushes.sum(axis=1)
         points /= np.maximum(np.abs(points) / radius, 1)
     return radius * _spread_evenly(points)
 
@@ -80,15 +79,15 @@ def _in_disc(adjacency: sparse.csr_array, radius: float, rng: np.random.Generato
 def _fitted(radii: Array, links: Array) -> Array:
     """Centres for discs in turn, each touching an earlier one, as near as it can be to those it links to."""
     centres, around = np.zeros(len(radii), complex), np.exp(2j * np.pi * np.arange(24) / 24)
-    hosts, sides, least = np.zeros(0, int), np.zeros(0, complex), radii.min()  # where a disc may yet touch
+    hosts, sides = np.zeros(0, int), np.zeros(0, complex)  # where a disc may yet touch
+    least = radii.min()
     for k in range(1, len(radii)):
         hosts, sides = np.r_[hosts, np.full(len(around), k - 1)], np.r_[sides, around]
         # A side with no room for the smallest disc has none for any, and need not be tried again.
         nearest = centres[hosts] + (radii[hosts] + least) * sides
         is_open = np.abs(nearest - centres[k - 1]) > radii[k - 1] + least - 1e-6
-        is_open[-len(around) :] = (
-            np.abs(nearest[-len(around) :, None] - centres[:k]) > radii[:k] + least - 1e-6
-        ).all(axis=1)
+        new = slice(-len(around), None)
+        is_open[new] = (np.abs(nearest[new, None] - centres[:k]) > radii[:k] + least - 1e-6).all(axis=1)
         hosts, sides, reach = hosts[is_open], sides[is_open], radii[:k] + radii[k]
         places = centres[hosts] + reach[hosts] * sides
         distances = np.abs(places[:, None] - centres[:k])
@@ -116,7 +115,8 @@ def _groups(adjacency: sparse.csr_array, communities: Array) -> Array:
     small = np.bincount(components)[components] <= WHOLE
     # Thinning can cut a few members off a large community. They stay in its disc.
     small &= np.bincount(communities + 1)[communities + 1] * (communities >= 0) <= WHOLE
-    _, groups, sizes = np.unique(np.where(small, -2 - components, communities), False, True, True)
+    keys = np.where(small, -2 - components, communities)
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[groups]
 
 

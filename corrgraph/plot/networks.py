@@ -18,28 +18,26 @@ MAX_NODES, MAX_EDGES = 30_000, 50_000
 ARROWHEAD = np.array([0.5, -0.5 + 0.33j, -0.5 - 0.33j])
 
 
-def legible(drawing: Drawing, max_nodes: int = MAX_NODES) -> Drawing:
+def _legible(drawing: Drawing) -> Drawing:
     """The drawing with no more edges than the eye can follow."""
-    n_nodes = min(len(drawing.nodes), max_nodes)
-    return drawing.thinned(max_nodes, int(np.clip(5 * n_nodes, 500, MAX_EDGES)))
+    return drawing.thinned(MAX_NODES, int(np.clip(5 * len(drawing.nodes), 500, MAX_EDGES)))
 
 
-def edge_opacity(n_edges: int) -> float:
+def _edge_opacity(n_edges: int) -> float:
     return float(np.clip(14 / np.sqrt(n_edges + 1), 0.1, 0.8))
 
 
-def half_width(drawing: Drawing) -> float:
+def _half_width(drawing: Drawing) -> float:
     """Half the side of a square about the origin that holds the drawing and its labels."""
     return 1.04 * np.abs(drawing.appearance[["x", "y"]].to_numpy()).max(initial=0) + 2 * UNIT
 
 
-def community_key(drawing: Drawing) -> list[tuple[str, str]]:
+def _community_key(drawing: Drawing) -> list[tuple[str, str]]:
     """The wording and colour of each community that has a colour of its own, and of the rest."""
     sizes = drawing.communities.value_counts()
     labels = drawing.nodes["community"].groupby(drawing.appearance["color"].to_numpy()).first()
-    key = [
-        (f"{style.shortened(labels[c], 20)} ({sizes[labels[c]]:,})", c) for c in style.PALETTE if c in labels
-    ]
+    colors = [color for color in style.PALETTE if color in labels]
+    key = [(f"{style.shortened(labels[c], 20)} ({sizes[labels[c]]:,})", c) for c in colors]
     return key + [(text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in labels]
 
 
@@ -48,13 +46,12 @@ def _arrowheads(ax: "Axes", lines: Array, length: float, opacity: float) -> None
     from matplotlib.collections import PolyCollection
 
     starts, stops = (lines @ [1, 1j]).T
-    heads = (starts + 0.62 * (stops - starts))[:, None] + length * np.exp(1j * np.angle(stops - starts))[
-        :, None
-    ] * ARROWHEAD
+    centres = starts + 0.62 * (stops - starts)
+    directions = np.exp(1j * np.angle(stops - starts))
+    heads = centres[:, None] + length * directions[:, None] * ARROWHEAD
     corners = list(np.stack([heads.real, heads.imag], axis=2))
-    ax.add_collection(
-        PolyCollection(corners, color=style.INK, alpha=max(opacity, 0.35), linewidths=0, zorder=1.5)
-    )
+    shapes = PolyCollection(corners, color=style.INK, alpha=max(opacity, 0.35), linewidths=0, zorder=1.5)
+    ax.add_collection(shapes)
 
 
 def network(
@@ -89,11 +86,11 @@ def network(
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 
-    drawing = legible(drawing_of(screen, communities, drawing))
+    drawing = _legible(drawing_of(screen, communities, drawing))
     ax, looks, edges = style.axes(ax, (7.4, 6.2)), drawing.appearance, drawing.edges
     if not len(looks):
         return style.say_empty(ax, "No edges")
-    points, half, large = looks[["x", "y"]].to_numpy(), half_width(drawing), len(looks) > 2000
+    points, half, large = looks[["x", "y"]].to_numpy(), _half_width(drawing), len(looks) > 2000
     ax.set(xlim=(-half, half), ylim=(-half, half), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     ax.apply_aspect()
@@ -101,40 +98,27 @@ def network(
 
     handles = [
         Line2D([], [], linestyle="", marker="o", color=color, label=style.plain(text, 40))
-        for text, color in community_key(drawing)
+        for text, color in _community_key(drawing)
     ]
     ends = edges[["source", "target"]].to_numpy()
     widths = np.clip(0.2 * UNIT * scale, 0.3, 2) * (0.3 + np.abs(edges["correlation"].to_numpy()))
     for kind, color, rows in drawing.edge_kinds():
         lines = LineCollection(list(points[ends[rows]]), colors=color, linewidths=widths[rows], zorder=1)
-        lines.set(alpha=edge_opacity(len(rows) if kind in CHANGES else len(edges)), rasterized=large)
+        lines.set(alpha=_edge_opacity(len(rows) if kind in CHANGES else len(edges)), rasterized=large)
         ax.add_collection(lines)
         handles.append(Line2D([], [], color=color, label=f"{kind} edge"))
     if screen.is_directed():
-        _arrowheads(
-            ax,
-            points[ends[edges["lag"] > 0]],
-            np.clip(0.9 * UNIT * scale, 2.5, 7) / scale,
-            edge_opacity(len(edges)),
-        )
+        length = np.clip(0.9 * UNIT * scale, 2.5, 7) / scale
+        _arrowheads(ax, points[ends[edges["lag"] > 0]], length, _edge_opacity(len(edges)))
     areas, colors = (2 * looks["size"] * np.clip(scale, 0.11, 0.5)) ** 2, looks["color"].tolist()
     ax.scatter(looks["x"], looks["y"], areas, colors, linewidths=0, zorder=2, rasterized=large)
     if "bipartite" in drawing.nodes:
         own = drawing.nodes["bipartite"].to_numpy() == 1
         squares: dict[str, Any] = {"marker": "s", "edgecolors": style.INK, "linewidths": 0.6, "zorder": 2}
         ax.scatter(points[own, 0], points[own, 1], 1.3 * areas[own], looks["color"][own].tolist(), **squares)
-        handles.append(
-            Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
-        )
-    ax.legend(
-        handles=handles,
-        title="Community (size)",
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-        fontsize=style.SMALL,
-        title_fontsize=style.SMALL,
-    )
+        square = Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
+        handles.append(square)
+    style.legend(ax, handles=handles, title="Community (size)", loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set_xlabel(textwrap.fill(drawing.note, max(int(2 * half * scale / 4.4), 30)), size=style.SMALL)
     if n_labels:
         named = drawing.leaders(n_labels)

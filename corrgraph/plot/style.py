@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#332288", "#999933", "#882255", "#ddcc77")
 INK, GREY, PALE = "#222222", "#8c8c8c", "#cfcfcf"
+DASHES = ("-", (0, (5, 1.2)), (0, (3, 1, 1, 1)), (0, (1, 1)), (0, (7, 1, 1, 1, 1, 1)))
 SMALL = 8  # points
 LETTER = 0.66 * SMALL  # about the width of a capital or a digit
 LEADER = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "shrinkA": 1, "shrinkB": 1}
@@ -39,6 +40,14 @@ def shortened(value: Any, length: int) -> str:
 def plain(value: Any, length: int = 24) -> str:
     """A user's text as a label that matplotlib does not read as mathematics."""
     return shortened(value, length).replace("$", r"\$")
+
+
+def legend(ax: "Axes", *entries: Any, **options: Any) -> None:
+    ax.legend(*entries, frameon=False, fontsize=SMALL, title_fontsize=SMALL, **options)
+
+
+def legend_above(ax: "Axes") -> None:
+    legend(ax, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
 
 
 def say_empty(ax: "Axes", message: str) -> "Axes":
@@ -68,8 +77,8 @@ def name_points(ax: "Axes", names: Iterable[Any], points: Array) -> None:
     scale = 72 / figure.dpi  # work in points, the unit of text
     frame, centres = Bbox(ax.bbox.get_points() * scale), ax.transData.transform(points) * scale
     taken = [Bbox([centre - 2, centre + 2]) for centre in centres]
-    if (legend := ax.get_legend()) is not None:
-        taken.append(Bbox(legend.get_window_extent().get_points() * scale))
+    if (key := ax.get_legend()) is not None:
+        taken.append(Bbox(key.get_window_extent().get_points() * scale))
     turns = np.exp(1j * np.radians([45, 0, 90, -45, 135, -90, 180, -135]))
     for name, point, centre in zip(names, points, centres, strict=True):
         text = plain(name)

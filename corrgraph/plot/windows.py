@@ -80,9 +80,8 @@ def timeline(screen: RollingCorrelationScreen, *, n_labels: int = 6, ax: "Axes |
     top.set_ylim(0, (1.45 if alarm.any() else 1.15) * np.nanmax(np.r_[evidence, bars]))
     rate = f"Chance of any false alarm: {100 * summary['alpha']:g}%"
     if summary["n_live_windows"]:
-        rate += (
-            ", and again in the live feed" if screen.horizon is None else f" per {screen.horizon:,} windows"
-        )
+        horizon = screen.horizon
+        rate += ", and again in the live feed" if horizon is None else f" per {horizon:,} windows"
     ax.set_title(f"Above the dashed line is an alarm. {rate}", loc="left", size=style.SMALL)
     named: list[float] = []
     for k in np.flatnonzero(alarm)[np.argsort(-evidence[alarm], kind="stable")]:

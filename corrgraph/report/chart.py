@@ -34,9 +34,8 @@ class Axis:
             return self.ticks
         if self.log:
             powers = 10.0 ** np.arange(np.floor(np.log10(self.low)), np.log10(self.high) + 1)
-            values = (
-                np.outer(powers, (1, 2, 5)).ravel() if len(powers) < 5 else powers[:: len(powers) // 9 + 1]
-            )
+            is_short = len(powers) < 5
+            values = np.outer(powers, (1, 2, 5)).ravel() if is_short else powers[:: len(powers) // 9 + 1]
         else:
             span = self.high - self.low
             steps = 10 ** np.floor(np.log10(span / 7)) * np.array([1, 2, 5, 10])

@@ -8,10 +8,10 @@ from corrgraph._messages import counted
 from corrgraph._result.result import Feature
 from corrgraph._tail import log_tail
 from corrgraph.plot import curves, style
-from corrgraph.plot.drawing import Drawing
+from corrgraph.plot.drawing import Drawing, places_by_size
+from corrgraph.plot.power import power_curves, tested
 from corrgraph.report.chart import Axis, Chart, Picture, Series, horizontal, vertical
 from corrgraph.report.headings import is_signed
-from corrgraph.report.network import module_rows
 from corrgraph.screens.base import Screen
 
 QUICK_SCAN = 5e9  # pairs times samples: a fraction of a second
@@ -80,12 +80,12 @@ def _edges_and_noise(screen: Screen) -> Picture:
 
 def _power(screen: Screen) -> Picture:
     alpha, series = screen.summary()["alpha"], []
-    for curve, color in zip(curves.power_curves(screen), style.PALETTE, strict=False):
+    for curve, color in zip(power_curves(screen), style.PALETTE, strict=False):
         series.append(Series(curve.sizes, curve.power, color, curve.label, "line" if curve.own else "dashes"))
     reach = max((np.asarray(curve.x)[-2] for curve in series), default=1)
     x, y = Axis("True correlation", 0, min(1.2 * reach, 1)), Axis("Chance of finding the edge", 0, 1)
     caption = (
-        f"For {curves.tested(screen)} at a family-wise error rate of {alpha:g}. The key gives the "
+        f"For {tested(screen)} at a family-wise error rate of {alpha:g}. The key gives the "
         "correlation that is found four times in five. Guards and gaps lower the power."
     )
     return Chart(x, y, series).picture("Power", caption)
@@ -101,7 +101,8 @@ def _degrees(screen: Screen) -> Picture:
 
 
 def _between_modules(screen: Screen, drawing: Drawing) -> Picture:
-    (rows, names), pairs = module_rows(drawing), screen._graph.pairs
+    rows, names = places_by_size(drawing.communities)
+    pairs = screen._graph.pairs
     count = min(len(names), MOST_MODULES)
     rows = np.where((rows < 0) | (rows >= count), count, rows).astype(np.int16)
     cells = np.bincount(rows[pairs.source] * (count + 1) + rows[pairs.target], minlength=(count + 1) ** 2)
@@ -109,9 +110,8 @@ def _between_modules(screen: Screen, drawing: Drawing) -> Picture:
     shares = np.minimum((edges + edges.T) / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1), 1)
     shades = [(i, j, round(np.sqrt(v / max(shares.max(), 1e-12)), 3)) for (i, j), v in np.ndenumerate(shares)]
     ticks = [(k + 0.5, style.shortened(name, 6)) for k, name in enumerate(names[:count])]
-    chart = Chart(
-        Axis("Module", 0, count, ticks=ticks), Axis("Module", count, 0, ticks=ticks), [], shades=shades
-    )
+    x, y = Axis("Module", 0, count, ticks=ticks), Axis("Module", count, 0, ticks=ticks)
+    chart = Chart(x, y, [], shades=shades)
     caption = (
         f"The share of pairs that are linked, within and between the {count} largest modules, from none "
         f"(white) to {shares.max():.0%}. Modules with a dark cell between them are not as separate as drawn."
@@ -130,6 +130,6 @@ def pictures(screen: Screen, drawing: Drawing) -> list[Picture]:
         found.append(_power(screen))
     if screen.n_edges_:
         found.append(_degrees(screen))
-        if len(module_rows(drawing)[1]) > 1:
+        if len(places_by_size(drawing.communities)[1]) > 1:
             found.append(_between_modules(screen, drawing))
     return found

@@ -56,7 +56,7 @@ def condition_names(screen: DifferentialCorrelationScreen) -> tuple[str, str]:
     return before, after
 
 
-def log10_pvalues(pvalues: pd.Series) -> pd.Series:
+def _log10_pvalues(pvalues: pd.Series) -> pd.Series:
     with np.errstate(divide="ignore"):
         return np.log10(pvalues.astype(float))
 
@@ -71,11 +71,12 @@ def worded(screen: Screen, table: pd.DataFrame, keys: Iterable[str], **titles: s
         sides = {side: f"{side} ({name})" for side, name in zip(sides, condition_names(screen), strict=True)}
     columns = []
     for key in (key for key in keys if key in table):
-        (title, kind), values = headings[key], table[key]
+        title, kind = headings[key]
+        values = table[key]
         if key == "pvalue_adjusted" and "significance" in table:
             values = -table["significance"]
         elif kind is Kind.PVALUE:
-            values = log10_pvalues(values)
+            values = _log10_pvalues(values)
         elif values.dtype == bool:
             values = values.map({True: "yes", False: "no"})
         columns.append(Column(key, titles.get(key, title.format(**sides)), kind, values))

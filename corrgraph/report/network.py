@@ -8,10 +8,16 @@ import pandas as pd
 from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
 from corrgraph._base import Array, Indices
 from corrgraph._change.conditions import CHANGES
-from corrgraph._data.communities import community_codes
 from corrgraph._messages import counted
 from corrgraph.plot import style
-from corrgraph.plot.drawing import STATUS_COLORS, UNIT, Drawing, _top_k_that_fits, community_colors
+from corrgraph.plot.drawing import (
+    STATUS_COLORS,
+    UNIT,
+    Drawing,
+    community_colors,
+    places_by_size,
+    top_k_that_fits,
+)
 from corrgraph.report.headings import is_signed, worded
 from corrgraph.report.tables import Column, Kind, Table, packed, within
 from corrgraph.screens.base import Screen
@@ -31,18 +37,10 @@ EDGE_KEYS = (
 )
 
 
-def module_rows(drawing: Drawing) -> tuple[Indices, pd.Index]:
-    """Each variable's module (-1 for none), counted from the largest, and the modules' names."""
-    codes, found = community_codes(drawing.communities)
-    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
-    return np.append(np.argsort(largest), -1)[codes], found[largest]
-
-
 def _ranked(screen: Screen) -> Indices:
     """The variables by degree and strength, and those without an edge by how near they came to one."""
-    return np.lexsort(
-        (screen._result.hub_log_pvalues * (screen.degree_ == 0), -screen._graph.strength, -screen.degree_)
-    )
+    nearness = screen._result.hub_log_pvalues * (screen.degree_ == 0)
+    return np.lexsort((nearness, -screen._graph.strength, -screen.degree_))
 
 
 def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[str, Any]]]:
@@ -64,7 +62,7 @@ def held_edges(screen: Screen, most: int) -> tuple[pd.DataFrame, int | None]:
     """The edges by position, strongest first. Past `most`, only the returned number for each variable."""
     if screen.n_edges_ <= most:
         return screen._graph.ordered().table(), None
-    graph, top_k = screen._graph, _top_k_that_fits(screen.degree_, most)
+    graph, top_k = screen._graph, top_k_that_fits(screen.degree_, most)
     keep = graph.among_strongest(top_k)
     if isinstance(screen, DifferentialCorrelationScreen):
         changes = graph.columns["status"].isin(CHANGES)
@@ -75,9 +73,8 @@ def held_edges(screen: Screen, most: int) -> tuple[pd.DataFrame, int | None]:
 def _edge_table(screen: Screen, edges: pd.DataFrame) -> Table:
     kinds, _ = _edge_kinds(screen, edges)
     columns = [*worded(screen, edges, EDGE_KEYS), Column("kind", None, Kind.COUNT, kinds)]
-    return Table(
-        "edges", "Edges", "", columns, screen.n_edges_, "screen.edges()", "edges.csv", {"facet": "kind"}
-    )
+    options = {"facet": "kind"}
+    return Table("edges", "Edges", "", columns, screen.n_edges_, "screen.edges()", "edges.csv", options)
 
 
 def _partner_keys(screen: Screen) -> tuple[str, ...]:
@@ -96,9 +93,8 @@ def _strongest_partners(screen: Screen, edges: pd.DataFrame) -> pd.DataFrame:
 
 
 def _annotation(place: int, title: str, values: pd.Series) -> Column:
-    fits_a_float = values.dtype.kind == "f" or (
-        values.dtype.kind in "iu" and not (values.abs() > 2**53).any()
-    )
+    is_whole = values.dtype.kind in "iu"
+    fits_a_float = values.dtype.kind == "f" or (is_whole and not (values.abs() > 2**53).any())
     if fits_a_float and values.dtype.itemsize < 8:  # else 0.1 would become 0.10000000149
         values = pd.to_numeric(values.astype(str), errors="coerce")
     kind = Kind.EXACT if fits_a_float else Kind.TEXT
@@ -116,7 +112,7 @@ def _variable_table(
         *worded(screen, nodes, ("degree", "pvalue_adjusted", "strength"), pvalue_adjusted="p as a hub"),
         Column("partner", "Strongest partner", Kind.VARIABLE, best["partner"]),
         *worded(screen, best, ["correlation"], correlation="r with it"),
-        Column("module", "Module", Kind.MODULE, module_rows(drawing)[0]),
+        Column("module", "Module", Kind.MODULE, places_by_size(drawing.communities)[0]),
         *worded(screen, nodes, NODE_KEYS),
         *(_annotation(k, str(title), values) for k, (title, values) in enumerate(annotations.items())),
         *(Column(str(key), None, Kind.COUNT, values) for key, values in looks.items()),
@@ -128,7 +124,7 @@ def _variable_table(
 
 
 def _module_table(screen: Screen, drawing: Drawing) -> Table:
-    rows, names = module_rows(drawing)
+    rows, names = places_by_size(drawing.communities)
     members = screen.variables_.get_indexer(drawing._members.index)  # the most central first
     n_edges = np.bincount(rows[members], drawing._members["degree_within"], len(names)) / 2
     members = members[np.argsort(rows[members], kind="stable")]

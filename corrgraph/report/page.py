@@ -53,10 +53,8 @@ def _diagnostics(screen: Screen) -> Table:
         for key, values in checks.items()
     ]
     note = "Every check that was made of the data. It finds a fault where the statistic is above the limit."
-    options = {"pageSize": 40}
-    return Table(
-        "diagnostics", "Diagnostics", note, columns, len(checks), "screen.diagnostics()", None, options
-    )
+    call, options = "screen.diagnostics()", {"pageSize": 40}
+    return Table("diagnostics", "Diagnostics", note, columns, len(checks), call, options=options)
 
 
 def write_report(

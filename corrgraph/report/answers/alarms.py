@@ -44,13 +44,8 @@ def _timeline(screen: RollingCorrelationScreen, windows: pd.DataFrame) -> list[P
     for key, title, color in (("n_edges", "Edges", style.BLUE), ("mean_correlation", "Mean r", style.GREEN)):
         values = windows[key].fillna(0).to_numpy()
         y = Axis(title, min(values.min(), 0), 1.1 * max(values.max(), 0) or 1)
-        chart = Chart(
-            replace(x, title=""),
-            y,
-            [Series(last, values, color, look="line" if len(last) > 1 else "dots")],
-            1000,
-            140,
-        )
+        curve = Series(last, values, color, look="line" if len(last) > 1 else "dots")
+        chart = Chart(replace(x, title=""), y, [curve], 1000, 140)
         pictures.append(chart.picture(f"{title} in each window", ""))
     return pictures
 
@@ -67,9 +62,8 @@ def _alarm_table(screen: RollingCorrelationScreen, alarms: pd.DataFrame, changes
         Column("members", "Variables, the most involved first", Kind.VARIABLES, involved),
     ]
     note = "Every alarm, in order of time."
-    note += " An alarm may come from changed pairs, or from a shift of the whole network." * (
-        "pvalue_network" in alarms
-    )
+    if "pvalue_network" in alarms:
+        note += " An alarm may come from changed pairs, or from a shift of the whole network."
     options = {"pageSize": len(alarms)}
     return Table("alarms", "Alarms", note, columns, len(alarms), "screen.windows()", "windows.csv", options)
 
@@ -97,9 +91,8 @@ def alarms_answer(screen: RollingCorrelationScreen) -> Answer:
             f"{counted(len(alarms), 'alarm')} in {counted(len(windows), 'window')}. "
             f"The strongest is for {first} to {last}."
         )
-    live = " in the first fit; the summary has that of the later windows" * bool(
-        summary.get("n_live_windows")
-    )
+    is_live = summary.get("n_live_windows")
+    live = " in the first fit; the summary has that of the later windows" if is_live else ""
     n_kept = len(screen._result.parts)
     which = "any window" if n_kept == len(windows) else f"any of the last {n_kept:,} windows"
     explanation = (

@@ -19,7 +19,7 @@ MOST_DOTS, MOST_CHANGES = 1500, 100_000  # of each status
 
 def _meanings(changes: pd.DataFrame) -> pd.Series:
     before, after = changes["correlation_before"], changes["correlation_after"]
-    signs = np.where(before.where(changes["status"] == "lost", after) < 0, "negative", "positive")
+    is_negative = before.where(changes["status"] == "lost", after) < 0
     cases = {
         "a {} link appears": changes["status"] == "gained",
         "a {} link vanishes": changes["status"] == "lost",
@@ -27,9 +27,7 @@ def _meanings(changes: pd.DataFrame) -> pd.Series:
         "grows more {}": after.abs() >= before.abs(),
         "grows less {}": after.abs() < before.abs(),
     }
-    words = [
-        np.where(signs == "negative", text.format("negative"), text.format("positive")) for text in cases
-    ]
+    words = [np.where(is_negative, text.format("negative"), text.format("positive")) for text in cases]
     return pd.Series(np.select(list(cases.values()), words, ""))
 
 
@@ -56,7 +54,8 @@ def _most_changed(screen: DifferentialCorrelationScreen) -> pd.DataFrame:
 
 
 def _before_and_after(screen: DifferentialCorrelationScreen) -> Picture:
-    (before, after), edges = condition_names(screen), screen._graph.columns
+    before, after = condition_names(screen)
+    edges = screen._graph.columns
     series = [Series([-1, 1], [-1, 1], style.PALE, look="dashes")]
     for status in reversed(STATUSES):
         if len(rows := np.flatnonzero(edges["status"] == status)):
@@ -99,9 +98,8 @@ def conditions_answer(screen: DifferentialCorrelationScreen) -> Answer:
     note = "By their number of changes. The p of change is that of a variable's strongest one."
     if "pvalue_rewiring" in nodes:
         note += " The p of rewiring is for all its correlations together, edges or not."
-    rewired = Table(
-        "rewired", "Variables that changed", note, columns, len(nodes), "screen.nodes()", "hubs.csv"
-    )
+    title = "Variables that changed"
+    rewired = Table("rewired", title, note, columns, len(nodes), "screen.nodes()", "hubs.csv")
     return Answer(
         "Comparison of two conditions",
         headline,

@@ -22,9 +22,8 @@ def dependence_answer(screen: DependenceScreen) -> Answer:
     missed = graph.take(graph.columns["nonlinear"]).ordered().table()
     columns = worded(screen, missed, ("source", "target", "correlation", "monotone", "pvalue_adjusted"))
     note = "A correlation screen with the same settings does not find these. The strongest come first."
-    table = Table(
-        "missed", "Missed by correlation", note, columns, len(missed), "screen.edges()", "edges.csv"
-    )
+    title = "Missed by correlation"
+    table = Table("missed", title, note, columns, len(missed), "screen.edges()", "edges.csv")
     count = counted(len(missed), "edge") if len(missed) else "none of the edges"
     return replace(
         answer,

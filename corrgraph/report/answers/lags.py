@@ -23,11 +23,10 @@ def _role_table(
 ) -> Table:
     own, other, degree, pvalue, verb = ROLES[title]
     positions = screen.variables_.get_indexer(hubs.index)
+    partners = grouped(arrows, own, other, positions)
     columns = [
         *worded(screen, hubs.assign(variable=positions), ("variable", degree, pvalue)),
-        Column(
-            "members", f"{verb}, the strongest first", Kind.VARIABLES, grouped(arrows, own, other, positions)
-        ),
+        Column("members", f"{verb}, the strongest first", Kind.VARIABLES, partners),
     ]
     least = counted(screen.summary()["min_degree"], "other")
     note = f"Those that {verb.lower()[:-1]} at least {least}. Choose one for its lags and signs."

@@ -23,28 +23,25 @@ def responses_answer(screen: BipartiteCorrelationScreen) -> Answer:
     def partners(sign: int) -> list[Indices]:
         return grouped(links[np.sign(links["correlation"]) == sign], "target", "source", responses)
 
-    by_response = [
+    columns = [
         Column("variable", "Response", Kind.VARIABLE, responses),
         Column("n_positive", "Positive", Kind.COUNT, n_positive),
         Column("rising", "Rise with it, the strongest first", Kind.VARIABLES, partners(1)),
         Column("n_negative", "Negative", Kind.COUNT, n_negative),
         Column("falling", "Fall as it rises, the strongest first", Kind.VARIABLES, partners(-1)),
     ]
-    note, options = "Choose a response to see all its links.", {"pageSize": 30}
-    table = Table(
-        "responses", "Responses", note, by_response, len(responses), "screen.edges()", "edges.csv", options
-    )
+    note, count, options = "Choose a response to see all its links.", len(responses), {"pageSize": 30}
+    table = Table("responses", "Responses", note, columns, count, "screen.edges()", "edges.csv", options)
 
     summary, headline = screen.summary(), "No variable is linked to a response."
     if len(graph):
         best, linked = links.iloc[0], named(names[p:])
         if len(responses) > 1:
             linked = f"{summary['n_linked_responses']:,} of {len(responses):,} responses"
+        ends = named(names[[int(best["source"]), int(best["target"])]])
         headline = (
             f"Links join {summary['n_linked_predictors']:,} of {counted(p, 'variable')} to {linked}. "
-            "The strongest is between "
-            f"{named(names[[int(best['source']), int(best['target'])]])}, at "
-            f"r\u00a0=\u00a0{best['correlation']:+.2f}."
+            f"The strongest is between {ends}, at r\u00a0=\u00a0{best['correlation']:+.2f}."
         )
     predictive = isinstance(screen, PredictiveCorrelationScreen)
     meaning = "A link says that the variable helps to predict the response; r is its scaled coefficient. "

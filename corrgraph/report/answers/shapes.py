@@ -26,10 +26,10 @@ def shapes_answer(screen: SubgraphScreen) -> Answer:
         *worded(screen, copies, ("correlation", "pvalue_adjusted"), correlation="Weakest edge"),
     ]
     note = f"Each row is a {shape}, and the strongest come first."
-    note += (
-        f" There are more than these {MOST_COPIES:,}; screen.subgraphs(max_copies) in Python lists them."
-        * has_more
-    )
+    if has_more:
+        note += (
+            f" There are more than these {MOST_COPIES:,}; screen.subgraphs(max_copies) in Python lists them."
+        )
     count = (f"over {MOST_COPIES:,}" if has_more else len(copies), "copy" if len(copies) == 1 else "copies")
     return Answer(
         "Small shapes",
