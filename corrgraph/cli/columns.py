@@ -22,11 +22,8 @@ def _is_numeric(column: pd.Series) -> bool:
 def _refuse_stray_words(column: pd.Series) -> None:
     """Ages with one "unknown" must not turn into categories, nor dates that could not be read."""
     values = pd.Series(column.dropna().unique(), dtype=object)
-    if (
-        not _is_numeric(column)
-        and mostly(looks_like_date, values.astype(str).to_numpy())
-        and not _are_batch_dates(column)
-    ):
+    are_dates = not _is_numeric(column) and mostly(looks_like_date, values.astype(str).to_numpy())
+    if are_dates and not _are_batch_dates(column):
         raise ValueError(
             f"{column.name!r} holds dates that cannot all be read in one way: {some(values.array)}\n"
             "Correct them, or give their --date-format."

@@ -44,11 +44,11 @@ def audit(screen: Screen, study: Study) -> tuple[str, dict[str, list[Any]]]:
     """A sentence on the screen's audit, and its table."""
     runs, summary = screen.audit(study.matrix), screen.summary()
     kind = "hub" if summary["min_degree"] > 1 else "edge"
-    counts = runs[f"n_{kind}s"]
+    counts, alpha = runs[f"n_{kind}s"], summary["alpha"]
+    n_false = (counts > 0).sum()
     sentence = (
-        f"Audit: {(counts > 0).sum()} of {len(runs)} copies of the data with its links broken had "
-        f"any {kind}, "
-        f"and the mean was {counts.mean():,.3g}. At --alpha {summary['alpha']:g}, about "
-        f"{summary['alpha'] * len(runs):.2g} should have any."
+        f"Audit: {n_false} of {len(runs)} copies of the data with its links broken had any {kind}, "
+        f"and the mean was {counts.mean():,.3g}. "
+        f"At --alpha {alpha:g}, about {alpha * len(runs):.2g} should have any."
     )
     return sentence, {str(name): column.tolist() for name, column in runs.items()}

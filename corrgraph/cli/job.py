@@ -1,5 +1,6 @@
 """What `corrgraph screen` was asked to do, and which options go together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,64 +50,67 @@ class Job:
     parameters: dict[str, Any]
 
     def __post_init__(self) -> None:
-        kinds = [option for option, chosen in self._kinds.items() if chosen]
-        faults = {
-            "Name a FILE to screen, or try --example.": self.file is None and not self.example,
-            "Give a FILE or --example, not both.": self.file is not None and self.example,
-            f"{' and '.join(kinds)} choose different screens; give one.": len(kinds) > 1,
-            "Give --log or --log1p, not both.": self.log and self.log1p,
-            "--keep-order needs --difference, --window or --max-lag.": self.keep_order
-            and not self.needs_order,
-            "--conditioning needs --partial or --max-lag.": "conditioning" in self.parameters
-            and not (self.partial or self.lagged),
-            "--min-lag needs --max-lag.": "min_lag" in self.parameters and not self.lagged,
-            "--predictive needs --responses or --responses-file.": self.predictive and not self.has_responses,
-            "--step needs --window.": "step" in self.parameters and "window" not in self.parameters,
-            "--baseline needs --window.": "baseline" in self.parameters and not self.rolling,
-            "--traits does not go with --nodes, whose nodes have no single column.": self.traits
-            and self.nodes,
-            "--min-size must be at least 1.": self.min_size is not None and self.min_size < 1,
-            "--compare needs --condition.": self.compare and not self.condition,
-            "--compare takes two different values, as in --compare healthy,sick.": self.compare
-            and not len(self.compare) == len(set(self.compare)) == 2,
-            "--samples has no effect until you name its columns with --covariates, --groups, --condition, "
-            "--responses, --traits or --by.": self.samples and not self.sample_columns,
-        }
-        for message, found in faults.items():
-            if found:
-                raise ValueError(message)
+        if fault := next(self._faults(), None):
+            raise ValueError(fault)
+
+    def _faults(self) -> Iterator[str]:
+        if self.file is None and not self.example:
+            yield "Name a FILE to screen, or try --example."
+        if self.file is not None and self.example:
+            yield "Give a FILE or --example, not both."
+        if len(self._screens) > 1:
+            yield f"{' and '.join(self._screens)} choose different screens; give one."
+        if self.log and self.log1p:
+            yield "Give --log or --log1p, not both."
+        if self.keep_order and not self.needs_order:
+            yield "--keep-order needs --difference, --window or --max-lag."
+        if "conditioning" in self.parameters and not (self.partial or self.lagged):
+            yield "--conditioning needs --partial or --max-lag."
+        if "min_lag" in self.parameters and not self.lagged:
+            yield "--min-lag needs --max-lag."
+        if self.predictive and not self.has_responses:
+            yield "--predictive needs --responses or --responses-file."
+        for name in ("step", "baseline"):
+            if name in self.parameters and not self.rolling:
+                yield f"--{name} needs --window."
+        if self.traits and self.nodes:
+            yield "--traits does not go with --nodes, whose nodes have no single column."
+        if self.min_size is not None and self.min_size < 1:
+            yield "--min-size must be at least 1."
+        if self.compare and not self.condition:
+            yield "--compare needs --condition."
+        if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
+            yield "--compare takes two different values, as in --compare healthy,sick."
+        if self.samples and not self.sample_columns:
+            yield (
+                "--samples has no effect until you name its columns with "
+                "--covariates, --groups, --condition, --responses, --traits or --by."
+            )
 
     @property
     def has_responses(self) -> bool:
         return bool(self.responses or self.responses_file)
 
     @property
-    def _kinds(self) -> dict[str, bool]:
-        return {
-            "--partial": self.partial,
-            "--responses": self.has_responses,
-            "--condition": self.condition is not None,
-            "--window": "window" in self.parameters,
-            "--max-lag": self.lagged,
-            "--nodes": self.nodes is not None,
-            "--dependence": self.dependence,
-            "--shape": "shape" in self.parameters,
-        }
+    def _screens(self) -> dict[str, str]:
+        """The given options that choose an estimator, each with its name."""
+        of_responses = "PredictiveCorrelationScreen" if self.predictive else "BipartiteCorrelationScreen"
+        choices = (
+            ("--partial", self.partial, "PartialCorrelationScreen"),
+            ("--responses", self.has_responses, of_responses),
+            ("--condition", self.condition is not None, "DifferentialCorrelationScreen"),
+            ("--window", self.rolling, "RollingCorrelationScreen"),
+            ("--max-lag", self.lagged, "LaggedCorrelationScreen"),
+            ("--nodes", self.nodes is not None, "CanonicalCorrelationScreen"),
+            ("--dependence", self.dependence, "DependenceScreen"),
+            ("--shape", "shape" in self.parameters, "SubgraphScreen"),
+        )
+        return {option: name for option, is_given, name in choices if is_given}
 
     @property
     def screen(self) -> str:
         """The name of the estimator."""
-        kinds = [
-            "Partial",
-            "Predictive" if self.predictive else "Bipartite",
-            "Differential",
-            "Rolling",
-            "Lagged",
-            "Canonical",
-        ]
-        names = [*(f"{kind}Correlation" for kind in kinds), "Dependence", "Subgraph"]
-        chosen = (name for name, given in zip(names, self._kinds.values(), strict=True) if given)
-        return f"{next(chosen, 'Correlation')}Screen"
+        return next(iter(self._screens.values()), "CorrelationScreen")
 
     @property
     def lagged(self) -> bool:

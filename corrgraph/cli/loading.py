@@ -117,12 +117,12 @@ def load(job: Job, tell: Callable[[str], None], notes: list[str]) -> Study:
     study = replace(study, traits=traits, by=table.get(job.by))
     if job.condition is not None:
         condition = as_condition(table[job.condition].where(kept), job.compare)
-        study, is_other = replace(study, condition=condition), kept & condition.isna().to_numpy()
+        study = replace(study, condition=condition)
+        is_other = kept & condition.isna().to_numpy()
         if is_other.any():
             values = " nor ".join(condition.cat.categories)
-            notes.append(
-                f"Left out the samples whose {job.condition} is neither {values}: {is_other.sum():,}."
-            )
+            n_others = is_other.sum()
+            notes.append(f"Left out the samples whose {job.condition} is neither {values}: {n_others:,}.")
         kept &= ~is_other
     if not kept.all():
         study, table = study.take(np.flatnonzero(kept)), table[kept]

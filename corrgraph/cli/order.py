@@ -67,9 +67,9 @@ def in_time_order(study: Study, date_format: str | None, notes: list[str]) -> St
     # An hour comes twice when the clocks go back. Many repeats are several series in one table.
     is_pooled = counted is None and 2 * is_repeat.sum() >= len(keys)
     if is_pooled or (is_repeat.any() and (steps < 0).any()):
+        repeated = some([times.iloc[is_repeat.argmax()]])
         raise ValueError(
-            f"The order of the samples is in doubt, since several have the time "
-            f"{some([times.iloc[is_repeat.argmax()]])}. "
+            f"The order of the samples is in doubt, since several have the time {repeated}. "
             f"If they belong to different series, name those with --groups.\n{_KEEP}"
         )
     if counted is not None and (steps >= 0).all():

@@ -23,9 +23,8 @@ def require_room(screen: Screen, folder: Path) -> None:
         require_memory(MEMORY_PER_EDGE * screen.n_edges_, job)
     except MemoryError as error:
         raise MemoryError(f"{error}\n{advice}") from None
-    needed = (
-        DISK_PER_EDGE * screen.n_edges_ + screen.degree_ @ screen.variables_.astype(str).str.len().to_numpy()
-    )
+    name_lengths = screen.variables_.astype(str).str.len().to_numpy()
+    needed = DISK_PER_EDGE * screen.n_edges_ + screen.degree_ @ name_lengths
     if needed > (free := shutil.disk_usage(folder).free):
         raise OSError(
             f"{job} needs about {needed / 1e6:,.0f} MB of disk, and {free / 1e6:,.0f} MB is free. {advice}"
@@ -70,15 +69,12 @@ def write_graph(
     return hubs[nodes.columns], drawing.note
 
 
-def write_windows(screen: RollingCorrelationScreen, folder: Path) -> None:
-    """Write what only a rolling screen has."""
-    windows = screen.windows()
-    write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")
-    write_csv(screen.changes(), folder / "changes.csv", index=False)
-
-
 def write_own(screen: Screen, folder: Path) -> None:
-    """Write what only a lagged or a subgraph screen has."""
+    """Write what only a rolling, a lagged or a subgraph screen has."""
+    if isinstance(screen, RollingCorrelationScreen):
+        windows = screen.windows()
+        write_csv(windows.assign(variables=windows["variables"].map("; ".join)), folder / "windows.csv")
+        write_csv(screen.changes(), folder / "changes.csv", index=False)
     if isinstance(screen, LaggedCorrelationScreen):
         write_csv(screen.offsets().to_frame(), folder / "offsets.csv")
     if isinstance(screen, SubgraphScreen):

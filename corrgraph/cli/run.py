@@ -1,14 +1,14 @@
 """One run of `corrgraph screen`, from the files to the results."""
 
 import textwrap
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from corrgraph import RollingCorrelationScreen, analysis
+from corrgraph import analysis
 from corrgraph._export.tables import write_csv
 from corrgraph._messages import counted
 from corrgraph.cli import fitting, modules, outputs, record
@@ -23,6 +23,7 @@ from corrgraph.io.names import some
 from corrgraph.screens.base import Screen
 
 TOP_HUBS, WIDTH = 10, 100
+HUB_COLUMNS = ("degree", "out_degree", "in_degree", "strength", "significance", "status", "community")
 EXAMPLE = (
     "The example is single-cell RNA-seq of human myoblasts as they turn into muscle, as log2(FPKM + 1), "
     "from Cole Trapnell's HSMMSingleCell."
@@ -36,11 +37,7 @@ def _summary(screen: Screen) -> str:
 
 
 def _top_hubs(hubs: pd.DataFrame) -> str:
-    shown = [
-        name
-        for name in ("degree", "out_degree", "in_degree", "strength", "significance", "status", "community")
-        if name in hubs
-    ]
+    shown = [name for name in HUB_COLUMNS if name in hubs]
     rows = [
         [some([name]), *(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)]
         for name, *cells in hubs[shown].head(TOP_HUBS).itertuples()
@@ -68,7 +65,7 @@ class Run:
             say(account)
             self.told.extend(line.strip() for line in account.split("\n"))
 
-    def draft(self, folder: Path, names: tuple[str, ...]) -> Any:
+    def draft(self, folder: Path, names: tuple[str, ...]) -> AbstractContextManager[Path]:
         return replacing_results(folder, names, self.job.sources.values(), self.job.overwrite)
 
     def read(self) -> Study:
@@ -86,7 +83,8 @@ class Run:
 
     def fit(self, study: Study) -> Screen:
         progress("Screening")
-        fitting.fit(screen := fitting.estimator(self.job), study, self.job.nodes)
+        screen = fitting.estimator(self.job)
+        fitting.fit(screen, study, self.job.nodes)
         say(f"\n{_summary(screen)}\n")
         return screen
 
@@ -102,8 +100,6 @@ class Run:
         annotations = study.annotations if job.nodes is None else pd.DataFrame()
         try:
             outputs.require_room(screen, draft)
-            if isinstance(screen, RollingCorrelationScreen):
-                outputs.write_windows(screen, draft)
             outputs.write_own(screen, draft)
             outputs.write_edges(screen, draft, job.confidence)
             progress("Finding communities")
@@ -120,7 +116,8 @@ class Run:
 
 def _one_network(run: Run, folder: Path) -> None:
     with run.draft(folder, run.names) as draft:
-        study, inputs = run.changed(run.read()), record.describe_inputs(run.job)
+        study = run.changed(run.read())
+        inputs = record.describe_inputs(run.job)
         hubs, shown = run.write(run.fit(study), study, draft, run.job.sources["file"].name, inputs=inputs)
     if len(hubs):
         say(f"{_top_hubs(hubs)}\n")
@@ -131,7 +128,9 @@ def _one_network(run: Run, folder: Path) -> None:
 
 def _networks_by_value(run: Run, folder: Path) -> None:
     """No folder's results are replaced until all are ready."""
-    job, rows, notes = run.job, list[dict[str, Any]](), list[str]()
+    job = run.job
+    rows: list[dict[str, Any]] = []
+    notes: list[str] = []
     with ExitStack() as drafts:
         overview = drafts.enter_context(run.draft(folder, (NETWORKS, SUMMARY)))
         study, inputs = run.read(), record.describe_inputs(job)

@@ -24,26 +24,18 @@ corrgraph screen prices.csv --log --difference --window 60 --out results"""
 
 FILE, SAMPLES, TRANSFORMS = "Reading the file", "Samples", "Transforms"
 KINDS, MODULES, TESTS, RUNNING = "Other screens", "Modules", "Significance", "Running"
-# The estimators' parameters, by the options that set them.
-PARAMETERS = {"jobs": "n_jobs", "seed": "random_state"} | {
-    name: name
-    for name in (
-        *("alpha", "threshold", "min_degree", "control", "method", "null", "ordered", "max_edges"),
-        *(
-            "min_correlation",
-            "normalize",
-            "remove_factors",
-            "max_lag",
-            "min_lag",
-            "shape",
-            "conditioning",
-            "window",
-            "step",
-            "baseline",
-            "device",
-        ),
-    )
-}
+# The options that set an estimator's parameter, and those of them that take a number or else a word.
+PARAMETERS = (
+    *("jobs", "seed", "alpha", "threshold", "min_degree", "control", "method", "null", "ordered"),
+    *("max_edges", "min_correlation", "normalize", "remove_factors", "max_lag", "min_lag", "shape"),
+    *("conditioning", "window", "step", "baseline", "device"),
+)
+NUMBER_OR_WORD = ("remove_factors", "max_lag", "min_lag", "shape", "window", "step", "baseline")
+RENAMED = {"jobs": "n_jobs", "seed": "random_state"}
+LISTS = (
+    *("annotations", "measurements", "missing"),
+    *("covariates", "categories", "responses", "compare", "traits"),
+)
 
 Orientation = StrEnum("Orientation", "rows columns auto")
 Conditioning = StrEnum("Conditioning", "auto all neighbors parents own")
@@ -60,6 +52,19 @@ def _option(panel: str | None, value: str | None, text: str, *names: str) -> Any
 def _names(lists: list[str] | None) -> list[str]:
     """The names in a repeated option. Commas part them, except within double quotes."""
     return [name for names in csv.reader(lists or [], skipinitialspace=True) for name in names if name]
+
+
+def _parameters(given: dict[str, Any]) -> dict[str, Any]:
+    """The estimator's parameters that the options set."""
+    parameters = {RENAMED.get(name, name): given[name] for name in PARAMETERS if given[name] is not None}
+    if given["normalize"] == "none":
+        parameters["normalize"] = None
+    for name in NUMBER_OR_WORD:
+        if parameters.get(name, "").isdecimal():
+            parameters[name] = int(parameters[name])
+    if isinstance(parameters.get("shape"), str):
+        parameters["shape"] = [link.strip().partition("-")[::2] for link in parameters["shape"].split(",")]
+    return parameters
 
 
 def screen(
@@ -223,27 +228,9 @@ def screen(
     given: dict[str, Any] = {
         name: str(value) if isinstance(value, StrEnum) else value for name, value in locals().items()
     }
-    for name in (
-        "annotations",
-        "measurements",
-        "missing",
-        "covariates",
-        "categories",
-        "responses",
-        "compare",
-        "traits",
-    ):
-        given[name] = _names(given[name])
-    parameters = {name: given[option] for option, name in PARAMETERS.items() if given[option] is not None}
-    if normalize == "none":
-        parameters["normalize"] = None
-    for name in ("remove_factors", "max_lag", "min_lag", "shape", "window", "step", "baseline"):
-        if parameters.get(name, "").isdecimal():
-            parameters[name] = int(parameters[name])
-    if isinstance(parameters.get("shape"), str):
-        parameters["shape"] = [link.strip().partition("-")[::2] for link in parameters["shape"].split(",")]
+    given |= {name: _names(given[name]) for name in LISTS}
     own = {field.name: given[field.name] for field in fields(Job) if field.name in given}
-    job = Job(**own, parameters=parameters)
+    job = Job(**own, parameters=_parameters(given))
 
     from corrgraph.cli.run import run
 

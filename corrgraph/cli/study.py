@@ -47,7 +47,5 @@ class Study:
         # pandas would visit every zero of a sparse column.
         matrix = frame_of(values_of(self.matrix)[rows], self.matrix.index[rows], self.matrix.columns)
         names = ("covariates", "groups", "condition", "responses", "times", "traits", "by")
-        parts = {name: getattr(self, name) for name in names}
-        return replace(
-            self, matrix=matrix, **{name: part.iloc[rows] for name, part in parts.items() if part is not None}
-        )
+        parts = {name: part.iloc[rows] for name in names if (part := getattr(self, name)) is not None}
+        return replace(self, matrix=matrix, **parts)

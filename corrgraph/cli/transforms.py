@@ -33,9 +33,8 @@ def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
             f"{need}, but {matrix.columns[column]!r} is {values[row, column]:g} in sample "
             f"{some(matrix.index[[row]])} ({count:,} such in all). {advice}"
         )
-    return frame_of(
-        np.log1p(values) / np.log(2) if plus_one else np.log2(values), matrix.index, matrix.columns
-    )
+    logs = np.log1p(values) / np.log(2) if plus_one else np.log2(values)
+    return frame_of(logs, matrix.index, matrix.columns)
 
 
 def _prices_logged(table: pd.DataFrame | None, role: str, notes: list[str]) -> pd.DataFrame | None:
@@ -81,13 +80,12 @@ def transformed(study: Study, job: Job, notes: list[str]) -> Study:
     """The study after the transforms that the job asks for."""
     if job.needs_order and not job.keep_order:
         study = in_time_order(study, job.date_format, notes)
+    takes_returns = job.log and job.difference
     if job.log or job.log1p:
         study = replace(study, matrix=_logged(study.matrix, job.log1p))
-        others = (
-            ", but not of the responses" if job.has_responses and not (job.log and job.difference) else ""
-        )
+        others = ", but not of the responses" if job.has_responses and not takes_returns else ""
         notes.append(f"Took {'log2(1 + x)' if job.log1p else 'log2(x)'} of the variables{others}.")
-    if job.log and job.difference:
+    if takes_returns:
         study = replace(
             study,
             covariates=_prices_logged(study.covariates, "covariates", notes),

@@ -32,9 +32,8 @@ def run(words):
 
 def test_variables_eigengenes_and_traits(cells):
     assert run("--samples sheet.csv --traits =size,kind --signed --min-size 3") == 0
-    variables, eigengenes = (
-        pd.read_csv(f"out/{name}.csv", index_col=0) for name in ("variables", "eigengenes")
-    )
+    variables = pd.read_csv("out/variables.csv", index_col=0)
+    eigengenes = pd.read_csv("out/eigengenes.csv", index_col=0)
     labels = [0] * 4 + [-1] * 6
     assert variables["community"].tolist() == labels and eigengenes.index.equals(cells.index)
     np.testing.assert_allclose(eigengenes, analysis.Eigengenes(labels=labels).fit_transform(cells))
