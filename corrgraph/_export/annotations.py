@@ -56,11 +56,11 @@ def matched(columns: Any, names: pd.Index) -> pd.DataFrame:
         raise TypeError(
             f"Node attributes must be a DataFrame, Series or dict of columns, not {type(columns).__name__}."
         )
-    items, texts = [] if columns is None else list(columns.items()), names.map(str)
+    items = [] if columns is None else list(columns.items())
+    texts = names.map(str)
+    titles = with_underscores(str(title) for title, _ in items)
     found = [_matched_column(title, values, names, texts).array for title, values in items]
-    return pd.DataFrame(
-        dict(zip(with_underscores(str(title) for title, _ in items), found, strict=True)), names
-    )
+    return pd.DataFrame(dict(zip(titles, found, strict=True)), names)
 
 
 def annotated(nodes: pd.DataFrame, columns: Any) -> pd.DataFrame:

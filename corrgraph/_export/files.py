@@ -12,10 +12,8 @@ from corrgraph._export.atomic import replacing
 from corrgraph._export.gexf import write_gexf
 from corrgraph._export.graphml import write_graphml
 from corrgraph._export.spells import Spells
-from corrgraph._export.tables import write_csv, write_edges_csv, write_edges_parquet
+from corrgraph._export.tables import write_edges_csv, write_edges_parquet
 from corrgraph._result.graph import as_arcs
-
-__all__ = ["replacing", "write_csv", "write_graph"]
 
 GRAPH_WRITERS: dict[str, Any] = {".gexf": write_gexf, ".graphml": write_graphml}
 EDGE_WRITERS = {".csv": write_edges_csv, ".parquet": write_edges_parquet}
@@ -65,16 +63,9 @@ def write_graph(
     if suffix in GRAPH_WRITERS:
         nodes, appearance = annotated(nodes, node_attributes), matched(appearance, nodes.index)
         timing = {"spells": spells} if suffix == ".gexf" else {}
+        tables = map(as_arcs, edge_tables) if directed else edge_tables
         with replacing(path) as file:
-            GRAPH_WRITERS[suffix](
-                file,
-                nodes,
-                map(as_arcs, edge_tables) if directed else edge_tables,
-                appearance,
-                description,
-                directed=directed,
-                **timing,
-            )
+            GRAPH_WRITERS[suffix](file, nodes, tables, appearance, description, directed=directed, **timing)
     elif suffix not in EDGE_WRITERS:
         raise ValueError(f"Cannot write {path}: its name must end in .gexf, .graphml, .csv or .parquet.")
     elif node_attributes is not None or appearance is not None:

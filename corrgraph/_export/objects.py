@@ -26,9 +26,8 @@ def to_networkx(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool) -> Any
 def to_igraph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool) -> Any:
     import igraph
 
-    graph = igraph.Graph(
-        n=len(nodes), directed=directed, vertex_attrs={"name": nodes.index.tolist(), **nodes.to_dict("list")}
-    )
+    of_nodes = {"name": nodes.index.tolist(), **nodes.to_dict("list")}
+    graph = igraph.Graph(n=len(nodes), directed=directed, vertex_attrs=of_nodes)
     graph.add_edges(edges[["source", "target"]].to_numpy())
     for name, values in _attributes(edges).items():
         graph.es[name] = values

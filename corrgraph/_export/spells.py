@@ -51,9 +51,8 @@ class Spells:
         windows = self.windows[rows]
         start, end = self.starts.take(windows), self.ends.take(windows)
         value = texts(pd.Series(self.correlations[rows]))
-        values = whole(
-            f'<attvalue for="{ATTRIBUTE}" value="', value, '" start="', start, '" end="', end, '"/>'
-        )
+        when = whole('" start="', start, '" end="', end, '"/>')
+        values = whole(f'<attvalue for="{ATTRIBUTE}" value="', value, when)
         # Windows that follow each other make one spell.
         opens = np.diff(windows, prepend=-2) != 1
         opens[offsets[:-1][stop > first]] = True

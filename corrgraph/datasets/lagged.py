@@ -66,6 +66,5 @@ def make_lagged(
         data = (np.exp(data) - np.exp(0.5)) / np.sqrt(np.e**2 - np.e)
     for t in range(max_lag, len(data)):
         data[t] += memory * data[t - 1] + np.bincount(target, strength * data[t - lags, source], n_variables)
-    return Simulation(
-        data[-n_samples:], sparse.csr_array((lags, (source, target)), (n_variables, n_variables))
-    )
+    graph = sparse.csr_array((lags, (source, target)), (n_variables, n_variables))
+    return Simulation(data[-n_samples:], graph)

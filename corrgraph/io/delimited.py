@@ -37,9 +37,8 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(
             f"line {line} holds NUL bytes, so it is not a text table. "
-            "Other formats are known by their suffix: "
-            ".xlsx, .xls, .ods, .parquet, .npy, .h5ad, .h5, .mtx, and .gz, .bz2, .xz or .zip "
-            "for compressed text."
+            "Other formats are known by their suffix: .xlsx, .xls, .ods, .parquet, .npy, .h5ad, .h5, .mtx, "
+            "and .gz, .bz2, .xz or .zip for compressed text."
         )
     if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
         raise ValueError("it is a web page or XML, not a table. Open it in a spreadsheet and save it as CSV.")

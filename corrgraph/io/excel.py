@@ -79,9 +79,9 @@ def _workbook(path: Path) -> io.BytesIO:
         with zipfile.ZipFile(copy := io.BytesIO(), "w") as gathered:
             for member in members:
                 content = archive.read(member)
-                gathered.writestr(
-                    member.filename, _gathered(content, path) if member in scattered else content
-                )
+                if member in scattered:
+                    content = _gathered(content, path)
+                gathered.writestr(member.filename, content)
     copy.seek(0)
     return copy
 

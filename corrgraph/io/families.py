@@ -68,9 +68,8 @@ def choose_family(columns: Lines, values: str | None, program: Program, are_samp
         raise ValueError(f"no family of columns is named {chosen!r}. {known}.")
     others = np.delete(places, list(family))
     of_a_sample = rf".*[{_JOINTS}]({{0}})([{_JOINTS}].*)?|({{0}})[{_JOINTS}].*"
-    is_other_family = named(
-        of_a_sample.format("|".join(map(re.escape, family.values()))), columns.names[others]
-    )
+    samples = "|".join(map(re.escape, family.values()))
+    is_other_family = named(of_a_sample.format(samples), columns.names[others])
     columns.set_aside(others[is_other_family], role=UNUSED)
     columns.set_aside(others)
     columns.names[places[list(family)]] = list(family.values())
@@ -108,11 +107,8 @@ def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str 
 def choose_rank(variables: Lines, values: str | None, program: Program) -> None:
     """Keep one rank of nested variables, since each is a part of its parents."""
     is_data = variables.roles == DATA
-    present = {
-        rank: fits
-        for rank, pattern in program.ranks
-        if (fits := named(pattern, variables.names) & is_data).any()
-    }
+    members = {rank: named(pattern, variables.names) & is_data for rank, pattern in program.ranks}
+    present = {rank: fits for rank, fits in members.items() if fits.any()}
     chosen = (values or next(iter(present), "")).lower()
     if chosen not in present:
         raise ValueError(f"it has no rank {values!r}. Choose from {some(list(present), 8)}.")

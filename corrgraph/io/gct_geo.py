@@ -97,7 +97,6 @@ def _genes_in_rows(grid: Grid, n_variable_fields: int, n_sample_fields: int) -> 
     variables = grid.annotations(rows, variable_fields, told_apart(grid.cells(0, variable_fields)))
     variables.index = pd.Index(grid.cells(rows, 0), name=grid.cells(0, 0)[0])
     fields = zip(told_apart(grid.cells(sample_fields, 0)), sample_fields, strict=True)
-    samples = pd.DataFrame(
-        {name: grid.annotation(row, columns) for name, row in fields}, grid.cells(0, columns)
-    )
+    annotations = {name: grid.annotation(row, columns) for name, row in fields}
+    samples = pd.DataFrame(annotations, grid.cells(0, columns))
     return Contents(values, samples, variables, "rows")

@@ -84,6 +84,5 @@ def row_labels(grid: Grid, layout: Layout, label: int) -> list[str]:
         joined = [f"{own} {other}".strip() for own, other in zip(cells, grid.cells(*beside), strict=True)]
         completes = "" in cells and (grid.kinds[beside] == WORD).all() and len(set(joined)) == len(joined)
         cells = joined if completes or _are_clock_times(grid, layout, label + 1) else cells
-    return [
-        cell or f"row {number}" for cell, number in zip(cells, grid.row_numbers[layout.rows], strict=True)
-    ]
+    numbers = grid.row_numbers[layout.rows].tolist()
+    return [cell or f"row {number}" for cell, number in zip(cells, numbers, strict=True)]

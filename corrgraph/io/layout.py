@@ -58,9 +58,8 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
     has_word = (grid.kinds == WORD).any(axis=1)
     # In a narrow table a header may be as short as a title, but then no full row of words follows it.
     full_header_follows = np.r_[(grid.kinds[1:] == WORD).sum(axis=1) >= span, False]
-    is_title = (has_word | (counts == 1)) & np.where(
-        counts < span - 1, 2 * counts <= span, (counts < span) & full_header_follows
-    )
+    is_short = np.where(counts < span - 1, 2 * counts <= span, (counts < span) & full_header_follows)
+    is_title = (has_word | (counts == 1)) & is_short
     is_title &= filled[:, 0] | (counts < span - 1)
     is_title[:-1] |= (counts[:-1] == 1) & filled[:-1, 0] & (counts[1:] > 2)
     start = int(is_title.argmin())

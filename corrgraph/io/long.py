@@ -76,9 +76,10 @@ def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
     def n_pairs(key: Key) -> int:
         return len(pd.unique(key.pairs(variable)))
 
-    others = [
-        key for key in keys if not variable.determines(key.codes) and not key.determines(variable.codes)
-    ]
+    def is_nested(key: Key) -> bool:
+        return variable.determines(key.codes) or key.determines(variable.codes)
+
+    others = [key for key in keys if not is_nested(key)]
     if not others:
         return None
     sample = max(others, key=lambda key: (n_pairs(key), key.is_samples))
@@ -108,9 +109,8 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
         is_named = any(fitness(variable)[:2])
         is_once = len(pd.unique(sample.pairs(variable))) > 0.9 * len(sample.codes)
         # With a third key, such as country beside year and indicator, either could name the variables.
-        is_plain = (
-            len(sample.names) == 1 or headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names).all()
-        )
+        name_samples = headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names)
+        is_plain = len(sample.names) == 1 or name_samples.all()
         is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
         if (is_named and (sample.is_samples or is_asked)) or is_panel:
             return sample, variable
@@ -160,13 +160,11 @@ def long_contents(
         return None
 
     sample, variable = found[0].respelled(found[1]), found[1].respelled(found[0])
-    is_stray = np.any(
-        [named(f"|{headings.TOTAL}", key.levels)[key.codes] for key in (sample, variable)], axis=0
-    )
+    stray = f"|{headings.TOTAL}"
+    is_stray = named(stray, sample.levels)[sample.codes] | named(stray, variable.levels)[variable.codes]
     if is_stray.any():
-        notes.append(
-            f"Left out the rows of totals or without a name: {some(grid.row_numbers[rows[is_stray]])}."
-        )
+        which = some(grid.row_numbers[rows[is_stray]])
+        notes.append(f"Left out the rows of totals or without a name: {which}.")
         return long_contents(grid, replace(layout, rows=rows[~is_stray]), is_text, options, notes)
     codes = {key.columns[0]: key.codes for key in keys}
     codes |= {k: pd.factorize(numbers[k])[0] for k in np.flatnonzero(~is_key).tolist()}

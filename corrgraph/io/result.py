@@ -89,9 +89,8 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
         notes.append(f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}")
 
     matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
-    wanted = [
-        name for name in dict.fromkeys(options.annotations) if name not in samples and name not in variables
-    ]
+    asked = dict.fromkeys(options.annotations)
+    wanted = [name for name in asked if name not in samples and name not in variables]
     for name in wanted:
         if name != samples.index.name and name not in matrix:
             known = some([*samples.columns, *matrix.columns[:12]], 12)

@@ -118,12 +118,11 @@ def _unproven_totals(samples: Lines, variables: Lines) -> None:
             values = lines.values(parts, across)
             exceeds = (lines.values(totals, across) >= np.nansum(values, axis=0)).all(axis=1)
             lines.set_aside(totals[exceeds & ~(values < 0).any()], "as totals of more than the table holds")
-    variables.doubt(places[is_total], "it is named as a summary, but its values are none of the others'")
+    reason = "it is named as a summary, but its values are none of the others'"
+    variables.doubt(places[is_total], reason)
     is_centre = named(headings.CENTRE_WORD, samples.names[samples.data])
     if samples.kind == "column" and 2 * is_centre.sum() < len(is_centre):
-        samples.doubt(
-            samples.data[is_centre], "it is named as a summary, but its values are none of the others'"
-        )
+        samples.doubt(samples.data[is_centre], reason)
 
 
 def _unlike_samples(samples: Lines, variables: Lines) -> None:

@@ -32,24 +32,21 @@ def _is_row_of_units(grid: Grid, layout: Layout) -> bool:
     is_unit = named(_UNIT, cells)
     is_nameless = kinds[0] <= MISSING and (below[:, 0] > MISSING).all()
     different = len(set(np.array(cells)[over_numbers]))
-    return bool(
-        (is_unit & over_numbers).any() or (different and (is_nameless or is_unit[0])) or different > 2
-    )
+    has_units = (is_unit & over_numbers).any()
+    return bool(has_units or (different and (is_nameless or is_unit[0])) or different > 2)
 
 
 def _sample_rows(grid: Grid, layout: Layout, notes: list[str]) -> np.ndarray:
     rows = layout.rows
     if _is_row_of_units(grid, layout):
-        notes.append(
-            f"Left out the row of units: {some([*filter(None, grid.cells(rows[0], layout.columns))], 8)}"
-        )
+        units = [cell for cell in grid.cells(rows[0], layout.columns) if cell]
+        notes.append(f"Left out the row of units: {some(units, 8)}")
         rows = rows[1:]
     is_total = named(headings.TOTAL, grid.cells(rows, layout.columns[0]))
     end = len(rows) - int(is_total[::-1].argmin())
     if end < len(rows):
-        notes.append(
-            f"Left out the summary rows at the end: {some(grid.cells(rows[end:], layout.columns[0]))}."
-        )
+        labels = grid.cells(rows[end:], layout.columns[0])
+        notes.append(f"Left out the summary rows at the end: {some(labels)}.")
     return rows[:end]
 
 

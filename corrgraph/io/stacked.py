@@ -41,10 +41,8 @@ def _without_repeated_header(grid: Grid, has_numbers: np.ndarray, notes: list[st
     repeats = [row for row in rows if grid.cells(row, every) == grid.cells(header, every)]
     if not repeats:
         return grid
-    first, rest = (
-        set(grid.cells(part, 0))
-        for part in np.split(np.arange(header + 1, len(has_numbers)), [repeats[0] - header - 1])
-    )
+    first = set(grid.cells(np.arange(header + 1, repeats[0]), 0))
+    rest = set(grid.cells(np.arange(repeats[0], len(has_numbers)), 0))
     stands_apart = grid.row_numbers[repeats[0]] > grid.row_numbers[repeats[0] - 1] + 1
     if not has_numbers[repeats[0] - 1] or (stands_apart and first & rest):
         return grid  # a title, or the same labels again, make it a table of its own

@@ -73,21 +73,18 @@ def store_in_anndata(screen: "Screen", adata: Any, key: object = "corrgraph") ->
     for name in ("correlation", "significance", *["lag"] * screen.is_directed()):
         values = np.r_[edges[name].to_numpy()[inside], edges[name].to_numpy()[back]]
         adata.varp[_entry(key, name)] = sparse.csr_matrix((values, ends), (adata.n_vars, adata.n_vars))
-    summary = screen.summary()
-    settings = {
-        name: v if isinstance(v, bool | int | float) else str(v) for name, v in screen._parameters.items()
-    }
-    record = {
+    summary, parameters = screen.summary(), screen._parameters
+    adata.uns[_entry(key)] = {
         "screen": summary["screen"],
         "version": __version__,
         "threshold": screen.threshold_,
-        "params": settings,
+        "params": {k: v if isinstance(v, bool | int | float) else str(v) for k, v in parameters.items()},
+        "summary": str(summary),
+        "methods": screen.methods(),
     }
-    adata.uns[_entry(key)] = record | {"summary": str(summary), "methods": screen.methods()}
     nodes = nodes.set_axis(positions)[positions >= 0].reindex(range(adata.n_vars))
     for name, column in nodes.items():
         if not str(name).startswith("pvalue"):
             # Text with gaps can be saved only as categories.
-            adata.var[_entry(key, name)] = (
-                column.array if column.dtype.kind in "biuf" else pd.Categorical(column)
-            )
+            is_numeric = column.dtype.kind in "biuf"
+            adata.var[_entry(key, name)] = column.array if is_numeric else pd.Categorical(column)

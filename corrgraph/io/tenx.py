@@ -67,16 +67,17 @@ def hdf5_contents(path: Path, notes: list[str]) -> Contents:
         barcodes = list(groups[0]["barcodes"].asstr()[:])
         if any(list(group["barcodes"].asstr()[:]) != barcodes for group in groups[1:]):
             raise ValueError(f"its genomes have different cells: {some([group.name for group in groups])}.")
-        matrices = [
-            sparse.csr_array(
-                (group["data"][:], group["indices"][:], group["indptr"][:]), group["shape"][:][::-1]
-            )
-            for group in groups
-        ]
-        for matrix in matrices:
-            matrix.check_format()  # a damaged index would crash the conversion
+        matrices = list(map(_counts, groups))
         features = pd.concat(map(_features, groups))
     return _contents(sparse.hstack(matrices), barcodes, features, notes)
+
+
+def _counts(group: Any) -> sparse.csr_array:
+    """Cells by features."""
+    parts = group["data"][:], group["indices"][:], group["indptr"][:]
+    counts = sparse.csr_array(parts, group["shape"][:][::-1])
+    counts.check_format()  # a damaged index would crash the conversion
+    return counts
 
 
 def _features(group: Any) -> pd.DataFrame:

@@ -103,9 +103,8 @@ def _rows(
     extra = layout.extra_headers
     positions = np.r_[extra, layout.rows]
     titles = [""] * len(positions) if label is None else grid.cells(extra, layout.columns[label]) + names
-    titles = [
-        title or f"row {number}" for title, number in zip(titles, grid.row_numbers[positions], strict=True)
-    ]
+    numbers = grid.row_numbers[positions].tolist()
+    titles = [title or f"row {number}" for title, number in zip(titles, numbers, strict=True)]
     rows = Lines(grid, "row", positions, np.array(titles, object), options.measurements, notes)
     rows.roles[: len(extra)] = ANNOTATION
     return rows
@@ -135,9 +134,8 @@ def _orientation(
     corner: str, has_labels: bool, rows: Lines, columns: Lines, options: Options
 ) -> tuple[str, str]:
     row_names = list(rows.names[rows.data])
-    has_words = (rows.grid.kinds[np.ix_(rows.positions[:3], columns.positions[columns.data])] == WORD).any(
-        axis=1
-    )
+    top_kinds = rows.grid.kinds[np.ix_(rows.positions[:3], columns.positions[columns.data])]
+    has_words = (top_kinds == WORD).any(axis=1)
     top = rows.names[:3]
     describes = headings.headed(headings.CLASS, top) | (has_words & ~headings.headed(r"row\d+|.*units?", top))
     return find_orientation(
@@ -166,9 +164,8 @@ def _annotations(lines: Lines, across: Lines) -> pd.DataFrame:
     """What the annotations among `across` say about the data among `lines`, indexed by their names."""
     described, is_annotation = lines.positions[lines.data], across.roles == ANNOTATION
     table = {}
-    for name, position in zip(
-        told_apart(across.names[is_annotation]), across.positions[is_annotation], strict=True
-    ):
+    names = told_apart(across.names[is_annotation])
+    for name, position in zip(names, across.positions[is_annotation], strict=True):
         cells = (described, position) if lines.kind == "row" else (position, described)
         if (lines.grid.kinds[cells] > MISSING).any() or lines.kind == "row":
             table[name] = lines.grid.annotation(*cells)

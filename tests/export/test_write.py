@@ -13,7 +13,8 @@ import pytest
 
 from corrgraph import CorrelationScreen
 from corrgraph._export import markup
-from corrgraph._export.files import write_csv, write_graph
+from corrgraph._export.files import write_graph
+from corrgraph._export.tables import write_csv
 
 NAMES = ['a "b" <&>', "β-actin", "007", "two\nlines", "=1+1"]
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}
