@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from planted import modular
 from scipy import stats
 from sklearn import config_context
 from sklearn.pipeline import make_pipeline
@@ -20,15 +21,9 @@ def rng():
     return np.random.default_rng(2)
 
 
-def modular(n, strengths, rng, size=20):
-    r = np.repeat(strengths, size)
-    factors = np.repeat(rng.normal(size=(n, len(strengths))), size, 1)
-    return np.sqrt(r) * factors + np.sqrt(1 - r) * rng.normal(size=(n, len(r)))
-
-
 @pytest.fixture
 def X(rng):
-    return modular(100, [0.7, 0.7, 0], rng)
+    return modular(100, [0.7, 0.7, 0], rng, 20)
 
 
 def test_signed_modules_part_opposites_and_small_ones_go(X):
@@ -119,7 +114,7 @@ def test_traits_match_scipy_and_are_drawn(X, rng):
 def test_a_wandering_trait_is_seldom_linked_to_wandering_modules(rng):
     tables = [
         analysis.module_traits(
-            LABELS, modular(100, [0.7, 0.7, 0], rng).cumsum(0), rng.normal(size=100).cumsum()
+            LABELS, modular(100, [0.7, 0.7, 0], rng, 20).cumsum(0), rng.normal(size=100).cumsum()
         )
         for _ in range(10)
     ]
@@ -127,7 +122,7 @@ def test_a_wandering_trait_is_seldom_linked_to_wandering_modules(rng):
 
 
 def test_preservation_is_against_random_sets(rng):
-    new = pd.DataFrame(modular(80, [0.5, 0, 0, 0], rng) + 0.5 * rng.normal(size=(80, 1)))
+    new = pd.DataFrame(modular(80, [0.5, 0, 0, 0], rng, 20) + 0.5 * rng.normal(size=(80, 1)))
     table = analysis.preservation(pd.Series(np.r_[LABELS, [-1] * 20]), new.drop(columns=0))
     assert table["size"].tolist() == [19, 20]
     assert table.loc[0, "pvalue_adjusted"] < 0.01 and table.loc[1, "pvalue_adjusted"] > 0.5

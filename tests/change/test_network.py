@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from planted import modular
 from scipy import stats
 
 import corrgraph
@@ -21,12 +22,6 @@ AFTER, LABELS = np.arange(200) >= 100, np.repeat(["a", "b", "c"], 15)
 @pytest.fixture
 def rng():
     return np.random.default_rng(3)
-
-
-def modular(n, strengths, rng, size=15):
-    r = np.repeat(strengths, size)
-    factors = np.repeat(rng.normal(size=(n, len(strengths))), size, 1)
-    return np.sqrt(r) * factors + np.sqrt(1 - r) * rng.normal(size=(n, len(r)))
 
 
 @pytest.fixture(scope="module")
