@@ -64,7 +64,7 @@ def write_graph(
         statements=statements,
         title=title,
         drawing=drawing,
-        files=[path.name for path in sorted(folder.glob("*.csv"))],
+        files=sorted(path.name for path in folder.iterdir() if path.suffix in (".csv", ".png")),
     )
     return hubs[nodes.columns], drawing.note
 

@@ -1,7 +1,9 @@
 """Put the report together, and keep it within its size."""
 
+import base64
 from collections.abc import Callable, Collection, Iterable
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -25,6 +27,7 @@ MODULE_FILES = {
     "eigengenes.csv": "each sample's eigengenes",
     "traits.csv": "the modules' correlations with the traits",
 }
+TRAITS_PICTURE = "traits.png"
 STYLES = ("page", "explorer", "print")
 SCRIPTS = (
     *("dom", "columns", "saving", "table", "graph", "view", "labels", "paint", "picture", "gestures"),
@@ -55,6 +58,13 @@ def _diagnostics(screen: Screen) -> Table:
     note = "Every check that was made of the data. It finds a fault where the statistic is above the limit."
     call, options = "screen.diagnostics()", {"pageSize": 40}
     return Table("diagnostics", "Diagnostics", note, columns, len(checks), call, options=options)
+
+
+def _traits_picture(folder: Path, files: Collection[str]) -> str | None:
+    """The command's picture of modules by traits, in base 64, so that the report stands alone."""
+    if TRAITS_PICTURE not in files:
+        return None
+    return base64.b64encode((folder / TRAITS_PICTURE).read_bytes()).decode()
 
 
 def write_report(
@@ -92,7 +102,7 @@ def write_report(
         From `plot.arrange` or `plot.write_gephi`, to reuse its work.
     files : collection of str, optional
         Which of the command's files, such as ``"edges.csv"``, lie beside the report. A table that is cut
-        links to the one that has the rest.
+        links to the one that has the rest, and ``"traits.png"`` is shown with the modules.
 
     Examples
     --------
@@ -114,6 +124,7 @@ def write_report(
             n_edges=screen.n_edges_,
             n_modules=network.modules["nTotal"],
             module_files={name: holds for name, holds in MODULE_FILES.items() if name in files},
+            traits_picture=_traits_picture(Path(path).expanduser().parent, files),
             hubs_note=network.hubs_note,
             account=_statements(map(reword, summary.lines)),
             statements=_statements(statements),

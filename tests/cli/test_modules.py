@@ -1,5 +1,6 @@
 """The command's tables of modules, and its networks by cell type."""
 
+import base64
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,10 @@ def test_variables_eigengenes_and_traits(cells):
     assert variables["membership"].dropna().equals(variables["membership_0"][:4])
     traits = pd.read_csv("out/traits.csv")
     assert traits.query("pvalue_adjusted <= 0.05")["trait"].tolist() == ["'=size"] and len(traits) == 4
+    assert base64.b64encode(Path("out/traits.png").read_bytes()) in Path("out/report.html").read_bytes()
     assert run("--min-size 20") == 0  # no module is left, and the traits of the earlier run go
     assert not Path("out/traits.png").exists() and pd.read_csv("out/eigengenes.csv").shape == (123, 1)
+    assert b"Modules and traits" not in Path("out/report.html").read_bytes()
 
 
 def test_a_network_for_each_kind_of_cell(cells, capsys):
