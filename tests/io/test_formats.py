@@ -93,9 +93,8 @@ def test_h5ad(tmp_path):
         data.write_h5ad(path := tmp_path / "cells.h5ad")
     reading = read_file(path, labels="symbol")
     assert_sparse(reading.matrix, COUNTS)
-    assert list(reading.matrix) == ["A", "A.1", "E3"] and list(reading.sample_annotations.donor) == list(
-        "uuvv"
-    )
+    assert list(reading.matrix) == ["A", "A.1", "E3"]
+    assert list(reading.sample_annotations.donor) == list("uuvv")
     np.testing.assert_array_equal(read_matrix(path, layer="log"), np.log1p(COUNTS))
     with pytest.raises(ValueError, match="layers are log"):
         read_matrix(path, layer="raw")

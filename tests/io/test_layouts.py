@@ -258,10 +258,13 @@ def test_merged_cells(tmp_path):
     book.active.merge_cells("A1:D1"), book.active.merge_cells("B3:B4")
     book.save(tmp_path / "x.xlsx")
     reading = read_file(tmp_path / "x.xlsx")
-    assert reading.sample_annotations["diet"].tolist() == ["fat", "fat"] and list(reading.matrix) == [
-        "x",
-        "y",
-    ]
+    assert reading.sample_annotations["diet"].tolist() == ["fat", "fat"]
+    assert list(reading.matrix) == ["x", "y"]
+
+
+def test_a_nul_in_a_cell_of_a_workbook_does_not_split_it(tmp_path):
+    workbook([["mouse", "x", "y"], ["m_x0000_1", 1.5, 2], ["m2", 3, 1]]).save(tmp_path / "x.xlsx")
+    assert read_matrix(tmp_path / "x.xlsx").to_dict("list") == {"x": [1.5, 3], "y": [2, 1]}
 
 
 def test_parquet_numbers_are_never_text(tmp_path):

@@ -272,3 +272,10 @@ def test_sample_sheet_of_text_only_and_its_refusals(save):
         read_sample_sheet(save("sample,age\na,1\na,2\n"))
     with pytest.raises(ValueError, match="'unknown' in row 7"):
         read_sample_sheet(save("sample,age\na,31\nb,42\nc,53\nd,64\ne,75\nf,unknown\n"))
+
+
+def test_rows_with_and_without_quotes_keep_the_numbers_of_their_lines(save):
+    text = 'sample,note,x,y\ns1,plain,1.5,2\ns2,"two\nlines, here",2.5,1\ns3,plain,0.5,4\n'
+    assert read_annotations(save(text))[0]["note"].tolist() == ["plain", "two\nlines, here", "plain"]
+    with pytest.raises(ValueError, match="'<1' in row 5, column 4"):
+        read_matrix(save(text.replace("0.5,4", "0.5,<1")))

@@ -56,16 +56,11 @@ def test_responses_lead_with_the_signs_of_their_links(visit, written):
     Y = pd.DataFrame({"time": X["v1"] - 2 * X["v2"], "weight": X["v3"] + X["v29"], "age": X.pop("v0")})
     screen = corrgraph.BipartiteCorrelationScreen(alpha=0.01, null="gaussian").fit(X, Y)
     page, r = visit(written(screen)), X["v2"].corr(Y["time"])
-    assert first_table(page) == "Responses" and f"v2 and time, at r\u00a0=\u00a0{r:.2f}" in page.text(
-        ".headline"
-    )
+    assert first_table(page) == "Responses"
+    assert f"v2 and time, at r\u00a0=\u00a0{r:.2f}" in page.text(".headline")
     shown = page.table("#responses").set_index("Response")
-    assert shown.loc["time"].tolist() == ["1", "v1", "1", "v2"] and shown.loc["age"].tolist() == [
-        "0",
-        "",
-        "0",
-        "",
-    ]
+    assert shown.loc["time"].tolist() == ["1", "v1", "1", "v2"]
+    assert shown.loc["age"].tolist() == ["0", "", "0", ""]
     assert page.table("#hubs").set_index("Variable").loc["v2", "r with it"] == f"\N{MINUS SIGN}{-r:.3f}"
 
 

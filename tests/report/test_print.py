@@ -23,9 +23,8 @@ def test_it_prints_whole_on_a4(visit, written, screen, tmp_path):
     assert float(sheets[0]["width"]) == pytest.approx(595, abs=2)
     assert max(float(word["xmax"]) for word in words) < 595 - 20
     text = " ".join(word.text for word in words)
-    assert (
-        all(f"heading{k:02}" in text and f"value{k:02}" in text for k in range(15)) and "Rajaratnam" in text
-    )
+    assert all(f"heading{k:02}" in text and f"value{k:02}" in text for k in range(15))
+    assert "Rajaratnam" in text
 
     # The picture lies between its heading and its key, so it is whole if they share a sheet.
     key = next(word for word in words if word.text == "negative")
