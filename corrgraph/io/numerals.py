@@ -17,6 +17,7 @@ _NEAR_NUMBER = r"^[<>≤≥~(\p{Sc}\p{Pd}\x{2212}+ ]*\p{Nd}+([.,' ]\p{Nd}{3})*([
 _PLAIN_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _SPACERS = r"' \x{a0}\x{202f}\x{2009}\x{2019}"
 _EITHER_MARK = r"^[-+]?[1-9]\d?\d?[.,]\d\d\d$"  # 1.478 is about one, or over a thousand
+_CHUNK = 100_000  # cells converted at a time, so that no copy of them all is made
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -33,7 +34,9 @@ def parse_numbers(
         plain &= ~matches(text, r"\.")
     kinds = np.full(len(text), NUMBER, np.int8)
     values = np.full(len(text), np.nan)
-    values[plain] = text.filter(plain).cast(pa.float64()).to_numpy()
+    for start in range(0, len(text), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        values[part][plain[part]] = text[part].filter(plain[part]).cast(pa.float64()).to_numpy()
 
     rest = text.filter(~plain)
     rest_kinds = np.where(matches(rest, _NEAR_NUMBER), NEAR_NUMBER, WORD).astype(np.int8)

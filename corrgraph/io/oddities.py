@@ -33,17 +33,19 @@ def are_constant(values: np.ndarray) -> np.ndarray:
     return (values == values[:, :1]).all(axis=1) & (values[:, 0] != 0) & (values.shape[1] >= LEAST_CELLS)
 
 
+def _is_running(line: np.ndarray) -> bool:
+    steps = np.diff(line)
+    is_even = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+    if not (is_even or are_whole(line)) or not (np.diff(np.sort(line)) > 0).all():
+        return False
+    # The birthday problem: so many whole numbers from so few are seldom all different.
+    return is_even or bool(np.prod(1 - np.arange(len(line)) / (np.ptp(line) + 1)) < SHUFFLE_CHANCE)
+
+
 def are_running_numbers(values: np.ndarray) -> np.ndarray:
     """Which rows go up in equal steps, or are a shuffle of such numbers, as an order of injection is."""
-    n = values.shape[1]
-    if n < LEAST_CELLS:
-        return np.zeros(len(values), bool)
     with np.errstate(all="ignore"):
-        steps, gaps = np.diff(values, axis=1), np.diff(np.sort(values, axis=1), axis=1)
-        is_even = np.isclose(steps, steps[:, :1], rtol=1e-6, atol=0).all(axis=1)
-        # The birthday problem: so many whole numbers from so few are seldom all different.
-        chance = np.prod(1 - np.arange(n) / (gaps.sum(axis=1, keepdims=True) + 1), axis=1)
-    return (gaps > 0).all(axis=1) & (is_even | (are_whole(values) & (chance < SHUFFLE_CHANCE)))
+        return np.array([len(line) >= LEAST_CELLS and _is_running(line) for line in values], bool)
 
 
 def gap_code(values: np.ndarray) -> float | None:
