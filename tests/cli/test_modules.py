@@ -1,5 +1,6 @@
 """The command's tables of modules, and its networks by cell type."""
 
+import base64
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +33,8 @@ def run(words):
 
 def test_variables_eigengenes_and_traits(cells):
     assert run("--samples sheet.csv --traits =size,kind --signed --min-size 3") == 0
-    variables, eigengenes = (
-        pd.read_csv(f"out/{name}.csv", index_col=0) for name in ("variables", "eigengenes")
-    )
+    variables = pd.read_csv("out/variables.csv", index_col=0)
+    eigengenes = pd.read_csv("out/eigengenes.csv", index_col=0)
     labels = [0] * 4 + [-1] * 6
     assert variables["community"].tolist() == labels and eigengenes.index.equals(cells.index)
     np.testing.assert_allclose(eigengenes, analysis.Eigengenes(labels=labels).fit_transform(cells))
@@ -44,8 +44,10 @@ def test_variables_eigengenes_and_traits(cells):
     assert variables["membership"].dropna().equals(variables["membership_0"][:4])
     traits = pd.read_csv("out/traits.csv")
     assert traits.query("pvalue_adjusted <= 0.05")["trait"].tolist() == ["'=size"] and len(traits) == 4
+    assert base64.b64encode(Path("out/traits.png").read_bytes()) in Path("out/report.html").read_bytes()
     assert run("--min-size 20") == 0  # no module is left, and the traits of the earlier run go
     assert not Path("out/traits.png").exists() and pd.read_csv("out/eigengenes.csv").shape == (123, 1)
+    assert b"Modules and traits" not in Path("out/report.html").read_bytes()
 
 
 def test_a_network_for_each_kind_of_cell(cells, capsys):
