@@ -8,6 +8,15 @@ import pandas as pd
 UNASSIGNED = -1
 
 
+def require_named(labels: pd.Series, names: pd.Index) -> None:
+    """Refuse labels that name none of the variables."""
+    if not names.isin(labels.index).any():
+        raise ValueError(
+            f"labels name none of the variables, such as {names.tolist()[0]!r}. Give both the same names, or "
+            "pass a list to match by position. For nodes of several channels, label each channel."
+        )
+
+
 def aligned(labels: Any, names: pd.Index) -> pd.Series:
     """Match a Series or dict to the variables by name, and any other sequence by position."""
     if not isinstance(labels, pd.Series | dict):
@@ -17,6 +26,7 @@ def aligned(labels: Any, names: pd.Index) -> pd.Series:
     labels = pd.Series(labels)
     if labels.index.equals(names):
         return labels
+    require_named(labels, names)
     absent = names[~names.isin(labels.index)].tolist()
     if absent:
         raise ValueError(

@@ -57,13 +57,14 @@ class Matrix:
 
     def count_ties(self, columns: Indices) -> Indices:
         """How many values equal each variable's highest, or its lowest."""
-        if self.is_sparse and (values := self.sparse_values(columns)).data.min(initial=1) > 0:
-            zeros = self.n_samples - np.diff(values.indptr)
-            if (2 * zeros >= self.n_samples).all():
-                return zeros
-        values = self.take(columns)
+        ties = np.zeros(len(columns), int)
+        if self.is_sparse:  # zeros that are most of a column count, and save making it dense
+            ties = self.n_samples - np.diff(self.sparse_values(columns).indptr)
+        unsure = np.flatnonzero(2 * ties < self.n_samples)
+        values = self.take(columns[unsure])
         extremes = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmax, np.fmin))
-        return np.maximum(*(np.count_nonzero(values == extreme, axis=1) for extreme in extremes))
+        ties[unsure] = np.maximum(*(np.count_nonzero(values == extreme, axis=1) for extreme in extremes))
+        return ties
 
     def count_gaps(self) -> tuple[Array, Array]:
         """For each variable, its number of gaps and whether it holds an infinity."""

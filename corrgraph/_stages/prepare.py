@@ -1,7 +1,8 @@
 """From a matrix to blocks of scores that are ready to scan, guarded as the data needs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +99,15 @@ class _Preparation:
     def _in_parallel(self, function: Callable[..., Any], items: Sequence[Any], label: str) -> list[Any]:
         return list(self.workers.map(function, [(item,) for item in items], label, local=True))
 
-    def _survey(self, block: Block) -> _Seen:
-        found = survey(block.units, block.present)
+    def _survey(self, pieces: Iterable[Block]) -> list[_Seen]:
+        """One entry for all the pieces, or none if there are none."""
+        parts = [_Seen(b.nodes, survey(b.units, b.present), sample_fingerprints(b.units)) for b in pieces]
+        if not parts:
+            return []
+        seen = _Seen.join(parts)
         if self.design.covariates.shape[1]:  # removing them has broken the ties up
-            found = found._replace(ties=self.matrix.count_ties(block.nodes))
-        return _Seen(block.nodes, found, sample_fingerprints(block.units))
+            seen = seen._replace(survey=seen.survey._replace(ties=self.matrix.count_ties(seen.nodes)))
+        return [seen]
 
     def score(self, surveying: bool) -> list[_Seen]:
         """Make the plain blocks. Return what a survey sees of them, if that is wanted."""
@@ -117,14 +122,14 @@ class _Preparation:
         def score(columns: Indices) -> tuple[Loadable | None, list[_Seen]]:
             if not self.on_demand:
                 block = self.recipe.plain(matrix, columns, columns)
-                return block, [self._survey(block)] if block and surveying else []
-            seen, usable = list[_Seen](), np.zeros(p, bool)
-            for piece in OnDemand(columns, columns, matrix, self.recipe, shelf).pieces():
-                usable[piece.nodes] = True
-                seen += map(self._survey, dense_pieces(piece)) if surveying else []
-            if not len(nodes := columns[usable[columns]].astype(np.int32)):
+                return block, self._survey([block]) if block and surveying else []
+            pieces = OnDemand(columns, columns, matrix, self.recipe, shelf).pieces()
+            seen = self._survey(chain.from_iterable(map(dense_pieces, pieces))) if surveying else []
+            usable = [part.nodes for part in seen] if surveying else [piece.nodes for piece in pieces]
+            if not usable:
                 return None, []
-            return OnDemand(nodes, nodes, matrix, self.recipe, shelf), [_Seen.join(seen)] if seen else []
+            nodes = np.sort(np.concatenate(usable)).astype(np.int32)
+            return OnDemand(nodes, nodes, matrix, self.recipe, shelf), seen
 
         scored = self._in_parallel(score, _partition(self.gaps, self.sides, n, size), "Scoring")
         self.blocks = [block for block, _ in scored if block is not None]

@@ -20,6 +20,7 @@ from corrgraph.analysis.components import first_component, score
 from corrgraph.analysis.labels import Seed
 from corrgraph.analysis.leiden import communities
 from corrgraph.analysis.residuals import Samples
+from corrgraph.screens.canonical import CanonicalCorrelationScreen
 from corrgraph.screens.correlation import CorrelationScreen
 
 
@@ -92,6 +93,8 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         self._settings: Settings = screen._checked_settings()
         data = self._read(X, reset=True)
         if self.labels is None:
+            if isinstance(screen, CanonicalCorrelationScreen):
+                raise ValueError("A CanonicalCorrelationScreen groups nodes, not columns. Pass `labels`.")
             screen.fit(X, y, covariates=covariates, groups=groups)
             labels = communities(screen, signed=self.signed, resolution=self.resolution)
             self.labels_ = labels.iloc[: self.n_features_in_]  # a two-set screen lists its responses last

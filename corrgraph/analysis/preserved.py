@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Floats
-from corrgraph._data.communities import aligned, community_codes
+from corrgraph._data.communities import aligned, community_codes, require_named
 from corrgraph._data.table import read_data
 from corrgraph._rules import check_optional_counts
 from corrgraph._scores.matrix import split_gaps
@@ -73,11 +73,7 @@ def preservation(
     labels = pd.Series(labels) if isinstance(labels, pd.Series | dict) else aligned(labels, data.names)
     codes, found = community_codes(labels)
     columns = data.names.get_indexer(labels.index)
-    if (columns < 0).all():
-        raise ValueError(
-            f"X_new has none of the variables of labels: it has {data.names[0]!r} and so on. "
-            "Give both the same names, or pass a list to match labels by position."
-        )
+    require_named(labels, data.names)
     samples = Adjuster.fit(data, covariates, settings)[1]
     rows = np.sort(rng.permutation(len(samples.regressors))[:MOST_SAMPLES])
     pieces = Residuals.fit(samples, columns[columns >= 0]).pieces(samples)

@@ -93,7 +93,8 @@ def waterfall(
         ylim=(-0.02 * min(highest, 20), highest * (1.6 if highest > NEAR_COPIES else 1.15)),
     )
     style.whole_number_ticks(ax.xaxis)
-    style.legend(ax, title="Degree (significant)")
+    _, above_bar = (ax.transData - ax.transAxes).transform((1, bar))
+    style.legend(ax, title="Degree (significant)", bbox_to_anchor=(0, above_bar, 1, 1 - above_bar))
 
     named: dict[Any, tuple[int, float, str]] = {}
     for rank, _, name, value, color in sorted(tops, key=lambda top: top[:2]):
@@ -123,7 +124,7 @@ def transition_counts(screen: Screen, degree: int) -> pd.DataFrame:
 def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Plot the number of hubs against the threshold, over the number that noise alone would give.
 
-    The observed count goes by the size of correlation alone, before any guard. It takes one more scan.
+    The observed count goes by the size of the reported correlation, with no test. It takes one more scan.
 
     Parameters
     ----------
@@ -146,8 +147,7 @@ def phase_transition(screen: Screen, degree: int | None = None, *, ax: "Axes | N
     ax, floor = style.axes(ax), 0.01
     observed, expected = (np.maximum(counts[name].to_numpy(), floor / 100) for name in counts)
     ax.fill_between(counts.index, floor / 100, expected, color=style.ORANGE, alpha=0.15, linewidth=0)
-    label = "Observed, before the guards" if screen.summary().get("findings") else "Observed"
-    ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label=label)
+    ax.plot(counts.index, observed, color=style.BLUE, drawstyle="steps-pre", zorder=3, label="Observed")
     ax.plot(counts.index, expected, color=style.ORANGE, linestyle="--", label="Expected from noise")
     if degree == own_degree and critical_matters(screen):
         ax.axvline(critical, color=style.GREY, linestyle=":", label=f"Critical threshold, {critical:.3g}")

@@ -84,8 +84,8 @@ def power_curve(
 ) -> "Axes":
     """Plot the chance of finding a pair against its true correlation.
 
-    This is the Gaussian theory with family-wise control. Guards and gaps lower the power, and
-    ``control="fdr"`` raises it.
+    This is the Gaussian theory of one plain correlation, with family-wise control. Guards and gaps lower
+    the power, and ``control="fdr"`` raises it.
 
     Parameters
     ----------

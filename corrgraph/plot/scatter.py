@@ -108,7 +108,10 @@ def edge_scatter(
     data = read_data(X, screen.get_params().get("layer"))
     columns = data.names.get_indexer([source, target])
     if columns.min() < 0:
-        raise ValueError(f"X has no column {(source, target)[columns.argmin()]!r}.")
+        absent = (source, target)[columns.argmin()]
+        if absent not in screen._columns:
+            raise ValueError(f"{absent!r} is a node of several columns, so it has no one value to plot.")
+        raise ValueError(f"X has no column {absent!r}.")
     x, y = Matrix(data.values).take(columns)
     codes, names, title = _hues(hue, data)
     finding = _finding(edge)

@@ -11,7 +11,6 @@ from corrgraph.plot import curves, style
 from corrgraph.plot.drawing import Drawing, places_by_size
 from corrgraph.plot.power import power_curves, tested
 from corrgraph.report.chart import Axis, Chart, Picture, Series, horizontal, vertical
-from corrgraph.report.headings import is_signed
 from corrgraph.screens.base import Screen
 
 QUICK_SCAN = 5e9  # pairs times samples: a fraction of a second
@@ -60,7 +59,7 @@ def _phase_transition(screen: Screen) -> Picture:
     observed = Series(thresholds, counts["observed"], style.BLUE, "Observed")
     caption = (
         "As the threshold falls, noise starts to link every variable. The observed count goes by |r| alone, "
-        "before any guard; the expected one is for independent Gaussian variables."
+        "with no test; the expected one is for independent Gaussian variables."
     )
     chart = _against_noise(screen, what, thresholds, observed, counts["expected"].to_numpy())
     return chart.picture("Phase transition", caption)
@@ -126,7 +125,7 @@ def pictures(screen: Screen, drawing: Drawing) -> list[Picture]:
         found.append(_phase_transition(screen))
     elif Feature.ONE_THRESHOLD in screen._result.features:
         found.append(_edges_and_noise(screen))
-    if is_signed(screen) and not isinstance(screen, SubgraphScreen):  # the curves are for a single pair
+    if screen._power_subject():  # the curves are for a single correlation
         found.append(_power(screen))
     if screen.n_edges_:
         found.append(_degrees(screen))

@@ -275,6 +275,24 @@ def test_each_shared_parameter_works_or_says_why_not(name, setting):
 
 
 @pytest.mark.parametrize("name", SCREENS)
+def test_what_needs_the_values_works_or_says_that_nodes_have_channels(name):
+    screen, X = fit(name), table()
+    labels = analysis.communities(screen)
+    uses = [
+        lambda: plot.edge_scatter(screen, X).has_data(),
+        lambda: len(analysis.membership(labels, X)) == P,
+        lambda: set(analysis.preservation(labels, X, n_permutations=20).index) <= set(labels),
+    ]
+    for use in uses[isinstance(screen, corrgraph.BipartiteCorrelationScreen) :]:
+        if name == "CanonicalCorrelationScreen":
+            with pytest.raises(ValueError, match=r"of several (channels|columns)"):
+                use()
+        else:
+            assert use()
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("name", SCREENS)
 def test_noise_gives_an_empty_graph_that_still_answers(name, tmp_path):
     screen = fit(name, np.random.default_rng(3).standard_normal((N, P)), alpha=1e-4)
     screen.save(tmp_path / "empty.corrgraph")
