@@ -44,6 +44,9 @@ class Traits(NamedTuple):
     def join(parts: Iterable["Traits"]) -> "Traits":
         return Traits(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def without_units(self) -> "Traits":
+        return self._replace(units=np.empty((len(self.units), 0)))
+
     def take(self, rows: Array) -> "Traits":
         return Traits(*(values[rows] for values in self))
 

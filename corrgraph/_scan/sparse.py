@@ -34,7 +34,7 @@ class SparseBlock:
     @classmethod
     def of(cls, block: Block, basis: Floats) -> "SparseBlock":
         """Dense vectors, stored whole."""
-        traits = block.traits and block.traits._replace(units=np.empty((len(block.nodes), 0)))
+        traits = block.traits and block.traits.without_units()
         values, projections = sparse.csc_array(block.units.T), block.units @ basis
         return cls(block.nodes, values, basis, 0 * projections, projections, block.engine, traits)
 

@@ -62,7 +62,7 @@ def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:
     means = group_means(values, groups)
     if present is not None:
         means /= np.maximum(group_means(present.astype(float), groups), 1e-300)
-    values -= means[:, groups] * (True if present is None else present)
+    np.subtract(values, means.take(groups, axis=1), out=values, where=True if present is None else present)
 
 
 def band_profile(power: Array, bands: Array) -> Array:

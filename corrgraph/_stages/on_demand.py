@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class OnDemand:
     matrix: Matrix
     recipe: Recipe
     shelf: Shelf
+    known: Traits | None = field(default=None, init=False)  # from the first time that it was made
 
     def __reduce__(self) -> tuple[Any, ...]:
         own = Matrix(self._values)  # the other columns need not travel
@@ -68,7 +69,8 @@ class OnDemand:
         with self.shelf.lock:
             block = blocks.get(key)
         if block is None:
-            block = self.take(np.arange(len(self.nodes)))
+            block = self.recipe.guarded(self.matrix, self.columns, self.nodes, known=self.known)
+            self.known = block.traits and block.traits.without_units()
         with self.shelf.lock:
             blocks[key] = block
             blocks.move_to_end(key)
@@ -103,8 +105,7 @@ class OnDemand:
             induced = np.hypot(induced, factors.induced(loadings / lengths))
         for rows in _in_pieces(len(block.nodes), block.n_samples):
             origin = Origin(tie_loss[rows], ranked=none[rows] + 1, own_dof=none[rows], induced=induced[rows])
-            traits = adjustment.traits(block.take(rows).units, None, origin)
-            found.append(traits._replace(units=np.empty((len(rows), 0))))
+            found.append(adjustment.traits(block.take(rows).units, None, origin).without_units())
         return Traits.join(found)
 
     @property

@@ -9,6 +9,7 @@ from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Floats, Indices
 from corrgraph._data.design import Design
+from corrgraph._inference.pairs import Traits
 from corrgraph._scan import Block, Engine
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
@@ -50,8 +51,15 @@ class Recipe:
             nodes, units, present = nodes[usable], units[usable], None if present is None else present[usable]
         return Block.of(nodes, units, self.engine, present) if len(nodes) else None
 
-    def guarded(self, matrix: Matrix, columns: Indices, nodes: Indices, plain: Block | None = None) -> Block:
-        """The block of usable columns."""
+    def guarded(
+        self,
+        matrix: Matrix,
+        columns: Indices,
+        nodes: Indices,
+        plain: Block | None = None,
+        known: Traits | None = None,
+    ) -> Block:
+        """The block of usable columns. Their `plain` block, or their `known` traits, are not made again."""
         if self.adjustment is None or self.separate:
             plain = plain or self.plain(matrix, columns, nodes)
             assert plain is not None
@@ -60,7 +68,8 @@ class Recipe:
         scores = self.adjustment.scores(
             *split_gaps(matrix.take(columns)), None if self.induced is None else self.induced[nodes]
         )
-        traits = self.adjustment.traits(scores.units, scores.present, scores)
+        traits = known or self.adjustment.traits(scores.units, scores.present, scores)
+        traits = traits._replace(units=scores.units)
         if plain is not None and self.separate:
             return replace(plain, traits=traits._replace(units=traits.units.astype(np.float32)))
         return Block.of(nodes, scores.units, self.engine, scores.present, traits)
