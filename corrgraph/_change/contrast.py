@@ -185,8 +185,7 @@ class ChangeSearch:
                 yield rows[rows < columns], columns[rows < columns]
 
     def among(self, couple: tuple[slice, slice], least: float = 0.0, rising: bool = False) -> Changes:
-        """Those between two pieces that also reach `least`. If the bar is `rising`, only the
-        largest is sure."""
+        """Those between two pieces that also reach `least`. If `rising`, only the largest is sure."""
         contrast, found = self.contrast, [Changes(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))]
         bar = max(0.0 if self.is_small and rising else self.bar, least)
         for rows, columns in self._candidates(*couple, bar):

@@ -123,7 +123,9 @@ class Comparison:
         largest = int(np.argmax([abs(shift.whole) for shift in self.shifts]))
         direction, shift = self.directions[largest], self.shifts[largest]
         parts = direction.weights * (shift.sums[1] - shift.sums[0]) * np.sign(shift.whole)
-        own = direction.shift(self.test.observed, self.test.after, self.permutation.units, each=True).members
+        own = direction.shift(
+            self.test.observed, self.test.after, self.permutation.clusters, each=True
+        ).members
         foremost = np.argsort(-parts, kind="stable")
         named = (parts >= parts.max() / 3) & (np.abs(own) >= CLEAR)
         named[foremost[:2]] = True
@@ -138,7 +140,7 @@ class Comparison:
 
     def of_modules(self, codes: Indices, count: int) -> pd.DataFrame:
         """The test of each module along its leading component. `codes` are the variables' modules, or -1."""
-        test, clusters, rows, directions = self.test, self.permutation.units, {}, []
+        test, clusters, rows, directions = self.test, self.permutation.clusters, {}, []
         sizes = np.bincount((own := codes[test.nodes])[own >= 0], minlength=count)
         for code in np.flatnonzero(sizes > 1):
             values = test.values[members := np.flatnonzero(own == code)]

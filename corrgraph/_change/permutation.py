@@ -30,19 +30,19 @@ def stretches(after: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Permutation:
-    """Units of rows that move as one.
+    """Clusters of rows that move as one.
 
-    Units that lie in one condition trade labels with each other. A unit that lies in both, such as a
+    Clusters that lie in one condition trade labels with each other. A cluster that lies in both, such as a
     subject seen before and after, has its two parts swapped or not.
     """
 
     after: Array  # each row's condition
-    units: Indices  # each row's unit, numbered from 0
+    clusters: Indices  # each row's cluster, numbered from 0
 
     @cached_property
     def _kinds(self) -> tuple[Array, Array]:
-        """The units that lie in one condition, and whether that is the second."""
-        share = np.bincount(self.units, self.after) / np.bincount(self.units)
+        """The clusters that lie in one condition, and whether that is the second."""
+        share = np.bincount(self.clusters, self.after) / np.bincount(self.clusters)
         single = np.flatnonzero((share == 0) | (share == 1))
         return single, share[single] == 1
 
@@ -50,15 +50,15 @@ class Permutation:
     def count(self) -> int:
         """The number of different ways to divide the rows in two."""
         single, second = self._kinds
-        ways = comb(len(single), int(second.sum())) * 2 ** int(self.units.max() + 1 - len(single))
+        ways = comb(len(single), int(second.sum())) * 2 ** int(self.clusters.max() + 1 - len(single))
         return ways // 2 if 2 * second.sum() == len(single) else ways
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Each row's condition after one random relabelling."""
         single, second = self._kinds
-        swapped = rng.random(self.units.max() + 1) < 0.5
+        swapped = rng.random(self.clusters.max() + 1) < 0.5
         swapped[single] = rng.permutation(second) != second
-        return self.after ^ swapped[self.units]
+        return self.after ^ swapped[self.clusters]
 
     def sample(
         self,

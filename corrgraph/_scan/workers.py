@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 import joblib
-from joblib.parallel import ThreadingBackend, get_active_backend
+from joblib.parallel import get_active_backend
 
 from corrgraph._scan.blas_threads import one_blas_thread
 from corrgraph._scan.blocks import RESIDENT, Loadable
@@ -128,7 +128,7 @@ class Workers:
     ) -> Generator[Any, None, None]:
         backend, n_jobs = get_active_backend(prefer="threads")[0], self._jobs()
         # Results are taken as they come. The multiprocessing backend cannot do that, so threads stand in.
-        if local or isinstance(backend, ThreadingBackend) or not backend.supports_return_generator:
+        if local or getattr(backend, "uses_threads", False) or not backend.supports_return_generator:
             return _on_threads(
                 function, tasks, n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
             )
