@@ -16,6 +16,9 @@ from corrgraph._scores.units import standardise
 
 # Slopes of log variance on a pattern with standard deviation 1: finest near 0, and up to 2.5.
 SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4
+# No sample lies further out in a pattern. One wild sample among many would, and at the steepest slope its
+# weight would leave no digits for the others.
+FARTHEST = 8
 ROWS_TO_A_COSINE = 12  # of the volatility profile
 MOST_COSINES = 64
 NAMED = 5  # noisy samples that the summary names
@@ -100,7 +103,7 @@ class Weights(Guard):
         """Each variable's place in `SLOPES`, and the degrees of freedom that choosing it uses."""
         means, variances = self.prior.posterior(_slope_likelihoods(units, present, self.pattern))
         places = np.searchsorted((SLOPES[1:] + SLOPES[:-1]) / 2, means)
-        return places, np.minimum(variances * len(self.pattern) / 2, 1) * (SLOPES[places] != 0)
+        return places, np.minimum(variances * (self.pattern @ self.pattern) / 2, 1) * (SLOPES[places] != 0)
 
     def apply(self, scores: Scores) -> None:
         smooth = scores.smooth()
@@ -137,13 +140,15 @@ def _pattern(exam: Examination, evidence: Array) -> Floats:
     pattern = _log_noise(evidence) - np.log(np.maximum(left, 0.02))
     known = ~exam.spent & (left > 0.2)
     pattern = np.where(known, pattern - pattern[known].mean(), 0) if known.any() else 0 * pattern
-    return pattern / (pattern.std() or 1)
+    return pattern / (max(pattern.std(), np.abs(pattern).max() / FARTHEST) or 1)
 
 
 def _weigh(exam: Examination, evidence: Array, patterns: list[Array]) -> bool:
     """Weight the samples by the pattern of noise in `evidence`, unless that was done already."""
     pattern, scores = _pattern(exam, evidence), exam.scores
-    if any(abs(pattern @ known) > 0.6 * exam.n for known in patterns):
+    if any(
+        abs(pattern @ known) > 0.6 * np.linalg.norm(pattern) * np.linalg.norm(known) for known in patterns
+    ):
         return False
     patterns.append(pattern)
     if len(smooth := scores.smooth()):

@@ -17,6 +17,7 @@ from corrgraph._adjust.marginals import Ties, examine_shapes, examine_ties
 from corrgraph._adjust.population import Population, examine_population
 from corrgraph._adjust.regression import Regression, examine_scale, remove
 from corrgraph._adjust.relatedness import adjust_for_kinship, find_kinship
+from corrgraph._adjust.rhythms import examine_rhythms
 from corrgraph._adjust.row_order import Sequence, examine_order, memory_is_hidden, memory_is_left
 from corrgraph._adjust.smoothing import examine_sphericity, examine_transients, is_smoothed
 from corrgraph._adjust.trends import examine_trend, examine_trends, remove_steps
@@ -175,6 +176,7 @@ def _fit(exam: Examination, wishes: Wishes, serial: bool) -> Adjustment | None:
         examine_sphericity(exam)
     if series:
         exam.add(Bartlett(runs))
+        examine_rhythms(exam, runs)
     if recordings:
         examine_population(exam, recordings.labels)
     found = tuple(exam.guards), exam.removed, tuple(exam.checks), tuple(exam.findings)

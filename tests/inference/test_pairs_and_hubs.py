@@ -4,7 +4,7 @@ from math import factorial
 import numpy as np
 import pytest
 from scenarios import KINDS, draw, planted_pairs, score
-from scipy import stats
+from scipy import signal, stats
 
 from corrgraph import CorrelationScreen, theory
 from corrgraph._inference.multiplicity import benjamini_hochberg
@@ -37,6 +37,12 @@ def test_false_edges_are_as_rare_as_promised(kind):
         true, false = true + counts[0], false + counts[1]
     assert false <= stats.poisson.ppf(0.9999, 15)
     assert true >= (10 if kind == "log-normalised cells" else 20)  # 90 cells hold few reads
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_false_edges_are_as_rare_among_many_samples(kind):
+    X, arguments = draw(kind, 500, 200, 0, 0, np.random.default_rng(0))
+    assert CorrelationScreen(1 - np.exp(-3)).fit(X, **arguments).n_edges_ <= stats.poisson.ppf(0.99999, 3)
 
 
 def test_the_published_theory_alone_fails_these_tests():
@@ -84,6 +90,18 @@ def test_a_handful_of_series_among_many_variables_is_noticed():
     X[:, -12:] = X[:, -12:].cumsum(0)
     assert CorrelationScreen(null="gaussian").fit(X).n_edges_ > 10
     assert CorrelationScreen(alpha=0.01).fit(X).n_edges_ == 0
+
+
+def test_a_faint_rhythm_costs_only_the_pairs_that_have_it():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 200))
+    X[:, 100:] += 0.7 * np.tile(rng.standard_normal((200, 100)), (10, 1))  # too long a period for a filter
+    screen = CorrelationScreen(threshold=0).fit(signal.lfilter([1], [1, -0.5], X, axis=0))
+    edges = screen.edges()
+    assert "rhythms" in screen.summary()["findings"] and "far tail" not in screen.summary()["findings"]
+    assert (edges.query("source >= 100")["pvalue"] < 0.01).mean() < 0.02
+    assert 0.005 < (edges.query("target < 100")["pvalue"] < 0.01).mean() < 0.02
+    assert "rhythms" not in findings(rng.standard_normal((400, 500)).cumsum(0))
 
 
 def test_row_order_has_no_effect_when_told_so():
