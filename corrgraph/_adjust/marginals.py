@@ -9,7 +9,8 @@ from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._base import Array, Floats, Mask
-from corrgraph._scores.covariates import residualise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.lattice import Runs
 from corrgraph._scores.ranks import TIED, normal_scores, shape_losses
 from corrgraph._tail import tail_threshold
 
@@ -17,6 +18,7 @@ ALWAYS_RANKED = 1e-3  # once any variable is misshapen, so are those that fail n
 # Each misshapen variable may hide among as many that are ranked needlessly, and correlated ones go together.
 MARGIN = 4
 RANK_STEPS = 2
+MOST_REFITTED = 20  # recordings
 
 
 class Ties(Guard):
@@ -128,7 +130,15 @@ def _outliers(exam: Examination) -> Check:
     return too_many("marginals", "variables with outliers", np.array(counts), np.array(totals))
 
 
-def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> bool:
+def _fitted_so_far(exam: Examination, recordings: Runs | None) -> Floats:
+    """A basis of what an outlier may have dragged. Among many recordings, its own counts for little."""
+    if recordings is None or len(recordings.sizes) > MOST_REFITTED:
+        return exam.removed
+    indicators = np.equal.outer(recordings.labels, np.arange(len(recordings.sizes)))
+    return orthonormal_basis(np.column_stack([exam.removed, indicators]))
+
+
+def examine_shapes(exam: Examination, recordings: Runs | None, *, rank_all: bool, series: bool) -> bool:
     """Return whether the scores were misshapen. `rank_all` asks for normal scores whatever is found."""
     smooth = exam.scores.tie_loss < TIED
     # The survey saw the values, and says nothing of the innovations of tied series.
@@ -145,7 +155,7 @@ def examine_shapes(exam: Examination, *, rank_all: bool, series: bool) -> bool:
         share = max(1 - 2 * np.mean(own > 0.5), np.mean(own < 0.01)) + (len(own) < 30)
         level = max(level, MARGIN * share)
     level = 1 if rank_all else min(level, 1)
-    exam.add(NormalScores(level, exam.removed))
+    exam.add(NormalScores(level, _fitted_so_far(exam, recordings)))
     if found:
         which = "all" if level == 1 else "those"
         sentence = (

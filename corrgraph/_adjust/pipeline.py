@@ -154,7 +154,9 @@ def _fit(exam: Examination, wishes: Wishes, serial: bool) -> Adjustment | None:
         examine_transients(exam, runs)
     if wishes.factors:
         _remove_factors(exam, wishes.factors)
-    misshapen = not wishes.features and examine_shapes(exam, rank_all=wishes.rank_all, series=filtered)
+    misshapen = not wishes.features and examine_shapes(
+        exam, recordings, rank_all=wishes.rank_all, series=filtered
+    )
     if series and not recordings and exam.scores.ranked.any():
         if memory_is_hidden(exam, runs):
             examine_memory(exam, runs)

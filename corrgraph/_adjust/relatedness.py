@@ -21,6 +21,8 @@ FEWEST_VARIABLES = 20  # with fewer, unrelated samples coincide by chance
 # Multiples of the limit that chance sets. In public expression matrices, the median sample's closest partner
 # reaches 1.2 times the limit, and only pairs that are known to be replicates or close kin reach 2.5.
 PERVASIVE, REPEATED = 1.4, 2.5
+# Copies are so many times nearer than neighbours usually are. Among 100 variables, chance gives under 2.
+COPIED, FEWEST_FOR_COPIES = 5, 100
 MOST_PARTNERS = 24
 LEAST_NEW = 0.01  # the share of a sample's variance that is taken to be its own, whatever predicts it
 EMPTY, LEAST_WHITENED = 0.05, 0.15  # variances of a direction; traced to the benchmark's pools and series
@@ -103,6 +105,34 @@ def _partners(samples: Array, removed: Floats) -> tuple[Array, Array]:
     return partners, (sizes - middle) / max(high - low, 1e-6)
 
 
+def _distances(samples: Array, lengths: Array, rows: Indices) -> Array:
+    """Half the squared distances from some of the samples to all others, at their usual length or more.
+
+    So neither quiet samples count as near, nor those that lie far out on the same factor.
+    """
+    distances = np.maximum(1 - samples[rows] @ samples.T, 1e-6)
+    distances *= np.maximum(np.outer(lengths[rows], lengths), 1)
+    distances[np.arange(len(rows)), rows] = 2
+    return distances
+
+
+def _copies(samples: Array, lengths: Array, spent: Mask) -> tuple[sparse.csr_array, Check]:
+    """Links between samples that are far nearer to each other than neighbours usually are.
+
+    Given the other copies of a sample, no two of them are very alike, so `_partners` misses them.
+    """
+    n, samples, lengths = len(samples), samples * ~spent[:, None], lengths / np.median(lengths)
+    pieces = np.array_split(np.arange(n), -(-n // ROWS))
+    least = np.concatenate([_distances(samples, lengths, rows).min(1) for rows in pieces])
+    usual, links = np.median(least), sparse.lil_array((n, n), dtype=bool)
+    for row in np.flatnonzero(least < usual / COPIED):
+        distances = _distances(samples, lengths, np.array([row]))[0]
+        nearest = np.argsort(distances, kind="stable")[:MOST_PARTNERS]
+        links[row, nearest[distances[nearest] < usual / COPIED]] = True
+    test = "the usual squared distance to the nearest sample, over the least"
+    return links.tocsr(), Check("related samples", test, usual / least.min(), COPIED)
+
+
 def find_kinship(exam: Examination) -> Kinship | None:
     """The related samples, or None where there are none or the data cannot show them."""
     scores, n = exam.scores, exam.n
@@ -120,19 +150,23 @@ def find_kinship(exam: Examination) -> Kinship | None:
         )
         return None
     samples = np.ascontiguousarray((exam.filled() * weights[:, None]).T, np.float32)
-    samples /= np.maximum(np.linalg.norm(samples, axis=1, keepdims=True), 1e-30)
+    lengths = np.maximum(np.linalg.norm(samples, axis=1), 1e-30)
+    samples /= lengths[:, None]
     partners, z = _partners(samples, exam.removed)
     z[exam.spent[:, None] | exam.spent[partners]] = 0
     limit, best = -special.ndtri(0.1 / n**2), z.max(1)
     pervasive = Check(
         "related samples", "the median sample's closest partner (z)", np.median(best), PERVASIVE * limit
     )
-    if not exam.any_of(
-        pervasive, Check("related samples", "the closest pair (z)", best.max(), REPEATED * limit)
-    ):
-        return None
+    checks = [pervasive, Check("related samples", "the closest pair (z)", best.max(), REPEATED * limit)]
     linked = z > (limit * 0.75 if pervasive else REPEATED * limit)
     links = sparse.csr_array((linked[linked], (np.nonzero(linked)[0], partners[linked])), shape=(n, n))
+    # Few variables, or tied ones, make samples the same by chance.
+    if not pervasive and len(scores.smooth()) >= max(len(weights) / 2, FEWEST_FOR_COPIES):
+        copies, check = _copies(samples, lengths, exam.spent)
+        links, checks = links + copies, [*checks, check]
+    if not exam.any_of(*checks):
+        return None
     return Kinship(samples, links + links.T, bool(pervasive))
 
 

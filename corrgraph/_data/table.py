@@ -136,7 +136,7 @@ def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) ->
     if (n := data.values.shape[0]) == len(data.names):
         corner = data.values[: min(n, 200), : min(n, 200)]
         corner = np.nan_to_num(np.array(corner.toarray() if sparse.issparse(corner) else corner, float))
-        if len(np.unique(corner)) > 3 and np.allclose(corner, corner.T, atol=1e-6 * np.abs(corner).max()):
+        if len(np.unique(corner)) > 3 and np.abs(corner - corner.T).max() <= 1e-5 * np.ptp(corner):
             raise ValueError(
                 "X is symmetric, as a correlation matrix or one of covariances or distances is. A screen "
                 "needs the data itself, with samples in rows. To judge a correlation alone, see "

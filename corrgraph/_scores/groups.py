@@ -36,11 +36,14 @@ def mean_weights(units: Floats, groups: Indices) -> Array:
 
 def level_groups(units: Floats, groups: Indices, weights: Array) -> None:
     """Scale each group's mean by its weight, and keep a few restless groups from dominating a row."""
-    _level(units, groups, weights, group_means(units, groups), np.bincount(groups) - 1)
+    counts, means = np.bincount(groups), group_means(units, groups)
+    # Measured from the plain mean, all small groups would share the offset of a large one.
+    centres = means @ (counts * weights**2) / max(counts @ weights**2, 1e-300)
+    _level(units, groups, (means - centres[:, None]) * weights, means, counts - 1)
 
 
 @compiled_sums
-def _level(units: Floats, groups: Indices, weights: Array, means: Floats, freedom: Indices) -> None:
+def _level(units: Floats, groups: Indices, new_means: Floats, means: Floats, freedom: Indices) -> None:
     energy, scale, total_freedom = np.empty(len(freedom)), np.empty(len(freedom)), freedom.sum()
     for i in range(len(units)):
         energy[:] = 0
@@ -50,8 +53,8 @@ def _level(units: Floats, groups: Indices, weights: Array, means: Floats, freedo
         for group in range(len(freedom)):
             scale[group] = np.sqrt((freedom[group] + STEADYING) / (energy[group] * precision + STEADYING))
         for k in range(len(groups)):
-            mean = means[i, groups[k]]
-            units[i, k] = mean * weights[groups[k]] + (units[i, k] - mean) * scale[groups[k]]
+            group = groups[k]
+            units[i, k] = new_means[i, group] + (units[i, k] - means[i, group]) * scale[group]
 
 
 def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:

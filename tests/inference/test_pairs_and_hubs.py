@@ -45,6 +45,23 @@ def test_false_edges_are_as_rare_among_many_samples(kind):
     assert CorrelationScreen(1 - np.exp(-3)).fit(X, **arguments).n_edges_ <= stats.poisson.ppf(0.99999, 3)
 
 
+@pytest.mark.parametrize(
+    "fault", ["one wild sample", "many copies of a sample", "one large group", "a spike in a recording"]
+)
+def test_a_lopsided_design_makes_no_edges(fault):
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    Z, groups = rng.standard_normal((200, 1000)), None
+    if fault == "one wild sample":
+        Z = rng.standard_normal((1000, 600)) * np.where(np.arange(1000)[:, None] == 5, 10, 1)
+    elif fault == "many copies of a sample":
+        Z = Z[rng.permutation(np.where(rows < 20, 0, rows))] + 0.1 * rng.standard_normal(Z.shape)
+    elif fault == "one large group":
+        Z, groups = Z + rng.standard_normal(1000) * (rows[:, None] < 100), np.where(rows < 100, 0, rows)
+    else:
+        Z, groups = Z * np.where(rows[:, None] == 5, 100, 1), rows // 100
+    assert CorrelationScreen(1 - np.exp(-3)).fit(Z, groups=groups).n_edges_ <= stats.poisson.ppf(0.9999, 3)
+
+
 def test_the_published_theory_alone_fails_these_tests():
     X, _ = draw("random walks", 90, 400, 0, 0, np.random.default_rng(0))
     assert CorrelationScreen(null="gaussian").fit(X).n_edges_ > 1000
@@ -96,11 +113,10 @@ def test_a_faint_rhythm_costs_only_the_pairs_that_have_it():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((2000, 200))
     X[:, 100:] += 0.7 * np.tile(rng.standard_normal((200, 100)), (10, 1))  # too long a period for a filter
-    screen = CorrelationScreen(threshold=0).fit(signal.lfilter([1], [1, -0.5], X, axis=0))
-    edges = screen.edges()
+    screen = CorrelationScreen(1 - np.exp(-30)).fit(signal.lfilter([1], [1, -0.5], X, axis=0))
     assert "rhythms" in screen.summary()["findings"] and "far tail" not in screen.summary()["findings"]
-    assert (edges.query("source >= 100")["pvalue"] < 0.01).mean() < 0.02
-    assert 0.005 < (edges.query("target < 100")["pvalue"] < 0.01).mean() < 0.02
+    assert screen.n_edges_ <= stats.poisson.ppf(0.9999, 30)
+    assert len(screen.edges().query("target < 100")) >= stats.poisson.ppf(0.01, 30 / 4)
     assert "rhythms" not in findings(rng.standard_normal((400, 500)).cumsum(0))
 
 
