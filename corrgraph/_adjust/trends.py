@@ -33,7 +33,9 @@ def shared_steps(units: Floats) -> tuple[Array, Check]:
     sums = np.pad(np.cumsum(units, axis=1), ((0, 0), (1, 0)))
     contrasts = sums[:, 2 * width :] - 2 * sums[:, width:-width] + sums[:, : -2 * width]
     energy = np.einsum("ij,ij->j", contrasts, contrasts)
-    ratios = energy / max(np.quantile(energy, 0.25), 1e-300)
+    # A steep stretch of a long, smooth curve is no step: the contrast stays as large on both sides of it.
+    usual = np.maximum(np.quantile(energy, 0.25), ndimage.minimum_filter1d(energy, 8 * width + 1))
+    ratios = energy / np.maximum(usual, 1e-300)
     # What is left beside the largest contrasts shows how far the energy varies by chance.
     quiet = contrasts[:, energy <= np.median(energy)]
     dof = independent_variables(quiet / max(np.abs(quiet).max(), 1e-300), np.inf)

@@ -62,6 +62,11 @@ def test_a_lopsided_design_makes_no_edges(fault):
     assert CorrelationScreen(1 - np.exp(-3)).fit(Z, groups=groups).n_edges_ <= stats.poisson.ppf(0.9999, 3)
 
 
+def test_long_growth_curves_are_not_taken_for_sorted_samples():
+    screen = CorrelationScreen().fit(draw("growth curves", 4000, 100, 0, 0, np.random.default_rng(0))[0])
+    assert "sorted" not in screen.summary()["findings"] and screen.n_edges_ <= 2
+
+
 def test_the_published_theory_alone_fails_these_tests():
     X, _ = draw("random walks", 90, 400, 0, 0, np.random.default_rng(0))
     assert CorrelationScreen(null="gaussian").fit(X).n_edges_ > 1000
