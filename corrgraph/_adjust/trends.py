@@ -33,8 +33,8 @@ def shared_steps(units: Floats) -> tuple[Array, Check]:
     sums = np.pad(np.cumsum(units, axis=1), ((0, 0), (1, 0)))
     contrasts = sums[:, 2 * width :] - 2 * sums[:, width:-width] + sums[:, : -2 * width]
     energy = np.einsum("ij,ij->j", contrasts, contrasts)
-    # A steep stretch of a long, smooth curve is no step: the contrast stays as large on both sides of it.
-    usual = np.maximum(np.quantile(energy, 0.25), ndimage.minimum_filter1d(energy, 8 * width + 1))
+    # A steep or noisy stretch of a long curve is no step: the contrast stays as large on both sides of it.
+    usual = np.maximum(np.quantile(energy, 0.25), ndimage.percentile_filter(energy, 25, 16 * width + 1))
     ratios = energy / np.maximum(usual, 1e-300)
     # What is left beside the largest contrasts shows how far the energy varies by chance.
     quiet = contrasts[:, energy <= np.median(energy)]
