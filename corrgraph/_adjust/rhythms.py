@@ -15,13 +15,13 @@ from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.lattice import Runs
 
 TOLERATED = 0.25  # added to the variance of the worst pair
-SHORTEST_RUN = int(2 * TOLERATED / NEGLIGIBLE**2)  # in less, a rhythm that the filters neglect adds less
+SHORTEST_RUN = int(2 * TOLERATED / NEGLIGIBLE**2)  # for a neglected rhythm to add that much
 MOST_PATTERNS = 8
 
 
 def _far_products(units: Floats, runs: Runs) -> tuple[Array, Array]:
     """The terms of Bartlett's formula past `BARTLETT_LAGS`, and each variable's z-score for having any."""
-    n, lags = units.shape[1], np.arange(BARTLETT_LAGS + 1, runs.sizes.max())
+    n, lags = units.shape[1], np.arange(BARTLETT_LAGS + 1, int(np.median(runs.sizes)))
     pairs = np.maximum(runs.sizes[:, None] - lags, 0).sum(0)
     terms = lag_products(units, runs, lags[-1])[:, BARTLETT_LAGS:] * np.sqrt(2 * n / pairs, dtype=np.float32)
     # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.
@@ -42,7 +42,7 @@ class Rhythms(Guard):
 
 
 def examine_rhythms(exam: Examination, runs: Runs) -> None:
-    if runs.sizes.max() < SHORTEST_RUN:
+    if np.median(runs.sizes) < SHORTEST_RUN:
         return
     terms, z = _far_products(exam.scores.units, runs)
     terms = terms[z > Z_LIMIT]

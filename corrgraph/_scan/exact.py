@@ -134,9 +134,8 @@ def _some_rows(block: Block) -> slice:
 def _rounding(block: Block) -> float:
     """The typical error of the block's own engine."""
     if "rounding" not in block.memo:
-        block.memo["rounding"] = float(
-            block.engine.encode(block.units[_some_rows(block)].copy()).error.mean()
-        )
+        codes = block.engine.encode(block.units[_some_rows(block)].copy())
+        block.memo["rounding"] = float(codes.error.mean())
     return block.memo["rounding"]
 
 
@@ -154,9 +153,9 @@ def _engine_for(left: Block, right: Block, bars: Floats) -> Engine:
 
     if waste(error := _rounding(left) + _rounding(right)) < WASTE:
         return engine
-    return (
-        DitheredEngine() if isinstance(engine, IntegerEngine) and waste(error / 2) < WASTE else BlasEngine()
-    )
+    if isinstance(engine, IntegerEngine) and waste(error / 2) < WASTE:
+        return DitheredEngine()
+    return BlasEngine()
 
 
 def _candidates(

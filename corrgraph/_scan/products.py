@@ -54,10 +54,8 @@ def _row_products(_: Any, left: Any, i: Any, right: Any, columns: Any, start: An
                 return context.make_tuple(b, signature.return_type, totals)
             sums = [_add_halves(b, total) for total in sums]
 
-    index, count = types.int64, len(columns)
-    return types.UniTuple(left.dtype, count)(
-        left, index, right, types.UniTuple(index, count), index, index
-    ), emit
+    index, products = types.int64, types.UniTuple(left.dtype, len(columns))
+    return products(left, index, right, types.UniTuple(index, len(columns)), index, index), emit
 
 
 row_products: Any = intrinsic(_row_products)
@@ -77,9 +75,8 @@ def _dot_products(left: Array, right: Array, rows: Indices, columns: Indices) ->
             b = a + 1  # where fewer than four pairs share the row, the last one is repeated
             c = b + ((b < last) & (rows[min(b + 1, last)] == i))
             d = c + ((c < last) & (rows[min(c + 1, last)] == i))
-            u, v, w, x = row_products(
-                left, i, right, (columns[a], columns[b], columns[c], columns[d]), start, stop
-            )
+            four = columns[a], columns[b], columns[c], columns[d]
+            u, v, w, x = row_products(left, i, right, four, start, stop)
             u, v, w, x = u + products[a], v + products[b], w + products[c], x + products[d]
             products[a], products[b], products[c], products[d] = u, v, w, x
             a = d + 1

@@ -113,11 +113,9 @@ class _Preparation:
         """Make the plain blocks. Return what a survey sees of them, if that is wanted."""
         matrix, shelf = self.matrix, Shelf()
         n, p = matrix.n_samples, matrix.n_variables
-        size = (
-            min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16))
-            if self.on_demand
-            else block_size(n, p)
-        )
+        size = block_size(n, p)
+        if self.on_demand:
+            size = min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16))
 
         def score(columns: Indices) -> tuple[Loadable | None, list[_Seen]]:
             if not self.on_demand:
