@@ -31,7 +31,8 @@ class Scores:
     def smooth(self) -> Indices:
         """The variables that are not heavily tied, and have anything left."""
         untied = np.flatnonzero(self.tie_loss < TIED)
-        return untied[(self.units if len(untied) == len(self.units) else self.units[untied]).any(1)]
+        empty = untied[self.units[untied, 0] == 0]  # the first value settles nearly all
+        return np.setdiff1d(untied, empty[~self.units[empty].any(1)], assume_unique=True)
 
     def present_in(self, variables: Array) -> Array | None:
         return None if self.present is None else self.present[variables]

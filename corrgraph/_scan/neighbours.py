@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,8 @@ from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.integer import CANDIDATES
 from corrgraph._scan.workers import Workers
 
-PAIRS_TO_A_TASK, ONE_THREAD = 16 * CANDIDATES, Workers(1)
+PAIRS_TO_A_TASK = 5_000_000  # each task fills empty heaps, which costs as much as a million offers
+ONE_THREAD = Workers(1)
 
 
 class Closeness(Protocol):
@@ -80,8 +82,9 @@ def best_of(
                 _push(*heaps, end[part], *offers)
         return heaps
 
-    count, step = len(ends[0]), max(PAIRS_TO_A_TASK, 10 * n_nodes * k)
-    tasks = [(first, min(first + step, count)) for first in range(0, count, step)]
+    count = len(ends[0])
+    n_tasks = -(-count // max(PAIRS_TO_A_TASK, 10 * n_nodes * k))
+    tasks = list(pairwise(np.linspace(0, count, n_tasks + 1).astype(int).tolist()))
     (keys, places), nodes = _empty_heaps(n_nodes, k), np.arange(n_nodes, dtype=np.int32).repeat(k)
     for own_keys, own_places in workers.map(among, tasks, "Finding hubs", local=True):
         _push(keys, places, nodes, own_keys.ravel(), own_places.ravel())

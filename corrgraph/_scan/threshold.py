@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corrgraph._base import Array, Floats
+from corrgraph._base import Array, Floats, Indices
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.workers import Workers
@@ -84,6 +84,11 @@ class Strongest:
         self._raise_to(float(np.nextafter(sizes[first_out], 2)))
 
 
+def _nodes_at(nodes: Indices, places: Indices) -> Indices:
+    """Most blocks hold a range of nodes, and an addition is five times as quick as looking them up."""
+    return places + nodes[0] if (np.diff(nodes) == 1).all() else nodes.take(places)
+
+
 def _block_pairs(
     left: Block, right: Block, found: Strongest, judge: Judge | None, by_share: Floats | None
 ) -> Strongest:
@@ -92,8 +97,10 @@ def _block_pairs(
         if judge is not None:
             pairs, count = judge(left, right, pairs)
             found.rejected += count
-        source, target = left.nodes.take(pairs.source), right.nodes.take(pairs.target)
-        found.add(replace(pairs, source=np.minimum(source, target), target=np.maximum(source, target)))
+        source, target = _nodes_at(left.nodes, pairs.source), _nodes_at(right.nodes, pairs.target)
+        if left.nodes.max() > right.nodes.min():
+            source, target = np.minimum(source, target), np.maximum(source, target)
+        found.add(replace(pairs, source=source, target=target))
         if found.threshold > bars[0]:
             bars[:] = found.threshold
     return found

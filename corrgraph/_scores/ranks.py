@@ -57,12 +57,25 @@ def _deal_to_long_rows(values: Array, scores: Array) -> Floats:
     return out
 
 
+def _argsort(values: Floats) -> Indices:
+    """That of each row. Sorting values that carry their places in their last bits takes half the time."""
+    last_bits = (1 << values.shape[1].bit_length()) - 1
+    keys = np.ascontiguousarray(values, float).view(np.int64) & ~last_bits
+    keys |= np.arange(values.shape[1])
+    keys.view(float).sort(axis=1)
+    order = keys & last_bits
+    keys ^= order
+    unsure = (keys[:, 1:] == keys[:, :-1]).any(1) | ~np.isfinite(keys.view(float)[:, -1])
+    order[unsure] = np.argsort(values[unsure], axis=1)
+    return order
+
+
 def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array]) -> list[Floats]:
     """For each function of a count, its scores dealt out to each row's values from the least up."""
     if present is None and values.shape[1] >= LONG and len(scores) == 1:
         return [_deal_to_long_rows(values, scores[0](values.shape[1]))]
     counts = np.full(len(values), values.shape[1]) if present is None else present.sum(1)
-    order = np.argsort(values if present is None else np.where(present, values, np.inf), axis=1)
+    order = _argsort(values) if present is None else np.argsort(np.where(present, values, np.inf), axis=1)
     outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from corrgraph._base import Array, Floats, Indices
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import HubNull
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve, benjamini_hochberg, fdr_level
@@ -22,12 +22,14 @@ from corrgraph._scan import (
     Pairs,
     TooManyPairs,
     Workers,
+    block_size,
     nearest,
     one_blas_thread,
     pairs_above,
 )
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.neighbours import best_of
+from corrgraph._stages.gather import Gathered
 from corrgraph._stages.hubs import best_links, n_nodes_in
 
 PILOT_VARIABLES, PILOT_VALUES, REFUSAL_VARIABLES = 400, 4_000_000, 4000
@@ -115,6 +117,12 @@ class Search:
         count = n_nodes_in(self.blocks)
         return max(count * (count - 1) / 2 if self.others is None else count * n_nodes_in(self.others), 1)
 
+    @property
+    def _is_scanned(self) -> Mask:
+        """For each node. Those that are constant or nearly empty are in no block."""
+        nodes = [block.nodes for block in (*self.blocks, *(self.others or []))]
+        return np.isin(np.arange(len(self.names)), np.concatenate([np.zeros(0, int), *nodes]))
+
     def hub_rate(self, degree: int) -> RateCurve:
         """For one edge, the published rate is a bound under any dependence."""
         return RateCurve.power(np.log(self.n_tests), 1) if degree == 1 else self.hub_null.curve(degree)
@@ -161,7 +169,9 @@ class Search:
 
         def counting(left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
             passing = (
-                0 if judge.guarded is None or level is None else int(self.test.reach(pairs, level).sum())
+                0
+                if judge.guarded is None or level is None
+                else np.count_nonzero(self.test.reach(pairs, level))
             )
             return judge(left, right, pairs)[0], passing
 
@@ -208,7 +218,7 @@ class Search:
         chosen = best_of(ends, closeness, k, n_nodes, self.workers)[:, -1]
         links = np.zeros(n_nodes)
         links[chosen >= 0] = self.test.log_pvalues(pairs.take(chosen[chosen >= 0]))
-        unknown = links > complete
+        unknown = (links > complete) & self._is_scanned
         if complete >= log_level - 1e-9 or not unknown.any():
             return links
         if (
@@ -217,7 +227,10 @@ class Search:
             or not all(isinstance(b, Block) for b in self.blocks)
         ):
             return self.best_links(k, log_level)[:, -1]
-        few = [block.take(rows) for block in self.blocks if len(rows := np.flatnonzero(unknown[block.nodes]))]
+        nodes, scores = np.flatnonzero(unknown), Gathered.of(self.blocks, unknown, self.test.n_samples)
+        whole = Block.of(nodes, scores.units, self.blocks[0].load().engine, scores.present, scores.traits)
+        count = -(-len(nodes) // block_size(self.test.n_samples, n_nodes))
+        few = [whole.take(rows) for rows in np.array_split(np.arange(len(nodes)), count)]
         judge = self.test.at(log_level)
         more = pairs_above(few, judge.floor, self.workers, others=self.blocks, judge=judge).pairs
         _, once = np.unique(pair_keys(more.source, more.target, n_nodes), return_index=True)

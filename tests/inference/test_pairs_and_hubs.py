@@ -9,7 +9,7 @@ from scipy import signal, stats
 from corrgraph import CorrelationScreen, theory
 from corrgraph._inference.multiplicity import benjamini_hochberg
 from corrgraph._inference.rank_tails import smooth_log_tail
-from corrgraph._scores.ranks import normal_quantiles
+from corrgraph._scores.ranks import normal_quantiles, ranks
 from corrgraph._tail import log_tail
 
 
@@ -65,6 +65,15 @@ def test_a_lopsided_design_makes_no_edges(fault):
 def test_long_growth_curves_are_not_taken_for_sorted_samples():
     screen = CorrelationScreen().fit(draw("growth curves", 4000, 100, 0, 0, np.random.default_rng(0))[0])
     assert "sorted" not in screen.summary()["findings"] and screen.n_edges_ <= 2
+
+
+@pytest.mark.parametrize("n", [2, 64, 174])
+def test_ranks_tell_apart_values_that_differ_in_their_last_bit(n):
+    values = np.random.default_rng(n).standard_normal((40, n))
+    values[:10] = -1 - np.argsort(values[:10]) * 2.0**-52
+    values[10:20] = (values[10:20] / 2).round()  # ties, and zeros of both signs
+    values[20, 0], values[21, -1] = np.inf, -np.inf
+    assert np.array_equal(ranks(values, None), stats.rankdata(values, axis=1) - (n + 1) / 2)
 
 
 def test_the_published_theory_alone_fails_these_tests():
