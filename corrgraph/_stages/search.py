@@ -173,7 +173,7 @@ class Search:
                 if judge.guarded is None or level is None
                 else np.count_nonzero(self.test.reach(pairs, level))
             )
-            return judge(left, right, pairs)[0], passing
+            return judge(left, right, pairs)[0], int(passing)
 
         most, refuse = settings.max_edges + SPARE * (wide or settings.control == "fdr"), level is None
         try:
