@@ -168,11 +168,8 @@ class Search:
         judge = self.test.at(max(level, hub_level) if wide and level is not None else level)
 
         def counting(left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
-            passing = (
-                0
-                if judge.guarded is None or level is None
-                else np.count_nonzero(self.test.reach(pairs, level))
-            )
+            counted = judge.guarded is not None and level is not None
+            passing = np.count_nonzero(self.test.reach(pairs, level or 0)) if counted else 0
             return judge(left, right, pairs)[0], int(passing)
 
         most, refuse = settings.max_edges + SPARE * (wide or settings.control == "fdr"), level is None
