@@ -44,6 +44,7 @@ RULES: dict[str, Rule] = {
     "remove_factors": (lambda x: is_whole(x, 0) or is_auto(x), "'auto' or a whole number"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
+    "skip": (np.iterable, "a list of steps"),
     "n_features_to_select": WHOLE_OR_NONE,
     "max_edges": (lambda x: is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
     "layer": (lambda x: x is None or isinstance(x, str), "None or the name of an AnnData layer"),
@@ -79,6 +80,7 @@ class Settings:
     remove_factors: int | str = 0
     conditioning: str = "auto"
     ordered: bool | str = "auto"
+    skip: tuple[str, ...] = ()
     keep: str = "hubs"
     n_features_to_select: int | None = None
     max_edges: int = 50_000_000

@@ -1,6 +1,6 @@
 """Everything that a fitted screen can answer without its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -14,6 +14,7 @@ from corrgraph._data.settings import Settings
 from corrgraph._inference.multiplicity import RateCurve, fdr_level
 from corrgraph._messages import Message, refusal
 from corrgraph._result.graph import Graph
+from corrgraph._result.steps import StepCost
 
 
 class Feature(StrEnum):
@@ -38,6 +39,7 @@ class Account:
     methods: tuple[str, ...]  # sentences for a paper
     # A typical pair's effective sample size at the edges' level, as a number and a share. None if too few.
     effective: tuple[float, float] | None
+    steps: Sequence[StepCost] = ()
 
     def extended(self, *statements: Message, method: str | None = None, **facts: Any) -> "Account":
         methods = self.methods if method is None else (*self.methods, method)

@@ -24,6 +24,7 @@ from corrgraph._messages import Message
 from corrgraph._result.graph import Graph
 from corrgraph._result.plain_values import decode, encode
 from corrgraph._result.result import Account, Feature, Result
+from corrgraph._result.steps import StepCost
 from corrgraph._scan import Pairs
 
 FORMAT, VERSION, HEADER = "corrgraph screen", 1, "screen.json"
@@ -76,6 +77,7 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
         "checks": [[*astuple(check), action] for check, action in account.checks],
         "methods": list(account.methods),
         "worth": account.effective,
+        "steps": [list(step) for step in account.steps],
         "tables": list(result.tables),
         "parts": [_write_result(archive, f"{folder}part{k}/", part) for k, part in enumerate(result.parts)],
     }
@@ -123,11 +125,12 @@ def _read_result(archive: zipfile.ZipFile, folder: str, own: dict[str, Any], nam
         raise ValueError("its nodes are not its variables")
     statements = tuple(Message(**statement) for statement in own["statements"])
     checks = tuple((Check(*check[:4]), check[4]) for check in own["checks"])
+    steps = tuple(StepCost(*step) for step in own.get("steps", ()))
     log_levels, log_rates, slope = own["hub_rate"]
     return Result(
         _read_graph(_read_table(archive, folder + "edges"), own, names),
         Settings(**own["settings"]),
-        Account(own["shape"], statements, own["facts"], checks, tuple(own["methods"]), own["worth"]),
+        Account(own["shape"], statements, own["facts"], checks, tuple(own["methods"]), own["worth"], steps),
         hub_rate=RateCurve(np.array(log_levels, float), np.array(log_rates, float), slope),
         hub_log_pvalues=nodes.pop("log_pvalue_hub"),
         features=frozenset(map(Feature, own["features"])),

@@ -60,6 +60,7 @@ def write_summary(folder: Path, screen: Screen, options: dict[str, Any], **furth
     """Write summary.json beside the other results, which must be finished."""
     record = screen.summary().to_dict() | further
     record |= {"methods": screen.methods(), "diagnostics": screen.diagnostics().to_dict("records")}
+    record |= {"steps": screen.steps().reset_index().to_dict("records")}
     write_record(folder, record | {"settings": screen.get_params()}, options)
 
 

@@ -28,13 +28,13 @@ KINDS, MODULES, TESTS, RUNNING = "Other screens", "Modules", "Significance", "Ru
 PARAMETERS = (
     *("jobs", "seed", "alpha", "threshold", "min_degree", "control", "method", "null", "ordered"),
     *("max_edges", "min_correlation", "normalize", "remove_factors", "max_lag", "min_lag", "shape"),
-    *("conditioning", "window", "step", "baseline", "device"),
+    *("conditioning", "window", "step", "baseline", "device", "skip"),
 )
 NUMBER_OR_WORD = ("remove_factors", "max_lag", "min_lag", "shape", "window", "step", "baseline")
 RENAMED = {"jobs": "n_jobs", "seed": "random_state"}
 LISTS = (
     *("annotations", "measurements", "missing"),
-    *("covariates", "categories", "responses", "compare", "traits"),
+    *("covariates", "categories", "responses", "compare", "traits", "skip"),
 )
 
 Orientation = StrEnum("Orientation", "rows columns auto")
@@ -57,6 +57,7 @@ def _names(lists: list[str] | None) -> list[str]:
 def _parameters(given: dict[str, Any]) -> dict[str, Any]:
     """The estimator's parameters that the options set."""
     parameters = {RENAMED.get(name, name): given[name] for name in PARAMETERS if given[name] is not None}
+    parameters["skip"] = tuple(parameters["skip"])
     if given["normalize"] == "none":
         parameters["normalize"] = None
     for name in NUMBER_OR_WORD:
@@ -211,6 +212,9 @@ def screen(
     ordered: Annotated[
         bool | None,
         _option(TESTS, None, "Whether samples are a sequence; tested by default.", "--ordered/--unordered"),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, _option(TESTS, "STEPS", "Leave out these steps, as the report names them.")
     ] = None,
     max_edges: Annotated[
         int | None, _option(RUNNING, "N", "Raise the threshold past N edges; 50 million by default.")

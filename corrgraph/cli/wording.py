@@ -10,7 +10,7 @@ def as_option(name: str, value: str | None) -> str:
     option = "--" + _NAMES.get(name, name).replace("_", "-")
     if not value:
         return option
-    word = "none" if value == "None" else value.strip("'")
+    word = "none" if value == "None" else value.strip("[]").replace("', '", ",").strip("'")
     return _FLAGS.get((name, value), f"{option} {word}")
 
 

@@ -60,6 +60,22 @@ def _diagnostics(screen: Screen) -> Table:
     return Table("diagnostics", "Diagnostics", note, columns, len(checks), call, options=options)
 
 
+def _steps(screen: Screen) -> Table:
+    """What each step did to the graph."""
+    steps = screen.steps().reset_index()
+    titles = {"action": "What was done", "n_edges": "Edges", "n_effective_samples": "Effective samples"}
+    kinds = {"n_edges": Kind.COUNT, "n_effective_samples": Kind.NUMBER}
+    columns = [
+        Column(key, titles.get(key, key.capitalize()), kinds.get(key, Kind.TEXT), steps[key])
+        for key in map(str, steps)
+    ]
+    note = (
+        "The graph of correlations, were the fit to stop after each step. With many variables, the edges are "
+        "estimated from a sample. To leave a step out, give its name to skip."
+    )
+    return Table("steps", "Steps", note, columns, len(steps), "screen.steps()", options={"pageSize": 40})
+
+
 def _traits_picture(folder: Path, files: Collection[str]) -> str | None:
     """The command's picture of modules by traits, in base 64, so that the report stands alone."""
     if TRAITS_PICTURE not in files:
@@ -114,7 +130,7 @@ def write_report(
         summary, annotations = screen.summary(), matched(node_attributes, screen.variables_)
         drawing = drawing_of(screen, communities, drawing)
         answer, network = answer_of(screen), Network(screen, drawing, annotations)
-        checks = _diagnostics(screen)
+        checks = [table for table in (_steps(screen), _diagnostics(screen)) if len(table)]
         paragraph, *references = filter(None, screen.methods().split("\n"))
         opening = render(
             "page.html",
@@ -140,7 +156,7 @@ def write_report(
             "files": list(files),
             "variables": network.variables,
             "modules": network.modules,
-            "tables": [network.pack(table, ANSWER_ROOM) for table in (*answer.tables, checks) if len(table)],
+            "tables": [network.pack(table, ANSWER_ROOM) for table in (*answer.tables, *checks) if len(table)],
         }
         data["edges"] = network.edges(MAX_BYTES - n_bytes([opening, script, data]))
         closing = render("scripts.html", data=as_json(data), script=script)

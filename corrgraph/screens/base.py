@@ -17,10 +17,11 @@ from corrgraph._data.table import Data
 from corrgraph._export import objects
 from corrgraph._export.atomic import replacing
 from corrgraph._inference.multiplicity import significance
-from corrgraph._messages import say
+from corrgraph._messages import Message, say
 from corrgraph._result import questions, wording
 from corrgraph._result.graph import Graph, as_arcs
 from corrgraph._result.result import Feature
+from corrgraph._result.steps import costly_steps, steps_table
 from corrgraph._stages.audit import audit
 from corrgraph.screens.estimator import ScreenEstimator
 from corrgraph.screens.summary import Summary
@@ -340,7 +341,7 @@ class Screen(ScreenEstimator):
         """A short account: thresholds, counts, what was found in the data and what was done about it."""
         account, name = self._result.account, type(self).__name__
         statements, facts = self._statements()
-        lines = [str(statement) for statement in (*statements, *account.statements)]
+        lines = [str(statement) for statement in (*statements, *account.statements, *self._costly_steps())]
         facts = {"screen": name, **copy.deepcopy(account.facts), **facts}
         return Summary(f"{name} of {account.shape}", lines, facts)
 
@@ -355,6 +356,31 @@ class Screen(ScreenEstimator):
         "We screened 50 samples x 200 variables with ... after taking normal scores. ..."
         """
         return wording.methods_text(self._result, self._error_control())
+
+    def steps(self) -> pd.DataFrame:
+        """What each step that acted on the data did to the graph. `skip` takes their names.
+
+        Returns
+        -------
+        DataFrame
+            By step, in order, after a first row "plain" for Pearson's r under the Gaussian null. `action` is
+            what was done, and `n_edges` and `n_effective_samples` are those of a fit that stops there. The
+            edges are those of plain pairs in the same row, whatever the screen, and are estimated from a
+            sample if there are many variables.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from corrgraph import CorrelationScreen
+        >>> walks = np.random.default_rng(0).normal(size=(100, 200)).cumsum(axis=0)
+        >>> steps = CorrelationScreen().fit(walks).steps()
+        >>> bool(steps.loc["plain", "n_edges"] > 5000), int(steps.loc["autocorrelation", "n_edges"])
+        (True, 0)
+        """
+        return steps_table(self._result.account.steps)
+
+    def _costly_steps(self) -> list[Message]:
+        return costly_steps(self._result.account.steps)
 
     def diagnostics(self) -> pd.DataFrame:
         """Every check that was made of the data, in order. It is empty with ``null="gaussian"``.

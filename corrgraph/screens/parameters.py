@@ -1,5 +1,6 @@
 """The parameters that all screens share. `CorrelationScreen` documents them; `Settings` has the defaults."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, dataclass_transform
 
@@ -27,6 +28,7 @@ class SharedParameters:
     normalize: str | None = Settings.normalize
     remove_factors: int | str = Settings.remove_factors
     ordered: bool | str = Settings.ordered
+    skip: Sequence[str] = Settings.skip
     max_edges: int = Settings.max_edges
     layer: str | None = Settings.layer
     n_jobs: int | None = Settings.n_jobs
