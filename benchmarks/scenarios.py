@@ -17,6 +17,27 @@ def planted_pairs(n, p, pairs, correlation, rng):
     return Z
 
 
+def planted_factors(n, p, pairs, correlation, loadings, rng):
+    """Gaussian noise in which columns 2k and 2k + 1 share one mix of some factors, for each k below `pairs`.
+
+    `loadings` is factors by pairs. The factors are standardised, since a few would otherwise make the power
+    of a run a matter of luck.
+    """
+    factors = stats.zscore(rng.standard_normal((n, len(loadings))), ddof=1)
+    shared = stats.zscore(factors @ loadings, ddof=1).repeat(2, axis=1)
+    Z = rng.standard_normal((n, p))
+    Z[:, : 2 * pairs] = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * Z[:, : 2 * pairs]
+    return Z
+
+
+# Each gives the loadings of so many pairs. Every pair has the same law in all three.
+STRUCTURES = {
+    "pairs": lambda pairs, rng: np.eye(pairs),
+    "modules": lambda pairs, rng: np.eye(5)[:, np.arange(pairs) * 5 // pairs],
+    "factors": lambda pairs, rng: rng.standard_normal((5, pairs)),
+}
+
+
 def _per_pair(values):
     """Give the two columns of a pair the same parameters."""
     return values[..., np.arange(values.shape[-1]) // 2 * 2]
@@ -300,6 +321,13 @@ KINDS |= SEQUENCED | LATER
 def draw(kind, n, p, pairs, correlation, rng):
     """Data of this kind, and the further arguments for `fit`."""
     made = KINDS[kind](planted_pairs(n, p, pairs, correlation, rng), rng)
+    return made if isinstance(made, tuple) else (made, {})
+
+
+def draw_structured(kind, structure, n, p, pairs, correlation, rng):
+    """As `draw`, with the pairs in one of the `STRUCTURES`."""
+    Z = planted_factors(n, p, pairs, correlation, STRUCTURES[structure](pairs, rng), rng)
+    made = KINDS[kind](Z, rng)
     return made if isinstance(made, tuple) else (made, {})
 
 

@@ -1,14 +1,15 @@
 """Recognising counts and shares of a whole, also under their usual logs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from corrgraph._base import Array
+from corrgraph._base import Array, Floats, Mask
+from corrgraph._scores.matrix import stored, with_stored
 
 BASES, PSEUDOCOUNTS = (np.e, 2.0, 10.0), (1.0, 0.5, 0.0)
 LARGEST_LOG = 50  # no count or share has a larger log in any of the bases
@@ -21,10 +22,11 @@ ZEROS = 0.5  # cells are mostly zeros. Normalised bulk data is not, and is left 
 # The variance of the rows' sums over the sum of the columns' variances: 1 for independent columns.
 CLOSED = 0.05
 ROUNDED = 1e-3  # of the sum of a row that was logged
+FEW_OTHERS = 0.1  # the share of a table's columns that may be something else, such as traits
 FEW_PARTS = 100  # closure alone correlates p equal parts at -1 / (p - 1), which large studies see below this
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scale:
     """How a table's values stand for amounts."""
 
@@ -32,9 +34,14 @@ class Scale:
     base: float | None = None
     pseudocount: float = 0.0
     by_row: bool = False  # each row was divided by its depth, so that its least value is one read
+    # Each row was divided by something after this was added to its counts, as in centred log ratios.
+    row_pseudocount: float | None = None
+    others: Mask = field(default_factory=lambda: np.zeros(0, bool))  # the columns that are no amounts
 
     @property
     def name(self) -> str:
+        if self.row_pseudocount is not None:
+            return "log ratios of counts" if self.base else "shares of counts with a pseudocount"
         if self.by_row:
             return "log-normalised counts" if self.base else "normalised counts"
         return "logs of " * bool(self.base) + ("counts" if self.whole else "shares of a whole")
@@ -42,20 +49,56 @@ class Scale:
     def _unlogged(self, values: Array) -> Array:
         if self.base is None:
             return np.array(values, float)
-        amounts = np.exp(np.log(self.base) * values.astype(float)) - self.pseudocount
-        return np.maximum(amounts.round(), 0) if self.whole and not self.by_row else np.maximum(amounts, 0)
+        with np.errstate(over="ignore"):  # in other columns
+            amounts = np.exp(np.log(self.base) * values.astype(float)) - self.pseudocount
+        exact = self.whole and not self.by_row and self.row_pseudocount is None
+        return np.maximum(amounts.round() if exact else amounts, 0)
+
+    def _set_others(self, amounts: Any, source: Any) -> None:
+        if self.others.any():
+            cells = (
+                np.repeat(self.others, np.diff(amounts.indptr)) if sparse.issparse(amounts) else self.others
+            )
+            np.copyto(stored(amounts), source, where=cells)
+
+    def put_back(self, amounts: Any, values: Any) -> None:
+        """Give the columns that are no amounts their values again, in place."""
+        self._set_others(amounts, stored(values))
 
     def amounts(self, values: Any) -> Any:
-        """A float64 copy. A CSC matrix stays one."""
-        if not sparse.issparse(values):
-            amounts = self._unlogged(values)
-            return amounts / _least_positive(amounts)[:, None] if self.by_row else amounts
-        data = self._unlogged(values.data)
-        if self.by_row:
+        """A float64 copy, with zeros in the other columns. A CSC matrix stays one."""
+        if self.row_pseudocount is not None and sparse.issparse(values):
+            values = values.toarray()
+        self._set_others(amounts := with_stored(values, self._unlogged(stored(values))), 0)
+        if self.row_pseudocount is not None:
+            reads = amounts / _read_sizes(amounts)[1][:, None] - self.row_pseudocount
+            return np.where(reads < 0.9, 0, reads.round())  # a zero may have been replaced by part of a read
+        if self.by_row and sparse.issparse(amounts):
             least = np.full(values.shape[0], np.inf)
-            np.minimum.at(least, values.indices[data > 0], data[data > 0])
-            data /= least[values.indices]
-        return sparse.csc_array((data, values.indices, values.indptr), values.shape)
+            np.minimum.at(least, amounts.indices[amounts.data > 0], amounts.data[amounts.data > 0])
+            amounts.data /= least[amounts.indices]
+        elif self.by_row:
+            amounts /= _least_positive(amounts)[:, None]
+        return amounts
+
+    def among(self, values: Any) -> "Scale | None":
+        """This scale, knowing the columns that it cannot explain. None if those are many."""
+        if self.row_pseudocount is not None or (self.base and not self.pseudocount):
+            return self
+        cells, least = stored(values), np.log(self.pseudocount - 0.01) / np.log(self.base) if self.base else 0
+        odd = (cells < least) | (cells > LARGEST_LOG) if self.base else cells < 0
+        others = np.asarray(with_stored(values, odd).sum(0) > 0) if odd.any() else self.others
+        return replace(self, others=others) if others.sum() <= FEW_OTHERS * values.shape[1] else None
+
+
+def _read_sizes(amounts: Array) -> tuple[Floats, Floats]:
+    """Each row's second least value, and the least step between its small values: that of one read."""
+    ordered = np.sort(np.where(amounts > 0, amounts, np.nan), axis=1)
+    steps = np.diff(ordered, axis=1)
+    is_step = steps > 1e-5 * ordered[:, 1:]
+    count = np.cumsum(is_step, axis=1)
+    second = ordered[np.arange(len(ordered)), is_step.argmax(1) + 1]
+    return second, np.where(is_step & (count > 1) & (count <= LATTICE), steps, np.inf).min(1)
 
 
 def _least_positive(amounts: Array) -> Array:
@@ -70,30 +113,71 @@ def first_look(values: Any) -> Array:
     return np.array(some[np.nan_to_num(some).any(1)], float)
 
 
+def is_centred(values: Any) -> bool:
+    """Whether each row has had the mean of its values taken away."""
+    if not isinstance(values, np.ndarray) or values.shape[1] <= 2:
+        return False
+    if len(some := first_look(values)) <= 2 or np.isinf(some).any():
+        return False
+    some /= np.nanmax(np.abs(some))  # so that no sum overflows
+    tolerance = 0.01 * np.sqrt(some.shape[1]) * np.nanmedian(np.abs(some), axis=1)
+    return bool((np.abs(np.nansum(some, axis=1)) < tolerance).all())
+
+
 def _on_lattice(amounts: Array) -> bool:
-    smallest = np.unique(amounts[amounts > 1.1].round(2))[:LATTICE]
+    distinct, counts = np.unique(amounts[amounts > 1.1].round(2), return_counts=True)
+    repeated = distinct[counts > 1]  # the values of a trait among the counts seldom are
+    smallest = (repeated if len(repeated) >= LATTICE / 4 else distinct)[:LATTICE]
     return len(smallest) >= 4 and bool(np.median(np.abs(smallest - smallest.round())) < OFF_LATTICE)
 
 
-def is_closed(amounts: Any) -> bool:
-    """Whether the rows add up to the same, or nearly so. `amounts` has no gaps."""
+def closure(amounts: Any) -> float:
+    """The variance of the rows' sums over that of independent columns. `amounts` has no gaps."""
     n, sums = amounts.shape[0], amounts.sum(1)
-    squares = (amounts.data if sparse.issparse(amounts) else amounts.ravel("K")).astype(float, copy=False)
-    variances = squares @ squares / n - ((amounts.sum(0) / n) ** 2).sum()
-    return amounts.shape[1] > 2 and bool(sums[sums != 0].var() < CLOSED * variances if sums.any() else True)
+    cells = stored(amounts).ravel("K").astype(float, copy=False)
+    variances = cells @ cells / n - ((amounts.sum(0) / n) ** 2).sum()
+    return float(sums[sums != 0].var() / variances) if amounts.shape[1] > 2 and variances > 0 else np.inf
 
 
-def _scales(some: Array, dense: bool) -> Iterator[Scale]:
+def _divided_by_row(some: Array) -> Iterator[Scale]:
+    """Counts and a pseudocount, over a number for each row. All of a row's zeros have its least value."""
+    least = np.nanmin(some, axis=1)
+    if np.mean((some == least[:, None]).sum(1) > 1) < 0.5 or len(np.unique(least)) <= len(least) / 2:
+        return
+    for base in (None,) * bool(least.min() > 0) + BASES * bool(np.nanmax(np.abs(some)) < LARGEST_LOG):
+        amounts = Scale(False, base).amounts(some)
+        second, read = _read_sizes(amounts)
+        if not np.isfinite(read).all() or np.ptp(np.log(read)) < 10 * ROUNDED:  # mere rounding
+            continue
+        pseudocount = float(np.median(second / read) - 1)
+        rows = amounts / read[:, None] - pseudocount
+        if -0.01 < pseudocount < 2 and np.mean([_on_lattice(row[row > 2.5]) for row in rows[:LATTICE]]) > 0.5:
+            yield Scale(True, base, row_pseudocount=pseudocount)
+
+
+def _without_others(some: Array, odd: Array) -> Array:
+    columns = odd.any(0)
+    return some[:, ~columns] if columns.mean() <= FEW_OTHERS else some
+
+
+def _scales(everything: Array, dense: bool) -> Iterator[Scale]:
+    yield from _divided_by_row(everything) if dense else ()
+    some = _without_others(everything, everything < 0)
     seen = some[np.isfinite(some)]
-    low, nonzero, can_be_logs = seen.min(), seen[seen != 0], np.abs(seen).max() < LARGEST_LOG
-    whole, distinct = nonzero == nonzero.round(), np.unique(nonzero[:40_000])
-    can_be_logs &= not whole.all()  # whole powers of 2 or 10 would pass for counts
-    if low >= 0 and whole.mean() > WHOLE:
+    whole = (nonzero := seen[seen != 0]) == nonzero.round()
+    if not len(nonzero):
+        return
+    if seen.min() >= 0 and whole.mean() > WHOLE:
         yield Scale(whole=True)
+    logs = _without_others(some, some > LARGEST_LOG)
+    low, logs = seen.min(), logs[np.isfinite(logs) & (logs != 0)][:40_000]
+    # Whole powers of 2 or 10 would pass for counts.
+    can_be_logs = len(logs) and np.abs(logs).max() < LARGEST_LOG and not whole.all()
     # A sparse matrix's zeros stay zeros only with a pseudocount of 1.
     for base, pseudocount in product(BASES * bool(can_be_logs), PSEUDOCOUNTS if dense else PSEUDOCOUNTS[:1]):
-        if base**low > pseudocount - 0.01 and _on_lattice(np.exp(np.log(base) * distinct) - pseudocount):
+        if base**low > pseudocount - 0.01 and _on_lattice(np.exp(np.log(base) * logs) - pseudocount):
             yield Scale(True, base, pseudocount)
+    can_be_logs = can_be_logs and seen.max() < LARGEST_LOG
     for own in (None, *BASES * bool(can_be_logs)) if low == 0 and np.mean(seen == 0) > ZEROS else ():
         if _on_lattice((scale := Scale(True, own, 1.0, by_row=True)).amounts(some)):
             yield scale

@@ -8,7 +8,6 @@ from scipy import fft
 
 from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_variables
 from corrgraph._adjust.guard import Finding, Guard, Scores
-from corrgraph._adjust.regression import remove
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
@@ -76,6 +75,7 @@ class Autoregression(Guard):
     ignored: Array  # those, and whatever else is no evidence of memory
     first: Prior
     later: tuple[Lag, ...] = ()
+    comparable = True
 
     @property
     def typical(self) -> Array:
@@ -173,25 +173,18 @@ def examine_memory(exam: Examination, runs: Runs, factors: Array | None = None) 
     return typical
 
 
-def drop_start(exam: Examination) -> None:
-    """The first row has no past to filter. It is like the innovations only if those are Gaussian."""
-    if not exam.spent[0] and any(isinstance(guard, Autoregression) for guard in exam.guards):
-        remove(exam, np.eye(exam.n, 1))
-        exam.spent[0] = True
-
-
 def _finding(reflections: Floats) -> Finding:
     """`reflections` are those of the sampled variables."""
     first, order = reflections[:, 0], reflections.shape[1]
     action = f"prewhitening by an autoregression of order {order}"
     if reflections.any(1).mean() < 0.5:
-        sentence = "Some variables depend on their own past, as in a time series. Those were prewhitened."
-        return Finding("partly serial", "row order", action, sentence)
+        sentence = "Some variables depend on their own past, as in a time series."
+        return Finding("partly serial", "row order", action, sentence, "Those were prewhitened.")
     sentence = (
-        f"Variables depend on their own past, as in a time series (autocorrelation {np.median(first):.2f}). "
-        "They were prewhitened, so an edge links what is new in each row."
+        f"Variables depend on their own past, as in a time series (autocorrelation {np.median(first):.2f})."
     )
-    return Finding("serial", "row order", action, sentence)
+    remedy = "They were prewhitened, so an edge links what is new in each row."
+    return Finding("serial", "row order", action, sentence, remedy)
 
 
 @dataclass(frozen=True, eq=False)

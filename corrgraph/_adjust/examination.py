@@ -4,15 +4,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
 
+from corrgraph._adjust.factor_model import outside_modules
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._scan import Engine, Workers
 from corrgraph._scores.covariates import residualise
+from corrgraph._scores.groups import centre_groups, standardise_groups
+from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
+from corrgraph._scores.ranks import TIED, normal_scores
 
 FALSE_ALARM = 1e-5  # of one test; the statistics are skewed, so the true rate is somewhat higher
 Z_LIMIT = float(-special.ndtri(FALSE_ALARM / 2))
@@ -34,10 +40,41 @@ class Rows(Enum):
     """What the rows' labels, or the user, say of their order."""
 
     UNORDERED = auto()
-    NAMED = auto()
-    UNLABELLED = auto()
+    UNDATED = auto()  # names, numbers and no labels at all say nothing of it
     DATED = auto()
     SERIES = auto()  # declared to be one
+
+
+class Request(NamedTuple):
+    """What is asked of the guards, whatever they find."""
+
+    rank_all: bool = False  # every variable becomes normal scores
+    factors: int | str = 0  # to remove
+    features: bool = False  # the variables are bounded functions of adjusted scores, whose shapes must stay
+    skip: tuple[str, ...] = ()  # steps
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Normal scores of some variables, without the covariates and each run's mean."""
+
+    units: Floats
+    present: Mask | None
+    weights: Array  # ties line up by chance more often, so tied variables count for less
+
+    @classmethod
+    def of(cls, values: Array, present: Mask | None, covariates: Floats, runs: Runs) -> "Ranks":
+        units, tie_loss = normal_scores(values, present)
+        if len(runs.sizes) > 1 and runs.are_long:  # each recording may have its own units
+            own = values[smooth := tie_loss < TIED]
+            standardise_groups(own, seen := None if present is None else present[smooth], runs.labels)
+            units[smooth] = normal_scores(own, seen)[0]
+        centre_groups(units, present, runs.labels)
+        return cls(units, present, (1 - tie_loss) ** 2 * residualise(units, present, covariates))
+
+    def without(self, basis: Floats) -> "Ranks":
+        residualise(units := self.units.copy(), self.present, basis)
+        return Ranks(units, self.present, self.weights)
 
 
 @dataclass(eq=False)
@@ -53,11 +90,15 @@ class Examination:
     covariates: Floats  # an orthonormal basis
     groups: Indices | None
     rows: Rows
+    request: Request
+    engine: Engine  # for scans of the sample
+    workers: Workers
     removed: Floats = field(init=False)  # an orthonormal basis of what the scores now lack
     spent: Mask = field(init=False)  # samples that a guard has left without information
     guards: list[Guard] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    noise_patterns: list[Floats] = field(default_factory=list)  # by which the samples were weighted
 
     def __post_init__(self) -> None:
         self.removed, self.spent = self.covariates[:, :0], np.zeros(self.n, bool)
@@ -78,10 +119,17 @@ class Examination:
             yield self.scores.units[: len(chosen)]
             return
         for piece in np.array_split(chosen, -(-len(chosen) * self.n // VALUES_AT_ONCE)):
-            scores = Scores.of(*split_gaps(self.values_of(piece)))
-            for guard in self.guards:
-                guard.apply(scores)
-            yield scores.units
+            yield self.scores_of(piece).units
+
+    def scores_of(self, chosen: Indices) -> Scores:
+        """The scores so far of any of the survey's variables."""
+        scores = Scores.of(*split_gaps(self.values_of(chosen)))
+        for guard in self.guards:
+            guard.apply(scores)
+        return scores
+
+    def has_found(self, name: str) -> bool:
+        return any(finding.name == name for finding in self.findings)
 
     def any_of(self, *checks: Check) -> bool:
         """Record these checks, and return whether any finds its fault."""
@@ -92,16 +140,22 @@ class Examination:
     def _noise(self) -> Floats:
         return np.random.default_rng(0).standard_normal(self.scores.units.shape)
 
-    def filled(self, chosen: Array | None = None) -> Array:
-        """The unit vectors that have anything left, with noise in their gaps for statistics to ignore."""
-        alive = np.asarray(self.scores.units.any(1) & (True if chosen is None else chosen))
-        units, present = self.scores.units[alive], self.scores.present_in(alive)
-        if present is not None:
-            noise = self._noise[: len(units)].take(np.argsort(by_content(units)), axis=1)
-            noise *= ~present / np.sqrt(present.sum(1, keepdims=True))
-            units = units * present + noise
-            residualise(units, None, self.removed)
+    def with_noise_in_gaps(self, units: Floats, present: Mask | None) -> Array:
+        """Unit vectors without gaps. Statistics ignore noise, while zeros would make samples alike."""
+        if present is None:
+            return units
+        noise = self._noise[: len(units)].take(np.argsort(by_content(units)), axis=1)
+        noise *= ~present / np.sqrt(present.sum(1, keepdims=True)) * units.any(1, keepdims=True)
+        residualise(units := units * present + noise, None, self.removed)
         return units
+
+    def filled(self, chosen: Array | None = None) -> Array:
+        """The scores that have anything left, with noise in their gaps."""
+        alive = np.asarray(self.scores.units.any(1) & (True if chosen is None else chosen))
+        return self.with_noise_in_gaps(self.scores.units[alive], self.scores.present_in(alive))
+
+    def outside_modules(self) -> Mask:
+        return outside_modules(self.scores.units)
 
     def against_copies(
         self,

@@ -1,32 +1,45 @@
-"""A fit's check on itself: scan a copy of the scores with each series rotated in time, and count.
+"""A fit's check on itself: scan copies of the scores with each series rotated in time, and count.
 
-Rotation breaks the links and keeps whatever memory the filters left. Where the copy has more small p-values
-than it should, all log p-values are divided by the factor that makes its counts right.
+Rotation breaks the links and keeps whatever memory and spikes the guards left. Where the copies have more
+small p-values than they should, all log p-values are divided by the factor that makes the counts right.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from corrgraph._adjust.examination import FALSE_ALARM
-from corrgraph._adjust.guard import Check, Finding
-from corrgraph._adjust.pipeline import Adjustment
-from corrgraph._base import Array, Indices
-from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, Loadable, Pairs, Workers, pairs_above
+from corrgraph._adjust.adjustment import Adjustment, Origin
+from corrgraph._adjust.examination import FALSE_ALARM, Examination
+from corrgraph._adjust.guard import Check, Finding, Guard
+from corrgraph._adjust.structure import Structure
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._inference.pairs import GuardedNull, PairTest
+from corrgraph._scan import Block, Pairs, pairs_above
 from corrgraph._scores.lattice import Runs
+from corrgraph._tail import tail_threshold
 
-MOST_VARIABLES = 10_000
-MOST_VALUES = 2_500_000
+# The copies have up to so many pairs for each of the data's, and no more values or pairs than these in all.
+OVERSAMPLING, MOST_VALUES, MOST_PAIRS = 200, 2_500_000, 25_000_000
 COUNTS = np.array([10, 30, 100, 300, 1000])  # the ranks of the p-values that are compared with their due
-APART = 2  # rows by which two variables' rotations must differ for their pair to count
+APART = 2  # rows by which two variables' rotations must differ for their link to be broken
+MODULE = 3  # strong links to earlier variables, from which a variable adds nothing to them
+
+
+@dataclass(frozen=True, eq=False)
+class FarTail(Guard):
+    """Divides all log p-values by a factor."""
+
+    factor: float
+    reshapes_tied = False
+
+    def amend(self, null: GuardedNull) -> GuardedNull:
+        return replace(null, tail_factor=self.factor)
 
 
 def rotated(values: Array, shifts: Indices, runs: Runs) -> Array:
     """Each row moved along every run by its shift, coming round at the end."""
-    sizes = np.repeat(runs.sizes, runs.sizes)
-    starts = np.repeat(np.cumsum(runs.sizes) - runs.sizes, runs.sizes)
+    sizes, starts = np.repeat(runs.sizes, runs.sizes), np.repeat(runs.stops - runs.sizes, runs.sizes)
     sources = np.empty(values.shape, np.intp)
     sources[:, runs.order] = runs.order[starts + (np.arange(len(sizes)) - starts + shifts[:, None]) % sizes]
     return np.take_along_axis(values, sources, 1)
@@ -36,53 +49,72 @@ def far_apart(differences: Array, period: int, apart: int = APART) -> Array:
     return np.minimum(differences % period, -differences % period) >= apart
 
 
-def examine_tail(
-    adjustment: Adjustment, blocks: Sequence[Loadable], places: Indices, test: PairTest, workers: Workers
-) -> tuple[float, Check, Finding | None] | None:
-    """The factor, for blocks with `Traits`. `places` is each node's place in the order of fingerprints."""
-    runs, count = adjustment.series, min(MOST_VARIABLES, MOST_VALUES // test.n_samples)
-    if runs is None or test.guarded is None or (period := int(np.median(runs.sizes))) < 4 * APART:
-        return None
-    shifts, copies = places * 7919 % period, []  # a prime, to spread a few variables over a long series
-    for block in (source.load() for source in blocks if (places[source.nodes] < count).any()):
-        chosen = np.flatnonzero(places[block.nodes] < count)
-        nodes, traits = block.nodes[chosen], block.traits.take(chosen)
-        units = rotated(traits.units.astype(float, copy=False), shifts[nodes], runs)
-        present = None if block.present is None else rotated(block.present[chosen], shifts[nodes], runs)
-        copies.append(
-            Block.of(nodes, units, block.engine, present, adjustment.traits(units, present, traits))
-        )
-    shares = np.bincount(shifts[np.concatenate([copy.nodes for copy in copies])], minlength=period)
-    n_pairs = sum(shares @ np.roll(shares, k) for k in range(1 - APART, APART))
-    n_pairs = (shares.sum() ** 2 - n_pairs) / 2
-    if not len(counts := COUNTS[n_pairs / 100 > COUNTS]):
-        return None
-    plain = PairTest(
-        test.n_samples, test.guarded.dof_used, test.guarded, log_level=np.log(counts[-1] / n_pairs)
+def _representatives(units: Floats) -> Indices:
+    """The variables but for the bulk of each module, whose copies would all pass or fail together."""
+    some, strong = units.astype(np.float32), tail_threshold(-2 * np.log(len(units)), units.shape[1])
+    linked = np.tril(np.abs(some @ some.T) > max(strong, 0.5), -1)
+    return np.flatnonzero(units.any(1) & (np.count_nonzero(linked, axis=1) < MODULE))
+
+
+def _copies(exam: Examination, guards: Adjustment, variables: Indices, shifts: Indices, first: int) -> Block:
+    scores, runs = exam.scores, guards.series
+    assert runs is not None
+    units, present = rotated(scores.units[variables], shifts, runs), scores.present_in(variables)
+    present = None if present is None else rotated(present, shifts, runs)
+    origin = Origin(*(getattr(scores, name)[variables] for name in Origin._fields))
+    nodes = first + np.arange(len(units))
+    return Block.of(nodes, units, exam.engine, present, guards.traits(units, present, origin))
+
+
+def _least_log_pvalues(exam: Examination, runs: Runs) -> tuple[Floats, float]:
+    """The least log p-values between rotated copies of two halves of the sample, and the number of pairs."""
+    chosen, period = _representatives(exam.scores.units), runs.usual_size
+    halves, n_pairs = (chosen[::2], chosen[1::2]), max(len(chosen) ** 2 // 4, 1)
+    wanted = min(OVERSAMPLING * len(exam.places) ** 2 / 2, MOST_PAIRS)
+    count = max(
+        int(min(np.sqrt(min(wanted / n_pairs, period)), MOST_VALUES / exam.n / max(len(chosen), 1))), 1
     )
+    # Each pair of variables meets at count ** 2 different lags. True links may have a short one.
+    step, apart = period // count**2, max(period // 8, APART)
+    variables = [np.repeat(half, count) for half in halves]
+    shifts = [  # a prime spreads a few variables over a long series
+        own * 7919 + np.arange(len(own)) % count * stride
+        for own, stride in zip(variables, (step, count * step), strict=True)
+    ]
+    total = len(variables[0]) * len(variables[1]) * (1 - (2 * apart - 1) / period)
+    if total < 100 * COUNTS[0]:
+        return np.zeros(0), total
+    guards, both = Adjustment(tuple(exam.guards), exam.removed, runs), np.concatenate(shifts)
+    left, right = (_copies(exam, guards, variables[k], shifts[k], k * len(variables[0])) for k in (0, 1))
+    null, most = guards.null(), COUNTS[total / 100 >= COUNTS][-1]
+    test = PairTest(exam.n, null.dof_used, null, log_level=np.log(most / total))
 
-    def judge(left: Block, right: Block, pairs: Pairs) -> tuple[Pairs, int]:
-        pairs = plain(left, right, pairs)[0]
-        differences = shifts[left.nodes[pairs.source]] - shifts[right.nodes[pairs.target]]
-        return pairs.take(far_apart(differences, period)), 0
+    def judge(first: Block, second: Block, pairs: Pairs) -> tuple[Pairs, int]:
+        differences = both[first.nodes[pairs.source]] - both[second.nodes[pairs.target]]
+        return test(first, second, pairs.take(far_apart(differences, period, apart)))
 
-    found = pairs_above(copies, plain.floor, workers, judge=judge, most=100 * counts[-1]).pairs
-    logs = np.append(np.sort(plain.log_pvalues(found)), np.zeros(counts[-1]))[counts - 1]
+    def pieces(block: Block) -> list[Block]:
+        return [block.take(rows) for rows in np.array_split(np.arange(len(block.nodes)), count // 4 + 1)]
+
+    found = pairs_above(
+        pieces(left), test.floor, exam.workers, others=pieces(right), judge=judge, most=100 * most
+    )
+    return np.append(np.sort(test.log_pvalues(found.pairs)), np.zeros(most))[:most], total
+
+
+def examine_tail(exam: Examination, structure: Structure) -> None:
+    if not structure.is_series or structure.runs.usual_size < 4 * APART:
+        return
+    logs, n_pairs = _least_log_pvalues(exam, structure.runs)
+    if not len(counts := COUNTS[len(logs) >= COUNTS]):
+        return
     # The k-th smallest of many uniform p-values has a gamma law.
-    factors = logs / np.log(counts / n_pairs)
+    factors = logs[counts - 1] / np.log(counts / n_pairs)
     limits = np.log(special.gammaincinv(counts, 100 * FALSE_ALARM) / n_pairs) / np.log(counts / n_pairs)
     worst = int(np.argmax(np.where(factors > limits, factors, factors - limits)))
-    check = Check("far tail", "log p-values of a rotated copy over their due", factors[worst], limits[worst])
-    if not check:
-        return 1.0, check, None
-    sentence = (
-        "A copy with each series rotated in time still had too many small p-values, "
-        f"so all were made less extreme, as if there were {1 - 1 / factors[worst]:.0%} fewer samples."
-    )
-    return (
-        float(factors[worst]),
-        check,
-        Finding(
-            "far tail", "far tail", "dividing the log p-values by the statistic", sentence, transforms=False
-        ),
-    )
+    test, factor = "log p-values of rotated copies over their due", float(factors[worst])
+    if exam.any_of(Check("far tail", test, factor, limits[worst])):
+        sentence = "Copies with each series rotated in time still had too many small p-values."
+        remedy = f"So all were made less extreme, as if there were {1 - 1 / factor:.0%} fewer samples."
+        action = "dividing the log p-values by the statistic"
+        exam.add(FarTail(factor), Finding("far tail", "far tail", action, sentence, remedy, transforms=False))

@@ -6,62 +6,52 @@ import numpy as np
 from scipy import fft
 
 from corrgraph._adjust.autocorrelation import NEGLIGIBLE
-from corrgraph._adjust.examination import Z_LIMIT, Examination, Rows, independent_variables
-from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_variables
+from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard, Inflation, Scores
 from corrgraph._adjust.heteroscedasticity import variances_follow
-from corrgraph._adjust.smoothing import Sphericity
+from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._scores.covariates import NOTHING_LEFT, orthonormal_basis, residualise
-from corrgraph._scores.groups import Bands, centre_groups, group_means, level_groups, mean_weights
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.groups import Bands, level_groups, mean_weights, remove_group_means, standardise_groups
+from corrgraph._scores.lattice import RECORDING
 from corrgraph._scores.units import standardise
 
-# Rows to a group, on average, from which the groups' means hold under an eighth of the degrees of freedom.
-RECORDING = 8
 MOST_COMPARED = 64  # groups, for a difference in their variances
 # Levelled groups have light tails, which line up more often. On the calibration benchmark's Gaussian
 # groups, that is worth 1 to 1.7 degrees of freedom.
 LEVELLING = 1.5
 
 
-def _within(units: Floats, present: Mask | None, groups: Indices) -> Array:
-    """Remove the groups' means in place, and return which variables have anything left."""
-    centre_groups(units, present, groups)
-    units[np.einsum("ij,ij->i", units, units) < NOTHING_LEFT**2] = 0
-    return standardise(units, present)
-
-
-def are_recordings(exam: Examination) -> bool:
-    """Whether the groups are long, and each set's variables vary within them, as a subject's
-    traits do not."""
-    if exam.groups is None or exam.n < RECORDING * (exam.groups.max() + 1):
-        return False
-    varies = _within(exam.scores.units.copy(), exam.scores.present, exam.groups)
-    return all(varies[exam.sides == side].mean() > 0.5 for side in np.unique(exam.sides))
-
-
 @dataclass(frozen=True, eq=False)
-class GroupMeans(Guard):
-    """Removes each group's mean, so that unlike baselines make no correlation."""
+class Recordings(Guard):
+    """Gives each recording a mean of 0 and a variance of 1, so that its baseline and units have no say.
+
+    Tied variables are ranks, which have no units, and scaling would blow up a recording's one rare value.
+    """
 
     groups: Indices
+    comparable = True
 
     @property
     def dof_used(self) -> float:
         return int(self.groups.max())
 
     def apply(self, scores: Scores) -> None:
-        _within(scores.units, scores.present, self.groups)
+        units = scores.units[smooth := scores.smooth()]
+        standardise_groups(units, scores.present_in(smooth), self.groups)
+        scores.units[smooth] = units
+        remove_group_means(scores.units, scores.present, self.groups)
 
 
-def within_groups(covariates: Floats, groups: Indices) -> Array:
-    """A basis of what the groups' means leave of the covariates."""
-    _within(columns := np.array(covariates.T, order="C"), None, groups)
-    return orthonormal_basis(columns.T)
-
-
-def remove_means(exam: Examination, groups: Indices) -> None:
-    sentence = f"Samples come in {groups.max() + 1:,} long groups. Correlations are those within the groups."
-    exam.add(GroupMeans(groups), Finding("groups", "groups", "removing each group's mean", sentence))
+def examine_recordings(exam: Examination, structure: Structure) -> None:
+    if not structure.recordings:
+        return
+    groups = structure.runs.labels
+    sentence = f"Samples come in {groups.max() + 1:,} long groups."
+    remedy = "Each was standardised by itself, so correlations are those within the groups."
+    exam.add(Recordings(groups), Finding("groups", "groups", "standardising each group", sentence, remedy))
+    remove_group_means(covariates := np.array(exam.covariates.T, order="C"), None, groups)
+    exam.covariates = orthonormal_basis(covariates.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +77,6 @@ class Groups(Guard):
         return None if self.bands is None else self.bands.profile(units)
 
 
-def _means_form_series(exam: Examination, groups: Indices) -> bool:
-    means = group_means(exam.filled(), groups)
-    if exam.rows in (Rows.UNORDERED, Rows.NAMED) or (count := means.shape[1]) < 8:
-        return False
-    standardise(means)
-    size = abs(np.einsum("ij,ij->i", means[:, 1:], means[:, :-1]).mean() + 1 / count)
-    limit = max(Z_LIMIT / np.sqrt(count * independent_variables(means, count - 1)), NEGLIGIBLE)
-    return exam.any_of(Check("groups", "mean autocorrelation of the groups' means", size, limit))
-
-
 def _own_covariances(units: Floats, groups: Indices) -> float:
     """How far the null variance is inflated because each short group has correlations of its own.
 
@@ -116,10 +96,11 @@ def _own_covariances(units: Floats, groups: Indices) -> float:
     return float(1 + units.shape[1] * (within - chance).sum() / whole)
 
 
-def examine_groups(exam: Examination, groups: Indices, *, recordings: bool, serial: bool) -> None:
-    """`serial` says whether the rows of a group depend on each other's order."""
+def examine_groups(exam: Examination, structure: Structure) -> None:
+    if (groups := structure.groups) is None:
+        return
     count = int(groups.max()) + 1
-    if recordings:
+    if structure.recordings:
         indicators = orthonormal_basis(np.equal.outer(groups, np.arange(min(count, MOST_COMPARED))))
         if exam.any_of(variances_follow(exam, "groups", "between the groups", indicators)):
             exam.add(Groups(np.zeros(count), None, groups, exam.removed))
@@ -129,12 +110,9 @@ def examine_groups(exam: Examination, groups: Indices, *, recordings: bool, seri
     inflation, worth = _own_covariances(units, groups), independent_variables(units, exam.n - 1)
     limit = 1 + max(Z_LIMIT * np.sqrt(2 * RECORDING / count) / worth * np.sqrt(RECORDING), NEGLIGIBLE**2)
     if exam.any_of(Check("groups", "variance inflation by each group's own correlations", inflation, limit)):
-        exam.add(Sphericity(inflation))
-    bands = Bands(groups, _means_form_series(exam, groups), serial)
-    sentence = (
-        f"Samples come in {count:,} groups. Each pair counts only the samples' worth that its groups leave."
-    )
-    guard = Groups(mean_weights(units, groups), bands, groups, exam.removed)
-    exam.add(
-        guard, Finding("groups", "groups", "lowering the effective sample size", sentence, transforms=False)
-    )
+        exam.add(Inflation(inflation))
+    bands = Bands(groups, structure.groups_are_serial, structure.order is not None)
+    sentence = f"Samples come in {count:,} groups."
+    remedy = "Each pair counts only the samples' worth that its groups leave."
+    finding = Finding("groups", "groups", FEWER_SAMPLES, sentence, remedy, transforms=False)
+    exam.add(Groups(mean_weights(units, groups), bands, groups, exam.removed), finding)

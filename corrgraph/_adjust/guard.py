@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._inference.pairs import GuardedNull
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import standardise
+
+FEWER_SAMPLES = "lowering the effective sample size"  # the action of every guard that has only a profile
 
 
 @dataclass(eq=False)
@@ -43,6 +46,9 @@ class Guard:
 
     # Whether it does more to a heavily tied variable than rank it and project out what the scores lack.
     reshapes_tied = True
+    # Whether it leaves the samples' weights alone. Two conditions are compared after such guards only, since
+    # weights could change a correlation in one of them.
+    comparable = False
 
     @property
     def dof_used(self) -> float:
@@ -56,6 +62,21 @@ class Guard:
         """Vectors whose dot product is how far the null variance of two final scores' correlation exceeds
         that of independent, equal samples, as a share of it. None if the guard leaves no such excess."""
         return None
+
+    def amend(self, null: GuardedNull) -> GuardedNull:
+        """The null of a pair, with any further change that the guard makes to it."""
+        return null
+
+
+@dataclass(frozen=True, eq=False)
+class Inflation(Guard):
+    """Raises the null variance of all pairs by one factor."""
+
+    factor: float
+    reshapes_tied = False
+
+    def profile(self, units: Floats, present: Mask | None) -> Array:
+        return np.full((len(units), 1), np.sqrt(self.factor - 1))
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,7 @@ class Finding:
     name: str  # its key in the summary's "findings"
     guard: str
     action: str  # in standard terms; where it `transforms`, it completes "the correlation after ..."
-    sentence: str  # for the summary; "{samples}" stands for the names of `samples`
+    sentence: str  # the fault, for the summary; "{samples}" stands for the names of `samples`
+    remedy: str = ""  # what was done about it, for the summary
     samples: Array = field(default_factory=lambda: np.zeros(0, int))  # or sets of them, one to a row
     transforms: bool = True  # False where it changes only the null, or nothing

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from corrgraph._adjust.examination import Examination
-from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.examination import Examination, Rows
+from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
+from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.ranks import TIED
@@ -143,9 +144,9 @@ def _pattern(exam: Examination, evidence: Array) -> Floats:
     return pattern / (max(pattern.std(), np.abs(pattern).max() / FARTHEST) or 1)
 
 
-def _weigh(exam: Examination, evidence: Array, patterns: list[Array]) -> bool:
+def _weigh(exam: Examination, evidence: Array) -> bool:
     """Weight the samples by the pattern of noise in `evidence`, unless that was done already."""
-    pattern, scores = _pattern(exam, evidence), exam.scores
+    pattern, scores, patterns = _pattern(exam, evidence), exam.scores, exam.noise_patterns
     if any(
         abs(pattern @ known) > 0.6 * np.linalg.norm(pattern) * np.linalg.norm(known) for known in patterns
     ):
@@ -157,18 +158,21 @@ def _weigh(exam: Examination, evidence: Array, patterns: list[Array]) -> bool:
     return True
 
 
-def examine_weights(exam: Examination) -> list[Array]:
+def examine_weights(exam: Examination, structure: Structure) -> None:
     """Find the patterns by which samples differ in noise: one for all variables, then two for some."""
-    patterns, smooth = list[Array](), exam.scores.tie_loss < TIED
-    if len(units := exam.filled()) < 2:
-        return patterns
+    if exam.request.features or exam.has_found("filtered"):
+        return
+    patterns, outside = exam.noise_patterns, exam.outside_modules()
+    if len(units := exam.filled(outside)) < 2:
+        return
+    smooth = outside & (exam.scores.tie_loss < TIED)
     found = exam.any_of(exam.against_copies("weights", "correlation of squares", _shared_spread, units))
     if not found and len(untied := exam.filled(smooth)) > 1:
         found = exam.any_of(
             exam.against_copies("weights", "spread of the samples' noise", _uneven_noise, untied)
         )
     if found:
-        _weigh(exam, units, patterns)
+        _weigh(exam, units)
     for _ in range(2):
         if len(units := exam.filled(smooth)) < 2:
             break
@@ -176,13 +180,15 @@ def examine_weights(exam: Examination) -> list[Array]:
             break
         loadings = (squares := _squares(units)) @ _leading_pattern(squares)
         emphasis = np.maximum(loadings * np.sign((loadings**3).sum()), 0)
-        if not _weigh(exam, units * emphasis[:, None], patterns):
+        if not _weigh(exam, units * emphasis[:, None]):
             break
     if patterns:
-        sentence = "Some samples are noisier than others, most of all {samples}. They were given less weight."
+        sentence = "Some samples are noisier than others, most of all {samples}."
+        remedy = "They were given less weight."
         noisiest = np.argsort(-patterns[0])[: min(NAMED, max(int((patterns[0] > 1).sum()), 1))]
-        exam.findings.append(Finding("row scale", "weights", "weighting the samples", sentence, noisiest))
-    return patterns
+        exam.findings.append(
+            Finding("row scale", "weights", "weighting the samples", sentence, remedy, noisiest)
+        )
 
 
 def variances_follow(exam: Examination, guard: str, where: str, basis: Floats) -> Check:
@@ -191,22 +197,24 @@ def variances_follow(exam: Examination, guard: str, where: str, basis: Floats) -
     return exam.against_copies(guard, test, partial(_spread_along, basis), exam.filled(), shuffle=True)
 
 
-def examine_variances(exam: Examination, patterns: list[Array], sequence: bool) -> None:
+def examine_variances(exam: Examination, structure: Structure) -> None:
     """Collect the patterns of variance that each pair must allow for. Tied variables took no weights."""
-    bases = [pattern[:, None] for pattern in patterns] if (exam.scores.tie_loss >= TIED).sum() > 1 else []
+    if exam.has_found("filtered"):  # `Spread` allows for it
+        return
+    any_tied = (exam.scores.tie_loss >= TIED).sum() > 1
+    bases = [pattern[:, None] for pattern in exam.noise_patterns if any_tied]
     suspects = {"uneven variance": (exam.covariates, "with the covariates")}
-    if sequence and exam.n >= 2 * ROWS_TO_A_COSINE:
+    # Among sorted samples, a variance that changes along the rows is that of one kind's factors.
+    is_sequence = exam.rows is not Rows.UNORDERED and not exam.has_found("sorted")
+    if is_sequence and exam.n >= 2 * ROWS_TO_A_COSINE:
         waves = np.arange(1, min(exam.n // ROWS_TO_A_COSINE, MOST_COSINES) + 1)
         cosines = np.cos(np.outer(np.arange(exam.n) + 0.5, waves) * np.pi / exam.n) * np.sqrt(2 / exam.n)
         suspects["volatility"] = (cosines, "along the rows")
     for name, (basis, where) in suspects.items():
         if basis.shape[1] and exam.any_of(variances_follow(exam, name, where, basis)):
             bases.append(basis)
-            sentence = (
-                f"Variances change {where}. Pairs that vary in the same samples count as fewer samples."
-            )
-            exam.findings.append(
-                Finding(name, name, "lowering the effective sample size", sentence, transforms=False)
-            )
+            sentence = f"Variances change {where}."
+            remedy = "Pairs that vary in the same samples count as fewer samples."
+            exam.findings.append(Finding(name, name, FEWER_SAMPLES, sentence, remedy, transforms=False))
     if bases:
         exam.add(VarianceProfile(orthonormal_basis(np.hstack(bases))[:, : exam.n // 2]))

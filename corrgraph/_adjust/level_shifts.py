@@ -73,7 +73,7 @@ def examine_level_shifts(exam: Examination) -> None:
         found = remove_step(units, np.ones(units.shape, bool) if present is None else present, np.zeros(0))
         share = np.mean(found & (np.einsum("ij,ij->i", units, units) < beside_line))
         if exam.any_of(Check("level shifts", "share of variables with a step", share, COMMON)):
-            sentence = "Variables jump to a new level, each at its own time. Their clearest jump was removed."
-            exam.add(
-                LevelShifts(), Finding("level shifts", "level shifts", "removing level shifts", sentence)
-            )
+            sentence = "Variables jump to a new level, each at its own time."
+            remedy = "Their clearest jump was removed."
+            finding = Finding("level shifts", "level shifts", "removing level shifts", sentence, remedy)
+            exam.add(LevelShifts(), finding)

@@ -7,10 +7,10 @@ from scipy import special
 
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
+from corrgraph._adjust.structure import Structure
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
-from corrgraph._scores.lattice import Runs
 from corrgraph._scores.ranks import TIED, normal_scores, shape_losses
 from corrgraph._tail import tail_threshold
 
@@ -29,6 +29,7 @@ class Ties(Guard):
     """
 
     reshapes_tied = False
+    comparable = True
 
     def apply(self, scores: Scores) -> None:
         values = scores.values
@@ -44,17 +45,18 @@ class Ties(Guard):
         scores.units[tied] = normal_scores(values[tied], scores.present_in(tied))[0]
 
 
-def examine_ties(exam: Examination) -> None:
+def examine_ties(exam: Examination, structure: Structure) -> None:
     exam.add(Ties())
-    surveyed = exam.survey.ties >= np.maximum(exam.survey.n_samples / 4, 3)
-    count = max(int(exam.scores.ranked.sum()), int(surveyed.sum()))
+    count = max(int(exam.scores.ranked.sum()), int(exam.survey.is_tied.sum()))
     # Against a Gaussian variable, one of any shape has the Gaussian null.
     if exam.any_of(Check("ties", "variables with many equal values", count, 1)):
-        sentence = (
-            "Variables with many equal values (zeros, counts or categories) became normal scores. "
-            "Their pairs were judged by how often shuffling would line those values up as well."
+        sentence = "Some variables have many equal values: zeros, counts or categories."
+        remedy = (
+            "They became normal scores, and their pairs were judged by how often shuffling would line those "
+            "values up as well."
         )
-        exam.findings.append(Finding("ties", "ties", "taking normal scores of tied variables", sentence))
+        action = "taking normal scores of tied variables"
+        exam.findings.append(Finding("ties", "ties", action, sentence, remedy))
 
 
 def _normality(units: Floats, present: Mask | None) -> Array:
@@ -97,6 +99,7 @@ class NormalScores(Guard):
     level: float
     removed: Floats
     reshapes_tied = False
+    comparable = True
 
     def apply(self, scores: Scores) -> None:
         chosen = scores.smooth()
@@ -119,7 +122,7 @@ def _outliers(exam: Examination) -> Check:
     """Grubbs' test of every variable: a standardised value is a correlation with its sample's indicator."""
     survey, counts, totals = exam.survey, [], []
     for side in np.unique(exam.survey_sides):  # a few responses are not to be lost among many variables
-        chosen = (exam.survey_sides == side) & (survey.ties < np.maximum(survey.n_samples / 4, 3))
+        chosen = (exam.survey_sides == side) & ~survey.is_tied
         sizes, kinds = np.unique(survey.n_samples[chosen], return_inverse=True)
         n = sizes[:, None]
         bars = tail_threshold(np.log(LEVELS / n), n - exam.covariates.shape[1]) * np.sqrt(1 - 1 / n)
@@ -130,16 +133,18 @@ def _outliers(exam: Examination) -> Check:
     return too_many("marginals", "variables with outliers", np.array(counts), np.array(totals))
 
 
-def _fitted_so_far(exam: Examination, recordings: Runs | None) -> Floats:
+def _fitted_so_far(exam: Examination, structure: Structure) -> Floats:
     """A basis of what an outlier may have dragged. Among many recordings, its own counts for little."""
-    if recordings is None or len(recordings.sizes) > MOST_REFITTED:
+    if not structure.recordings or len((recordings := structure.runs).sizes) > MOST_REFITTED:
         return exam.removed
     indicators = np.equal.outer(recordings.labels, np.arange(len(recordings.sizes)))
     return orthonormal_basis(np.column_stack([exam.removed, indicators]))
 
 
-def examine_shapes(exam: Examination, recordings: Runs | None, *, rank_all: bool, series: bool) -> bool:
-    """Return whether the scores were misshapen. `rank_all` asks for normal scores whatever is found."""
+def examine_shapes(exam: Examination, structure: Structure) -> None:
+    if exam.request.features or exam.has_found("filtered"):  # those have become normal scores
+        return
+    series, rank_all = structure.has_memory, exam.request.rank_all
     smooth = exam.scores.tie_loss < TIED
     # The survey saw the values, and says nothing of the innovations of tied series.
     checks = [] if series and not smooth.all() else [_outliers(exam)]
@@ -147,7 +152,7 @@ def examine_shapes(exam: Examination, recordings: Runs | None, *, rank_all: bool
         checks.append(exam.against_copies("marginals", "skew and kurtosis", _shape_statistics, units))
     found = exam.any_of(*checks)
     if not (found or rank_all or series):
-        return False
+        return
     pvalues, level = _normality(exam.scores.units, exam.scores.present), ALWAYS_RANKED
     for side in np.unique(exam.sides[smooth]) if found else []:
         own = pvalues[smooth & (exam.sides == side)]
@@ -155,13 +160,10 @@ def examine_shapes(exam: Examination, recordings: Runs | None, *, rank_all: bool
         share = max(1 - 2 * np.mean(own > 0.5), np.mean(own < 0.01)) + (len(own) < 30)
         level = max(level, MARGIN * share)
     level = 1 if rank_all else min(level, 1)
-    exam.add(NormalScores(level, _fitted_so_far(exam, recordings)))
+    exam.add(NormalScores(level, _fitted_so_far(exam, structure)))
     if found:
-        which = "all" if level == 1 else "those"
-        sentence = (
-            f"Some variables are skewed, heavy-tailed or have outliers, so {which} became normal scores."
-        )
-        rest = " of the rest" * any(finding.name == "ties" for finding in exam.findings)
+        sentence = "Some variables are skewed, heavy-tailed or have outliers."
+        remedy = f"{'All' if level == 1 else 'Those'} became normal scores."
+        rest = " of the rest" * exam.has_found("ties")
         action = "taking normal scores" + (" of non-Gaussian variables" if level < 1 else rest)
-        exam.findings.append(Finding("shape", "marginals", action, sentence))
-    return found and bool(checks[-1])
+        exam.findings.append(Finding("shape", "marginals", action, sentence, remedy))

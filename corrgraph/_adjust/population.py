@@ -5,7 +5,7 @@ that is fitted to many pairs, and a p-value is averaged over its posterior. Wher
 the pooled test. Where they do not, it approaches a t-test over the groups.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,9 @@ from scipy import special
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard
 from corrgraph._adjust.shrinkage import Prior
+from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Indices, compiled_sums
+from corrgraph._inference.pairs import GuardedNull
 
 FEWEST_SUBJECTS = 4  # fewer say next to nothing of the variance between them
 # That variance, over the sampling variance in a typical group.
@@ -55,6 +57,9 @@ class Population(Guard):
         """Groups by excesses."""
         between = EXCESSES / np.median(self.precisions[self.precisions > 0])
         return (self.precisions[:, None] / (1 + np.outer(self.precisions, between))).astype(np.float32)
+
+    def amend(self, null: GuardedNull) -> GuardedNull:
+        return replace(null, population=self)
 
     def fit_pairs(self, x: Array, y: Array, rows: Array, columns: Indices) -> tuple[Array, Array]:
         """For each pair and excess: the restricted log likelihood, and the z-score of the mean."""
@@ -102,7 +107,10 @@ def fit_prior(groups: Indices, precisions: Floats, x: Floats, y: Floats) -> Floa
     return Prior.fit(EXCESSES, log_likelihoods[np.r_[extreme, thinned]], counts).weights
 
 
-def examine_population(exam: Examination, groups: Indices) -> None:
+def examine_population(exam: Examination, structure: Structure) -> None:
+    if not structure.recordings:
+        return
+    groups = structure.runs.labels
     sizes, units = np.bincount(groups), exam.scores.units[exam.scores.units.any(1)]
     precisions = np.maximum(sizes * (1 - exam.scores.own_dof.mean() / exam.n) - 3.0, 0)
     if (count := np.count_nonzero(precisions)) < FEWEST_SUBJECTS or len(units) < 2:

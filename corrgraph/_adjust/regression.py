@@ -7,6 +7,7 @@ import numpy as np
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.guard import Check, Finding, Guard, Scores
 from corrgraph._adjust.shrinkage import Prior
+from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups
@@ -24,6 +25,7 @@ class Regression(Guard):
     basis: Floats
     n_new: int  # of its dimensions, those that no earlier guard removed
     reshapes_tied = False
+    comparable = True
 
     @property
     def dof_used(self) -> float:
@@ -38,6 +40,11 @@ def remove(exam: Examination, columns: Array, *findings: Finding) -> None:
     basis = orthonormal_basis(np.column_stack([exam.removed, columns]))
     exam.add(Regression(basis, basis.shape[1] - exam.removed.shape[1]), *findings)
     exam.removed = basis
+
+
+def remove_covariates(exam: Examination, structure: Structure) -> None:
+    if exam.covariates.shape[1]:
+        remove(exam, exam.covariates)
 
 
 def _log_unexplained(
@@ -61,6 +68,7 @@ class Logarithm(Guard):
     series: bool
     prior: Prior | None = None
     reshapes_tied = False
+    comparable = True
 
     def evidence(self, scores: Scores) -> tuple[Array, Array, Array]:
         """Which variables have a log, their logs, and the log likelihoods of values and of logs."""
@@ -82,8 +90,12 @@ class Logarithm(Guard):
         scores.units[np.flatnonzero(positive)[logged]] = logs[logged]
 
 
-def examine_scale(exam: Examination, runs: Runs, series: bool) -> None:
+def examine_scale(exam: Examination, structure: Structure) -> None:
     """Growth and batch effects multiply. Removed as sums, they would leave a pattern in every variable."""
+    series, request = structure.is_series, exam.request
+    if request.features or not (series or structure.recordings or request.factors or exam.covariates.size):
+        return
+    runs = structure.runs if structure.recordings else Runs(np.zeros(exam.n, int))
     log_likelihoods = Logarithm(exam.covariates, runs, series).evidence(exam.scores)[2]
     if not len(log_likelihoods):
         return
@@ -91,7 +103,9 @@ def examine_scale(exam: Examination, runs: Runs, series: bool) -> None:
     pooled = np.sum(log_likelihoods[:, 1] - log_likelihoods[:, 0])
     test = "log likelihood ratio of logs to values"
     if exam.any_of(Check("logarithm", test, max(gain, pooled), DECISIVE)):
-        sentence = "Positive variables whose changes are proportional to their size were logged."
-        finding = Finding("logarithm", "logarithm", "taking logs where they fit better", sentence)
+        sentence = "Some positive variables change in proportion to their size."
+        finding = Finding(
+            "logarithm", "logarithm", "taking logs where they fit better", sentence, "Those were logged."
+        )
         prior = Prior.fit(np.arange(2.0), log_likelihoods)
         exam.add(Logarithm(exam.covariates, runs, series, prior), finding)

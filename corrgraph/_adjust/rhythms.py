@@ -10,7 +10,7 @@ import numpy as np
 
 from corrgraph._adjust.autocorrelation import BARTLETT_LAGS, NEGLIGIBLE, lag_products
 from corrgraph._adjust.examination import Z_LIMIT, Examination
-from corrgraph._adjust.guard import Check, Finding, Guard
+from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.lattice import Runs
 
@@ -48,7 +48,8 @@ def examine_rhythms(exam: Examination, runs: Runs) -> None:
     terms = terms[z > Z_LIMIT]
     added, limit = np.triu(terms @ terms.T, 1).max(initial=0), TOLERATED + Z_LIMIT * np.sqrt(2 / exam.n)
     if exam.any_of(Check("rhythms", "most variance that long lags add to a pair", added, limit)):
-        sentence = "Some variables keep a faint rhythm. Pairs that have the same one count as fewer samples."
-        action, patterns = "lowering the effective sample size", np.linalg.svd(terms, full_matrices=False)[2]
-        finding = Finding("rhythms", "rhythms", action, sentence, transforms=False)
+        sentence = "Some variables keep a faint rhythm."
+        remedy = "Pairs that have the same one count as fewer samples."
+        patterns = np.linalg.svd(terms, full_matrices=False)[2]
+        finding = Finding("rhythms", "rhythms", FEWER_SAMPLES, sentence, remedy, transforms=False)
         exam.add(Rhythms(runs, patterns[:MOST_PATTERNS].T), finding)

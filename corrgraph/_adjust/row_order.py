@@ -1,6 +1,7 @@
 """Whether the order of the rows matters: a series, samples sorted by kind, or neither.
 
-Sorting makes the common factors smooth. In a series, what the factors leave is autocorrelated too.
+Dates make a series. Without them only the values have a say, and not the rows' names. Sorting makes common
+factors smooth, but leaves neighbours interchangeable. In a series, each row lies between its neighbours.
 """
 
 from dataclasses import dataclass
@@ -9,16 +10,25 @@ import numpy as np
 from scipy import special
 
 from corrgraph._adjust.autocorrelation import LONGEST_LAG, NEGLIGIBLE, expected_products, lag_products
-from corrgraph._adjust.examination import FALSE_ALARM, TESTED_VALUES, Examination, Rows, independent_variables
+from corrgraph._adjust.examination import (
+    FALSE_ALARM,
+    TESTED_VALUES,
+    Z_LIMIT,
+    Examination,
+    Ranks,
+    Rows,
+    independent_variables,
+)
+from corrgraph._adjust.factor_model import factor_model, outside_modules
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.survey import LEVELS, too_many
-from corrgraph._adjust.trends import shared_steps
-from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
-from corrgraph._scores.groups import centre_groups
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._scores.covariates import leading_factors, orthonormal_basis
+from corrgraph._scores.groups import group_means
 from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
+from corrgraph._scores.units import standardise
 from corrgraph._tail import tail_threshold
 
 SHORTEST_SERIES = 8
@@ -30,50 +40,31 @@ SLIGHT = 0.1
 # Rotated in time, independent series keep all of their mean squared correlation. Samples sorted into many
 # equal kinds keep two thirds, and other sorted samples less.
 KEPT = 0.8
+CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
+SHORTEST_CYCLE = 4  # rows; shorter ones are designs, such as tumour and normal in turn
 NEARLY_SORTED = 0.9  # the autocorrelation of a variable that follows the key at 0.95
+
 
 SORTED = Finding(
     "sorted",
     "row order",
     "keeping what the factors explain",
-    "The rows seem sorted by kind of sample. Differences between the kinds count as correlation; "
-    "`covariates=` removes them, and `ordered=True` treats the rows as a time series.",
+    "The rows seem sorted by kind of sample.",
+    "Differences between the kinds count as correlation; `covariates=` removes them, and `ordered=True` "
+    "treats the rows as a time series.",
     transforms=False,
 )
 
 
 @dataclass(frozen=True, eq=False)
-class _Ranks:
-    """Normal scores of some variables, without the covariates and each run's mean."""
+class Order:
+    """The evidence that the order of the rows matters."""
 
-    units: Floats
-    present: Mask | None
-    weights: Array  # ties line up by chance more often, so their autocorrelation counts for less
-
-    @classmethod
-    def of(cls, values: Array, present: Mask | None, covariates: Floats, runs: Runs) -> "_Ranks":
-        units, tie_loss = normal_scores(values, present)
-        centre_groups(units, present, runs.labels)
-        residualise(units, present, covariates)
-        return cls(units, present, (1 - tie_loss) ** 2)
-
-    def without(self, basis: Floats) -> "_Ranks":
-        residualise(units := self.units.copy(), self.present, basis)
-        return _Ranks(units, self.present, self.weights)
-
-
-@dataclass(frozen=True, eq=False)
-class Sequence:
-    """Rows whose order matters."""
-
-    runs: Runs
-    sets: list[tuple[_Ranks, int]]  # the sample, then suspects; each with the number that they stand for
-    shared: bool  # whether trends and cycles that the variables share are to be removed
-    steps: Indices  # the rows of shared steps to remove
+    sets: list[tuple[Ranks, int]]  # the sample, then suspects; each with the number that they stand for
     factors: Array | None = None  # smooth from sorting alone, and so no evidence of memory
 
 
-def _excess(ranks: _Ranks, removed: Floats, runs: Runs, longest: int) -> tuple[Array, Array]:
+def _excess(ranks: Ranks, removed: Floats, runs: Runs, longest: int) -> tuple[Array, Array]:
     """Autocorrelations less those of white noise, and their standard errors."""
     n, lags = len(runs.labels), np.arange(1, longest + 1)
     products = lag_products(ranks.units, runs, longest) - expected_products(removed, runs, longest)
@@ -82,7 +73,7 @@ def _excess(ranks: _Ranks, removed: Floats, runs: Runs, longest: int) -> tuple[A
     return products * ranks.units.any(1, keepdims=True), errors
 
 
-def _count_unusual(ranks: _Ranks, removed: Floats, runs: Runs) -> Array:
+def _count_unusual(ranks: Ranks, removed: Floats, runs: Runs) -> Array:
     """How many variables are autocorrelated, at lag 1 or 2, at each of `LEVELS`."""
     products, errors = _excess(ranks, removed, runs, min(2, int(runs.sizes.max()) - 1))
     n = len(runs.labels)
@@ -95,7 +86,7 @@ def _count_unusual(ranks: _Ranks, removed: Floats, runs: Runs) -> Array:
 def _has_memory(
     exam: Examination,
     test: str,
-    sets: list[tuple[_Ranks, int]],
+    sets: list[tuple[Ranks, int]],
     removed: Floats,
     runs: Runs,
     longest: int,
@@ -116,10 +107,10 @@ def _has_memory(
 
 
 def _longest_lag(runs: Runs) -> int:
-    return min(len(runs.labels) // 2, int(np.median(runs.sizes)) - 1, LONGEST_LAG)
+    return min(len(runs.labels) // 2, runs.usual_size - 1, LONGEST_LAG)
 
 
-def _suspects(exam: Examination, runs: Runs) -> list[tuple[_Ranks, int]]:
+def _suspects(exam: Examination, runs: Runs) -> list[tuple[Ranks, int]]:
     """Each set's most autocorrelated variables, and the number that they were chosen from."""
     sets, autocorrelation = [], exam.survey.autocorrelation
     bar = tail_threshold(np.log(LEVELS[1]), exam.n)
@@ -127,7 +118,7 @@ def _suspects(exam: Examination, runs: Runs) -> list[tuple[_Ranks, int]]:
         members = np.flatnonzero(exam.survey_sides == side)
         unusual = members[autocorrelation[members] >= bar]
         chosen = unusual[np.argsort(-autocorrelation[unusual], kind="stable")[:SUSPECTS]]
-        sets.append((_Ranks.of(*split_gaps(exam.values_of(chosen)), exam.covariates, runs), len(members)))
+        sets.append((Ranks.of(*split_gaps(exam.values_of(chosen)), exam.covariates, runs), len(members)))
     return sets
 
 
@@ -143,7 +134,7 @@ def _sorting_keys(exam: Examination) -> Array:
     return normal_scores(*split_gaps(exam.values_of(keys)))[0].T
 
 
-def _typical_memory(ranks: _Ranks, removed: Floats, runs: Runs) -> float:
+def _typical_memory(ranks: Ranks, removed: Floats, runs: Runs) -> float:
     some = slice(300)
     present = None if ranks.present is None else ranks.present[some]
     best = first_lag_likelihoods(ranks.units[some], present, runs, removed).argmax(1)
@@ -165,50 +156,114 @@ def _is_shared(exam: Examination, units: Floats, dof: int) -> bool:
     return not exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, KEPT))
 
 
-def examine_order(exam: Examination, runs: Runs) -> Sequence | None:
-    """Decide what the order of the rows within `runs` calls for."""
-    covariates, none = exam.covariates, np.zeros(0, int)
+def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]:
+    """The share of rows that are nearer to both of their neighbours than those are to each other, and its
+    standard error. It is a third for interchangeable rows, and at most a half where one kind follows another.
+    """
+    rows, labels = units.take(runs.order, axis=1).astype(np.float32), runs.labels[runs.order]
+    steps, strides = (np.square(rows[:, k:] - rows[:, :-k]) for k in (lag, 2 * lag))
+    weights = 1 / np.maximum(steps.sum(1), 1e-6)  # or white variables would drown the small steps of walks
+    steps, strides = weights @ steps, weights @ strides
+    between = (strides > np.maximum(steps[lag:], steps[:-lag]))[labels[2 * lag :] == labels[: -2 * lag]]
+    count = max(len(between), 1)
+    return between.sum() / count, 0.5 / np.sqrt(count)
+
+
+def _lie_between(exam: Examination, what: str, runs: Runs, *versions: Floats) -> bool:
+    share, error = max(_betweenness(units, runs) for units in versions)
+    return exam.any_of(
+        Check("row order", f"share of {what} between their neighbours", share, 0.5 + 2 * error)
+    )
+
+
+def _changes(units: Floats, runs: Runs, lag: int) -> Floats:
+    """Differences of rows at this lag, of which no two share a row. They lack all that is smooth."""
+    rows, labels = units.take(runs.order, axis=1), runs.labels[runs.order]
+    chosen = (np.arange(len(labels) - lag) // lag % 2 == 0) & (labels[lag:] == labels[:-lag])
+    return (rows[:, lag:] - rows[:, :-lag])[:, chosen]
+
+
+def flows(exam: Examination, sample: Ranks, runs: Runs) -> bool:
+    """Whether the rows lie between their neighbours, as those of a series with memory do."""
+    outside = sample.units[outside_modules(_changes(sample.units, runs, 1))]
+    return _lie_between(exam, "rows", runs, sample.units, outside)
+
+
+def _is_time_course(exam: Examination, sample: Ranks, runs: Runs) -> bool:
+    """Whether most variables follow curves, a trend or a cycle under their noise.
+
+    One trend looks like samples that were sorted by a factor, and a cycle like a regular design. Those are
+    taken for time only in data that is otherwise plain.
+    """
+    products = _excess(sample, exam.covariates, runs, _longest_lag(runs))[0]
+    lag = int(np.argmax(products.mean(0)))
+    if np.median(products[:, lag]) < SLIGHT / 2:
+        return False
+    is_cycle = lag + 1 >= SHORTEST_CYCLE and np.median(products[:, lag] - products[:, 0]) > 2 * SLIGHT
+    changes, far = _changes(sample.units, runs, lag + 1 if is_cycle else 1), max(runs.usual_size // 8, 2)
+    if not is_cycle:
+        test, outside = "share of rows between those far before and after", outside_modules(changes)
+        if exam.any_of(Check("row order", test, _betweenness(sample.units, runs, far)[0], CURVES)):
+            return True
+        if _betweenness(sample.units[outside], runs, far)[0] < (0.5 + CURVES) / 2:
+            return False
+    return exam.any_of(Check("row order", "plainness of the changes", factor_model(changes).plainness, 0.99))
+
+
+def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool = False) -> Order | None:
+    """Decide what the order within `runs` calls for. With `replicated`, many neighbours are replicates."""
+    covariates, longest = exam.covariates, _longest_lag(runs)
     dof = exam.n - len(runs.sizes) - covariates.shape[1]
-    longest = _longest_lag(runs)
     if exam.rows is Rows.UNORDERED or dof < SHORTEST_SERIES - 1 or longest < 1:
         return None
-    sample = _Ranks.of(exam.scores.values, exam.scores.present, covariates, runs)
     sets = [(sample, len(sample.units)), *_suspects(exam, runs)]
     smooth = _has_memory(exam, "", sets, covariates, runs, longest, NEGLIGIBLE)
-    dated = exam.rows in (Rows.DATED, Rows.SERIES) or len(runs.sizes) > 1
+    dated = exam.rows is not Rows.UNDATED
     keys = np.zeros((exam.n, 0)) if dated else _sorting_keys(exam)
-    count = min(max(dof // 6, 1), MOST_FACTORS, len(sample.units) // 4)
-    factors = orthonormal_basis(np.column_stack([covariates, keys, leading_factors(sample.units, count)]))
+    leading = leading_factors(sample.units, min(max(dof // 6, 1), MOST_FACTORS, len(sample.units) // 4))
+    factors = orthonormal_basis(np.column_stack([covariates, keys, leading]))
     rests = [(ranks.without(factors), total) for ranks, total in sets]
     least = NEGLIGIBLE if dated else SLIGHT
     own = _has_memory(exam, " beyond the factors", rests, factors, runs, min(longest, 2), least)
     if not (smooth or own or exam.rows is Rows.SERIES):
         return None
-    steps = none
-    if exam.rows is not Rows.NAMED and len(runs.sizes) == 1 and exam.n >= 2 * SHORTEST_SERIES:
-        steps, check = shared_steps(sample.units)
-        exam.any_of(check)
-    if dated:
-        return Sequence(runs, sets, True, steps)
-    if exam.rows is Rows.UNLABELLED and not (len(steps) or keys.shape[1]):
-        return Sequence(runs, sets, True, none)
-    if own and abs(_typical_memory(rests[0][0], factors, runs)) > 2 * SLIGHT:
-        return Sequence(runs, sets, exam.rows is Rows.UNLABELLED, none)
-    if smooth and not _is_shared(exam, sample.units, dof):
-        return Sequence(runs, sets, False, none)
-    if smooth:
+    if dated or flows(exam, sample, runs):
+        return Order(sets)
+    is_sorted = smooth and _excess(sample, covariates, runs, 1)[0].mean() > NEGLIGIBLE / 2
+    suspects = [ranks.units for ranks, _ in sets[1:]]
+    if not replicated and (
+        ((own or not is_sorted) and _lie_between(exam, "rows of the suspects", runs, *suspects))
+        or (own and _typical_memory(rests[0][0], factors, runs) < -2 * SLIGHT)
+        or (smooth and not _is_shared(exam, sample.units, dof))
+        or (smooth and not keys.shape[1] and _is_time_course(exam, sample, runs))
+    ):
+        return Order(sets)
+    if is_sorted:
         exam.findings.append(SORTED)
-    return Sequence(runs, sets, False, none, factors) if own else None
+    share, error = max(_betweenness(ranks.units, runs) for ranks, _ in rests)
+    return Order(sets, factors) if own and not replicated and share > 0.5 - 2 * error else None
 
 
-def memory_is_left(exam: Examination, sequence: Sequence) -> bool:
+def groups_form_series(exam: Examination, groups: Indices) -> bool:
+    """Whether the means of short groups are a series, as those of a day's replicates may be."""
+    means = group_means(exam.filled(), groups)
+    if exam.rows is Rows.UNORDERED or (count := means.shape[1]) < SHORTEST_SERIES or not len(means):
+        return False
+    standardise(means)
+    size = abs(np.einsum("ij,ij->i", means[:, 1:], means[:, :-1]).mean() + 1 / count)
+    limit = max(Z_LIMIT / np.sqrt(count * independent_variables(means, count - 1)), NEGLIGIBLE)
+    return exam.any_of(Check("groups", "mean autocorrelation of the groups' means", size, limit)) and (
+        exam.rows is not Rows.UNDATED or _lie_between(exam, "groups", Runs(np.zeros(count, int)), means)
+    )
+
+
+def memory_is_left(exam: Examination, order: Order, runs: Runs) -> bool:
     """Whether there is memory apart from the trends, cycles and steps that were removed."""
-    if exam.removed.shape[1] == exam.covariates.shape[1]:
+    if exam.removed.shape[1] <= exam.covariates.shape[1]:
         return True
-    runs = sequence.runs
     # The sample is ranked again, since the ranks of a cycle plus noise are not the cycle plus noise.
-    sample = _Ranks.of(exam.scores.units, exam.scores.present, exam.removed, runs)
-    suspects = [(ranks.without(exam.removed), total) for ranks, total in sequence.sets[1:]]
+    sample = Ranks.of(exam.scores.units, exam.scores.present, exam.removed, runs)
+    suspects = [(ranks.without(exam.removed), total) for ranks, total in order.sets[1:]]
     sets = [(sample, len(sample.units)), *suspects]
     return _has_memory(exam, " beyond the trends", sets, exam.removed, runs, _longest_lag(runs), NEGLIGIBLE)
 
@@ -217,7 +272,7 @@ def memory_is_hidden(exam: Examination, runs: Runs) -> bool:
     """Whether the ranked innovations have memory. Spikes dominate a first fit, and can hide that
     of the rest."""
     scores = exam.scores
-    sets = [(_Ranks(scores.units, scores.present, (1 - scores.tie_loss) ** 2), len(scores.units))]
+    sets = [(Ranks(scores.units, scores.present, (1 - scores.tie_loss) ** 2), len(scores.units))]
     return _has_memory(
         exam, " after filtering", sets, exam.removed, runs, min(_longest_lag(runs), 3), NEGLIGIBLE
     )

@@ -21,10 +21,24 @@ class Survey(NamedTuple):
     autocorrelation: Array  # the larger in size at lags 1 and 2
     ties: Array  # the number of values that equal its highest, or its lowest
     monotone: Array
+    bimodality: Array  # Sarle's coefficient: 1/3 for a Gaussian variable, and 1 for one with two values
+
+    @property
+    def is_tied(self) -> Array:
+        return self.ties >= np.maximum(self.n_samples / 4, 3)
 
 
 @compiled_sums
-def _measure(units: Floats, bits: Array, largest: Array, lagged: Floats, ties: Array, monotone: Mask) -> None:
+def _measure(
+    units: Floats,
+    bits: Array,
+    counts: Array,
+    largest: Array,
+    lagged: Floats,
+    ties: Array,
+    monotone: Mask,
+    bimodality: Floats,
+) -> None:
     count, n = units.shape
     for i in range(count):
         # Floats of one sign order as their bits do, and integer maxima vectorise.
@@ -43,13 +57,17 @@ def _measure(units: Floats, bits: Array, largest: Array, lagged: Floats, ties: A
             first += units[i, k + 2] * units[i, k + 1]
             second += units[i, k + 2] * units[i, k]
         largest[i], lagged[i], ties[i] = max(high, low), max(abs(first), abs(second)), max(at_high, at_low)
-        monotone[i] = min(rises, falls) == 0
+        monotone[i], cubes, fourths = min(rises, falls) == 0, 0.0, 1e-300
+        for k in range(n):
+            cubes += units[i, k] ** 2 * units[i, k]
+            fourths += (units[i, k] ** 2) ** 2
+        bimodality[i] = (cubes**2 + 1 / counts[i]) / fourths
 
 
 def survey(units: Floats, present: Mask | None) -> Survey:
     count = np.full(len(units), units.shape[1]) if present is None else present.sum(1)
-    found = Survey(count, *(np.empty(len(units), kind) for kind in (float, float, int, bool)))
-    _measure(units, units.view(np.int64), found.peak.view(np.int64), *found[2:])
+    found = Survey(count, *(np.empty(len(units), kind) for kind in (float, float, int, bool, float)))
+    _measure(units, units.view(np.int64), count, found.peak.view(np.int64), *found[2:])
     return found
 
 

@@ -3,10 +3,13 @@
 import numpy as np
 from scipy import fft, ndimage, optimize, special
 
-from corrgraph._adjust.examination import FALSE_ALARM, Examination, independent_variables
+from corrgraph._adjust.examination import FALSE_ALARM, Examination, Rows, independent_variables
 from corrgraph._adjust.guard import Check, Finding
+from corrgraph._adjust.level_shifts import examine_level_shifts
 from corrgraph._adjust.regression import remove
-from corrgraph._base import Array, Floats, Indices
+from corrgraph._adjust.row_order import SHORTEST_SERIES
+from corrgraph._adjust.structure import Structure
+from corrgraph._base import Array, Floats
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
 
@@ -23,7 +26,7 @@ def _limit(dof: float, n_tests: int) -> float:
     return max(float(special.chdtri(dof, 10 * FALSE_ALARM / n_tests)) / dof, EXCESS)
 
 
-def shared_steps(units: Floats) -> tuple[Array, Check]:
+def _shared_steps(units: Floats) -> tuple[Array, Check]:
     """The rows at which many variables jump to another level and stay there.
 
     Trends, cycles and memory make the contrast between the rows before and after much the same everywhere.
@@ -96,8 +99,9 @@ def _examine_cycles(exam: Examination) -> None:
         frequencies = _refined(units, frequencies)
         periods = ", ".join(f"{1 / frequency:.4g}" for frequency in np.sort(frequencies)[:4])
         periods += " and fewer" * (len(frequencies) > 4)
-        sentence = f"Variables share cycles of {periods} rows, which were removed."
-        remove(exam, _waves(exam.n, frequencies), Finding("cycles", "trends", "removing cycles", sentence))
+        sentence = f"Variables share cycles of {periods} rows."
+        finding = Finding("cycles", "trends", "removing cycles", sentence, "Those were removed.")
+        remove(exam, _waves(exam.n, frequencies), finding)
 
 
 def examine_trend(exam: Examination, runs: Runs) -> None:
@@ -117,28 +121,41 @@ def examine_trend(exam: Examination, runs: Runs) -> None:
     if exam.any_of(Check("trends", "shared trend: variance over its share", ratios.max(), limit)):
         degree = int(np.flatnonzero(ratios > limit)[-1]) + 1
         shape = "a straight line" if degree == 1 else f"a polynomial of degree {degree}"
-        sentence = f"Variables drift along the rows, so {shape} was removed from each."
-        exam.findings[:] = [finding for finding in exam.findings if finding.name != "trend"]
-        remove(exam, powers[:, :degree], Finding("trend", "trends", "detrending", sentence))
+        sentence = "Variables drift along the rows"
+        sentence += ", in a way that their spikes had hidden." if exam.has_found("trend") else "."
+        finding = Finding("trend", "trends", "detrending", sentence, f"Each lost {shape}.")
+        remove(exam, powers[:, :degree], finding)
 
 
-def remove_steps(exam: Examination, steps: Indices) -> None:
-    sentence = "Many variables jump to a new level at {samples}. Those steps were removed."
-    finding = Finding("steps", "trends", "removing shared level shifts", sentence, steps)
-    remove(exam, np.arange(exam.n)[:, None] >= steps, finding)
+def _examine_steps(exam: Examination, units: Floats) -> None:
+    steps, check = _shared_steps(units)
+    if exam.any_of(check) and len(steps):
+        sentence, remedy = "Many variables jump to a new level at {samples}.", "Those steps were removed."
+        finding = Finding("steps", "trends", "removing shared level shifts", sentence, remedy, steps)
+        remove(exam, np.arange(exam.n)[:, None] >= steps, finding)
 
 
-def examine_trends(exam: Examination, runs: Runs) -> None:
-    """Remove what the variables of one series share, or the time course that many short series do."""
-    if len(runs.sizes) == 1:
-        _examine_cycles(exam)
-        examine_trend(exam, runs)
-        return
+def _remove_time_course(exam: Examination, runs: Runs) -> None:
     visits = np.empty(exam.n, int)
-    visits[runs.order] = np.arange(exam.n) - np.repeat(np.cumsum(runs.sizes) - runs.sizes, runs.sizes)
+    visits[runs.order] = np.arange(exam.n) - np.repeat(runs.stops - runs.sizes, runs.sizes)
     shared = np.flatnonzero(np.bincount(visits) >= FEWEST_SHARING)
     course = np.equal.outer(visits, shared) if 1 < len(shared) <= 64 else visits[:, None]
     means = np.stack([np.bincount(runs.labels, column) for column in course.T], 1) / runs.sizes[:, None]
     course = course - means[runs.labels]
-    sentence = "The time course that the groups share was removed."
-    remove(exam, course, Finding("trend", "trends", "removing the groups' common time course", sentence))
+    action, sentence = "removing the groups' common time course", "The groups may share a time course."
+    remove(exam, course, Finding("trend", "trends", action, sentence, "It was removed."))
+
+
+def examine_trends(exam: Examination, structure: Structure) -> None:
+    """Remove what the variables of one series share, or the time course that many short series do."""
+    if (order := structure.order) is None or order.factors is not None:
+        return
+    if len(structure.runs.sizes) > 1:
+        _remove_time_course(exam, structure.runs)
+        return
+    # Without dates, a step is as likely to be where one kind of sample follows another.
+    if exam.rows is not Rows.UNDATED and exam.n >= 2 * SHORTEST_SERIES:
+        _examine_steps(exam, order.sets[0][0].units)
+    examine_level_shifts(exam)
+    _examine_cycles(exam)
+    examine_trend(exam, structure.runs)

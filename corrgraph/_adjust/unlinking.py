@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._adjust.heteroscedasticity import SLOPES, Weights
-from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._adjust.relatedness import Relatedness
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.lattice import Runs
@@ -38,7 +38,7 @@ class Unlinking:
     def sources(self, shifts: Indices, rng: np.random.Generator) -> Indices:
         """For each variable and row, the row that its value comes from. `shifts` are the rotations."""
         runs, count = self._runs, len(shifts)
-        starts, strata = np.cumsum(runs.sizes) - runs.sizes, self.strata[runs.starts]
+        starts, strata = runs.stops - runs.sizes, self.strata[runs.starts]
         # Runs trade places with others of their stratum and, as far as they can, of their size.
         kinds = strata * 64 + np.rint(np.log2(runs.sizes) * 2) * (len(runs.sizes) > 3 * (strata.max() + 1))
         donors = np.empty((count, len(starts)), int)

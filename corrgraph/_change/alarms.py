@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._adjust.autocorrelation import Autoregression
-from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._change.comparison import FISHER, as_series, is_series
 from corrgraph._change.findings import Comparison

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from corrgraph._adjust.autocorrelation import Autoregression
-from corrgraph._adjust.groups import GroupMeans, Groups
+from corrgraph._adjust.groups import Groups, Recordings
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
 from corrgraph._change.pair_test import ChangeTest, in_stretches, whitened_within_groups
@@ -37,7 +37,7 @@ def _filter(prepared: Prepared) -> Autoregression | None:
 
 
 def _has_recordings(prepared: Prepared) -> bool:
-    return bool(prepared.acting and prepared.acting.find(GroupMeans))
+    return bool(prepared.acting and prepared.acting.find(Recordings))
 
 
 def is_series(prepared: Prepared) -> bool:

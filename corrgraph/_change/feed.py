@@ -49,7 +49,10 @@ class Feed:
         """What a series leaves, whose last window this is."""
         given = {"covariates": covariates, "groups": groups}
         tables = [None if table is None else aligned(table, data, name) for name, table in given.items()]
-        data = replace(data, index=ordered_dates(data.index), lengths=None, annotations=None)
+        record = data.normalisation and replace(data.normalisation, raw=())
+        data = replace(
+            data, index=ordered_dates(data.index), lengths=None, annotations=None, normalisation=record
+        )
         return cls(schedule, data, tables[0], tables[1], 0, window.stop).around(window)
 
     def __len__(self) -> int:
@@ -97,6 +100,6 @@ class Feed:
         data, record = self.data, self.data.normalisation
         if record is not None and record.depth is not None:
             values, log_sizes = record.depth.apply(data.values)
-            record = replace(record, log_sizes=log_sizes[:, None] if record.depth.regressed else None)
+            record = replace(record, log_sizes=log_sizes if record.depth.regressed else None)
             data = replace(data, values=values, normalisation=record)
         return data, read_design(data, self.covariates, self.groups)

@@ -3,12 +3,10 @@
 import numpy as np
 from scipy import fft
 
-from corrgraph._adjust.autocorrelation import Autoregression
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._adjust.factors import Factors
-from corrgraph._adjust.groups import GroupMeans
-from corrgraph._adjust.marginals import NormalScores, Ties
-from corrgraph._adjust.pipeline import Adjustment
-from corrgraph._adjust.regression import Logarithm, Regression
+from corrgraph._adjust.marginals import Ties
+from corrgraph._adjust.regression import Regression
 from corrgraph._change.pair_test import Samples
 from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
@@ -48,9 +46,8 @@ def change_guards(prepared: Prepared, whiten: bool) -> Adjustment:
     covariates, found = prepared.design.covariates, prepared.acting
     if found is None or not (whiten or found.find(Factors)):
         return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)
-    # Weights for rows stay out: they could change a correlation in one condition only.
-    kinds = Ties | Logarithm | GroupMeans | Regression | Autoregression | NormalScores
-    return Adjustment(tuple(guard for guard in found.guards if isinstance(guard, kinds)), found.removed)
+    kept = (guard for guard in found.guards if guard.comparable)
+    return Adjustment(tuple(kept), found.removed)
 
 
 def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> Samples:

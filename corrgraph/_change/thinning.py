@@ -33,14 +33,16 @@ def thinned(
     assert data.normalisation is not None and data.normalisation.depth is not None
     require_memory(BYTES_PER_VALUE * len(rows) * len(raw.names), f"Comparing {len(rows):,} samples")
     values = raw.values[rows].toarray() if sparse.issparse(raw.values) else raw.values[rows]
-    counts, rng = data.normalisation.depth.scale.amounts(values).T, np.random.default_rng(settings.seed)
+    scale = data.normalisation.depth.scale
+    counts, rng = scale.amounts(values).T, np.random.default_rng(settings.seed)
     present, counts = np.isfinite(counts), np.nan_to_num(counts).round()
     means = [counts[:, side].sum(1) / np.maximum(present[:, side].sum(1), 1) for side in (~after, after)]
     for side, mean in zip((~after, after), means, strict=True):
         share = np.minimum(*means) / np.where(mean > 0, mean, 1)
         counts[:, side] = rng.binomial(np.minimum(counts[:, side], 2.0**62).astype(np.int64), share[:, None])
     index = None if raw.index is None else raw.index[rows]
-    own = Data(np.where(present, counts, np.nan).T, raw.names, index, raw.rows)
+    scale.put_back(amounts := np.where(present, counts, np.nan).T, values)
+    own = Data(amounts, raw.names, index, raw.rows, libraries=data.normalisation.depth.libraries)
     own = normalised(own, replace(settings, normalize="depth"))
     places = rows if design.rows is None else np.searchsorted(design.rows, rows)
     covariates = design.regressors[places, : design.regressors.shape[1] - design.n_size_terms]

@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from corrgraph._adjust.amounts import first_look
+from corrgraph._adjust.amounts import first_look, is_centred
 from corrgraph._adjust.depth import examine_depth
-from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Finding
 from corrgraph._base import Array
-from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
@@ -20,30 +18,26 @@ UNTOUCHED = Finding(
     "not normalised",
     "depth",
     "none",
-    "The values look like counts or shares, so many edges may be those of depth or closure. With a "
-    "threshold or `null='gaussian'`, only `normalize='depth'` or `normalize='composition'` takes them out.",
+    "The values look like counts or shares, so many edges may be those of depth or closure.",
+    "With a threshold or `null='gaussian'`, only `normalize='depth'` or `normalize='composition'` "
+    "takes them out.",
     transforms=False,
 )
 CENTRED = Finding(
     "centred rows",
     "depth",
     "allowing for the correlation that centring induces",
-    "Each row adds up to zero, as centred log ratios do. The correlation that this induces was allowed for.",
+    "Each row adds up to zero, as centred log ratios do.",
+    "The correlation that this induces was allowed for.",
     transforms=False,
 )
 
 
 def _induced_by_centring(values: Array) -> Array | None:
     """See `induced_bounds`. None unless each row has had the mean of its values taken away."""
-    if not isinstance(values, np.ndarray) or values.shape[1] <= 2:
+    if not is_centred(values):
         return None
-    some = first_look(values)
-    if len(some) <= 2 or np.isinf(some).any():
-        return None
-    some /= (largest := np.nanmax(np.abs(some)))  # so that no sum overflows
-    tolerance = 0.01 * np.sqrt(some.shape[1]) * np.nanmedian(np.abs(some), axis=1)
-    if not (np.abs(np.nansum(some, axis=1)) < tolerance).all():
-        return None
+    largest = np.nanmax(np.abs(first_look(values)))  # so that no sum overflows
     present = np.isfinite(values)
     empty = ~present.any(0)
     deviations = np.where(present, values / largest, 0).std(0, where=present | empty)
@@ -57,17 +51,16 @@ def normalised(data: Data, settings: Settings) -> Data:
     if settings.normalize is None or data.normalisation is not None:
         return data
     declined = settings.normalize == "auto" and not (settings.automatic and settings.null == "auto")
-    if not declined and (induced := _induced_by_centring(data.values)) is not None:
-        return replace(data, normalisation=Normalisation(findings=(CENTRED,), induced=induced))
     if settings.normalize != "auto" or first_look(data.values).min(initial=0) >= 0:
         require_memory(8 * COPIES * data.values.size, "Normalising")
-    dated = row_order(data, settings) in (Rows.DATED, Rows.SERIES)
-    depth, checks, finding = examine_depth(data.values, settings.normalize, dated)
+    depth, checks, finding = examine_depth(data.values, settings.normalize, data.libraries)
     if depth is None or finding is None:
-        return replace(data, normalisation=Normalisation(tuple(checks)))
+        if not declined and (induced := _induced_by_centring(data.values)) is not None:
+            return replace(data, normalisation=Normalisation(findings=(CENTRED,), induced=induced))
+        return replace(data, normalisation=Normalisation(tuple(checks), (finding,) if finding else ()))
     if declined:
         return replace(data, normalisation=Normalisation(findings=(UNTOUCHED,)))
     values, log_sizes = depth.apply(data.values)
-    regressed = log_sizes[:, None] if depth.regressed else None
-    record = Normalisation(tuple(checks), (finding,), depth.induced, depth, regressed)
+    regressed = log_sizes if depth.regressed else None
+    record = Normalisation(tuple(checks), (finding,), depth.induced, depth, regressed, (data.values,))
     return replace(data, values=values, normalisation=record)

@@ -72,8 +72,9 @@ def _both_normalisations(data: Data, responses: Data) -> Normalisation:
     ]
     sizes = [record.log_sizes for record in (first, second) if record.log_sizes is not None]
     checks, findings = first.checks + second.checks, (*first.findings, *theirs)
+    raw = (*(first.raw or [data.values]), *(second.raw or [responses.values]))
     log_sizes = np.hstack(sizes) if sizes else None
-    return Normalisation(checks, findings, np.concatenate(induced), first.depth, log_sizes)
+    return Normalisation(checks, findings, np.concatenate(induced), first.depth, log_sizes, raw)
 
 
 def _joined(data: Data, responses: Data) -> Data:
@@ -85,7 +86,9 @@ def _joined(data: Data, responses: Data) -> Data:
     values = sparse.hstack(parts, "csc") if any(map(sparse.issparse, parts)) else np.hstack(parts)
     values = sparse.csc_array(values) if sparse.issparse(values) else values
     names = pd.Index([*data.names, *own], tupleize_cols=False)
-    return replace(data, values=values, names=names, normalisation=_both_normalisations(data, responses))
+    return replace(
+        data, values=values, names=names, normalisation=_both_normalisations(data, responses), libraries=None
+    )
 
 
 def _make_one_whole(data: Data, responses: Data) -> bool:

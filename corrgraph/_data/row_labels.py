@@ -7,12 +7,13 @@ from corrgraph._data.dates import CLOCK, date_readings
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 
-_UNITS = (
-    "t|tp|zt|ct|time|timepoint|step|frame|tr|volume|beat|visit|ms|s|sec|second|min|minute|h|hr|hour|"
-    "d|day|wk|week|month|quarter|yr|year"
+_WORDS = (
+    "tp|zt|ct|time|timepoint|step|frame|tr|volume|beat|visit|ms|sec|second|min|minute|hr|hour|"
+    "day|wk|week|month|quarter|yr|year"
 )
-# A number with a unit of time before or after it; or a date, a quarter or a time of day.
-_COUNTS_TIME = rf"(?i)\s*(?:(?:{_UNITS})s?[\s_.=:-]*\d+(?:\.\d+)?|-?\d+(?:\.\d+)?[\s_-]*(?:{_UNITS})s?)\s*"
+_UNITS = f"{_WORDS}|t|s|h|d"
+# A number with a unit of time before or after it. One letter before it is a name: S1, or T1 for a tumour.
+_COUNTS_TIME = rf"(?i)\s*(?:(?:{_WORDS})s?[\s_.=:-]*\d+(?:\.\d+)?|-?\d+(?:\.\d+)?[\s_-]*(?:{_UNITS})s?)\s*"
 _TIME_NAMES = rf"(?i)(?:{_UNITS}|date|datetime|timestamp|period)s?"
 
 
@@ -27,25 +28,17 @@ def _counts_time(index: pd.Index) -> bool:
         return False
     if index.str.fullmatch(CLOCK).all() or date_readings(index):
         return True
-    # "T1, T2, T3" may be tumours, but then they would not be the whole table in rising order for long.
     if not index.str.fullmatch(_COUNTS_TIME).all():
         return False
     return index.str.extract(r"(-?\d+\.?\d*)")[0].astype(float).abs().is_monotonic_increasing
 
 
 def row_order(data: Data, settings: Settings) -> Rows:
-    """Dates and names that count time mark a series. Other names mark samples, and plain numbers neither."""
-    index = data.index
+    """Dates and labels that count time mark a series. Other labels, and their absence, say nothing."""
     if settings.ordered != "auto":
         return Rows.SERIES if settings.ordered else Rows.UNORDERED
-    if index is None:
-        return data.rows or Rows.UNLABELLED
-    if any(_counts_time(index.get_level_values(level)) for level in range(index.nlevels)):
-        return Rows.DATED
-    if data.rows or isinstance(index, pd.MultiIndex):
-        return data.rows or Rows.NAMED
-    numbers = pd.to_numeric(pd.Series(index), errors="coerce")
-    return Rows.UNLABELLED if numbers.notna().all() and numbers.is_monotonic_increasing else Rows.NAMED
+    levels = [] if data.index is None else map(data.index.get_level_values, range(data.index.nlevels))
+    return Rows.DATED if any(map(_counts_time, levels)) else data.rows or Rows.UNDATED
 
 
 def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.pipeline import STEPS
 from corrgraph._rules import WHOLE, WHOLE_OR_NONE, Rule, enforce, is_auto, is_between, is_whole, one_of
 
 
@@ -24,6 +25,17 @@ def duration(value: Any) -> pd.Timedelta | None:
     except (ValueError, OverflowError):
         return None
     return time if time > pd.Timedelta(0) else None
+
+
+SKIPPABLE = ("normalization", *(step.name for step in STEPS))
+
+
+def _as_names(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+
+
+def _names_steps(value: Any) -> bool:
+    return all(isinstance(name, str) and name in SKIPPABLE for name in _as_names(value))
 
 
 _SHARE: Rule = (lambda x: is_between(x, 0, 1) and 0 < x < 1, "above 0 and below 1")
@@ -44,7 +56,7 @@ RULES: dict[str, Rule] = {
     "remove_factors": (lambda x: is_whole(x, 0) or is_auto(x), "'auto' or a whole number"),
     "conditioning": one_of("auto", "all", "neighbors"),
     "ordered": one_of("auto", True, False),
-    "skip": (np.iterable, "a list of steps"),
+    "skip": (_names_steps, f"a list of steps, of {', '.join(map(repr, SKIPPABLE))}"),
     "n_features_to_select": WHOLE_OR_NONE,
     "max_edges": (lambda x: is_between(x, 1, 1e18) and x == int(x), WHOLE[1]),
     "layer": (lambda x: x is None or isinstance(x, str), "None or the name of an AnnData layer"),
@@ -112,6 +124,9 @@ class Settings:
         known = {k: v.item() if isinstance(v, np.generic) else v for k, v in parameters.items() if k in names}
         if "max_edges" in known:
             known["max_edges"] = int(known["max_edges"])
+        known["skip"] = skip = tuple(map(str, _as_names(known.get("skip", ()))))
+        known |= {"normalize": None} if "normalization" in skip else {}
+        known |= {"remove_factors": 0} if "factors" in skip else {}
         state: Any = parameters.get("random_state")
         # None, too, is a fixed seed: two fits of the same data always agree.
         seed = int.from_bytes(state.bytes(4)) if hasattr(state, "bytes") else int(state or 0)

@@ -18,6 +18,7 @@ from corrgraph._names import told_apart
 from corrgraph._scores.matrix import by_columns
 
 NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers
+FEATURE_TYPES = "feature_types"  # the column of an AnnData's var that tells genes from antibodies
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class Normalisation:
     findings: tuple[Finding, ...] = ()
     induced: Floats | None = None  # see `induced_bounds`
     depth: Depth | None = None
-    log_sizes: Floats | None = None  # a column for each table that was normalised; NaN for empty samples
+    log_sizes: Floats | None = None  # a column for each library; NaN for empty samples
+    raw: tuple[Any, ...] = ()  # the values as they came, set by set
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class Data:
     lengths: Indices | None = None  # of the tables, where X was a list of them
     normalisation: Normalisation | None = None
     annotations: pd.DataFrame | None = None  # an AnnData's obs
+    libraries: Indices | None = None  # a number for each variable, where X says how it was sequenced
 
 
 def distinct(names: pd.Index) -> pd.Index:
@@ -155,13 +158,15 @@ def read_data(
         return _stacked([read_data(table, layer, min_samples=1, min_variables=min_variables) for table in X])
     if isinstance(X, str | PathLike):
         raise ValueError(f"X must be a table, not a path. Read {str(X)!r} with corrgraph.read_matrix first.")
-    names = index = annotations = None
+    names = index = annotations = libraries = None
     if is_anndata(X):
         if layer is not None and layer not in X.layers:
             raise refusal(
                 "The AnnData has no `layer` {layer}; it has {all}.", layer=repr(layer), all=list(X.layers)
             )
         names, index, annotations = X.var_names, X.obs_names, X.obs
+        if FEATURE_TYPES in X.var:
+            libraries = pd.factorize(X.var[FEATURE_TYPES], use_na_sentinel=False)[0]
         X = X.X if layer is None else X.layers[layer]
         if X is None:
             raise refusal("The AnnData has no X. Name one of its layers with `layer=`.")
@@ -197,7 +202,7 @@ def read_data(
     if sparse.issparse(values) and not (values := by_columns(values)).has_canonical_format:
         (values := values.copy()).sum_duplicates()
     names = pd.RangeIndex(p) if names is None else distinct(names)
-    return Data(values, names, index, None if annotations is None else Rows.NAMED, annotations=annotations)
+    return Data(values, names, index, annotations=annotations, libraries=libraries)
 
 
 def _numbers_where_possible(column: pd.Series) -> pd.Series:

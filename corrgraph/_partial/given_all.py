@@ -141,7 +141,7 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
         with one_blas_thread():
             return _inverted(parts, masks, removed, used, prepared.n_sums)
 
-    removed = prepared.plain_removed if test.separate else prepared.removed
+    removed = prepared.recipe.plain_removed if test.separate else prepared.removed
     units, dof_used, collinear = inverted([block.units for block in blocks], removed)
     if exact and collinear.any():
         nodes = np.sort(np.concatenate([block.nodes for block in blocks])[collinear])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corrgraph._adjust.pipeline import Adjustment
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._inference.multiplicity import RateCurve, familywise_level, fdr_level

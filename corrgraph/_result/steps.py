@@ -9,7 +9,7 @@ import pandas as pd
 from corrgraph._messages import Message, say
 
 NOTABLE = 3  # the factor by which a step must change the number of edges to be named in the summary
-FEW_EDGES = 10  # added to both counts, since a change from 4 edges to 1 is no news
+FEW_EDGES = 10  # of the sample, added to both counts, since a change from 4 edges to 1 is no news
 
 
 class StepCost(NamedTuple):
@@ -19,10 +19,13 @@ class StepCost(NamedTuple):
     action: str
     n_edges: int
     n_effective_samples: float
+    resolution: float = 1  # the edges that each one of the sample stands for
 
 
 def steps_table(costs: Sequence[StepCost]) -> pd.DataFrame:
-    table = pd.DataFrame(list(costs), columns=list(StepCost._fields)).set_index("step")
+    table = (
+        pd.DataFrame(list(costs), columns=list(StepCost._fields)).set_index("step").drop(columns="resolution")
+    )
     return table.astype({"n_edges": int, "n_effective_samples": float})
 
 
@@ -30,7 +33,7 @@ def costly_steps(costs: Sequence[StepCost]) -> list[Message]:
     """A statement on each step that changed the number of edges by much."""
     statements = []
     for before, after in pairwise(costs):
-        fewer, more = sorted([before.n_edges + FEW_EDGES, after.n_edges + FEW_EDGES])
+        fewer, more = sorted(cost.n_edges + FEW_EDGES * cost.resolution for cost in (before, after))
         if more >= NOTABLE * fewer:
             statements.append(
                 say(

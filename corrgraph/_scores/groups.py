@@ -12,6 +12,8 @@ import numpy as np
 from scipy import fft, sparse
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._scores.covariates import NOTHING_LEFT
+from corrgraph._scores.units import standardise
 
 FREQUENCY_BANDS = 16
 FEW_GROUPS = 32  # up to here, a dense product is quicker than the transposed copy that a sparse one makes
@@ -66,6 +68,22 @@ def centre_groups(values: Array, present: Mask | None, groups: Indices) -> None:
     if present is not None:
         means /= np.maximum(group_means(present.astype(float), groups), 1e-300)
     np.subtract(values, means.take(groups, axis=1), out=values, where=True if present is None else present)
+
+
+def remove_group_means(units: Floats, present: Mask | None, groups: Indices) -> Array:
+    """The same for unit vectors, which stay of length 1. Return which have anything left."""
+    centre_groups(units, present, groups)
+    units[np.einsum("ij,ij->i", units, units) < NOTHING_LEFT**2] = 0
+    return standardise(units, present)
+
+
+def standardise_groups(values: Array, present: Mask | None, groups: Indices) -> None:
+    """Give every row a mean of 0 and a variance of 1 in each group, in place. A constant group becomes 0."""
+    for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1]):
+        part, seen = values.take(rows, axis=1), None if present is None else present.take(rows, axis=1)
+        standardise(part, seen)
+        counts = len(rows) if seen is None else seen.sum(1, keepdims=True)
+        values[:, rows] = part * np.sqrt(np.maximum(counts - 1, 0))
 
 
 def band_profile(power: Array, bands: Array) -> Array:

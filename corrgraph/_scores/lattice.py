@@ -9,6 +9,8 @@ from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 
 # Reflection coefficients are estimated as angles, whose standard error is the same at every size.
 ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 81) * 0.99
+# Rows to a group, on average, from which the groups' means hold under an eighth of the degrees of freedom.
+RECORDING = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,14 @@ class Runs:
     @cached_property
     def sizes(self) -> Array:
         return np.bincount(self.labels)
+
+    @property
+    def are_long(self) -> bool:
+        return len(self.labels) >= RECORDING * len(self.sizes)
+
+    @property
+    def usual_size(self) -> int:
+        return int(np.median(self.sizes))
 
     @property
     def stops(self) -> Indices:

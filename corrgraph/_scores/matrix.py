@@ -85,6 +85,18 @@ def in_parts(values: Array) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(values), step))
 
 
+def stored(values: Any) -> Array:
+    """All values of an array, or those that a sparse matrix holds."""
+    return values.data if sparse.issparse(values) else values
+
+
+def with_stored(values: Any, cells: Array) -> Any:
+    """Other `stored` values in the same places of an array or a CSC matrix."""
+    if not sparse.issparse(values):
+        return cells
+    return sparse.csc_array((cells, values.indices, values.indptr), values.shape)
+
+
 def by_columns(values: Any) -> Any:
     """Any sparse matrix as CSC. A large CSR one goes in strips, since one call would not heed Ctrl-C."""
     count = min(values.nnz // VALUES_AT_ONCE // 4, MOST_STRIPS, values.shape[1])

@@ -74,9 +74,11 @@ def audit(
         # Counts cannot be shifted or scaled, so they move only among samples of like depth.
         adjustment, covariates = replace(adjustment, guards=()), covariates[:, :0]
         if adjustment.series is None and adjustment.groups is None:
-            strata = strata * len(strata) + _depth_bins(depth.apply(data.values)[1])
+            for log_sizes in depth.apply(data.values)[1].T:
+                strata = strata * len(strata) + _depth_bins(log_sizes)
         if (normalised(data, settings).normalisation or Normalisation()).depth is not None:
-            data = replace(data, values=depth.scale.amounts(data.values))
+            depth.scale.put_back(amounts := depth.scale.amounts(data.values), data.values)
+            data = replace(data, values=amounts)
             parameters["normalize"] = "depth" if depth.scale.whole else "composition"
     strata = pd.factorize(strata if design.rows is None else strata[design.rows])[0]
     unlink = Unlinking(adjustment, covariates, strata)

@@ -13,6 +13,7 @@ from corrgraph._scores.covariates import leading_factors
 from corrgraph._stages.power import equivalent_samples
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import pilot_units
+from corrgraph._stages.step_costs import StepCosts
 
 METHODS = {
     "pearson": "Pearson's correlation",
@@ -22,12 +23,34 @@ METHODS = {
 # By the name of a finding: what the effective sample size then allows for.
 ALLOWED_FOR = {
     "groups": "the declared groups",
-    "smoothing": "smoothness",
+    "filtered": "the width of the passband",
+    "rhythms": "faint rhythms",
     "serial": "residual autocorrelation (Bartlett's formula)",
     "volatility": "heteroscedasticity",
     "uneven variance": "heteroscedasticity",
     "repeats": "related samples",
     "related samples": "related samples",
+}
+# By the name of a step: what must hold if it is skipped.
+ASSUMED = {
+    "normalization": "the samples do not differ in depth and are no shares of a whole",
+    "ties": "the variables have few equal values",
+    "logarithm": "effects add and do not multiply",
+    "recordings": "the groups have the same means and variances",
+    "covariates": "the covariates have no effect",
+    "trends": "the variables have no trends, cycles or jumps",
+    "passband": "the series were not filtered",
+    "autocorrelation": "no variable depends on its own past",
+    "factors": "hidden factors count as correlation",
+    "rare kinds": "two clusters are no more than a shape",
+    "shape": "the variables are Gaussian",
+    "residual autocorrelation": "prewhitening leaves no memory",
+    "groups": "the samples of a group are independent",
+    "related samples": "no samples are replicates or relatives",
+    "weights": "all samples are equally noisy",
+    "variances": "variances are the same along the rows and with the covariates",
+    "population": "all groups have the same correlations",
+    "far tail": "the other steps make the smallest p-values right",
 }
 # By the name of a finding: what else a paper must say.
 FURTHER_METHODS = {
@@ -37,6 +60,7 @@ FURTHER_METHODS = {
     "between them.",
     "far tail": "The tail was recalibrated on a copy of the data with each series circularly shifted.",
 }
+REPORTED = ("depth", "factors")  # the guards that also act on a named method, and with a threshold
 GAUSSIAN = "`null='gaussian'`: the p-values hold only if samples are Gaussian and independent."
 UNGUARDED = "No sign of outliers, ties or dependent samples: the Gaussian theory applies as it is."
 PAIRWISE = "Missing values were deleted pairwise."
@@ -52,7 +76,18 @@ def _worded(finding: Finding, prepared: Prepared) -> Message:
         " with ".join(f"row {row}" if labels is None else str(labels[row]) for row in np.ravel(alike))
         for alike in rows
     )
-    return say(finding.sentence, samples=listed(list(names))) if len(rows) else say(finding.sentence)
+    remedy = finding.remedy
+    if prepared.test.separate and finding.transforms and finding.guard not in REPORTED:
+        remedy = f"Only the p-values allow for that, by {finding.action}; the reported correlations do not."
+    text = f"{finding.sentence} {remedy}".strip()
+    return say(text, samples=listed(list(names))) if len(rows) else say(text)
+
+
+def _skipped(steps: tuple[str, ...]) -> str:
+    """What the promise assumes without these steps."""
+    names = listed([repr(step) for step in steps])
+    assumed = listed(list(dict.fromkeys(ASSUMED[step] for step in steps)))
+    return f"We skipped the step{'s' * (len(steps) > 1)} {names}, so the p-values assume that {assumed}."
 
 
 def _after(name: str, steps: list[str]) -> str:
@@ -68,7 +103,7 @@ def _correlation(prepared: Prepared, settings: Settings, measure: str | None = N
     guarded = prepared.acting is not None
     ranked = guarded and settings.plain_method != "pearson" and "shape" not in prepared.findings
     tested = _after(METHODS["pearson"], [step.action for step in steps] + ["taking normal scores"] * ranked)
-    removals = [step.action for step in steps if step.guard in ("depth", "factors")]
+    removals = [step.action for step in steps if step.guard in REPORTED]
     plain = _after(METHODS[settings.plain_method], removals)
     same = not prepared.test.separate or tested == plain
     name = tested if same and guarded else plain
@@ -127,8 +162,10 @@ def _methods(facts: dict[str, Any], prepared: Prepared, relation: str) -> tuple[
     return tuple(sentences)
 
 
-def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float) -> Account:
-    """`n_rows` counts the rows that the fit was given."""
+def describe(
+    prepared: Prepared, settings: Settings, n_rows: int, n_tests: float, log_level: float | None = None
+) -> Account:
+    """`n_rows` counts the rows that the fit was given. `log_level` is the edges', if not that of one edge."""
     n, design = prepared.test.n_samples, prepared.design
     name, relation = _correlation(prepared, settings)
     facts: dict[str, Any] = {
@@ -149,6 +186,8 @@ def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float
     if settings.null == "gaussian":
         ignored = " The groups were not used." * (prepared.groups is not None)
         statements.append(say(GAUSSIAN + ignored))
+    elif settings.skip:
+        statements.append(say(_skipped(settings.skip)))
     elif prepared.acting is None and not prepared.found:
         statements.append(say(UNGUARDED))
     actions = dict[str, list[str]]()
@@ -156,14 +195,15 @@ def describe(prepared: Prepared, settings: Settings, n_rows: int, n_tests: float
         actions.setdefault(finding.guard, []).append(finding.action)
     checks = tuple((c, listed(actions.get(c.guard, ["none"])) if c else "none") for c in prepared.checks)
     n_free = max(n - design.covariates.shape[1], 1)
-    n_equivalent = equivalent_samples(prepared, familywise_level(settings.alpha, n_tests))
+    n_equivalent = equivalent_samples(prepared, of_one_edge := familywise_level(settings.alpha, n_tests))
     return Account(
         f"{n:,} samples x {prepared.n_variables:,} variables",
         (*statements, say(relation)),
         facts,
         checks,
-        _methods(facts, prepared, relation),
+        _methods(facts, prepared, relation) + ((_skipped(settings.skip),) if settings.skip else ()),
         None if n_equivalent is None else (n_equivalent, n_equivalent / n_free),
+        StepCosts.of(prepared, settings, of_one_edge if log_level is None else log_level),
     )
 
 

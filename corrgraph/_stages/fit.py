@@ -78,7 +78,7 @@ def run_search(
     """Search the pairs, and describe the fit. `n_rows` counts the rows that it was given."""
     k = settings.min_degree
     found = search.run(settings, curve := search.hub_rate(k))
-    account = describe(prepared, settings, n_rows, search.n_tests)
+    account = describe(prepared, settings, n_rows, search.n_tests, curve.edge_level(settings.alpha))
     if found.rejected:
         account = account.extended(
             say(f"The guards turned down {counted(found.rejected, 'pair')} above the threshold.")

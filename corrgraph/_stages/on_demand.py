@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from corrgraph._adjust.adjustment import Origin
 from corrgraph._adjust.factors import Factors
-from corrgraph._adjust.pipeline import Origin
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.pairs import Traits
-from corrgraph._scan import Block, SparseBlock
+from corrgraph._scan import Block, Loadable, SparseBlock, Workers
 from corrgraph._scan.blocks import RESIDENT
 from corrgraph._scores.matrix import Matrix
 from corrgraph._scores.ranks import TIED, sparse_normal_scores
 from corrgraph._stages.recipe import Recipe
 
 PIECE_VALUES = 1 << 18  # made dense at a time, so that the passes over them stay in cache
+SPARSE_WIDTH = 500  # variables to a sparse block, whose products then about fill the second-level cache
 DENSEST = 0.25  # past this share of stored values, multiplying all of them in float32 is quicker
 # A length is found by subtracting what is projected out. With less than this left, that would lose digits.
 LEAST_LEFT = 1e-3
@@ -140,3 +141,23 @@ class OnDemand:
             if (room := room - found[-1].values.nnz) < 0:
                 return None
         return found
+
+
+def packed(blocks: list[Loadable], sides: Indices, workers: Workers) -> list[Loadable]:
+    """The blocks of a sparse matrix, scored for the last time where they can be stored as sparse."""
+    found = list(workers.map(OnDemand.packed, [(block,) for block in blocks], "Guarding", local=True))
+    unpacked = [block for block, pieces in zip(blocks, found, strict=True) if pieces is None]
+    batches: list[list[SparseBlock]] = []
+    for piece in (piece for pieces in found for piece in pieces or []):
+        same_set = batches and sides[batches[-1][0].nodes[0]] == sides[piece.nodes[0]]
+        if not same_set or sum(len(earlier.nodes) for earlier in batches[-1]) >= SPARSE_WIDTH:
+            batches.append([])
+        batches[-1].append(piece)
+    found.clear()
+
+    def join(batch: list[SparseBlock]) -> SparseBlock:
+        block = SparseBlock.join(batch)
+        batch.clear()  # frees the pieces as it goes
+        return block
+
+    return [*unpacked, *workers.map(join, [(batch,) for batch in batches], "Packing", local=True)]

@@ -2,17 +2,53 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from corrgraph._adjust.adjustment import Adjustment
+from corrgraph._adjust.examination import sample_size
 from corrgraph._adjust.guard import Check, Finding
-from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Floats, Indices
 from corrgraph._data.design import Design
-from corrgraph._inference.pairs import PairTest
+from corrgraph._data.table import Data, Normalisation
+from corrgraph._inference.pairs import GuardedNull, PairTest, Traits
 from corrgraph._scan import Loadable, SparseBlock, Workers
+from corrgraph._scores.matrix import Matrix
+from corrgraph._stages.recipe import Recipe
+
+
+def mean_inflation(traits: Traits, null: GuardedNull) -> float:
+    parts = np.split(traits.profile.mean(0), null.bounds[1:-1])
+    return float(np.prod([1 + part @ part for part in parts]))
+
+
+class Specimen(NamedTuple):
+    """The sampled variables, one to a row. They are kept to show what each step did."""
+
+    values: Floats
+    sides: Indices
+    set_sizes: Indices  # of all usable variables, in the first set and in any second
+    raw: Floats | None  # before normalising, if that changed them
+    induced: Floats | None
+    normalising: tuple[Finding, ...]
+
+    @classmethod
+    def of(
+        cls, data: Data, design: Design, order: Indices, sides: Indices, induced: Floats | None
+    ) -> "Specimen":
+        """`order` has the usable variables as they are to be sampled."""
+        record, raw = data.normalisation or Normalisation(), None
+        nodes, sizes = order[: sample_size(len(design.covariates))], np.bincount(sides[order], minlength=2)
+        values = Matrix(data.values, design.rows).take(nodes)
+        if record.raw:
+            raw, first = values.copy(), 0
+            for table in record.raw:
+                own = (nodes >= first) & (nodes < first + table.shape[1])
+                raw[own], first = Matrix(table, design.rows).take(nodes[own] - first), first + table.shape[1]
+        acted = tuple(finding for finding in record.findings if finding.action != "none")
+        return cls(values, sides[nodes], sizes, raw, None if induced is None else induced[nodes], acted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +57,20 @@ class Prepared:
 
     blocks: list[Loadable]
     test: PairTest
-    design: Design
+    recipe: Recipe
     adjustment: Adjustment | None  # None where the data was not examined
     workers: Workers
+    specimen: Specimen
     n_variables: int
     n_missing: int
     labels: pd.Index | None  # of all rows of X
     checks: tuple[Check, ...]  # of the normalisation and the guards
     found: tuple[Finding, ...]
-    plain_removed: Floats  # an orthonormal basis of what the plain scores lack
     n_sums: int  # of the variables, that were removed from them: size factors and components
+
+    @property
+    def design(self) -> Design:
+        return self.recipe.design
 
     @property
     def acting(self) -> Adjustment | None:
@@ -49,7 +89,7 @@ class Prepared:
     @property
     def removed(self) -> Floats:
         """An orthonormal basis of what the tested scores lack."""
-        return self.plain_removed if self.acting is None else self.acting.removed
+        return self.recipe.plain_removed if self.acting is None else self.acting.removed
 
     @property
     def largest_block(self) -> Any:
@@ -60,11 +100,9 @@ class Prepared:
     @cached_property
     def inflation(self) -> float:
         """How many times the null variance of an average pair exceeds that of independent, equal samples."""
-        if self.test.guarded is None:
-            return 1.0
-        profile = self.largest_block.traits.profile.mean(0)
-        parts = np.split(profile, self.test.guarded.bounds[1:-1])
-        return float(np.prod([1 + part @ part for part in parts]))
+        return (
+            1.0 if self.test.guarded is None else mean_inflation(self.largest_block.traits, self.test.guarded)
+        )
 
     @property
     def n_effective_samples(self) -> float:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._adjust.factors import Factors
-from corrgraph._adjust.pipeline import Adjustment
 from corrgraph._base import Floats, Indices
 from corrgraph._data.design import Design
 from corrgraph._inference.pairs import Traits
@@ -28,13 +28,17 @@ class Recipe:
     adjustment: Adjustment | None = None
     separate: bool = False  # see `PairTest`
 
+    @property
+    def plain_removed(self) -> Floats:
+        """An orthonormal basis of what the plain scores lack."""
+        return self.factors.basis if self.factors else self.design.covariates
+
     @cached_property
     def projected(self) -> Floats | None:
         """An orthonormal basis, with the constant, if projecting it out of a sparse variable's values (or,
         with guards, its normal scores) is all that there is to do."""
         if self.adjustment is None:
-            simple = self.method == "pearson"
-            removed = self.factors.basis if self.factors else self.design.covariates
+            simple, removed = self.method == "pearson", self.plain_removed
         else:
             simple = self.adjustment.only_projects_tied and not self.separate
             removed = self.adjustment.removed

@@ -72,7 +72,8 @@ class Adjuster:
 
     def _samples(self, values: Any, columns: Floats) -> Samples:
         standard = (columns - self.centre) / self.spread
-        powers = (standard[:, -1] ** degree for degree in range(2, self.n_size_terms + 1))
+        count = 1 if self.depth is None else int(self.depth.libraries.max()) + 1
+        powers = (standard[:, -count:] ** degree for degree in range(2, self.n_size_terms // count + 1))
         samples = Samples(values, np.column_stack([np.ones(len(columns)), standard, *powers]))
         if self.factors is None:
             return samples

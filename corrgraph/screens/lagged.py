@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._adjust.groups import RECORDING
 from corrgraph._base import Indices
 from corrgraph._data.design import group_numbers, read_design
 from corrgraph._data.settings import Settings, duration
@@ -19,6 +18,7 @@ from corrgraph._lagged.timeline import Timeline, read_timeline
 from corrgraph._messages import Message, counted, refusal, say
 from corrgraph._result.result import Feature, Result
 from corrgraph._rules import is_whole, one_of
+from corrgraph._scores.lattice import RECORDING
 from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.describe import reporting
 from corrgraph._stages.fit import require_neighbours, run_search

@@ -1,0 +1,95 @@
+"""The fitted guards together: they make any variable's scores, and the null of their pairs."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from corrgraph._adjust.guard import Finding, Guard, Scores
+from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._inference.pairs import GuardedNull, Traits
+from corrgraph._inference.rank_tails import two_classes
+from corrgraph._scores.lattice import Runs
+from corrgraph._scores.ranks import TIED, best_cuts
+
+Kind = TypeVar("Kind", bound=Guard)
+
+
+class Stage(NamedTuple):
+    """What one step added."""
+
+    step: str
+    guards: tuple[Guard, ...]
+    findings: tuple[Finding, ...]
+    removed: Floats  # as in `Adjustment`, after this step
+
+
+class Origin(NamedTuple):
+    """What the traits of unit vectors take over from the `Scores` or `Traits` that they were made from."""
+
+    tie_loss: Floats
+    ranked: Array
+    own_dof: Floats
+    induced: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The guards, in the order in which they apply."""
+
+    guards: tuple[Guard, ...]
+    removed: Floats  # an orthonormal basis of what the scores lack
+    series: Runs | None = None  # where the rows are one or more series
+    groups: Indices | None = None  # as declared or as found
+    stages: tuple[Stage, ...] = ()  # the same guards, by step
+
+    @property
+    def acts(self) -> bool:
+        """Whether the scores or their null differ from those of the Gaussian theory."""
+        return any(stage.findings or stage.step not in ("ties", "covariates") for stage in self.stages)
+
+    def up_to(self, count: int) -> "Adjustment":
+        """That of the first so many stages."""
+        stages = self.stages[:count]
+        guards = tuple(guard for stage in stages for guard in stage.guards)
+        return replace(self, guards=guards, removed=stages[-1].removed, stages=stages)
+
+    @property
+    def only_projects_tied(self) -> bool:
+        return not any(guard.reshapes_tied for guard in self.guards)
+
+    @property
+    def dof_used(self) -> float:
+        return sum(guard.dof_used for guard in self.guards)
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next((guard for guard in self.guards if isinstance(guard, kind)), None)
+
+    def scores(self, values: Array, present: Mask | None, induced: Floats | None = None) -> Scores:
+        scores = Scores.of(values, present, induced)
+        for guard in self.guards:
+            guard.apply(scores)
+        return scores
+
+    def _profiles(self, units: Floats, present: Mask | None) -> list[Array]:
+        return [found for guard in self.guards if (found := guard.profile(units, present)) is not None]
+
+    def null(self) -> GuardedNull:
+        widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
+        null = GuardedNull(self.dof_used, np.cumsum([0, *widths]))
+        for guard in self.guards:
+            null = guard.amend(null)
+        return null
+
+    def traits(self, units: Floats, present: Mask | None, origin: Scores | Traits | Origin) -> Traits:
+        """Describe adjusted scores, or unit vectors made from them, such as their residuals."""
+        tie_loss, cut = origin.tie_loss.astype(np.float32), np.zeros(len(units), np.float32)
+        classes: Floats = np.zeros((len(units), 5))
+        if len(tied := np.flatnonzero(tie_loss >= TIED)):
+            # Prewhitening turns a slow switch into a few spikes, which line up as rare values do.
+            shape_loss, cut[tied] = best_cuts(units, present, tied)
+            tie_loss[tied], classes = np.maximum(tie_loss[tied], shape_loss), two_classes(units, cut, tied)
+        profile = np.hstack([units[:, :0], *self._profiles(units, present)])
+        own = origin.ranked, origin.own_dof, origin.induced, profile
+        further = (np.ascontiguousarray(a, np.float32) for a in own)
+        return Traits(units, tie_loss, cut, classes, *further)

@@ -1,0 +1,68 @@
+"""Whether data is a few common factors and plain noise, or as rich as real biology is.
+
+Some faults look like biology: loosely related samples like related conditions, and a trend like samples that
+were sorted. What they leave tells them apart. A fault leaves noise that is the same in all directions, beside
+a few factors, while real measurements leave factors of every size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from corrgraph._base import Floats, Mask
+from corrgraph._tail import tail_threshold
+
+STRONG = 2.0  # a factor's eigenvalue is at least this many times the largest that noise gives
+FEW = 6  # factors
+# The median variable's mean squared correlation beside those, over that of noise. The kinds of the
+# calibration benchmark stay under the first figure, and public expression matrices are over the second.
+PLAIN, RICH = 1.15, 1.3
+JUDGED = 256  # variables, of which that is the median
+
+
+FEWEST_FOR_MODULES = 50  # variables
+CHANCE, MODULAR = 1e-3, 0.01  # the share of all others to which noise is linked, and a module's member
+
+
+def outside_modules(rows: Floats) -> Mask:
+    """Which variables belong to no large module. Only those show a fault apart from what is true.
+
+    Chance is judged by the median correlation, so a fault that all variables have makes no module.
+    """
+    lengths = np.linalg.norm(rows, axis=1)
+    if (alive := lengths > 0).sum() < FEWEST_FOR_MODULES or rows.shape[1] < 8:
+        return alive
+    units = (rows / np.maximum(lengths, 1e-30)[:, None]).astype(np.float32)
+    sizes = np.abs(units @ units[alive][: 2 * JUDGED].T)
+    usual = max(float(np.median(sizes[alive][-JUDGED // 4 :])), 1e-6)
+    n_effective = np.clip((special.ndtri(0.75) / usual) ** 2 + 1.5, 4, rows.shape[1])
+    partners = np.count_nonzero(sizes > tail_threshold(np.log(CHANCE), n_effective), axis=1)
+    outside = alive & (partners <= max(MODULAR * sizes.shape[1], 3))
+    return outside if outside.sum() >= alive.sum() / 4 else alive
+
+
+class FactorModel(NamedTuple):
+    loadings: Floats  # an orthonormal basis over the variables
+    plainness: float  # from 0 for rich data to 1 for plain data
+
+
+def factor_model(rows: Floats) -> FactorModel:
+    """The strong factors of some variables, one to a row, whose samples should be independent."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    units = (rows / np.maximum(lengths, 1e-30)).astype(np.float32)
+    n_variables, n = np.count_nonzero(lengths), units.shape[1]
+    variances, axes = np.linalg.eigh(units @ units.T if len(units) < n else units.T @ units)
+    variances, axes = np.maximum(variances[::-1], 1e-12).astype(float), axes[:, ::-1]
+    counts = np.arange(max(min(n, n_variables) // 3, 0) + 1)  # of factors, each a candidate
+    dimensions, variables = np.maximum(n - 1 - counts, 1), np.maximum(n_variables - counts, 1)
+    left = np.cumsum(variances[::-1])[::-1][counts]
+    edges = left * (dimensions**-0.5 + variables**-0.5) ** 2  # Marchenko and Pastur's
+    count = np.flatnonzero(np.append(True, variances[counts[:-1]] > STRONG * edges[1:]))[-1]
+    loadings = axes[:, :count] if len(units) < n else units @ axes[:, :count] / np.sqrt(variances[:count])
+
+    rest = (units - loadings[:, :FEW] @ (loadings[:, :FEW].T @ units))[lengths[:, 0] > 0].astype(np.float32)
+    rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-30)
+    squares = (((rest[:JUDGED] @ rest.T) ** 2).sum(1) - 1) / max(len(rest) - 1, 1)
+    excess = np.median(squares) * dimensions[min(count, FEW)] if len(rest) else 1
+    return FactorModel(np.linalg.qr(loadings * lengths)[0], float(np.interp(excess, [PLAIN, RICH], [1, 0])))

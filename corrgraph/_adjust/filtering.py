@@ -1,0 +1,247 @@
+"""Series that were smoothed or band-passed before they came.
+
+A filter leaves transients of one shape at the ends of all variables. A sharp one also empties some
+frequencies, and prewhitening would fill those with nothing but the transients.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from corrgraph._adjust.examination import Z_LIMIT, Examination
+from corrgraph._adjust.factor_model import JUDGED, factor_model
+from corrgraph._adjust.guard import Check, Finding, Guard, Inflation, Scores
+from corrgraph._adjust.marginals import NormalScores
+from corrgraph._adjust.structure import Structure
+from corrgraph._base import Array, Floats, Indices, Mask
+from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.lattice import Runs
+from corrgraph._scores.units import standardise
+
+# These are traced to the filtered kinds of the calibration benchmark. Powers are shares of the passband's.
+STOPPED, WIDE = 0.003, 0.2  # the power of a stop band, and the share of all frequencies that it takes up
+LEAST_WHITENED = 0.25  # a frequency with less power is scaled up no further
+NARROWEST = 8  # frequencies; fewer are a cycle or a curve
+# Differences, which level the spectrum of what was filtered: noise, a series with memory, a walk or its sum.
+TILTS = ((1.0,), (1, -0.7), (1, -1), (1, -2, 1))
+SPECTRAL_VALUES = 40_000  # enough to choose among those
+TAPERED, RINGING = 8, 0.7  # at each end: independent values, and periods of the lowest frequency
+BLURRED = 2  # frequencies at the edges of the band, which hold what the others do
+PARTS = 4  # of the band and of the time, in which variables may differ
+SMOOTHED = 0.1  # the share of variance that lags past the first explain
+LONGEST_END = 32  # rows
+EXCESS = 1.3  # times the usual variance, from which the ends are worth whitening
+FLOOR = 0.1  # a direction at the ends with less of the usual variance is scaled up no further
+
+
+def _each_run(runs: Runs) -> list[Indices]:
+    return np.split(runs.order, runs.stops[:-1])
+
+
+def _tilted(series: Floats, tilt: tuple[float, ...]) -> Floats:
+    return ndimage.convolve1d(series, tilt, mode="nearest")
+
+
+def _tapered_cosines(series: Floats, taper: Floats) -> Floats:
+    return fft.dct((series - (series @ taper / taper.sum())[:, None]) * taper, norm="ortho")
+
+
+def _spectrum(series: Floats, taper: Floats) -> Floats:
+    """The variables' mean power at each cosine's frequency, as a share of the level that holds most of it."""
+    power = _tapered_cosines(series, taper) ** 2
+    power = (power / np.maximum(power.sum(1, keepdims=True), 1e-300)).mean(0)
+    # A running median keeps the edges of a band sharp. Few variables need a wider one.
+    smooth = ndimage.median_filter(power, 5 + 2 * min(len(power) // 40, 50 // len(series)), mode="mirror")
+    power = np.maximum(smooth, power / (1 + Z_LIMIT * np.sqrt(2 / len(series))))  # a sharp line stays too
+    return power * power.sum() / max(power @ power, 1e-300)
+
+
+def _taper(size: int, share: float) -> Floats:
+    return signal.windows.tukey(size + 2, share)[1:-1]
+
+
+def _count(weights: Floats) -> float:
+    """How many equal terms a sum with these weights is worth."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+def _flattest(series: Floats) -> tuple[tuple[float, ...], Floats]:
+    """The tilt that leaves the widest passband, and the spectrum after it."""
+    some, taper = series[: max(SPECTRAL_VALUES // series.shape[1], 8)], _taper(series.shape[1], 1)
+    spectra = {tilt: _spectrum(_tilted(some, tilt), taper) for tilt in TILTS}
+    return max(spectra.items(), key=lambda item: _width(item[1]) * 0.9 ** len(item[0]))
+
+
+def _width(spectrum: Floats) -> float:
+    return _count(np.minimum(spectrum, LEAST_WHITENED))
+
+
+def _parts(weights: Floats) -> Indices:
+    """Labels that cut a sequence into `PARTS` of equal weight."""
+    return np.minimum(PARTS * (np.cumsum(weights) - weights / 2) / weights.sum(), PARTS - 1).astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """What is done to one run."""
+
+    rows: Indices
+    tilt: tuple[float, ...]
+    taper: Floats
+    gains: Floats  # of each frequency
+    power: Floats  # of each frequency, after its gain
+
+    @classmethod
+    def fit(cls, units: Floats, rows: Indices) -> "Band":
+        tilt, spectrum = _flattest(units[:, rows])
+        # A high-pass filter rings for most of a period of its cutoff. Cosine k has k / 2 periods.
+        cutoff = int(np.argmax(spectrum > LEAST_WHITENED))
+        ringing = RINGING * 2 / cutoff if cutoff > 1 else 0
+        taper = _taper(len(rows), min(2 * max(TAPERED / max(_width(spectrum), 1), ringing), 1))
+        spectrum = np.maximum(_spectrum(_tilted(units[:, rows], tilt), taper), 1e-12)
+        gains = np.maximum(spectrum, LEAST_WHITENED) ** -0.5
+        return cls(rows, tilt, taper, gains, spectrum * gains**2)
+
+    @property
+    def n_independent(self) -> float:
+        return max(_count(self.power) * _count(self.taper**2) / len(self.rows) - BLURRED, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Passband(Guard):
+    """Tapers each run, flattens its passband, and leaves its stop band unamplified."""
+
+    bands: tuple[Band, ...]
+    comparable = True
+
+    def filtered(self, units: Floats) -> Floats:
+        out = np.empty_like(units)
+        for band in self.bands:
+            cosines = _tapered_cosines(_tilted(units[:, band.rows], band.tilt), band.taper) * band.gains
+            lengths = np.maximum(np.linalg.norm(cosines, axis=1, keepdims=True), 1e-300)
+            out[:, band.rows] = fft.idct(cosines / lengths, norm="ortho") * np.sqrt(band.n_independent)
+        return out
+
+    def apply(self, scores: Scores) -> None:
+        scores.units = self.filtered(scores.units)
+        standardise(scores.units, scores.present)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread(Guard):
+    """Allows for two variables whose variance lies in the same part of the passband, or of the time."""
+
+    bands: tuple[Band, ...]
+    over_time: bool
+
+    def _squares(self, units: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Each run's squared coordinates, and their usual sizes."""
+        for band in self.bands:
+            series = units[:, band.rows]
+            usual = band.taper**2 if self.over_time else band.power
+            coordinates = series if self.over_time else fft.dct(series, norm="ortho")
+            yield coordinates**2, usual / usual.sum() * band.n_independent
+
+    def profile(self, units: Floats, present: Mask | None) -> Array:
+        shares, expected = np.zeros((len(units), PARTS)), np.full(PARTS, 1e-12)
+        for squares, usual in self._squares(units):
+            members = np.equal.outer(_parts(usual), np.arange(PARTS))
+            shares += squares @ members
+            expected += usual @ members
+        expected /= expected.sum()
+        return (shares - expected) / np.sqrt(np.maximum(expected, 1 / PARTS**2))
+
+
+@dataclass(frozen=True, eq=False)
+class Refiltered(Guard):
+    """Projects out once more what was removed before the filter, since that has mixed it back in."""
+
+    basis: Floats
+    extra_dof: float
+    comparable = True
+
+    @property
+    def dof_used(self) -> float:
+        return self.extra_dof
+
+    def apply(self, scores: Scores) -> None:
+        residualise(scores.units, scores.present, self.basis)
+
+
+def examine_band(exam: Examination, structure: Structure) -> None:
+    runs, scores = structure.runs, exam.scores
+    whole = scores.smooth() if scores.present is None else np.flatnonzero(scores.present.all(1))
+    if not structure.is_series or not len(whole) or runs.sizes.min() < 2 * TAPERED:
+        return
+    spectra = [
+        _flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in _each_run(runs)[: JUDGED // 16]
+    ]
+    stopped = np.median([np.mean(power < STOPPED) * (_count(power) >= NARROWEST) for power in spectra])
+    if not exam.any_of(Check("filtering", "share of frequencies that are empty", stopped, WIDE)):
+        return
+    passband = Passband(tuple(Band.fit(scores.units[whole], rows) for rows in _each_run(runs)))
+    count = sum(band.n_independent for band in passband.bands)
+    sentence = (
+        f"The series were filtered, so their {exam.n:,} rows hold about {count:,.0f} independent values."
+    )
+    remedy = "They were tapered, whitened within their passband and made normal scores."
+    action = "tapering, whitening within the passband and taking normal scores"
+    exam.add(passband, Finding("filtered", "filtering", action, sentence, remedy))
+    exam.removed, inflation = orthonormal_basis(passband.filtered(exam.removed.T).T), exam.n / count
+    # Whatever was removed took one of the independent values, and not one of the rows.
+    exam.add(Refiltered(exam.removed, exam.removed.shape[1] * (1 - 1 / inflation)))
+    exam.add(NormalScores(0 if exam.request.features else 1, exam.removed))
+    for guard in (Inflation(inflation), Spread(passband.bands, False), Spread(passband.bands, True)):
+        exam.add(guard)
+
+
+@dataclass(frozen=True, eq=False)
+class Transients(Guard):
+    """Multiplies the rows at both ends of each run by one matrix."""
+
+    ends: Array  # runs x rows
+    matrix: Array
+
+    def apply(self, scores: Scores) -> None:
+        scores.units[:, self.ends] = scores.units[:, self.ends] @ self.matrix
+        standardise(scores.units, scores.present)
+
+
+def _covariance(units: Floats, stretches: Array, usual: float) -> Floats:
+    """That of some stretches of rows, over the variables and the runs, where the usual row has variance 1."""
+    seen = units[:, stretches].reshape(-1, stretches.shape[1])
+    return seen.T @ seen / len(seen) / max(usual, 1e-300)
+
+
+def examine_transients(exam: Examination, runs: Runs, reflections: Floats) -> None:
+    """`reflections` are those of the typical variable's filter.
+
+    The middle rows show how alike common factors make the rows. A short series that was smoothed has no
+    middle: all of it is transient.
+    """
+    units, size = exam.filled(exam.outside_modules()), runs.usual_size
+    no_middle = size < LONGEST_END and 1 - np.prod(1 - reflections[1:] ** 2) > SMOOTHED
+    if (length := min(size // (2 if no_middle else 4), LONGEST_END, len(units) * len(runs.sizes) // 4)) < 2:
+        return
+    stops, sizes = (values[runs.sizes >= size, None] for values in (runs.stops, runs.sizes))
+    ends = runs.order[np.hstack([stops - sizes + np.arange(length), stops - length + np.arange(length)])]
+    middles = runs.order[stops - (sizes + 1) // 2 + np.arange(-length, length)]
+    if not no_middle:
+        loadings = factor_model(units[:, middles[:4].ravel()]).loadings
+        units = units - loadings @ (loadings.T @ units)
+    usual = float(np.median((units[:, np.r_[ends, middles]] ** 2).mean(0)))
+    variances, axes = np.linalg.eigh(_covariance(units, ends, usual))
+    chance = np.sqrt(2 * length / len(units) / len(ends))  # Marchenko and Pastur's edges are (1 +- this) ** 2
+    highest = max(
+        np.linalg.eigvalsh(_covariance(units, middles, usual))[-1] * (not no_middle), (1 + chance) ** 2
+    )
+    if exam.any_of(Check("filtering", "largest variance at the ends", variances[-1], EXCESS * highest)):
+        unusual = (variances > highest) | (variances < (1 - chance) ** 2)
+        gains = np.where(unusual, np.maximum(variances, FLOOR) ** -0.5, 1)
+        sentence = "The first and last rows were more alike than the rest, as after smoothing."
+        action = "whitening the ends of the series"
+        finding = Finding("transients", "filtering", action, sentence, "They were whitened.")
+        exam.add(Transients(ends, axes * gains @ axes.T), finding)
+        exam.spent[ends] = True

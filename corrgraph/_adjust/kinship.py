@@ -1,0 +1,250 @@
+"""Finding samples that resemble each other: replicates, relatives, pools, neighbours in space or time.
+
+Many variables show which samples are alike. Common factors make all samples somewhat alike, so only pairs
+that stay alike given all other samples count. `relatedness` has the remedy.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+from scipy.sparse import csgraph
+
+from corrgraph._adjust.examination import MOST_COMPARED_SAMPLES, Examination, Ranks, by_content
+from corrgraph._adjust.factor_model import factor_model, outside_modules
+from corrgraph._adjust.guard import Check, Finding, Scores
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._scores.ranks import TIED
+
+FEWEST_VARIABLES = 20  # for partial correlations of samples; with fewer, only copies are looked for
+# A pair's likeness is its z-score over the limit that chance sets. In public expression matrices, most
+# samples' closest partners stay under 1.2, and only known replicates reach 2.5. In replicated compendia,
+# nine in ten replicates reach 1.5.
+LOOSE, REPLICATED, CERTAIN = 0.75, 1.5, 2.5
+CLOSEST = 0.6  # as a share of the likeness of either sample's closest partner
+PREVALENT = 1.2  # as the median sample's
+# Copies are so many times nearer than other samples, in squared distance. Among 100 variables, chance gives
+# under 2.
+COPIED, FEWEST_FOR_COPIES = 5, 100
+MOST_PARTNERS = 24
+LEAST_NEW = 0.01  # the share of a sample's variance that is taken to be its own, whatever predicts it
+ROUNDS = 3
+ROWS = 1000  # of the similarities, held at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Kinship:
+    """Which pairs of samples are related."""
+
+    likeness: sparse.csr_array  # of each pair that is at least loosely alike
+    copies: sparse.csr_array  # the pairs that are nearly the same
+    bar: float  # the likeness that makes a link
+    weights: Floats  # of the sampled variables. Tied ones count for less, and those of modules for nothing
+    loadings: Floats  # of the sampled variables on their common factors, as an orthonormal basis
+
+    @cached_property
+    def links(self) -> sparse.csr_array:
+        pairs, best = self.likeness.tocoo(), self.likeness.max(1).toarray().ravel()
+        # Replicates are each other's closest partners. Only the loosest bar lets in their other relatives.
+        share = np.interp(self.bar, [LOOSE, REPLICATED], [0, CLOSEST])
+        linked = pairs.data > np.maximum(self.bar, share * np.maximum(best[pairs.row], best[pairs.col]))
+        ends = pairs.row[linked], pairs.col[linked]
+        return sparse.csr_array((linked[linked], ends), shape=pairs.shape) + self.copies
+
+    @property
+    def prevalence(self) -> float:
+        """The likeness of the median sample to its closest partner."""
+        return float(np.median(self.likeness.max(1).toarray()))
+
+    @cached_property
+    def sets(self) -> Indices:
+        """A number for each sample, shared by those that a chain of links joins, and rising with the rows."""
+        return csgraph.connected_components(self.links, directed=False)[1]
+
+    @property
+    def are_replicates(self) -> bool:
+        """Whether the related samples form small, separate sets."""
+        sizes = np.bincount(self.sets)
+        return bool(sizes.max() <= MOST_PARTNERS and len(sizes) > 3)
+
+
+def as_samples(units: Floats, loadings: Floats) -> Array:
+    """The samples as unit vectors over the variables, without the common factors.
+
+    A factor is taken out as a combination of variables, which leaves the covariance of the samples as it is.
+    """
+    samples = np.ascontiguousarray((units - loadings @ (loadings.T @ units)).T, np.float32)
+    return samples / np.maximum(np.linalg.norm(samples, axis=1, keepdims=True), 1e-30)
+
+
+def whitener(samples: Array, links: sparse.csr_array, n: int) -> Array:
+    """Vecchia's approximation: each sample is regressed on the earlier ones within two links of it.
+
+    The result is triangular, and its rows give what is new in each sample. There are `n` samples in all.
+    """
+    gram = (samples @ samples.T).astype(float) + 1 / n  # the offset undoes the centring
+    near, rows = links + links @ links, np.zeros(gram.shape)
+    for i in range(len(gram)):
+        earlier = near.indices[near.indptr[i] : near.indptr[i + 1]]
+        earlier = np.arange(i) if len(gram) <= MOST_PARTNERS else earlier[earlier < i]
+        earlier = earlier[np.argsort(-np.abs(gram[i, earlier]), kind="stable")[:MOST_PARTNERS]]
+        weights = np.linalg.solve(
+            gram[np.ix_(earlier, earlier)] + LEAST_NEW * np.eye(len(earlier)), gram[earlier, i]
+        )
+        rows[i, earlier], rows[i, i] = -weights, 1
+        rows[i] /= np.sqrt(max(gram[i, i] - gram[i, earlier] @ weights, LEAST_NEW))
+    return rows
+
+
+def _partners(samples: Array, removed: Floats) -> tuple[Array, Array]:
+    """Each sample's closest partners, by partial correlation given all others, and their likeness."""
+    n, count = samples.shape
+    variances, axes = np.linalg.eigh(samples.T @ samples if count < n else samples @ samples.T)
+    axes, variances = axes[:, variances > 1e-4], variances[variances > 1e-4]
+    axes = samples @ axes / np.sqrt(variances) if count < n else axes
+    # The ridge inverse is the identity less this. What was projected out is no evidence either way.
+    explained = axes * np.sqrt(variances / (variances + np.median(variances)))
+    known = np.column_stack([np.full(n, n**-0.5), removed]).astype(np.float32)
+    explained = np.hstack([explained - known @ (known.T @ explained), known])
+    explained /= np.sqrt(np.maximum(1 - (explained**2).sum(1, keepdims=True), 0.01))
+    known /= np.sqrt(np.maximum(1 - (known**2).sum(1, keepdims=True), 0.01))
+    most = min(MOST_PARTNERS, n - 1)
+    partners, sizes, usual = np.empty((n, most), int), np.empty((n, most)), []
+    for rows in np.array_split(np.arange(n), -(-n // ROWS)):
+        partial = explained[rows] @ explained.T - known[rows] @ known.T
+        partial[np.arange(len(rows)), rows] = -2
+        partners[rows] = np.argpartition(partial, -most, axis=1)[:, -most:]
+        sizes[rows] = np.take_along_axis(partial, partners[rows], 1)
+        usual.append(partial[:: n // 300 + 1].ravel())
+    others = np.concatenate(usual)
+    low, middle, high = np.quantile(others[others > -2], special.ndtr([-0.5, 0, 0.5]))
+    return partners, (sizes - middle) / max(high - low, 1e-6) / -special.ndtri(0.1 / n**2)
+
+
+def _matrix(partners: Indices, values: Array) -> sparse.csr_array:
+    """A symmetric one, from each sample's values for its partners."""
+    rows, shape = np.nonzero(values), (len(partners), len(partners))
+    matrix = sparse.csr_array((values[rows], (rows[0], partners[rows])), shape=shape)
+    return matrix.maximum(matrix.T)
+
+
+def evidence(exam: Examination, ranks: Ranks | Scores, weights: Floats) -> Floats:
+    return exam.with_noise_in_gaps(ranks.units, ranks.present) * weights[:, None]
+
+
+def _whitened(units: Floats, kinship: Kinship) -> Floats:
+    """What is new in each sample, given those that are even loosely like it."""
+    order, weighted = by_content(units), units * kinship.weights[:, None]
+    rest = (weighted - kinship.loadings @ (kinship.loadings.T @ weighted))[:, order]
+    rows = whitener(
+        as_samples(rest, kinship.loadings[:, :0]), (kinship.likeness > 0)[order][:, order], len(order)
+    )
+    rows = rows[rows.diagonal() ** -2 > 10 * LEAST_NEW]  # the others hold only rounding
+    return units[:, order] / np.maximum(np.linalg.norm(rest, axis=0), 1e-30) @ sparse.csr_array(rows).T
+
+
+def with_loose_links(exam: Examination, ranks: Ranks, kinship: Kinship) -> Kinship:
+    """Lower the bar as far as loose links and a few factors explain the data.
+
+    Where much else is left, as in a compendium of related conditions, loose links are biology.
+    """
+    if not exam.any_of(Check("related samples", "likeness of the median sample", kinship.prevalence, 1)):
+        return kinship
+    units = exam.with_noise_in_gaps(ranks.units, ranks.present)
+    for _ in range(ROUNDS):  # modules and factors show more clearly once the samples are whitened
+        weights = ranks.weights * outside_modules(whitened := _whitened(units, kinship))
+        loadings, plainness = factor_model(whitened * weights[:, None])
+        kinship = replace(kinship, weights=weights, loadings=loadings)
+    lowering = plainness * np.interp(kinship.prevalence, [1, PREVALENT], [0, 1])
+    return replace(kinship, bar=kinship.bar + lowering * (LOOSE - kinship.bar))
+
+
+def _nearest(units: Floats, rows: Indices) -> tuple[Indices, Floats]:
+    """The nearest samples to some, in order, and their squared distances.
+
+    Quiet samples are stretched to the usual length, so that they do not count as near.
+    """
+    lengths = np.maximum(np.linalg.norm(units, axis=0), 1e-30)
+    samples = (units / np.minimum(lengths, np.median(lengths))).T.astype(np.float32)
+    squares, most = (samples**2).sum(1), min(MOST_PARTNERS, len(samples) // 3)
+    found = []
+    for piece in np.array_split(rows, -(-len(rows) // ROWS)):
+        distances = squares[piece, None] + squares - 2 * samples[piece] @ samples.T
+        distances[np.arange(len(piece)), piece] = np.inf
+        near = np.argpartition(distances, most, axis=1)[:, :most]
+        near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(1), 1)
+        found.append((near, np.maximum(np.take_along_axis(distances, near, 1), 1e-6)))
+    near, distances = map(np.vstack, zip(*found, strict=True))
+    return near, distances
+
+
+def _gaps(distances: Floats, n_variables: int) -> tuple[Indices, Floats]:
+    """For each sample, how many neighbours lie inside its clearest gap, and the log chance of that gap.
+
+    In a smooth cloud of dimension d, the k nearest all lie within a share s of the distance to the next with
+    a chance of s ** (k * d). The farther neighbours show the dimension (Levina and Bickel's estimate).
+    """
+    steps = np.diff(np.log(distances), axis=1) / 2
+    counts = np.arange(1, steps.shape[1] + 1)
+    far = (steps * counts)[:, steps.shape[1] // 2 :]
+    dimension = min(np.log(2) / max(np.median(far), 1e-6), n_variables)
+    chances = np.where(steps > np.log(COPIED / 2) / 2, -dimension * counts * steps, 0)
+    return chances.argmin(1) + 1, chances.min(1) + np.log(len(counts))
+
+
+def _copies(exam: Examination, units: Floats) -> sparse.csr_array:
+    """Links between samples that are far nearer to each other than to the rest.
+
+    `_partners` misses them where the variables are few, or the copies many.
+    """
+    n, wide = exam.n, len(units) >= FEWEST_FOR_COPIES
+    # In a long, narrow table, copies matter only if they are common, and then a few rows show them.
+    for rows in [np.arange(n)] if wide or n <= ROWS else [by_content(units)[:: n // 250], np.arange(n)]:
+        near, distances = _nearest(units, rows)
+        if wide:
+            usual = np.median(distances[:, 0])
+            linked, test = distances < usual / COPIED, "usual distance to the nearest sample over the least"
+            check = Check("related samples", test, usual / distances.min(), COPIED)
+        else:
+            inside, chances = _gaps(distances, len(units))
+            limit, test = np.log(1000 * len(rows)), "clearest gap around a sample's nearest (-log p)"
+            check = Check("related samples", test, -chances.min(), limit)
+            # The more samples have clear copies, the less it takes to believe in the next.
+            clear = chances < np.log(max(np.mean(-chances > limit), np.exp(-limit)))
+            linked = (np.arange(near.shape[1]) < inside[:, None]) & clear[:, None]
+        if not check:
+            break
+    if not exam.any_of(check):
+        return sparse.csr_array((n, n), dtype=bool)
+    return _matrix(near, linked)
+
+
+def find_kinship(exam: Examination, ranks: Ranks) -> Kinship | None:
+    """The samples that are replicates or copies, or None where the data cannot show them."""
+    if exam.n > MOST_COMPARED_SAMPLES:
+        sentence = f"With over {MOST_COMPARED_SAMPLES:,} samples, related ones were not looked for."
+        remedy = "`groups=` names replicates."
+        exam.findings.append(
+            Finding(
+                "related samples unexamined", "related samples", "none", sentence, remedy, transforms=False
+            )
+        )
+        return None
+    if exam.n < 8:
+        return None
+    weights = ranks.weights * outside_modules(ranks.units)
+    units, nothing = evidence(exam, ranks, weights), sparse.csr_array((exam.n, exam.n), dtype=bool)
+    kinship = Kinship(nothing, nothing, CERTAIN, weights, units[:, :0])
+    if (weights**2).sum() >= FEWEST_VARIABLES:
+        partners, likeness = _partners(as_samples(units, units[:, :0]), exam.covariates)
+        kinship = replace(kinship, likeness=_matrix(partners, likeness * (likeness > LOOSE)))
+        # The more samples have a close partner, the less it takes to believe in the next.
+        bar = float(np.interp(kinship.prevalence, [1, REPLICATED], [CERTAIN, REPLICATED]))
+        exam.any_of(Check("related samples", "likeness of the closest pair", float(likeness.max()), bar))
+        kinship = replace(kinship, bar=bar)
+    # Tied variables make samples the same by chance.
+    smooth = ranks.weights > (1 - TIED) ** 2
+    if smooth.sum() >= max(np.count_nonzero(ranks.weights) / 2, 3) and exam.n >= 12:
+        kinship = replace(kinship, copies=_copies(exam, units[weights > 0]))
+    return kinship

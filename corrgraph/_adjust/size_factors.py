@@ -1,0 +1,159 @@
+"""Each sample's size factor, in each library of a table of amounts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from corrgraph._adjust.examination import FALSE_ALARM
+from corrgraph._adjust.factors import induced_bounds
+from corrgraph._adjust.guard import Check
+from corrgraph._base import Array, Floats, Indices
+from corrgraph._scores.matrix import in_parts, stored, with_stored
+
+ROUNDS = 3
+FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
+FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    """A table with zero in the gaps, dense or sparse, and the sums that size factors need."""
+
+    cells: Any
+    gaps: Any  # a sparse matrix of ones
+
+    @classmethod
+    def of(cls, amounts: Any) -> "Amounts":
+        gaps = np.isnan(cells := stored(amounts))
+        if not gaps.any():
+            return cls(amounts, sparse.csc_array(amounts.shape))
+        return cls(
+            with_stored(amounts, np.where(gaps, 0, cells)), sparse.csc_array(with_stored(amounts, gaps))
+        )
+
+    @cached_property
+    def squares(self) -> Any:
+        squares = np.empty_like(cells := stored(self.cells))
+        for part in in_parts(cells):
+            np.square(cells[part], out=squares[part])
+        return with_stored(self.cells, squares)
+
+    def take(self, columns: Indices) -> "Amounts":
+        return Amounts(self.cells[:, columns], self.gaps[:, columns])
+
+    def over_present(self, by_sample: Array) -> Array:
+        return by_sample.sum() - by_sample @ self.gaps
+
+    def mean_ratio(self, cells: Any, means: Floats, weights: Array) -> Array:
+        """Each sample's weighted mean of `cells` over `means`."""
+        totals = cells @ np.divide(weights, means, out=np.zeros(len(means)), where=means > 0)
+        return totals / np.maximum(weights.sum() - self.gaps @ weights, 1e-9)
+
+    def sizes(self, means: Floats, weights: Array) -> Array:
+        return self.mean_ratio(self.cells, means, weights)
+
+
+class Library(NamedTuple):
+    """Variables that share a size factor: its values, and their means, weights and relative variances."""
+
+    columns: Indices
+    table: Amounts
+    sizes: Floats
+    means: Floats
+    weights: Floats  # they add up to 1
+    variances: Floats
+
+    @classmethod
+    def fit(cls, table: Amounts, columns: Indices) -> "Library":
+        """A row's total follows its most abundant variables. Weights by precision do not."""
+        means = table.cells.sum(0) / np.maximum(table.over_present(np.ones(table.cells.shape[0])), 1)
+        weights = np.minimum(means, np.median(means[means > 0]))
+        for _ in range(ROUNDS):
+            sizes = table.sizes(means, weights := weights / weights.sum())
+            exposure = np.maximum(table.over_present(sizes), 1e-300)
+            means = table.cells.sum(0) / exposure
+            inverse = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+            variances = inverse @ table.squares / exposure / np.maximum(means, 1e-100) ** 2 - 1
+            # A variable agrees with a reference that it is part of, and would take it over.
+            variances = np.where(means > 0, np.maximum(variances, 1e-6), np.inf) / (
+                1 - np.minimum(weights, 0.9)
+            )
+            weights = 1 / np.maximum(variances, np.quantile(variances[means > 0], 0.1))
+        weights /= weights.sum()
+        return cls(columns, table, table.sizes(means, weights), means, weights, variances)
+
+    def part(self, chosen: Indices) -> "Library":
+        return Library.fit(self.table.take(chosen), self.columns[chosen])
+
+    def covariances(self, weights: Floats) -> Floats:
+        """Each variable's with the size factors that these weights give, less what it shares with itself."""
+        sizes = self.table.sizes(self.means, weights)
+        centred = sizes - sizes.mean()
+        sums = centred @ self.table.cells / np.maximum(self.means, 1e-300) - self.table.over_present(centred)
+        return sums / len(sizes) - weights / weights.sum() * np.where(self.means > 0, self.variances, 0)
+
+    def checks(self) -> list[Check]:
+        """Whether the sizes vary beyond what independent variables give, and nearly all variables follow."""
+        dof, noise = len(self.sizes) - 1, self.weights**2 @ np.where(self.means > 0, self.variances, 0)
+        chance, following = special.chdtri(dof, FALSE_ALARM) / dof, self.covariances(self.weights) > 0
+        return [
+            Check(
+                "depth", "variance of the size factors over chance", float(self.sizes.var() / noise), chance
+            ),
+            Check("depth", "share of variables that follow them", self.weights @ following, FOLLOWING),
+        ]
+
+    def induced(self, regressed: bool) -> Floats:
+        """See `induced_bounds`. The reference is a sum of variables. So is a row's total, which is part of
+        the size factors, and matters if those are `regressed` out."""
+        means, seen, induced = self.means, self.means > 0, np.zeros(len(self.means))
+        spread = max(np.log(self.sizes[self.sizes > 0]).std(), 1e-9) if regressed else np.inf
+        deviations = np.sqrt(np.log1p(self.variances[seen]))[:, None]
+        in_reference = self.weights[seen, None] * deviations
+        noise = np.linalg.norm(in_reference)
+        in_total = np.minimum(np.sqrt(2) * means[seen, None] / means.sum() * deviations / spread, 1)
+        bounds = induced_bounds(noise / deviations, in_reference / noise), induced_bounds(in_total, in_total)
+        induced[seen] = np.hypot(*bounds)
+        return induced
+
+
+def _likeliest_border(library: Library) -> int:
+    """The column from which the variables most clearly stop following the first ones."""
+    weights, seen = library.weights, np.cumsum(library.means > 0)
+    covariances = library.covariances(weights * (seen <= max(FEWEST_COUNTED, seen[-1] // 20)))
+    before, sums = np.cumsum(weights), np.cumsum(weights * (covariances - weights @ covariances))
+    possible = (seen >= FEWEST_COUNTED) & (seen <= seen[-1] - FEWEST_COUNTED)
+    return (
+        int(np.argmax(np.where(possible, sums / np.sqrt(np.abs(before * (1 - before)) + 1e-9), -np.inf))) + 1
+    )
+
+
+def _have_own_depths(library: Library, border: int) -> bool:
+    """Whether the two sides share under half of the variance of either's log size factor.
+
+    A module follows the depth of the other variables, so it shares all of theirs.
+    """
+    first = np.arange(len(library.means)) < border
+    sizes = np.array([library.table.sizes(library.means, library.weights * side) for side in (first, ~first)])
+    both = np.asarray((sizes > 0).all(0))
+    if (count := int(both.sum())) < max(0.9 * len(both), FEWEST_COUNTED):
+        return False
+    (one, shared), (_, other) = np.cov(np.log(sizes[:, both]))
+    return bool(shared + 2 * np.sqrt(one * other / count) < 0.5 * min(one, other))
+
+
+def split(library: Library) -> list[Library]:
+    """The runs of columns that were sequenced apart, such as 16S beside ITS, each with its own depth."""
+    if np.count_nonzero(library.means) < 2 * FEWEST_COUNTED:
+        return [library]
+    if not _have_own_depths(library, border := _likeliest_border(library)):
+        return [library]
+    parts = [
+        part
+        for side in np.split(np.arange(len(library.means)), [border])
+        for part in split(library.part(side))
+    ]
+    return parts if all(all(part.checks()) for part in parts) else [library]

@@ -1,0 +1,116 @@
+"""The graph that a fit would have given had it stopped after each step, to judge by a sample of variables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from corrgraph._adjust.adjustment import Adjustment
+from corrgraph._adjust.guard import Finding, Scores
+from corrgraph._base import MIN_SAMPLES, Floats
+from corrgraph._data.settings import Settings
+from corrgraph._inference.multiplicity import benjamini_hochberg
+from corrgraph._inference.pairs import PairTest
+from corrgraph._messages import listed
+from corrgraph._result.steps import StepCost
+from corrgraph._scan import Block, Workers, choose_engine, pairs_above
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.matrix import split_gaps
+from corrgraph._stages.prepared import Prepared, Specimen, mean_inflation
+
+PLAIN = "Pearson's correlation, under the Gaussian null"
+# The actions of the steps that can act without a finding.
+UNWORDED = {
+    "covariates": "removing the covariates",
+    "shape": "taking normal scores of the least Gaussian variables",
+    "residual autocorrelation": "allowing for it by Bartlett's formula",
+    "groups": "levelling the groups' variances",
+    "variances": "allowing for noisy samples in tied variables",
+}
+
+
+def _action(findings: Sequence[Finding], otherwise: str) -> str:
+    return listed(list(dict.fromkeys(f.action for f in findings if f.action != "none"))) or otherwise
+
+
+@dataclass(frozen=True, eq=False)
+class StepCosts(Sequence[StepCost]):
+    """Worked out when they are first asked for, so that a fit takes no longer."""
+
+    specimen: Specimen
+    adjustment: Adjustment | None
+    removals: tuple[tuple[str, str, Floats], ...]  # where no guard acts: the step, its action and its basis
+    settings: Settings
+    n_pairs: float  # among all variables
+    log_level: float  # that an edge must reach, under family-wise control
+
+    @classmethod
+    def of(cls, prepared: Prepared, settings: Settings, log_level: float) -> "StepCosts":
+        removals, recipe = [], prepared.recipe
+        if recipe.design.covariates.shape[1]:
+            removals.append(("covariates", "removing the covariates", recipe.design.covariates))
+        if recipe.factors:
+            action = _action([finding for finding in prepared.found if finding.guard == "factors"], "")
+            removals.append(("factors", action, recipe.factors.basis))
+        own, total = prepared.specimen.set_sizes, prepared.n_usable
+        n_pairs = own[0] * own[1] or total * (total - 1) / 2
+        return cls(prepared.specimen, prepared.acting, tuple(removals), settings, n_pairs, log_level)
+
+    def _cost(self, step: str, action: str, scores: Scores, test: PairTest, traits: Any = None) -> StepCost:
+        n, sides, settings = test.n_samples, self.specimen.sides, self.settings
+        block = Block.of(
+            np.arange(len(sides)), scores.units, choose_engine(n, 0, "cpu"), scores.present, traits
+        )
+        counts = np.bincount(sides, minlength=2)
+        sets = [[block.take(np.flatnonzero(sides == side))] for side in np.flatnonzero(counts)]
+        sampled = max(counts[0] * counts[1] or len(sides) * (len(sides) - 1) / 2, 1)
+        level = np.log(settings.alpha) if settings.control == "fdr" else self.log_level
+        judge = replace(test, log_level=level, min_correlation=settings.min_correlation)
+        others = sets[1] if len(sets) > 1 else None
+        pairs = pairs_above(sets[0], judge.floor, Workers(1, False), others=others, judge=judge).pairs
+        logs = judge.log_pvalues(pairs)
+        count = np.sum((benjamini_hochberg(logs, sampled) if settings.control == "fdr" else logs) <= level)
+        inflation = 1 if test.guarded is None else mean_inflation(traits, test.guarded)
+        n_effective, scale = 1 + (n - 1 - test.dof_used) / inflation, self.n_pairs / sampled
+        return StepCost(step, action, round(count * scale), float(n_effective), scale)
+
+    def _gaussian_cost(self, step: str, action: str, values: Floats, basis: Floats) -> StepCost:
+        values = values.copy()
+        values[np.isfinite(values).sum(1) < MIN_SAMPLES] = 0
+        scores = Scores.of(*split_gaps(values))
+        residualise(scores.units, scores.present, basis)
+        return self._cost(step, action, scores, PairTest(len(basis), basis.shape[1]))
+
+    def _each(self) -> Iterator[StepCost]:
+        specimen, adjustment = self.specimen, self.adjustment
+        values, nothing = specimen.values, np.zeros((specimen.values.shape[1], 0))
+        yield self._gaussian_cost("plain", PLAIN, values if specimen.raw is None else specimen.raw, nothing)
+        if specimen.normalising:
+            yield self._gaussian_cost("normalization", _action(specimen.normalising, ""), values, nothing)
+        if adjustment is None:
+            yield from (
+                self._gaussian_cost(step, action, values, basis) for step, action, basis in self.removals
+            )
+            return
+        scores = Scores.of(*split_gaps(values.copy()), specimen.induced)
+        for count, stage in enumerate(adjustment.stages, 1):
+            for guard in stage.guards:
+                guard.apply(scores)
+            if action := _action(stage.findings, UNWORDED.get(stage.step, "")):
+                null = (so_far := adjustment.up_to(count)).null()
+                traits = so_far.traits(scores.units, scores.present, scores)
+                yield self._cost(
+                    stage.step, action, scores, PairTest(len(nothing), null.dof_used, null), traits
+                )
+
+    @cached_property
+    def _costs(self) -> tuple[StepCost, ...]:
+        return tuple(self._each()) if len(self.specimen.values) else ()
+
+    def __len__(self) -> int:
+        return len(self._costs)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._costs[index]
