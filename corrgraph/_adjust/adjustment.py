@@ -12,6 +12,7 @@ from corrgraph._inference.rank_tails import two_classes
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.ranks import TIED, best_cuts
 
+USUAL_VALUES = 50_000  # enough for a mean profile
 Kind = TypeVar("Kind", bound=Guard)
 
 
@@ -74,9 +75,12 @@ class Adjustment:
     def _profiles(self, units: Floats, present: Mask | None) -> list[Array]:
         return [found for guard in self.guards if (found := guard.profile(units, present)) is not None]
 
-    def null(self) -> GuardedNull:
-        widths = [found.shape[1] for found in self._profiles(np.zeros((1, len(self.removed))), None)]
-        null = GuardedNull(self.dof_used, np.cumsum([0, *widths]))
+    def null(self, some: Scores) -> GuardedNull:
+        """`some` are the scores of any variables, which show what an average pair is like."""
+        rows = slice(max(USUAL_VALUES // some.units.shape[1], 16))
+        means = [found.mean(0) for found in self._profiles(some.units[rows], some.present_in(rows))]
+        usual = np.array([mean @ mean for mean in means], np.float32)
+        null = GuardedNull(self.dof_used, np.cumsum([0, *map(len, means)]), usual)
         for guard in self.guards:
             null = guard.amend(null)
         return null

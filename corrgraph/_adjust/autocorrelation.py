@@ -17,7 +17,6 @@ from corrgraph._scores.units import standardise
 LONGEST_LAG = 128
 # Autocorrelation a in two variables raises the rate of false edges at z = 6 by exp(36 a^2): here by 6%.
 NEGLIGIBLE = 0.04
-BARTLETT_LAGS = 8
 FEW_LAGS = 32  # so many sums cost less than a Fourier transform and its inverse
 
 
@@ -185,15 +184,3 @@ def _finding(reflections: Floats) -> Finding:
     )
     remedy = "They were prewhitened, so an edge links what is new in each row."
     return Finding("serial", "row order", action, sentence, remedy)
-
-
-@dataclass(frozen=True, eq=False)
-class Bartlett(Guard):
-    """Allows for autocorrelation that no filter removed, in the variables where it is beyond chance."""
-
-    runs: Runs
-
-    def profile(self, units: Floats, present: Mask | None) -> Array:
-        n = units.shape[1]
-        lagged = lag_products(units, self.runs, min(BARTLETT_LAGS, n // 4))
-        return np.sqrt(2) * lagged * (np.abs(lagged).max(1, keepdims=True) > 3 / np.sqrt(n))

@@ -17,7 +17,7 @@ STRONG = 2.0  # a factor's eigenvalue is at least this many times the largest th
 FEW = 6  # factors
 # The median variable's mean squared correlation beside those, over that of noise. The kinds of the
 # calibration benchmark stay under the first figure, and public expression matrices are over the second.
-PLAIN, RICH = 1.15, 1.3
+PLAIN, RICH = 1.06, 1.14
 JUDGED = 256  # variables, of which that is the median
 
 
@@ -44,7 +44,12 @@ def outside_modules(rows: Floats) -> Mask:
 
 class FactorModel(NamedTuple):
     loadings: Floats  # an orthonormal basis over the variables
-    plainness: float  # from 0 for rich data to 1 for plain data
+    excess: float  # see `PLAIN`
+
+    @property
+    def plainness(self) -> float:
+        """From 0 for rich data to 1 for plain data."""
+        return float(np.interp(self.excess, [PLAIN, RICH], [1, 0]))
 
 
 def factor_model(rows: Floats) -> FactorModel:
@@ -65,4 +70,4 @@ def factor_model(rows: Floats) -> FactorModel:
     rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-30)
     squares = (((rest[:JUDGED] @ rest.T) ** 2).sum(1) - 1) / max(len(rest) - 1, 1)
     excess = np.median(squares) * dimensions[min(count, FEW)] if len(rest) else 1
-    return FactorModel(np.linalg.qr(loadings * lengths)[0], float(np.interp(excess, [PLAIN, RICH], [1, 0])))
+    return FactorModel(np.linalg.qr(loadings * lengths)[0], float(excess))

@@ -86,7 +86,7 @@ def _least_log_pvalues(exam: Examination, runs: Runs) -> tuple[Floats, float]:
         return np.zeros(0), total
     guards, both = Adjustment(tuple(exam.guards), exam.removed, runs), np.concatenate(shifts)
     left, right = (_copies(exam, guards, variables[k], shifts[k], k * len(variables[0])) for k in (0, 1))
-    null, most = guards.null(), COUNTS[total / 100 >= COUNTS][-1]
+    null, most = guards.null(exam.scores), COUNTS[total / 100 >= COUNTS][-1]
     test = PairTest(exam.n, null.dof_used, null, log_level=np.log(most / total))
 
     def judge(first: Block, second: Block, pairs: Pairs) -> tuple[Pairs, int]:

@@ -23,7 +23,7 @@ from corrgraph._scores.units import standardise
 # These are traced to the filtered kinds of the calibration benchmark. Powers are shares of the passband's.
 STOPPED, WIDE = 0.003, 0.2  # the power of a stop band, and the share of all frequencies that it takes up
 LEAST_WHITENED = 0.25  # a frequency with less power is scaled up no further
-NARROWEST = 8  # frequencies; fewer are a cycle or a curve
+NARROWEST = 8  # frequencies; fewer may be a cycle over faint noise, so the rest must be emptier still
 # Differences, which level the spectrum of what was filtered: noise, a series with memory, a walk or its sum.
 TILTS = ((1.0,), (1, -0.7), (1, -1), (1, -2, 1))
 SPECTRAL_VALUES = 40_000  # enough to choose among those
@@ -116,6 +116,14 @@ class Passband(Guard):
     bands: tuple[Band, ...]
     comparable = True
 
+    def independent_rows(self) -> Mask:
+        """Rows that are far enough apart to be nearly independent, and that the taper leaves whole."""
+        chosen = np.zeros(sum(len(band.rows) for band in self.bands), bool)
+        for band in self.bands:
+            rows, spacing = band.rows[band.taper > 0.5], len(band.rows) / _count(band.power)
+            chosen[rows[np.arange(0, len(rows), min(spacing, len(rows) / 6)).astype(int)]] = True
+        return chosen
+
     def filtered(self, units: Floats) -> Floats:
         out = np.empty_like(units)
         for band in self.bands:
@@ -178,7 +186,7 @@ def examine_band(exam: Examination, structure: Structure) -> None:
     spectra = [
         _flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in _each_run(runs)[: JUDGED // 16]
     ]
-    stopped = np.median([np.mean(power < STOPPED) * (_count(power) >= NARROWEST) for power in spectra])
+    stopped = np.median([np.mean(power < STOPPED ** (1 if _count(power) >= NARROWEST else 2)) for power in spectra])
     if not exam.any_of(Check("filtering", "share of frequencies that are empty", stopped, WIDE)):
         return
     passband = Passband(tuple(Band.fit(scores.units[whole], rows) for rows in _each_run(runs)))

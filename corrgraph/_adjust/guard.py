@@ -37,7 +37,7 @@ class Scores:
         empty = untied[self.units[untied, 0] == 0]  # the first value settles nearly all
         return np.setdiff1d(untied, empty[~self.units[empty].any(1)], assume_unique=True)
 
-    def present_in(self, variables: Array) -> Array | None:
+    def present_in(self, variables: Array | slice) -> Array | None:
         return None if self.present is None else self.present[variables]
 
 

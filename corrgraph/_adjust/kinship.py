@@ -57,6 +57,10 @@ class Kinship:
         """The likeness of the median sample to its closest partner."""
         return float(np.median(self.likeness.max(1).toarray()))
 
+    def without_factors(self, units: Floats) -> Floats:
+        """A factor is taken out as a sum of variables, which leaves the samples' covariance as it is."""
+        return units - self.loadings @ (self.loadings.T @ units)
+
     @cached_property
     def sets(self) -> Indices:
         """A number for each sample, shared by those that a chain of links joins, and rising with the rows."""
@@ -69,13 +73,16 @@ class Kinship:
         return bool(sizes.max() <= MOST_PARTNERS and len(sizes) > 3)
 
 
-def as_samples(units: Floats, loadings: Floats) -> Array:
-    """The samples as unit vectors over the variables, without the common factors.
+def _as_samples(units: Floats) -> Array:
+    """The samples as unit vectors over the variables."""
+    return np.ascontiguousarray(
+        units.T / np.maximum(np.linalg.norm(units, axis=0), 1e-30)[:, None], np.float32
+    )
 
-    A factor is taken out as a combination of variables, which leaves the covariance of the samples as it is.
-    """
-    samples = np.ascontiguousarray((units - loadings @ (loadings.T @ units)).T, np.float32)
-    return samples / np.maximum(np.linalg.norm(samples, axis=1, keepdims=True), 1e-30)
+
+def loudest_first(units: Floats) -> Indices:
+    """An order of the samples for `whitener`. Means of samples are quieter than those, and should follow."""
+    return np.argsort(-np.square(units).sum(0).round(9), kind="stable")
 
 
 def whitener(samples: Array, links: sparse.csr_array, n: int) -> Array:
@@ -135,11 +142,9 @@ def evidence(exam: Examination, ranks: Ranks | Scores, weights: Floats) -> Float
 
 def _whitened(units: Floats, kinship: Kinship) -> Floats:
     """What is new in each sample, given those that are even loosely like it."""
-    order, weighted = by_content(units), units * kinship.weights[:, None]
-    rest = (weighted - kinship.loadings @ (kinship.loadings.T @ weighted))[:, order]
-    rows = whitener(
-        as_samples(rest, kinship.loadings[:, :0]), (kinship.likeness > 0)[order][:, order], len(order)
-    )
+    order, weighted = loudest_first(units), units * kinship.weights[:, None]
+    rest = kinship.without_factors(weighted)[:, order]
+    rows = whitener(_as_samples(rest), (kinship.likeness > 0)[order][:, order], len(order))
     rows = rows[rows.diagonal() ** -2 > 10 * LEAST_NEW]  # the others hold only rounding
     return units[:, order] / np.maximum(np.linalg.norm(rest, axis=0), 1e-30) @ sparse.csr_array(rows).T
 
@@ -154,9 +159,9 @@ def with_loose_links(exam: Examination, ranks: Ranks, kinship: Kinship) -> Kinsh
     units = exam.with_noise_in_gaps(ranks.units, ranks.present)
     for _ in range(ROUNDS):  # modules and factors show more clearly once the samples are whitened
         weights = ranks.weights * outside_modules(whitened := _whitened(units, kinship))
-        loadings, plainness = factor_model(whitened * weights[:, None])
-        kinship = replace(kinship, weights=weights, loadings=loadings)
-    lowering = plainness * np.interp(kinship.prevalence, [1, PREVALENT], [0, 1])
+        model = factor_model(whitened * weights[:, None])
+        kinship = replace(kinship, weights=weights, loadings=model.loadings)
+    lowering = model.plainness * np.interp(kinship.prevalence, [1, PREVALENT], [0, 1])
     return replace(kinship, bar=kinship.bar + lowering * (LOOSE - kinship.bar))
 
 
@@ -237,7 +242,7 @@ def find_kinship(exam: Examination, ranks: Ranks) -> Kinship | None:
     units, nothing = evidence(exam, ranks, weights), sparse.csr_array((exam.n, exam.n), dtype=bool)
     kinship = Kinship(nothing, nothing, CERTAIN, weights, units[:, :0])
     if (weights**2).sum() >= FEWEST_VARIABLES:
-        partners, likeness = _partners(as_samples(units, units[:, :0]), exam.covariates)
+        partners, likeness = _partners(_as_samples(units), exam.covariates)
         kinship = replace(kinship, likeness=_matrix(partners, likeness * (likeness > LOOSE)))
         # The more samples have a close partner, the less it takes to believe in the next.
         bar = float(np.interp(kinship.prevalence, [1, REPLICATED], [CERTAIN, REPLICATED]))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from corrgraph._adjust.autocorrelation import Autoregression, Bartlett, examine_memory
+from corrgraph._adjust.autocorrelation import Autoregression, examine_memory
+from corrgraph._adjust.bartlett import allow_for_autocorrelation
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.filtering import examine_transients
 from corrgraph._adjust.regression import remove
-from corrgraph._adjust.rhythms import examine_rhythms
 from corrgraph._adjust.row_order import memory_is_hidden, memory_is_left
 from corrgraph._adjust.structure import Structure
 from corrgraph._adjust.trends import examine_trend
@@ -40,5 +40,4 @@ def examine_residual_autocorrelation(exam: Examination, structure: Structure) ->
             _drop_start(exam)
             if exam.has_found("trend"):
                 examine_trend(exam, runs)
-    exam.add(Bartlett(runs))
-    examine_rhythms(exam, runs)
+    allow_for_autocorrelation(exam, runs)

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from corrgraph._adjust.examination import Examination, by_content
-from corrgraph._adjust.guard import Finding, Guard, Scores
-from corrgraph._adjust.kinship import MOST_PARTNERS, Kinship, as_samples, evidence, whitener
+from corrgraph._adjust.examination import Examination
+from corrgraph._adjust.factor_model import factor_model
+from corrgraph._adjust.guard import Finding, Guard, Inflation, Scores
+from corrgraph._adjust.kinship import MOST_PARTNERS, Kinship, evidence, loudest_first, whitener
 from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.groups import band_profile
 from corrgraph._scores.units import standardise
 
-EMPTY, LEAST_WHITENED = 0.05, 0.15  # variances of a direction; traced to the benchmark's pools and series
+EMPTY = 0.08  # the variance of a direction; traced to the benchmark's pools and series
 SIBLINGS = 0.5  # the share of their variance in which those differ
+MOST_MISFIT = 1.15  # the benchmark's chains need less. More is biology
 NAMED = 3  # sets of samples that the summary names
 
 
@@ -46,16 +48,20 @@ class Relatedness(Guard):
         if self.removed.shape[1]:
             residualise(scores.units, scores.present, self.removed)
 
+    def coordinates(self, units: Floats) -> Floats:
+        """Those along the directions that are kept."""
+        found = units.copy()
+        found[:, self.related] = units.take(self.related, axis=1) @ self.axes
+        return found if self.gains.all() else found[:, self.gains > 0]
+
     def profile(self, units: Floats, present: Mask | None) -> Array:
-        power, filled = units**2, self.gains > 0
-        power[:, self.related] = (units.take(self.related, axis=1) @ self.axes) ** 2
-        bands = np.unique(self.bands[filled], return_inverse=True)[1]
-        return band_profile(power if filled.all() else power[:, filled], bands)
+        bands = np.unique(self.bands[self.gains > 0], return_inverse=True)[1]
+        return band_profile(self.coordinates(units) ** 2, bands)
 
 
 def _gains_in_chain(variances: Floats) -> Floats:
     """Whiten, but drop the directions that interpolating and pooling leave next to empty."""
-    return (variances > EMPTY) / np.sqrt(np.maximum(variances, LEAST_WHITENED))
+    return (variances > EMPTY) / np.sqrt(variances)
 
 
 def _gains_in_set(variances: Floats) -> Floats:
@@ -80,25 +86,40 @@ def _finding(kinship: Kinship) -> Finding:
     return Finding("repeats", "related samples", action, sentence, remedy, np.array(sets))
 
 
+def _allow_for_misfit(exam: Examination, guard: Relatedness, weights: Floats) -> None:
+    """The covariance of a chain is an approximation, and the variables outside modules show by how much."""
+    units = evidence(exam, exam.scores, weights)[weights > 0]
+    standardise(units)
+    profile = guard.profile(units, None).mean(0)
+    misfit = factor_model(guard.coordinates(units)).excess / (1 + profile @ profile)
+    if misfit > 1:
+        exam.add(Inflation(min(misfit, MOST_MISFIT)))
+
+
 def examine_relatedness(exam: Examination, structure: Structure) -> None:
     if (kinship := structure.kinship) is None:
         return
     scores, labels = exam.scores, kinship.sets
     units = evidence(exam, scores, kinship.weights)
-    order = by_content(units)
+    order = loudest_first(units)
     related = order[np.argsort(labels[order], kind="stable")]
     related = related[np.bincount(labels)[labels[related]] > 1]
     gains, bands, axes = np.ones(exam.n), np.zeros(exam.n, int), []
     for members in np.split(related, np.flatnonzero(np.diff(labels[related])) + 1):
         is_chain = len(members) > min(MOST_PARTNERS, exam.n / 3)
-        samples = as_samples(units[:, members], kinship.loadings[:, : None if is_chain else 0])
+        samples = (kinship.without_factors(units[:, members]) if is_chain else units[:, members]).T
+        samples = samples / max(np.sqrt((samples**2).sum(1).mean()), 1e-30)
         rows = whitener(samples, kinship.links[members][:, members], exam.n)
         root = linalg.solve_triangular(rows, np.eye(len(rows)), lower=True)
         variances, own_axes = np.linalg.eigh(root @ root.T / np.mean((root**2).sum(1)))
+        if is_chain:  # the axes of the model serve, but the data knows their variances better
+            variances = ((own_axes.T @ samples) ** 2).sum(1) + own_axes.sum(0) ** 2 / exam.n
         variances = np.maximum(variances, 1e-6)
         gains[members] = _gains_in_chain(variances) if is_chain else _gains_in_set(variances)
-        bands[members] = np.rint(np.log2(variances)).clip(-4, 4)
+        bands[members] = np.rint(np.log2(variances)).clip(-3, 2)
         axes.append(own_axes)
     whole = sparse.csr_array(sparse.block_diag(axes, "csr"))
     stored = whole if whole.nnz < len(related) ** 2 / 20 else whole.toarray()
-    exam.add(Relatedness(related, stored, gains, bands, exam.removed), _finding(kinship))
+    exam.add(guard := Relatedness(related, stored, gains, bands, exam.removed), _finding(kinship))
+    if not kinship.are_replicates:
+        _allow_for_misfit(exam, guard, kinship.weights)

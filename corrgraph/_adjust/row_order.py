@@ -40,6 +40,8 @@ SLIGHT = 0.1
 # Rotated in time, independent series keep all of their mean squared correlation. Samples sorted into many
 # equal kinds keep two thirds, and other sorted samples less.
 KEPT = 0.8
+SYNCHRONOUS = 1.45  # the variance of the rows' squared steps, over that of independent variables
+SORTED_ROWS = 0.45  # the betweenness that sorting into kinds of more than a few samples stays under
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 SHORTEST_CYCLE = 4  # rows; shorter ones are designs, such as tumour and normal in turn
 NEARLY_SORTED = 0.9  # the autocorrelation of a variable that follows the key at 0.95
@@ -134,11 +136,15 @@ def _sorting_keys(exam: Examination) -> Array:
     return normal_scores(*split_gaps(exam.values_of(keys)))[0].T
 
 
-def _typical_memory(ranks: Ranks, removed: Floats, runs: Runs) -> float:
+def _has_own_memory(sample: Ranks, ranks: Ranks, removed: Floats, runs: Runs) -> bool:
+    """Whether the typical variable has memory beyond the factors, and not from many small kinds of sample."""
     some = slice(300)
     present = None if ranks.present is None else ranks.present[some]
     best = first_lag_likelihoods(ranks.units[some], present, runs, removed).argmax(1)
-    return float(np.sin(np.median(ANGLES[best])))
+    memory = np.sin(np.median(ANGLES[best]))
+    return bool(
+        memory < -2 * SLIGHT or (memory > 2 * SLIGHT and _betweenness(sample.units, runs)[0] > SORTED_ROWS)
+    )
 
 
 def _is_shared(exam: Examination, units: Floats, dof: int) -> bool:
@@ -153,7 +159,11 @@ def _is_shared(exam: Examination, units: Floats, dof: int) -> bool:
     shifts = np.random.default_rng(0).integers(exam.n, size=(len(units), 1))
     own = excess(np.take_along_axis(units, (np.arange(exam.n) + shifts) % exam.n, 1))
     share = own / max(excess(units), own, 1e-9) if own > 2 * SLIGHT**2 else 0
-    return not exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, KEPT))
+    # Where one kind of sample follows another, the variables take their large steps in the same rows.
+    steps = np.diff(units) ** 2
+    steps /= np.maximum(steps.sum(1, keepdims=True), 1e-12)
+    limit = KEPT if steps.sum(0).var() > SYNCHRONOUS * steps.var(1).sum() else KEPT / 2
+    return not exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, limit))
 
 
 def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]:
@@ -207,7 +217,7 @@ def _is_time_course(exam: Examination, sample: Ranks, runs: Runs) -> bool:
             return True
         if _betweenness(sample.units[outside], runs, far)[0] < (0.5 + CURVES) / 2:
             return False
-    return exam.any_of(Check("row order", "plainness of the changes", factor_model(changes).plainness, 0.99))
+    return exam.any_of(Check("row order", "plainness of the changes", factor_model(changes).plainness, 0.9))
 
 
 def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool = False) -> Order | None:
@@ -233,7 +243,7 @@ def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool
     suspects = [ranks.units for ranks, _ in sets[1:]]
     if not replicated and (
         ((own or not is_sorted) and _lie_between(exam, "rows of the suspects", runs, *suspects))
-        or (own and _typical_memory(rests[0][0], factors, runs) < -2 * SLIGHT)
+        or (own and _has_own_memory(sample, rests[0][0], factors, runs))
         or (smooth and not _is_shared(exam, sample.units, dof))
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample, runs))
     ):

@@ -103,7 +103,7 @@ class Library(NamedTuple):
             Check(
                 "depth", "variance of the size factors over chance", float(self.sizes.var() / noise), chance
             ),
-            Check("depth", "share of variables that follow them", self.weights @ following, FOLLOWING),
+            Check("depth", "share of variables that follow them", float(self.weights @ following), FOLLOWING),
         ]
 
     def induced(self, regressed: bool) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft, ndimage, optimize, special
 
 from corrgraph._adjust.examination import FALSE_ALARM, Examination, Rows, independent_variables
+from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.level_shifts import examine_level_shifts
 from corrgraph._adjust.regression import remove
@@ -18,6 +19,7 @@ EXCESS = 1.5
 HIGHEST_DEGREE = 5
 FINENESS = 8  # frequencies to one of Fourier's
 MOST_CYCLES = 24
+GLITCH = 10  # in squared steps; white noise gives under 1, and a row with five times its spread over 10
 FEWEST_SHARING = 5  # groups, for a time course to count as shared
 
 
@@ -135,6 +137,24 @@ def _examine_steps(exam: Examination, units: Floats) -> None:
         remove(exam, np.arange(exam.n)[:, None] >= steps, finding)
 
 
+def _examine_glitches(exam: Examination, runs: Runs) -> None:
+    """A row at which most variables leap away and come back would hide their memory from the filter."""
+    steps = np.diff(exam.scores.units[exam.scores.smooth()[:JUDGED]].take(runs.order, axis=1))
+    if len(steps) < FEWEST_SHARING or steps.shape[1] < SHORTEST_SERIES:
+        return
+    steps *= np.diff(runs.labels[runs.order]) == 0
+    usual = np.maximum(np.median(steps**2, axis=1, keepdims=True), 1e-12)
+    reversals = np.median(-steps[:, 1:] * steps[:, :-1] / usual, axis=0)
+    if exam.any_of(Check("trends", "a row's leap and return over a usual step", reversals.max(), GLITCH)):
+        worst = np.argsort(-reversals)[: min(np.count_nonzero(reversals > GLITCH), MOST_CYCLES, exam.n // 8)]
+        rows, sentence = runs.order[worst + 1], "Most variables leap away and back at {samples}."
+        finding = Finding(
+            "glitches", "trends", "leaving out wild rows", sentence, "That was left out.", rows[:5]
+        )
+        remove(exam, np.equal.outer(np.arange(exam.n), rows), finding)
+        exam.spent[rows] = True
+
+
 def _remove_time_course(exam: Examination, runs: Runs) -> None:
     visits = np.empty(exam.n, int)
     visits[runs.order] = np.arange(exam.n) - np.repeat(runs.stops - runs.sizes, runs.sizes)
@@ -150,6 +170,7 @@ def examine_trends(exam: Examination, structure: Structure) -> None:
     """Remove what the variables of one series share, or the time course that many short series do."""
     if (order := structure.order) is None or order.factors is not None:
         return
+    _examine_glitches(exam, structure.runs)
     if len(structure.runs.sizes) > 1:
         _remove_time_course(exam, structure.runs)
         return

@@ -13,7 +13,7 @@ from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._change.comparison import FISHER, as_series, is_series
 from corrgraph._change.findings import Comparison
 from corrgraph._change.pair_test import ChangeTest, Samples, in_stretches
-from corrgraph._change.scores import change_guards, change_scores, without_drift
+from corrgraph._change.scores import change_guards, change_scores, steadied
 from corrgraph._change.thinning import thinned
 from corrgraph._change.windows import Window
 from corrgraph._data.design import Design
@@ -104,8 +104,7 @@ class Watch:
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
         plain, tie_loss = normal_scores(self.plain[:, rows].astype(float), present)
         values = values * plain.any(1, keepdims=True)
-        scores = Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss))
-        return without_drift(scores) if self.serial else scores
+        return Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss), 0, self.scores.spacing)
 
     def at(self, window: Window, level: float) -> Verdict:
         """Test a window, if at least half as many rows come before it. An alarm must reach the `level`."""
@@ -117,6 +116,7 @@ class Watch:
             return Verdict(np.nan, np.nan, changes, nobody)
         groups = None if self.groups is None else self.groups[first:last]
         before, after = self._among(slice(first, middle)), self._among(slice(middle, last))
+        before, after = steadied(before, after) if self.serial else (before, after)
         test = ChangeTest.of(before, after, groups, guarded=self.settings.null == "auto")
         alpha = sidak_level(level, TESTS)
         own = replace(self.settings, alpha=alpha, threshold="auto", max_edges=MOST_CHANGES)

@@ -10,7 +10,7 @@ from corrgraph._adjust.groups import Groups, Recordings
 from corrgraph._base import Indices
 from corrgraph._change.findings import Comparison
 from corrgraph._change.pair_test import ChangeTest, in_stretches, whitened_within_groups
-from corrgraph._change.scores import change_guards, change_scores, without_drift
+from corrgraph._change.scores import change_guards, change_scores, steadied
 from corrgraph._change.thinning import THINNED, thinned
 from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
@@ -61,9 +61,8 @@ def _tested(
     sides = []
     for prepared in conditions:
         prepared = as_series(data, prepared, settings) if series else prepared
-        scores = change_scores(data, prepared, change_guards(prepared, whiten=series))
-        sides.append(without_drift(scores) if series else scores)
-    before, after = sides
+        sides.append(change_scores(data, prepared, change_guards(prepared, whiten=series)))
+    before, after = steadied(*sides) if series else sides
     if recordings and not series and groups is not None:  # for power: permuting groups is valid without it
         before, after = whitened_within_groups(before, after, groups)
     return ChangeTest.of(before, after, groups)

@@ -51,7 +51,12 @@ class Feed:
         tables = [None if table is None else aligned(table, data, name) for name, table in given.items()]
         record = data.normalisation and replace(data.normalisation, raw=())
         data = replace(
-            data, index=ordered_dates(data.index), lengths=None, annotations=None, normalisation=record
+            data,
+            index=ordered_dates(data.index),
+            lengths=None,
+            annotations=None,
+            order=None,
+            normalisation=record,
         )
         return cls(schedule, data, tables[0], tables[1], 0, window.stop).around(window)
 

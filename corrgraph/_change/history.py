@@ -1,6 +1,7 @@
 """Screening and testing windows, and adding them to a result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_level
 from corrgraph._result.result import Result
-from corrgraph._stages.fit import KeptScores, screen_all_pairs
+from corrgraph._stages.fit import KeptScores, all_pairs, run_search
+from corrgraph._stages.prepare import prepare
 
 
 class Seen(NamedTuple):
@@ -34,16 +36,22 @@ def see(
     own: Settings,
     n_shares: float,
     last_stop: int,
+    tail_factor: float,
     dropped: int = 0,
 ) -> Seen:
     """Screen a window with its `own` settings, and test it at one of `n_shares` of alpha.
 
-    The rows of `data` follow the `dropped` ones, and its index holds their dates or is None.
+    The rows of `data` follow the `dropped` ones, and its index holds their dates or is None. A window is
+    too short to show all that its guards miss, so it takes the whole series' `tail_factor` as the least.
     """
     rows, start, stop = np.arange(data.values.shape[0]), window.start, window.stop
     which = f"in rows {dropped + start} to {dropped + stop - 1}"
     inside = design.among((rows >= start) & (rows < stop), which)
-    part, scores = screen_all_pairs(data, inside, own, len(inside.covariates))
+    prepared = prepare(data, inside, own)
+    if (null := prepared.test.guarded) is not None and null.tail_factor < tail_factor:
+        test = replace(prepared.test, guarded=replace(null, tail_factor=tail_factor))
+        prepared = replace(prepared, test=test)
+    part, scores = run_search(prepared, all_pairs(prepared, data.names, own), own, len(inside.covariates))
     verdict = watch.at(window, sidak_level(watch.settings.alpha, n_shares))
     added = max(last_stop, start)  # windows overlap, so on a timeline each stands for the rows that it adds
     figures: dict[str, Any] = {"start": dropped + start, "stop": dropped + stop, "added": dropped + added}

@@ -33,6 +33,7 @@ class Samples(NamedTuple):
     present: Mask
     tie_loss: Floats  # see `normal_scores`
     dof_used: float = 0
+    spacing: float = 1  # rows to an independent value, in a band-passed series
 
 
 def whitened_within_groups(before: Samples, after: Samples, groups: Indices) -> tuple[Samples, Samples]:
@@ -126,6 +127,7 @@ class ChangeTest:
     dof_used: tuple[float, float]
     cells: Array | None  # rows of one group in one condition
     guarded: bool
+    spacing: float  # see `Samples`
     inflation: float = 1.0  # the variance of an observed change over that of a permuted one
 
     @classmethod
@@ -146,7 +148,8 @@ class ChangeTest:
         second = np.repeat([False, True], [part.shape[1] for part in parts])
         cells = None if groups is None else 2 * groups + second
         values, dof_used = np.hstack(parts)[nodes], (before.dof_used, after.dof_used)
-        return cls(nodes, values, present[nodes], tie_loss[nodes], second, dof_used, cells, guarded)
+        spacing = max(before.spacing, after.spacing)
+        return cls(nodes, values, present[nodes], tie_loss[nodes], second, dof_used, cells, guarded, spacing)
 
     @property
     def n_pairs(self) -> float:
@@ -234,10 +237,10 @@ def in_stretches(test: ChangeTest) -> tuple[ChangeTest, Indices]:
 
     By Bartlett's formula, each lag adds twice its squared autocorrelation to the variance of a correlation.
     """
-    clusters = stretches(test.after)
+    clusters = stretches(test.after, test.spacing)
     some = test.values[:: len(test.values) // FITTED + 1].astype(float)
     squares, whole, kept = max((some**2).sum(), 1e-300), 1.0, 1.0
-    for lag in range(1, min(LAGS, len(clusters) // 8) + 1):
+    for lag in range(1, min(int(LAGS * test.spacing), len(clusters) // (8 if test.spacing == 1 else 4)) + 1):
         products = np.einsum("ij,ij->j", some[:, lag:], some[:, :-lag])
         excess = 2 * (products[test.after[lag:] == test.after[:-lag]].sum() / squares) ** 2
         whole, kept = whole + excess, kept + excess * np.mean(clusters[lag:] == clusters[:-lag])

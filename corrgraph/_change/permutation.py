@@ -21,9 +21,9 @@ BUDGET = 1e11  # multiplications for all draws together, unless the fewest take 
 SIZES = np.geomspace(0.5, 400, 2000)
 
 
-def stretches(after: Array) -> Array:
+def stretches(after: Array, spacing: float = 1) -> Array:
     """Numbers for short runs of each condition's rows, which keep their dependence if they move together."""
-    length = round(min(after.sum(), (~after).sum()) ** (1 / 3))
+    length = round((min(after.sum(), (~after).sum()) / spacing) ** (1 / 3) * spacing)
     place = np.where(after, np.cumsum(after), np.cumsum(~after)) - 1
     return 2 * (place // length) + after
 

@@ -1,7 +1,7 @@
 """The scores on which differences of correlation are tested."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
 from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._adjust.factors import Factors
@@ -12,6 +12,7 @@ from corrgraph._data.table import Data
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable
 from corrgraph._scan.exact import pair_correlations
+from corrgraph._scores.groups import centre_groups, group_means
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._stages.prepared import Prepared
 
@@ -20,6 +21,8 @@ AVERAGED_VARIABLES = 500  # with gaps, a mean correlation is taken over about th
 # Of a series' cosines, one in this many is removed: those with periods over 16 rows. Traced to the series of
 # benchmarks/two_sets.py.
 DRIFT = 8
+FEWEST_REPEATS, LONGEST_CYCLE = 6, 48  # of a cycle in either set of rows; and in rows
+CHANCE = 1e-3  # that a cycle is removed where there is none, which costs only a few degrees of freedom
 
 
 def mean_correlation(prepared: Prepared) -> float:
@@ -66,10 +69,13 @@ def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> 
             tie_loss[block.nodes] = guards.traits(scores.units, scores.present, scores).tie_loss
 
     list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
-    return Samples(values, present, tie_loss, prepared.test.dof_used if guards is None else guards.dof_used)
+    dof_used = prepared.test.dof_used if guards is None else guards.dof_used
+    return Samples(
+        values, present, tie_loss, dof_used, prepared.inflation if "filtered" in prepared.findings else 1
+    )
 
 
-def without_drift(scores: Samples) -> Samples:
+def _without_drift(scores: Samples) -> Samples:
     """High-pass filter a series' scores.
 
     What prewhitening leaves of jumps and curves is slow, and so differs between stretches of a series by far
@@ -78,3 +84,36 @@ def without_drift(scores: Samples) -> Samples:
     cosines = fft.dct(scores.values, norm="ortho")
     cosines[:, : cosines.shape[1] // DRIFT] = 0
     return scores._replace(values=fft.idct(cosines, norm="ortho") * scores.present)
+
+
+def _log_chance_of_cycle(scores: Samples, period: int) -> float:
+    """An analysis of variance of the variables' sum by its phase."""
+    sums = scores.values.sum(0, keepdims=True, dtype=float)
+    phases = np.arange(n := sums.shape[1]) % period
+    explained = ((group_means(sums - sums.mean(), phases) ** 2) @ np.bincount(phases)).item()
+    left = 1 - explained / max(sums.var() * n, 1e-300)
+    return float(np.log(max(special.betainc((n - period) / 2, (period - 1) / 2, max(left, 0)), 1e-300)))
+
+
+def _without_cycle(scores: Samples, period: int) -> Samples:
+    values = scores.values.astype(float)
+    centre_groups(values, scores.present, np.arange(values.shape[1]) % period)
+    return scores._replace(values=values, dof_used=scores.dof_used + period - 1)
+
+
+def steadied(before: Samples, after: Samples) -> tuple[Samples, Samples]:
+    """Two stretches of a series without their drift, and without any cycle that the variables keep in step.
+
+    A cycle that is too faint to be found in any one variable adds up in their sum. Were it to fade, the whole
+    network would seem to change. A band-passed series has no drift, and is all cycles.
+    """
+    if max(before.spacing, after.spacing) > 1:
+        return before, after
+    sides = _without_drift(before), _without_drift(after)
+    periods = range(2, min(min(side.values.shape[1] for side in sides) // FEWEST_REPEATS, LONGEST_CYCLE) + 1)
+    chance, period = min(
+        ((_log_chance_of_cycle(side, k), k) for side in sides for k in periods), default=(0, 0)
+    )
+    if chance > np.log(CHANCE / max(2 * len(periods), 1)):
+        return sides
+    return _without_cycle(sides[0], period), _without_cycle(sides[1], period)

@@ -42,7 +42,7 @@ def thinned(
         counts[:, side] = rng.binomial(np.minimum(counts[:, side], 2.0**62).astype(np.int64), share[:, None])
     index = None if raw.index is None else raw.index[rows]
     scale.put_back(amounts := np.where(present, counts, np.nan).T, values)
-    own = Data(amounts, raw.names, index, raw.rows, libraries=data.normalisation.depth.libraries)
+    own = Data(amounts, raw.names, index, raw.is_series, libraries=data.normalisation.depth.libraries)
     own = normalised(own, replace(settings, normalize="depth"))
     places = rows if design.rows is None else np.searchsorted(design.rows, rows)
     covariates = design.regressors[places, : design.regressors.shape[1] - design.n_size_terms]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.factors import Factors
+from corrgraph._adjust.filtering import Passband
 from corrgraph._adjust.heteroscedasticity import VarianceProfile
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.settings import Settings
@@ -103,6 +104,8 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
     if patterns := _shared_patterns(variables):
         basis = orthonormal_basis(np.column_stack([design.covariates, *patterns]))
         design = replace(design, covariates=basis)
+    if variables.acting is not None and (passband := variables.acting.find(Passband)) is not None:
+        design = design.among(passband.independent_rows(), "that are independent in these filtered series")
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)
     if variables.acting is not None:

@@ -1,7 +1,7 @@
 """What is known about the samples: covariates and groups, lined up with the rows of X."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,16 @@ import pandas as pd
 from corrgraph._adjust.depth import depth_regressors
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.table import Data, Normalisation, as_frame
-from corrgraph._messages import parameter, refusal
+from corrgraph._messages import counted, parameter, refusal
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.ranks import ranks
 
 MOST_REGRESSORS = 1000  # removing them takes time as their square
+LARGEST_CODE = 12  # of a batch that has no telling name
+CODE_NAMES = (
+    r"(?i)\W*(batch|group|class|label|replicate|condition|plate|lane|run|site|centre|center)s?"
+    r"[\W_]*(id|name|no|number)?\W*"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,13 @@ class Design:
     def ranks_basis(self) -> Array:
         """A basis of the covariates' ranks among these rows, for Spearman's correlation."""
         return orthonormal_basis(ranks(self.regressors.T.astype(float, order="C"), None).T)
+
+    def without(self, skipped: tuple[str, ...]) -> "Design":
+        """The design that is left if these steps are skipped."""
+        design, none = self, self.covariates[:, :0]
+        if "covariates" in skipped:
+            design = replace(design, covariates=none, regressors=none, n_size_terms=0)
+        return replace(design, groups=None) if {"groups", "recordings"} & {*skipped} else design
 
     def among(self, chosen: Array, which: str = "chosen") -> "Design":
         """The design of those rows in use that are `chosen`, a mask over all rows of X.
@@ -93,8 +105,14 @@ def from_annotations(table: Any, data: Data, name: str) -> Any:
     )
 
 
-def aligned(table: Any, data: Data, name: str) -> pd.DataFrame:
-    """A table about the samples, with one row for each row of X: by index where both have one."""
+def aligned(table: Any, data: Data, name: str, complete: bool = False) -> pd.DataFrame:
+    """A table about the samples, with one row for each row of X: by index where both have one.
+
+    A sample that it lacks gets gaps or, with `complete`, is refused.
+    """
+    if data.order is not None:
+        as_given = replace(data, index=data.index_as_given, order=None)
+        return aligned(table, as_given, name, complete).iloc[data.order].reset_index(drop=True)
     n, index, table = data.values.shape[0], data.index, from_annotations(table, data, name)
     labelled = isinstance(table, pd.Series | pd.DataFrame | dict)
     if not np.iterable(table := as_frame(table)):
@@ -111,6 +129,11 @@ def aligned(table: Any, data: Data, name: str) -> pd.DataFrame:
         if found.any() and not (counters and len(frame) == n and not found.all()):
             if not frame.index.is_unique:
                 raise ValueError(f"{name} lists sample {frame.index[frame.index.duplicated()][0]!r} twice.")
+            if complete and not found.all():
+                raise ValueError(
+                    f"{name} lacks {counted((~found).sum(), 'sample')} of X, such as "
+                    f"{index[~found].tolist()[0]!r}. List every sample; one that stands alone may have a gap."
+                )
             return frame.reindex(index).reset_index(drop=True)
         if found.any() or not counters:
             raise ValueError(
@@ -120,6 +143,26 @@ def aligned(table: Any, data: Data, name: str) -> pd.DataFrame:
     if len(frame) != n:
         raise ValueError(f"{name} has {len(frame)} rows, but X has {n}.")
     return frame.reset_index(drop=True)
+
+
+def holds_codes(column: pd.Series) -> bool:
+    """Whether whole numbers may stand for batches or sites. A straight line would leave their effects in."""
+    if column.dtype.kind not in "iuf":
+        return False
+    values = column.dropna().astype(float)
+    if not np.isfinite(values).all() or (values % 1).any() or values.nunique() <= 2:  # a line fits two
+        return False
+    are_few = values.between(0, LARGEST_CODE).all() and values.nunique() <= len(values) / 4
+    return bool(are_few or (re.fullmatch(CODE_NAMES, str(column.name)) and values.nunique() < len(values)))
+
+
+def covariate_table(covariates: Any, data: Data) -> pd.DataFrame:
+    """The covariates by row of X, with numbered batches as categories."""
+    table = aligned(covariates, data, "covariates").infer_objects()
+    for position, (_, column) in enumerate(list(table.items())):
+        if holds_codes(column):
+            table.isetitem(position, column.astype("category").array)
+    return table
 
 
 def _n_regressors(column: pd.Series) -> int:
@@ -140,7 +183,7 @@ def _regressors(column: pd.Series) -> Floats:
 
 
 def _covariates(data: Data, covariates: Any) -> pd.DataFrame:
-    table = aligned(covariates, data, "covariates").infer_objects()
+    table = covariate_table(covariates, data)
     counts = pd.Series([_n_regressors(column) for _, column in table.items()], table.columns, int)
     if counts.sum() > MOST_REGRESSORS:
         raise ValueError(
@@ -159,7 +202,7 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
         if data.lengths is None or len(data.lengths) == 1:
             return None
         groups = np.arange(len(data.lengths))
-    table = aligned(groups, data, "groups")
+    table = aligned(groups, data, "groups", complete=True)
     if table.shape[1] != 1:
         raise ValueError(f"groups must be one label for each sample, not {table.shape[1]} columns.")
     labels = pd.factorize(table.iloc[:, 0])[0]

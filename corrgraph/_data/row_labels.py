@@ -1,11 +1,11 @@
 """What the rows' labels say of their order."""
 
+import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.examination import Rows
+from corrgraph._base import Indices
 from corrgraph._data.dates import CLOCK, date_readings
-from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data
 
 _WORDS = (
     "tp|zt|ct|time|timepoint|step|frame|tr|volume|beat|visit|ms|sec|second|min|minute|hr|hour|"
@@ -33,12 +33,44 @@ def _counts_time(index: pd.Index) -> bool:
     return index.str.extract(r"(-?\d+\.?\d*)")[0].astype(float).abs().is_monotonic_increasing
 
 
-def row_order(data: Data, settings: Settings) -> Rows:
+def row_order(index: pd.Index | None, ordered: bool | str) -> Rows:
     """Dates and labels that count time mark a series. Other labels, and their absence, say nothing."""
-    if settings.ordered != "auto":
-        return Rows.SERIES if settings.ordered else Rows.UNORDERED
-    levels = [] if data.index is None else map(data.index.get_level_values, range(data.index.nlevels))
-    return Rows.DATED if any(map(_counts_time, levels)) else data.rows or Rows.UNDATED
+    if ordered != "auto":
+        return Rows.SERIES if ordered else Rows.UNORDERED
+    levels = [] if index is None else map(index.get_level_values, range(index.nlevels))
+    return Rows.DATED if any(map(_counts_time, levels)) else Rows.UNDATED
+
+
+def _times(index: pd.Index) -> list[pd.Index]:
+    """Each way in which the labels can be read as times."""
+    if isinstance(index, pd.MultiIndex) or index.hasnans or not _counts_time(index):
+        return []
+    if index.inferred_type == "string":
+        return list(date_readings(index))
+    return [] if index.inferred_type in ("time", "mixed", "mixed-integer") else [index]  # a clock goes round
+
+
+def time_order(index: pd.Index) -> Indices | None:
+    """The rows from oldest to newest. None if they are undated, in order, or one series after another."""
+    readings = _times(index)
+    if not readings or any(times.is_monotonic_increasing for times in readings):
+        return None
+    if len({times.argsort(kind="stable").tobytes() for times in readings}) > 1:
+        raise _day_or_month(index)
+    times = readings[0]
+    if (
+        times.has_duplicates
+        and np.count_nonzero(times[1:] < times[:-1]) <= pd.Series(times).value_counts().max()
+    ):
+        return None
+    return times.argsort(kind="stable")
+
+
+def _day_or_month(index: pd.Index) -> ValueError:
+    return ValueError(
+        f"In dates such as {index[0]!r}, the day or the month may come first. "
+        "Convert them with pd.to_datetime."
+    )
 
 
 def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:
@@ -51,8 +83,5 @@ def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:
         return pd.DatetimeIndex(index)
     readings = date_readings(index) if index.inferred_type == "string" else []
     if len(readings) > 1:
-        raise ValueError(
-            f"In dates such as {index[0]!r}, the day or the month may come first. "
-            "Convert them with pd.to_datetime."
-        )
+        raise _day_or_month(index)
     return readings[0] if readings else None

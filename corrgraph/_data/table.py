@@ -1,6 +1,6 @@
 """From what users pass to `fit` to a matrix with names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from corrgraph._adjust.depth import Depth
-from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
+from corrgraph._data.row_labels import time_order
 from corrgraph._messages import parameter, refusal
 from corrgraph._names import told_apart
 from corrgraph._scores.matrix import by_columns
@@ -40,11 +40,16 @@ class Data:
     values: Any
     names: pd.Index
     index: pd.Index | None  # the samples' labels
-    rows: Rows | None = None  # what the rows are unless their labels count time, where that is known
+    is_series: bool = False  # whatever their labels say
     lengths: Indices | None = None  # of the tables, where X was a list of them
     normalisation: Normalisation | None = None
     annotations: pd.DataFrame | None = None  # an AnnData's obs
     libraries: Indices | None = None  # a number for each variable, where X says how it was sequenced
+    order: Indices | None = None  # each row's place in X, where they were sorted by date
+
+    @property
+    def index_as_given(self) -> pd.Index | None:
+        return self.index if self.index is None or self.order is None else self.index[np.argsort(self.order)]
 
 
 def distinct(names: pd.Index) -> pd.Index:
@@ -130,7 +135,14 @@ def _stacked(tables: list[Data]) -> Data:
     index = labels[0].append(labels[1:]) if len(labels) == len(tables) else None
     if index is not None and index.inferred_type == "integer" and index.has_duplicates:
         index = None  # each table's own row counter
-    return Data(values, names, index, tables[0].rows, np.array([part.shape[0] for part in parts]))
+    return Data(values, names, index, tables[0].is_series, np.array([part.shape[0] for part in parts]))
+
+
+def in_order_of_time(data: Data) -> Data:
+    """The data with its oldest row first, if the rows are dated."""
+    if data.index is None or data.lengths is not None or (order := time_order(data.index)) is None:
+        return data
+    return replace(data, values=data.values[order], index=data.index[order], order=order)
 
 
 def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) -> Data:
@@ -145,7 +157,7 @@ def read_samples(X: Any, layer: str | None = None, *, min_variables: int = 2) ->
                 "needs the data itself, with samples in rows. To judge a correlation alone, see "
                 "theory.edge_pvalue."
             )
-    return data
+    return in_order_of_time(data)
 
 
 def read_data(

@@ -53,7 +53,14 @@ class Traits(NamedTuple):
 
 @compiled_sums
 def _inflations(
-    x: Array, y: Array, bounds: Indices, rows: Indices, columns: Indices, correlations: Floats, dof: float
+    x: Array,
+    y: Array,
+    bounds: Indices,
+    usual: Floats,
+    rows: Indices,
+    columns: Indices,
+    correlations: Floats,
+    dof: float,
 ) -> Floats:
     """How many times each pair's null variance exceeds that of independent samples, from the profiles."""
     real = np.float32
@@ -64,10 +71,12 @@ def _inflations(
             for k in range(np.uint64(bounds[guard]), np.uint64(bounds[guard + 1])):
                 total += x[i, k] * y[j, k]
             excess[c] = total
-        # Correlated variables have alike profiles by chance too. Leave that out: it is the signal.
+        # Correlated variables have alike profiles by chance too. Leave that out, since it is the signal, but
+        # not the excess that all variables have.
         chance = real(2 * (bounds[guard + 1] - bounds[guard]) / dof)
         for c in range(len(rows)):
-            inflations[c] *= real(1) + max(excess[c] - chance * correlations[c] * correlations[c], real(0))
+            own = excess[c] - chance * correlations[c] * correlations[c]
+            inflations[c] *= real(1) + max(own, min(excess[c], usual[guard]), real(0))
     return inflations
 
 
@@ -122,6 +131,7 @@ class GuardedNull:
 
     dof_used: float
     bounds: Array  # of each guard's columns in `Traits.profile`
+    usual: Floats  # each guard's excess for an average pair
     population: BetweenGroups | None = None
     tail_factor: float = 1.0  # divides the log p-values; see `far_tail`
 
@@ -144,7 +154,9 @@ class GuardedNull:
         correlations = pairs.correlation.astype(np.float32)
         dof = shared.astype(np.float32) - np.float32(1 + self.dof_used + given)
         dimensions = float(max(left.n_samples - self.dof_used, 1))
-        inflations = _inflations(x.profile, y.profile, self.bounds, rows, columns, correlations, dimensions)
+        inflations = _inflations(
+            x.profile, y.profile, self.bounds, self.usual, rows, columns, correlations, dimensions
+        )
         effective, tie_loss, ranked, sizes = _describe_pairs(
             x.figures, y.figures, rows, columns, correlations, dof, inflations, float(least)
         )

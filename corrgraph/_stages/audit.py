@@ -14,7 +14,7 @@ from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data, Normalisation
+from corrgraph._data.table import Data, Normalisation, in_order_of_time
 from corrgraph._result.graph import Graph
 from corrgraph._scores.matrix import VALUES_AT_ONCE, Matrix
 from corrgraph._stages.prepare import prepare
@@ -62,8 +62,10 @@ def audit(
     Columns with the same label in `together` move as one, and links may have lags up to `longest_lag`.
     """
     # The faults are those that the default finds, whatever the screen was told.
-    examined = replace(settings, null="auto", method="auto", threshold="auto", remove_factors=0)
+    examined = replace(settings, null="auto", method="auto", threshold="auto", remove_factors=0, skip=())
     examined = replace(examined, ordered=settings.ordered or "auto", normalize=settings.normalize or "auto")
+    if (order := (data := in_order_of_time(data)).order) is not None:
+        strata = strata[order]
     seen = normalised(data, examined)
     design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
     adjustment = prepare(seen, design, examined).adjustment

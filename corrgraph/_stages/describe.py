@@ -36,7 +36,7 @@ ASSUMED = {
     "normalization": "the samples do not differ in depth and are no shares of a whole",
     "ties": "the variables have few equal values",
     "logarithm": "effects add and do not multiply",
-    "recordings": "the groups have the same means and variances",
+    "recordings": "the samples of a group are independent",
     "covariates": "the covariates have no effect",
     "trends": "the variables have no trends, cycles or jumps",
     "passband": "the series were not filtered",

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from corrgraph._adjust.examination import Examination, Request
+from corrgraph._adjust.examination import Examination, Request, Rows
 from corrgraph._adjust.factors import Factors, find_factors
 from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._adjust.pipeline import fit_guards
@@ -20,7 +20,7 @@ from corrgraph._data.design import Design
 from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
-from corrgraph._inference.pairs import PairTest
+from corrgraph._inference.pairs import GuardedNull, PairTest
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable, Workers, block_size, choose_engine, one_blas_thread
 from corrgraph._scores.matrix import Matrix, split_gaps
@@ -33,6 +33,9 @@ LARGE_SPARSE = 20_000_000  # values; the scores of a larger sparse matrix are ma
 ON_DEMAND_VALUES = 1_500_000  # in one such block, unless that would make over a hundred blocks
 BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
 TINY_WORK = 2e8  # multiplications; below this, starting threads costs more than it saves
+SORTED_BY_DATE = Finding(
+    "dates", "row order", "none", "The rows were put in the order of their dates.", transforms=False
+)
 
 
 def _is_on_demand(matrix: Matrix) -> bool:
@@ -126,9 +129,8 @@ def _score_again(blocks: list[Loadable], matrix: Matrix, recipe: Recipe, workers
     _in_parallel(workers, score, range(len(blocks)), "Guarding")
 
 
-def _pair_test(recipe: Recipe, settings: Settings) -> PairTest:
+def _pair_test(recipe: Recipe, null: GuardedNull | None, settings: Settings) -> PairTest:
     n, dof_used = recipe.plain_removed.shape
-    null = None if recipe.adjustment is None else recipe.adjustment.null()
     scanned_dof = dof_used if null is None or recipe.separate else null.dof_used
     return PairTest(n, scanned_dof, null, recipe.separate, min_correlation=settings.min_correlation)
 
@@ -141,6 +143,7 @@ def prepare(
     Variables with different `sides` (small whole numbers) are kept in different blocks. For `features`, see
     `Request`.
     """
+    design = design.without(settings.skip)
     matrix, before = Matrix(data.values, design.rows), data.normalisation or Normalisation()
     n, p, gaps = matrix.n_samples, matrix.n_variables, _count_gaps(matrix, data)
     sides = np.zeros(p, int) if sides is None else sides
@@ -150,7 +153,8 @@ def prepare(
     blocks, parts = _plain_blocks(
         matrix, recipe, _partition(matrix, gaps, sides), workers, settings.null == "auto"
     )
-    checks, findings, adjustment = list(before.checks), list(before.findings), None
+    checks, findings, adjustment = list(before.checks), [SORTED_BY_DATE] * (data.order is not None), None
+    findings, null = findings + list(before.findings), None
 
     if parts:
         seen = Surveyed.join(parts)
@@ -171,7 +175,9 @@ def prepare(
             places,
             design.covariates,
             design.groups,
-            row_order(data, settings),
+            Rows.DATED
+            if data.is_series and settings.ordered == "auto"
+            else row_order(data.index, settings.ordered),
             Request(settings.plain_method != "pearson", settings.remove_factors, features, settings.skip),
             recipe.engine,
             workers,
@@ -181,6 +187,7 @@ def prepare(
         checks, findings = checks + exam.checks, findings + exam.findings
         if adjustment.acts or induced is not None:
             recipe = replace(recipe, adjustment=adjustment, separate=not settings.reports_tested)
+            null = adjustment.null(exam.scores)
 
     tested = adjustment.find(Factors) if adjustment else None
     if adjustment is None and settings.remove_factors and blocks:
@@ -198,7 +205,7 @@ def prepare(
     factors = recipe.factors or tested
     return Prepared(
         packed(blocks, sides, workers) if _is_on_demand(matrix) else blocks,
-        _pair_test(recipe, settings),
+        _pair_test(recipe, null, settings),
         recipe,
         adjustment,
         workers,

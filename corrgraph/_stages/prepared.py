@@ -83,6 +83,10 @@ class Prepared:
         return self.design.groups if self.adjustment is None else self.adjustment.groups
 
     @property
+    def tail_factor(self) -> float:
+        return 1.0 if self.test.guarded is None else self.test.guarded.tail_factor
+
+    @property
     def findings(self) -> list[str]:
         return list(dict.fromkeys(finding.name for finding in self.found))
 

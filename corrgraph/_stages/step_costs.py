@@ -99,7 +99,7 @@ class StepCosts(Sequence[StepCost]):
             for guard in stage.guards:
                 guard.apply(scores)
             if action := _action(stage.findings, UNWORDED.get(stage.step, "")):
-                null = (so_far := adjustment.up_to(count)).null()
+                null = (so_far := adjustment.up_to(count)).null(scores)
                 traits = so_far.traits(scores.units, scores.present, scores)
                 yield self._cost(
                     stage.step, action, scores, PairTest(len(nothing), null.dof_used, null), traits

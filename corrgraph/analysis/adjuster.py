@@ -11,7 +11,7 @@ from scipy import sparse
 from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.factors import find_factors
 from corrgraph._base import Floats
-from corrgraph._data.design import aligned, read_design
+from corrgraph._data.design import aligned, covariate_table, read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
@@ -51,7 +51,7 @@ class Adjuster:
     @classmethod
     def fit(cls, data: Data, covariates: Any, settings: Settings) -> tuple["Adjuster", Samples]:
         data = normalised(data, settings)
-        record, table = data.normalisation, _covariate_table(data, covariates)
+        record, table = data.normalisation, _covariate_table(data, covariates, fitting=True)
         depth, log_sizes = (None, None) if record is None else (record.depth, record.log_sizes)
         is_plain = covariates is None and log_sizes is None
         n_size_terms = 0 if is_plain else read_design(data, covariates, None).n_size_terms
@@ -97,10 +97,15 @@ class Adjuster:
         return self._samples(values, self._columns(table, log_sizes))
 
 
-def _covariate_table(data: Data, covariates: Any) -> pd.DataFrame:
+def _covariate_table(data: Data, covariates: Any, fitting: bool = False) -> pd.DataFrame:
+    """Only the fit decides which numbers are codes."""
     if covariates is None:
         return pd.DataFrame(index=range(data.values.shape[0]))
-    return aligned(covariates, data, "covariates").infer_objects()
+    return (
+        covariate_table(covariates, data)
+        if fitting
+        else aligned(covariates, data, "covariates").infer_objects()
+    )
 
 
 def _fit_factors(samples: Samples, asked: int | str) -> tuple[Residuals, Floats] | None:

@@ -1,18 +1,15 @@
 """Columns about the samples in their roles: covariates, a condition, responses."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from corrgraph._data.dates import looks_like_date
+from corrgraph._data.design import CODE_NAMES, holds_codes
 from corrgraph._data.responses import indicators
-from corrgraph.io import headings
 from corrgraph.io.names import some
 from corrgraph.io.orientation import mostly
-
-LARGEST_CODE = 12
-CODE_HEADING = (
-    "(batch|group|class|label|replicate|condition|plate|lane|run|site|centre|center)s?(id|name|no|number)?"
-)
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -35,22 +32,13 @@ def _refuse_stray_words(column: pd.Series) -> None:
         )
 
 
-def _holds_codes(column: pd.Series) -> bool:
-    """Whether whole numbers may stand for batches or sites. A straight line would leave their effects in."""
-    values = column.dropna().astype(float)
-    if (values % 1).any():
-        return False
-    are_few = values.between(0, LARGEST_CODE).all() and values.nunique() <= len(values) / 4
-    return are_few or headings.heads(CODE_HEADING, str(column.name))
-
-
 def _as_days(column: pd.Series) -> pd.Series:
     return (column - column.min()) / pd.Timedelta(days=1)
 
 
 def _are_batch_dates(column: pd.Series) -> bool:
     """Whether dates are the few on which samples were processed, and so name batches."""
-    return column.nunique() <= column.count() / 4 or headings.heads(CODE_HEADING, str(column.name))
+    return column.nunique() <= column.count() / 4 or bool(re.fullmatch(CODE_NAMES, str(column.name)))
 
 
 def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) -> pd.DataFrame:
@@ -64,7 +52,7 @@ def as_covariates(table: pd.DataFrame, categories: list[str], notes: list[str]) 
             continue
         if name not in categories and not is_dates:
             _refuse_stray_words(column)
-        if name in categories or not _is_numeric(column) or _holds_codes(column):
+        if name in categories or not _is_numeric(column) or holds_codes(column):
             table[name] = column.astype("category")
             kinds.append(f"{name} ({column.nunique():,} categories)")
         else:

@@ -24,7 +24,7 @@ from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Figures, Search
 from corrgraph.screens.correlation import CorrelationScreen
 
-ORDER_FINDINGS = {"serial", "partly serial", "trend", "cycles", "steps"}
+ORDER_FINDINGS = {"serial", "partly serial", "trend", "cycles", "steps", "filtered"}
 ORDER_EXPLAINED = "The rows are sorted by a response and show no other order, so they count as independent."
 ORDER_CONFOUNDED = (
     "The rows are sorted by a response, and X drifts along the rows apart from it, so most of that "

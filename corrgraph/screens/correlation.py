@@ -47,8 +47,10 @@ class CorrelationScreen(SelectingScreen):
     remove_factors : int or "auto", default 0
         The number of leading principal components to remove; ``"auto"`` takes those beyond noise.
     ordered : "auto" or bool, default "auto"
-        Whether the rows are a sequence. ``"auto"`` goes by their labels and values; with False, their
-        order has no effect.
+        Whether the rows are a sequence. ``"auto"`` goes by their dates or else by their values; with
+        False, their order has no effect.
+    skip : sequence of str, default ()
+        Steps not to take, by their names in `steps`. The promise then assumes that they are not needed.
     keep : {"hubs", "representatives"}, default "hubs"
         What `transform` keeps. No two representatives share an edge, and every other variable has an edge
         to one of them.
@@ -99,6 +101,11 @@ class CorrelationScreen(SelectingScreen):
         data, settings = self._read(X)
         design = read_design(data, covariates, groups)
         result, scores = screen_all_pairs(data, design, settings, data.values.shape[0])
-        if "serial" in scores.prepared.findings or row_order(data, settings) in (Rows.DATED, Rows.SERIES):
+        if {"serial", "filtered"} & {*scores.prepared.findings} or row_order(
+            data.index, settings.ordered
+        ) in (
+            Rows.DATED,
+            Rows.SERIES,
+        ):
             result = replace(result, account=result.account.extended(say(SERIES)))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)

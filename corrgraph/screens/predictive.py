@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from corrgraph._adjust.marginals import ranked_residuals
 from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._messages import Message, say
 from corrgraph._partial.inverse import Inverse, require_room_to_invert
 from corrgraph._result.result import Account
 from corrgraph._scan import Block, Loadable, one_blas_thread
-from corrgraph._scores.ranks import shape_losses
+from corrgraph._scores.ranks import TIED, shape_losses
 from corrgraph._stages.describe import reporting
 from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.bipartite import BipartiteCorrelationScreen
@@ -27,6 +28,11 @@ ADVICE = (
     "A response that follows many variables at once may have no single significant one. "
     "To select for prediction, set n_features_to_select in Python."
 )
+
+
+def _any_response_is_tied(prepared: Prepared, predictors: list[Loadable]) -> bool:
+    responses = (block for block in prepared.blocks if not any(block is own for own in predictors))
+    return any((block.load().traits.tie_loss >= TIED).any() for block in responses)
 
 
 def _inverted(parts: list[Array], n_sums: int) -> list[Array]:
@@ -72,11 +78,15 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
             if prepared.test.separate:
                 units = _inverted([block.traits.units for block in loaded], prepared.n_sums)
         # Inverting mixes the variables, so their own ties say nothing of the shape that results.
-        origins = (
-            b.traits._replace(tie_loss=shape_losses(u, None)[0]) for b, u in zip(loaded, units, strict=True)
-        )
-        traits = (adjustment.traits(u, None, origin) for u, origin in zip(units, origins, strict=True))
-        return [replace(block, traits=traits) for block, traits in zip(inverted, traits, strict=True)]
+        losses, predictors = [shape_losses(part, None)[0] for part in units], []
+        any_tied = _any_response_is_tied(prepared, blocks)
+        for block, plain, tested, loss in zip(loaded, inverted, units, losses, strict=True):
+            # A spike on a response's rare value is no link, and no null is known for spikes of both signs.
+            ranked = (loss >= TIED) & any_tied
+            tested[ranked] = ranked_residuals(tested[ranked], None, adjustment.removed)
+            origin = block.traits._replace(tie_loss=loss * ~ranked, ranked=ranked | (block.traits.ranked > 0))
+            predictors.append(replace(plain, traits=adjustment.traits(tested, None, origin)))
+        return list(predictors)
 
     def _with_claim(self, account: Account, prepared: Prepared, settings: Settings) -> Account:
         lines = [MEANING, GAPS] if prepared.n_missing else [MEANING]

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._adjust.examination import Rows
 from corrgraph._change.alarms import TESTS, Watch
 from corrgraph._change.feed import Feed, n_shares
 from corrgraph._change.history import Seen, see, tables_with
@@ -24,7 +23,7 @@ from corrgraph._change.windows import (
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings, duration
-from corrgraph._data.table import read_data, read_samples
+from corrgraph._data.table import in_order_of_time, read_data, read_samples
 from corrgraph._export.spells import Spells
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
@@ -32,6 +31,7 @@ from corrgraph._result.result import Account, Result
 from corrgraph._result.wording import percent
 from corrgraph._rules import WHOLE_OR_NONE, Rule, is_whole
 from corrgraph._stages.describe import describe
+from corrgraph._stages.fit import require_neighbours
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.base import NEEDS_DATA
 from corrgraph.screens.parameters import with_parameters
@@ -152,20 +152,21 @@ class RollingCorrelationScreen(PartsScreen):
         self
         """
         settings, schedule = self._checked_settings(), Schedule.of(self.window, self.step, self.baseline)
-        raw = replace(read_samples(X, settings.layer), rows=Rows.DATED)
+        raw = replace(read_samples(X, settings.layer), is_series=True)
         data, (n, p), dates = normalised(raw, settings), raw.values.shape, ordered_dates(raw.index)
+        require_neighbours(settings, p - 1)
         windows, design = schedule.of_series(n, p, dates), read_design(data, covariates, groups)
         whole, size = prepare(data, design, settings), int(np.median([window.size for window in windows]))
         # One window may be too short to show that it is a series.
-        ordered = True if "serial" in whole.findings else settings.ordered
+        ordered = True if {"serial", "filtered"} & {*whole.findings} else settings.ordered
         known = replace(settings, ordered=ordered, verbose=False)
         own, n_compared = _for_one_of(known, len(windows)), max(sum(w.is_compared for w in windows), 1)
         watch, stops = Watch.of(data, whole, size, settings), [0, *(window.stop for window in windows)]
-        reads = holds_reads(data, settings)
+        reads, factor = holds_reads(data, settings), whole.tail_factor
 
         def look(window: Window, last_stop: int) -> Seen:
             near = Watch.of_reads(raw, data, design, window, known) if reads and window.is_compared else watch
-            return see(replace(data, index=dates), design, near, window, own, n_compared, last_stop)
+            return see(replace(data, index=dates), design, near, window, own, n_compared, last_stop, factor)
 
         tasks = list(zip(windows, stops, strict=False))
         seen = list(replace(whole.workers, n_jobs=1).map(look, tasks, "Windows", local=True))
@@ -177,7 +178,7 @@ class RollingCorrelationScreen(PartsScreen):
         result = _joined(None, seen, len(seen), settings, account)
         raw = replace(raw, normalisation=data.normalisation)
         self._feed, self._known = Feed.after(windows[-1], schedule, raw, covariates, groups), known
-        scores = [one.scores for one in seen]
+        scores, self._tail_factor = [one.scores for one in seen], factor
         return self._keep(result, data.names, scores, covariates=covariates, groups=groups)
 
     def partial_fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
@@ -217,7 +218,7 @@ class RollingCorrelationScreen(PartsScreen):
             raise ValueError(f"Going on with a series {NEEDS_DATA} A pickled screen can go on.")
         if result.pruned:
             raise ValueError("A pruned screen cannot go on. Call partial_fit on the one that was fitted.")
-        rows = read_data(X, result.settings.layer, min_samples=1, min_variables=1)
+        rows = in_order_of_time(read_data(X, result.settings.layer, min_samples=1, min_variables=1))
         if not (isinstance(rows.names, pd.RangeIndex) and len(rows.names) == self.n_features_in_):
             self._require_same_columns(rows.names)
         feed, facts, seen = self._feed.extended(rows, covariates, groups), result.account.facts, list[Seen]()
@@ -235,7 +236,8 @@ class RollingCorrelationScreen(PartsScreen):
             shares = n_shares(horizon, facts["n_live_windows"] + len(seen))
             own = _for_one_of(self._known, n_kept)
             own = replace(own, alpha=min(own.alpha, sidak_level(self._known.alpha, shares)))
-            seen.append(see(data, design, watch, among, own, shares, last_stop - near.dropped, near.dropped))
+            last_stop, factor = last_stop - near.dropped, self._tail_factor
+            seen.append(see(data, design, watch, among, own, shares, last_stop, factor, near.dropped))
             feed = feed.around(window)
         if seen:
             n = seen[-1].figures["stop"]

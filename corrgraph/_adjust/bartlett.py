@@ -1,0 +1,77 @@
+"""Bartlett's formula, for the autocorrelation that no filter removed.
+
+Most of that is at the first few lags of a few variables. But real series also keep faint rhythms, too small
+at any lag for a filter to take up. They last, so over all lags they can triple the variance of a correlation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrgraph._adjust.autocorrelation import lag_products
+from corrgraph._adjust.examination import Z_LIMIT, Examination
+from corrgraph._adjust.factor_model import JUDGED
+from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard
+from corrgraph._base import Array, Floats, Mask
+from corrgraph._scores.lattice import Runs
+
+NEAR = 8  # lags
+TOLERATED = 0.25  # added to the variance of the worst pair
+MOST_PATTERNS = 16
+
+
+def _terms(units: Floats, runs: Runs) -> Floats:
+    """Vectors whose dot product is the sum over all lags in Bartlett's formula."""
+    lags = np.arange(1, runs.usual_size - NEAR)
+    pairs = np.maximum(runs.sizes[:, None] - lags, 0).sum(0)
+    return lag_products(units, runs, lags[-1]) * np.sqrt(2 * units.shape[1] / pairs, dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class NearLags(Guard):
+    """The first lags, in the variables where any is beyond chance."""
+
+    runs: Runs
+
+    def profile(self, units: Floats, present: Mask | None) -> Array:
+        n = units.shape[1]
+        lagged = lag_products(units, self.runs, min(NEAR, n // 4))
+        return np.sqrt(2) * lagged * (np.abs(lagged).max(1, keepdims=True) > 3 / np.sqrt(n))
+
+
+@dataclass(frozen=True, eq=False)
+class Rhythms(Guard):
+    """How far each variable's autocorrelation follows some patterns over all lags."""
+
+    runs: Runs
+    patterns: Floats  # an orthonormal basis
+
+    def profile(self, units: Floats, present: Mask | None) -> Array:
+        return _terms(units, self.runs) @ self.patterns
+
+
+def _find_rhythms(exam: Examination, runs: Runs) -> Rhythms | None:
+    """Variables of one module have the same autocorrelation by chance, so only the others are asked."""
+    if runs.usual_size < 4 * NEAR or len(units := exam.scores.units[exam.outside_modules()]) < 2:
+        return None
+    terms = _terms(units, runs)
+    # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.
+    excess = np.einsum("ij,ij->i", terms, terms) * exam.n / 2 / terms.shape[1] - 1
+    z, strongest = excess / np.sqrt(4 / terms.shape[1]), np.argsort(-excess)[:JUDGED]
+    units, terms = units[strongest], terms[strongest]
+    added = np.triu(terms @ terms.T - 2 * (units @ units.T) ** 2, 1).max(initial=0)
+    found = exam.any_of(
+        Check(
+            "rhythms", "most variance that they add to a pair", added, TOLERATED + Z_LIMIT * 2 / exam.n**0.5
+        ),
+        Check("rhythms", "autocorrelation at all lags (z)", float(z.sum() / len(z) ** 0.5), Z_LIMIT / 2),
+    )
+    return Rhythms(runs, np.linalg.svd(terms, full_matrices=False)[2][:MOST_PATTERNS].T) if found else None
+
+
+def allow_for_autocorrelation(exam: Examination, runs: Runs) -> None:
+    if (rhythms := _find_rhythms(exam, runs)) is None:
+        exam.add(NearLags(runs))
+        return
+    sentence, remedy = "Some variables keep a faint rhythm.", "Pairs that share one count as fewer samples."
+    exam.add(rhythms, Finding("rhythms", "rhythms", FEWER_SAMPLES, sentence, remedy, transforms=False))
