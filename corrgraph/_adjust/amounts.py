@@ -1,12 +1,12 @@
 """Recognising counts and shares of a whole, also under their usual logs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.matrix import stored, with_stored
@@ -18,6 +18,8 @@ LARGEST_LOG = 50  # no count or share has a larger log in any of the bases
 WHOLE = 0.3
 LATTICE = 40  # the smallest distinct values that are compared with whole numbers; rounding blurs larger ones
 OFF_LATTICE = 0.03  # their median distance from one; for any other values it is 0.25
+INVERSES = (np.square, np.sinh, np.exp, np.exp2, special.exp10)
+RUNGS = 8  # of the smallest distinct values, which must be consecutive counts
 ZEROS = 0.5  # cells are mostly zeros. Normalised bulk data is not, and is left alone
 # The variance of the rows' sums over the sum of the columns' variances: 1 for independent columns.
 CLOSED = 0.05
@@ -36,17 +38,24 @@ class Scale:
     by_row: bool = False  # each row was divided by its depth, so that its least value is one read
     # Each row was divided by something after this was added to its counts, as in centred log ratios.
     row_pseudocount: float | None = None
+    # The inverse of any other curve, such as a root. It gives the pseudocount plus a step for each read.
+    inverse: Callable[[Array], Array] | None = None
+    step: float = 1.0
     others: Mask = field(default_factory=lambda: np.zeros(0, bool))  # the columns that are no amounts
 
     @property
     def name(self) -> str:
         if self.row_pseudocount is not None:
             return "log ratios of counts" if self.base else "shares of counts with a pseudocount"
+        if self.inverse:
+            return "transformed counts"
         if self.by_row:
             return "log-normalised counts" if self.base else "normalised counts"
         return "logs of " * bool(self.base) + ("counts" if self.whole else "shares of a whole")
 
     def _unlogged(self, values: Array) -> Array:
+        if self.inverse:
+            return np.maximum((self.inverse(values.astype(float)) - self.pseudocount) / self.step, 0).round()
         if self.base is None:
             return np.array(values, float)
         with np.errstate(over="ignore"):  # in other columns
@@ -83,7 +92,7 @@ class Scale:
 
     def among(self, values: Any) -> "Scale | None":
         """This scale, knowing the columns that it cannot explain. None if those are many."""
-        if self.row_pseudocount is not None or (self.base and not self.pseudocount):
+        if self.inverse or self.row_pseudocount is not None or (self.base and not self.pseudocount):
             return self
         cells, least = stored(values), np.log(self.pseudocount - 0.01) / np.log(self.base) if self.base else 0
         odd = (cells < least) | (cells > LARGEST_LOG) if self.base else cells < 0
@@ -98,7 +107,9 @@ def _read_sizes(amounts: Array) -> tuple[Floats, Floats]:
     is_step = steps > 1e-5 * ordered[:, 1:]
     count = np.cumsum(is_step, axis=1)
     second = ordered[np.arange(len(ordered)), is_step.argmax(1) + 1]
-    return second, np.where(is_step & (count > 1) & (count <= LATTICE), steps, np.inf).min(1)
+    steps = np.where(is_step & (count > 1) & (count <= LATTICE), steps, np.inf)
+    single = steps <= 1.5 * steps.min(1, keepdims=True)  # their mean is less blurred by rounding
+    return second, steps.mean(1, where=single)
 
 
 def _least_positive(amounts: Array) -> Array:
@@ -155,6 +166,18 @@ def _divided_by_row(some: Array) -> Iterator[Scale]:
             yield Scale(True, base, row_pseudocount=pseudocount)
 
 
+def _curved(seen: Array, dense: bool) -> Iterator[Scale]:
+    """Counts under any usual curve and pseudocount. Its inverse makes even steps of the smallest values."""
+    smallest = np.unique(seen[:40_000])[:RUNGS]
+    if len(smallest) < RUNGS or np.abs(seen).max() > 1e4 or (smallest[0] and not dense):
+        return
+    inverses = INVERSES if seen.max() < LARGEST_LOG else INVERSES[:1]
+    for inverse in inverses if np.ptp(np.diff(smallest)) > 0.1 * np.diff(smallest).max() else ():
+        steps = np.diff(amounts := inverse(smallest))
+        if np.ptp(steps) < OFF_LATTICE * steps.mean():
+            yield Scale(True, None, amounts[0], inverse=inverse, step=steps.mean())
+
+
 def _without_others(some: Array, odd: Array) -> Array:
     columns = odd.any(0)
     return some[:, ~columns] if columns.mean() <= FEW_OTHERS else some
@@ -177,6 +200,7 @@ def _scales(everything: Array, dense: bool) -> Iterator[Scale]:
     for base, pseudocount in product(BASES * bool(can_be_logs), PSEUDOCOUNTS if dense else PSEUDOCOUNTS[:1]):
         if base**low > pseudocount - 0.01 and _on_lattice(np.exp(np.log(base) * logs) - pseudocount):
             yield Scale(True, base, pseudocount)
+    yield from _curved(seen, dense)
     can_be_logs = can_be_logs and seen.max() < LARGEST_LOG
     for own in (None, *BASES * bool(can_be_logs)) if low == 0 and np.mean(seen == 0) > ZEROS else ():
         if _on_lattice((scale := Scale(True, own, 1.0, by_row=True)).amounts(some)):

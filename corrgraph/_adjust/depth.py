@@ -10,7 +10,7 @@ from corrgraph._adjust.amounts import CLOSED, FEW_PARTS, Scale, closure, first_l
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.size_factors import FEWEST_COUNTED, Amounts, Library, split
 from corrgraph._base import Array, Floats, Indices
-from corrgraph._messages import counted, refusal
+from corrgraph._messages import counted, listed, refusal
 from corrgraph._scores.matrix import in_parts, stored
 
 FEW_ZEROS = 0.01
@@ -63,13 +63,6 @@ class Depth:
             np.log1p(amounts, out=amounts)
         self.scale.put_back(amounts, values)
         return amounts, np.where(is_empty, np.nan, np.log(sizes))
-
-
-def depth_regressors(log_sizes: Floats) -> Array:
-    """Powers of the log size factor. More samples show smaller misfits, so each tenfold adds a degree."""
-    degree = int(np.clip(np.rint(np.log10(len(log_sizes))), 1, 5))
-    standard = (log_sizes - log_sizes.mean()) / (log_sizes.std() or 1)
-    return np.polynomial.hermite_e.hermevander(standard, degree)[:, 1:]
 
 
 def _power(library: Library) -> float:
@@ -133,10 +126,10 @@ def _finding(scale: Scale, asked: str, libraries: list[Library], regressed: bool
     values_are = scale.name if asked == "auto" else "taken as counts" if is_depth else "taken as shares"
     sentence = f"The values are {values_are}"
     if len(libraries) > 1:
-        sizes = " and ".join(f"{len(library.columns):,}" for library in libraries)
+        sizes = listed([f"{len(library.columns):,}" for library in libraries])
         sentence += f", in libraries of {sizes} variables that each have their own depth"
     if scale.others.any():
-        sentence += f", but for {counted(scale.others.sum(), 'variable')} that stayed as they were"
+        sentence += f", apart from {counted(scale.others.sum(), 'variable')} that got no scaling"
     remedy = (
         f"So {'sequencing depth' if is_depth else 'closure'} was taken out: each sample was scaled by its "
         "size factor and logged. Correlations are relative to the typical variable; `normalize=None` turns "

@@ -21,7 +21,7 @@ PLAIN, RICH = 1.06, 1.14
 JUDGED = 256  # variables, of which that is the median
 
 
-FEWEST_FOR_MODULES = 50  # variables
+FEWEST_FOR_MODULES = 16  # variables
 CHANCE, MODULAR = 1e-3, 0.01  # the share of all others to which noise is linked, and a module's member
 
 
@@ -52,6 +52,16 @@ class FactorModel(NamedTuple):
         return float(np.interp(self.excess, [PLAIN, RICH], [1, 0]))
 
 
+def _mean_square(units: Floats, loadings: Floats) -> float:
+    """The median variable's mean squared correlation beside these factors, less what their removal adds."""
+    rest = (units - loadings @ (loadings.T @ units)).astype(np.float32)
+    rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-30)
+    scaled = loadings / np.sqrt(np.maximum(1 - (loadings**2).sum(1, keepdims=True), 0.01))
+    squares = (rest[:JUDGED] @ rest.T) ** 2 - (scaled[:JUDGED] @ scaled.T) ** 2
+    np.fill_diagonal(squares, 0)
+    return float(np.median(squares.sum(1))) / max(len(rest) - 1, 1)
+
+
 def factor_model(rows: Floats) -> FactorModel:
     """The strong factors of some variables, one to a row, whose samples should be independent."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
@@ -66,8 +76,8 @@ def factor_model(rows: Floats) -> FactorModel:
     count = np.flatnonzero(np.append(True, variances[counts[:-1]] > STRONG * edges[1:]))[-1]
     loadings = axes[:, :count] if len(units) < n else units @ axes[:, :count] / np.sqrt(variances[:count])
 
-    rest = (units - loadings[:, :FEW] @ (loadings[:, :FEW].T @ units))[lengths[:, 0] > 0].astype(np.float32)
-    rest /= np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-30)
-    squares = (((rest[:JUDGED] @ rest.T) ** 2).sum(1) - 1) / max(len(rest) - 1, 1)
-    excess = np.median(squares) * dimensions[min(count, FEW)] if len(rest) else 1
+    alive = lengths[:, 0] > 0
+    excess = (
+        _mean_square(units[alive], loadings[alive, :FEW]) * dimensions[min(count, FEW)] if alive.any() else 1
+    )
     return FactorModel(np.linalg.qr(loadings * lengths)[0], float(excess))

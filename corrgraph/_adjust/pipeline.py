@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from corrgraph._adjust.adjustment import Adjustment, Stage
+from corrgraph._adjust.detection import examine_limits
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.far_tail import examine_tail
 from corrgraph._adjust.filtering import examine_band
@@ -33,6 +34,7 @@ STEPS = (
     Step("logarithm", examine_scale),
     Step("recordings", examine_recordings),
     Step("covariates", remove_covariates),
+    Step("detection limits", examine_limits),
     Step("trends", examine_trends),
     Step("passband", examine_band, follows="autocorrelation"),
     Step("autocorrelation", examine_autocorrelation),

@@ -42,6 +42,12 @@ def remove(exam: Examination, columns: Array, *findings: Finding) -> None:
     exam.removed = basis
 
 
+def polynomial(values: Floats) -> Array:
+    """Powers of a covariate. More samples show smaller misfits, so each tenfold adds a degree."""
+    degree = int(np.clip(np.rint(np.log10(len(values))), 1, 5))
+    return np.polynomial.hermite_e.hermevander((values - values.mean()) / (values.std() or 1), degree)[:, 1:]
+
+
 def remove_covariates(exam: Examination, structure: Structure) -> None:
     if exam.covariates.shape[1]:
         remove(exam, exam.covariates)

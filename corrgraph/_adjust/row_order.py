@@ -7,7 +7,7 @@ factors smooth, but leaves neighbours interchangeable. In a series, each row lie
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from corrgraph._adjust.autocorrelation import LONGEST_LAG, NEGLIGIBLE, expected_products, lag_products
 from corrgraph._adjust.examination import (
@@ -38,11 +38,12 @@ SUSPECTS = 256  # the most autocorrelated of all variables, which are looked at 
 # what small factors leave. A filter would cost sorted samples far more.
 SLIGHT = 0.1
 # Rotated in time, independent series keep all of their mean squared correlation. Samples sorted into many
-# equal kinds keep two thirds, and other sorted samples less.
-KEPT = 0.8
+# equal kinds keep two thirds, other sorted samples less, and those sorted by one factor under a third.
+KEPT, KEPT_BY_A_TREND = 0.8, 1 / 3
 SYNCHRONOUS = 1.45  # the variance of the rows' squared steps, over that of independent variables
 SORTED_ROWS = 0.45  # the betweenness that sorting into kinds of more than a few samples stays under
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
+FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
 SHORTEST_CYCLE = 4  # rows; shorter ones are designs, such as tumour and normal in turn
 NEARLY_SORTED = 0.9  # the autocorrelation of a variable that follows the key at 0.95
 
@@ -147,23 +148,27 @@ def _has_own_memory(sample: Ranks, ranks: Ranks, removed: Floats, runs: Runs) ->
     )
 
 
-def _is_shared(exam: Examination, units: Floats, dof: int) -> bool:
-    """Whether the variables are smooth in the same places. If not, rotating each in time costs no links."""
+def _are_smooth_apart(exam: Examination, units: Floats, dof: int) -> bool:
+    """Whether each variable is smooth in its own way, so that rotating it in time leaves it as many links."""
+    units = units[units.any(1)][: TESTED_VALUES // exam.n * 4 + 64].astype(np.float32)
+    if (count := len(units)) < 2:
+        return True
 
-    def excess(rows: Array) -> float:
+    def excess(squares: float, of_itself: float) -> float:
         """The mean squared correlation beyond that of noise."""
-        some = rows[: TESTED_VALUES // len(rows.T) * 4 + 64].astype(np.float32)
-        scatter, count = some @ some.T if len(some) < exam.n else some.T @ some, some.any(1).sum()
-        return float(((scatter**2).sum() - count) / max(count * (count - 1), 1) * dof - 1)
+        return (squares - of_itself) / (count * (count - 1)) * dof - 1
 
-    shifts = np.random.default_rng(0).integers(exam.n, size=(len(units), 1))
-    own = excess(np.take_along_axis(units, (np.arange(exam.n) + shifts) % exam.n, 1))
-    share = own / max(excess(units), own, 1e-9) if own > 2 * SLIGHT**2 else 0
+    scatter, powers = (
+        units @ units.T if count < exam.n else units.T @ units,
+        np.abs(fft.fft(units)) ** 2 / exam.n,
+    )
+    own = excess(float((powers.sum(0) ** 2).sum()), float((powers**2).sum()))  # the mean over all rotations
+    share = own / max(excess(float((scatter**2).sum()), count), own) if own > 2 * SLIGHT**2 else 0
     # Where one kind of sample follows another, the variables take their large steps in the same rows.
     steps = np.diff(units) ** 2
     steps /= np.maximum(steps.sum(1, keepdims=True), 1e-12)
-    limit = KEPT if steps.sum(0).var() > SYNCHRONOUS * steps.var(1).sum() else KEPT / 2
-    return not exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, limit))
+    limit = KEPT if steps.sum(0).var() > SYNCHRONOUS * steps.var(1).sum() else KEPT_BY_A_TREND
+    return exam.any_of(Check("row order", "share of the links that rotating in time keeps", share, limit))
 
 
 def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]:
@@ -193,10 +198,14 @@ def _changes(units: Floats, runs: Runs, lag: int) -> Floats:
     return (rows[:, lag:] - rows[:, :-lag])[:, chosen]
 
 
+def _outside_modules(sample: Ranks, runs: Runs) -> Floats:
+    """The variables that no module hides. A module shows in the changes from row to row, unlike a trend."""
+    return sample.units[outside_modules(_changes(sample.units, runs, 1))]
+
+
 def flows(exam: Examination, sample: Ranks, runs: Runs) -> bool:
     """Whether the rows lie between their neighbours, as those of a series with memory do."""
-    outside = sample.units[outside_modules(_changes(sample.units, runs, 1))]
-    return _lie_between(exam, "rows", runs, sample.units, outside)
+    return _lie_between(exam, "rows", runs, sample.units, _outside_modules(sample, runs))
 
 
 def _is_time_course(exam: Examination, sample: Ranks, runs: Runs) -> bool:
@@ -212,11 +221,13 @@ def _is_time_course(exam: Examination, sample: Ranks, runs: Runs) -> bool:
     is_cycle = lag + 1 >= SHORTEST_CYCLE and np.median(products[:, lag] - products[:, 0]) > 2 * SLIGHT
     changes, far = _changes(sample.units, runs, lag + 1 if is_cycle else 1), max(runs.usual_size // 8, 2)
     if not is_cycle:
-        test, outside = "share of rows between those far before and after", outside_modules(changes)
+        test = "share of rows between those far before and after"
         if exam.any_of(Check("row order", test, _betweenness(sample.units, runs, far)[0], CURVES)):
             return True
-        if _betweenness(sample.units[outside], runs, far)[0] < (0.5 + CURVES) / 2:
+        if _betweenness(_outside_modules(sample, runs), runs, far)[0] < (0.5 + CURVES) / 2:
             return False
+    if len(changes) < FEWEST_FOR_PLAINNESS:
+        return True
     return exam.any_of(Check("row order", "plainness of the changes", factor_model(changes).plainness, 0.9))
 
 
@@ -244,7 +255,7 @@ def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool
     if not replicated and (
         ((own or not is_sorted) and _lie_between(exam, "rows of the suspects", runs, *suspects))
         or (own and _has_own_memory(sample, rests[0][0], factors, runs))
-        or (smooth and not _is_shared(exam, sample.units, dof))
+        or (smooth and _are_smooth_apart(exam, _outside_modules(sample, runs), dof))
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample, runs))
     ):
         return Order(sets)

@@ -15,6 +15,7 @@ from corrgraph._scores.matrix import in_parts, stored, with_stored
 
 ROUNDS = 3
 FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
+LEAST_SPREAD = 0.15  # of a library's log size factors. Closure alone gives a set of variables less
 FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
 
 
@@ -142,7 +143,10 @@ def _have_own_depths(library: Library, border: int) -> bool:
     if (count := int(both.sum())) < max(0.9 * len(both), FEWEST_COUNTED):
         return False
     (one, shared), (_, other) = np.cov(np.log(sizes[:, both]))
-    return bool(shared + 2 * np.sqrt(one * other / count) < 0.5 * min(one, other))
+    return bool(
+        min(one, other) > LEAST_SPREAD**2
+        and abs(shared) + 2 * np.sqrt(one * other / count) < 0.5 * min(one, other)
+    )
 
 
 def split(library: Library) -> list[Library]:

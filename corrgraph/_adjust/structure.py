@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from corrgraph._adjust.autocorrelation import LONGEST_LAG
 from corrgraph._adjust.examination import Examination, Ranks, Rows
@@ -83,7 +83,7 @@ def _follows_the_rows(kinship: Kinship, n: int) -> bool:
 def _are_interpolated(exam: Examination) -> bool:
     """Whether many rows lie on a line with their neighbours. No one filter suits both those and the rest."""
     bends = np.square(np.diff(exam.scores.units[:JUDGED], 2)).sum(0)
-    straight = np.mean(bends < LEAST_NEW**2 * np.quantile(bends, 0.95))
+    straight = np.mean(bends < LEAST_NEW**2 * ndimage.maximum_filter1d(bends, MOST_PARTNERS))
     return len(exam.scores.units) >= FEWEST_VARIABLES and bool(straight > 1 - SCATTERED)
 
 

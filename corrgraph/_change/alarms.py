@@ -104,7 +104,8 @@ class Watch:
         # A variable may stand still for a window, and then its scores hold only what was removed from it.
         plain, tie_loss = normal_scores(self.plain[:, rows].astype(float), present)
         values = values * plain.any(1, keepdims=True)
-        return Samples(values, present, np.maximum(self.scores.tie_loss, tie_loss), 0, self.scores.spacing)
+        tie_loss = np.maximum(self.scores.tie_loss, tie_loss)
+        return self.scores._replace(values=values, present=present, tie_loss=tie_loss, dof_used=0)
 
     def at(self, window: Window, level: float) -> Verdict:
         """Test a window, if at least half as many rows come before it. An alarm must reach the `level`."""

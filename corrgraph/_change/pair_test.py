@@ -33,7 +33,8 @@ class Samples(NamedTuple):
     present: Mask
     tie_loss: Floats  # see `normal_scores`
     dof_used: float = 0
-    spacing: float = 1  # rows to an independent value, in a band-passed series
+    spacing: float = 1  # rows to an independent value, where no filter can make them all independent
+    band_passed: bool = False
 
 
 def whitened_within_groups(before: Samples, after: Samples, groups: Indices) -> tuple[Samples, Samples]:
@@ -240,7 +241,7 @@ def in_stretches(test: ChangeTest) -> tuple[ChangeTest, Indices]:
     clusters = stretches(test.after, test.spacing)
     some = test.values[:: len(test.values) // FITTED + 1].astype(float)
     squares, whole, kept = max((some**2).sum(), 1e-300), 1.0, 1.0
-    for lag in range(1, min(int(LAGS * test.spacing), len(clusters) // (8 if test.spacing == 1 else 4)) + 1):
+    for lag in range(1, min(int(LAGS * test.spacing), len(clusters) // 4) + 1):
         products = np.einsum("ij,ij->j", some[:, lag:], some[:, :-lag])
         excess = 2 * (products[test.after[lag:] == test.after[:-lag]].sum() / squares) ** 2
         whole, kept = whole + excess, kept + excess * np.mean(clusters[lag:] == clusters[:-lag])

@@ -4,11 +4,14 @@ import numpy as np
 from scipy import fft, special
 
 from corrgraph._adjust.adjustment import Adjustment
+from corrgraph._adjust.autocorrelation import Autoregression
 from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.marginals import Ties
 from corrgraph._adjust.regression import Regression
+from corrgraph._base import Floats
 from corrgraph._change.pair_test import Samples
 from corrgraph._data.table import Data
+from corrgraph._inference.pairs import SPARSE
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable
 from corrgraph._scan.exact import pair_correlations
@@ -70,9 +73,18 @@ def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> 
 
     list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
     dof_used = prepared.test.dof_used if guards is None else guards.dof_used
-    return Samples(
-        values, present, tie_loss, dof_used, prepared.inflation if "filtered" in prepared.findings else 1
-    )
+    if "filtered" in prepared.findings:
+        return Samples(values, present, tie_loss, dof_used, prepared.inflation, band_passed=True)
+    return Samples(values, present, tie_loss, dof_used, _spacing_of_switches(guards, tie_loss))
+
+
+def _spacing_of_switches(guards: Adjustment | None, tie_loss: Floats) -> float:
+    """An on-off series is no more independent for being filtered: its next switch depends on its state."""
+    memory = guards.find(Autoregression) if guards else None
+    if memory is None:
+        return 1
+    squared = min(memory.typical[0] ** 2, 0.6)  # Bartlett's formula; longer stretches would be too few
+    return float(1 + np.mean(tie_loss >= SPARSE / 2) * 2 * squared / (1 - squared))
 
 
 def _without_drift(scores: Samples) -> Samples:
@@ -107,7 +119,7 @@ def steadied(before: Samples, after: Samples) -> tuple[Samples, Samples]:
     A cycle that is too faint to be found in any one variable adds up in their sum. Were it to fade, the whole
     network would seem to change. A band-passed series has no drift, and is all cycles.
     """
-    if max(before.spacing, after.spacing) > 1:
+    if before.band_passed or after.band_passed:
         return before, after
     sides = _without_drift(before), _without_drift(after)
     periods = range(2, min(min(side.values.shape[1] for side in sides) // FEWEST_REPEATS, LONGEST_CYCLE) + 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrgraph._adjust.depth import depth_regressors
+from corrgraph._adjust.regression import polynomial
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.table import Data, Normalisation, as_frame
 from corrgraph._messages import counted, parameter, refusal
@@ -222,7 +222,7 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
     used = table.notna().all(axis=1).to_numpy() & np.isfinite(log_sizes).all(1)
     if used.sum() < MIN_SAMPLES:
         raise ValueError(f"Only {used.sum()} samples hold any counts; a screen needs at least {MIN_SAMPLES}.")
-    sizes = np.column_stack([log_sizes[used, :0], *map(depth_regressors, log_sizes[used].T)])
+    sizes = np.column_stack([log_sizes[used, :0], *map(polynomial, log_sizes[used].T)])
     sizes = sizes[:, : max(used.sum() - 2 * MIN_SAMPLES, 0)]
     regressors = np.column_stack([*(_regressors(column) for _, column in table[used].items()), sizes])
     basis = orthonormal_basis(regressors) if regressors.shape[1] else regressors

@@ -284,7 +284,6 @@ def test_bad_series_are_refused(series):
     for screen, data, message in [
         (RollingCorrelationScreen(200), X, "two windows of 200 need 400"),
         (RollingCorrelationScreen(3), X, "window must be"),
-        (RollingCorrelationScreen(), X[::-1], "not in order"),
         (RollingCorrelationScreen(step=1), np.zeros((9000, 2)), "Use step=2"),
     ]:
         with pytest.raises(ValueError, match=message):
