@@ -6,7 +6,7 @@ that were independent stay so (or uncorrelated, where they share a scale); plant
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, signal, special, stats
+from scipy import interpolate, ndimage, signal, special, stats
 
 
 def planted_pairs(n, p, pairs, correlation, rng):
@@ -244,8 +244,78 @@ def _outlying_covariate(Z, rng):
     }
 
 
-# These were written after the guards, as a test of them.
-LATER = {
+def _filtered_both_ways(order, band, kind="bandpass"):
+    sections = signal.butter(order, band, kind, fs=1, output="sos")
+    return lambda Z, rng: signal.sosfiltfilt(sections, Z, axis=0, padlen=min(len(Z) - 1, 6 * order + 3))
+
+
+def _glitch(Z, rng):
+    return Z.cumsum(0) + 10 * rng.standard_normal(Z.shape) * (_time(Z) == len(Z) // 2)
+
+
+def _log_ratios(Z, rng):
+    logs = np.log1p(_reads(Z, rng, (2, 2), 0.8, 0.6))
+    return logs - logs.mean(1, keepdims=True)
+
+
+def _two_libraries(Z, rng):
+    return np.hstack([_bulk(part, rng) for part in np.split(Z, [Z.shape[1] // 8 * 6], axis=1)])
+
+
+def _overlapping_returns(Z, rng):
+    return pd.DataFrame(stats.t.ppf(special.ndtr(Z), 4)).rolling(5, min_periods=1).sum().to_numpy()
+
+
+def _splines(Z, rng):
+    knots = np.arange(0, len(Z) + 3, 3)
+    return interpolate.CubicSpline(knots, Z[: len(knots)])(np.arange(len(Z)))
+
+
+def _yearly_growth(Z, rng):
+    levels = np.exp(0.02 * np.vstack([rng.standard_normal((12, Z.shape[1])), Z]).cumsum(0))
+    return levels[12:] / levels[:-12] - 1
+
+
+def _quantile_normalised(Z, rng):
+    X = (rng.normal(8, 2, Z.shape[1]) + 0.5 * Z) * rng.lognormal(0, 0.1, (len(Z), 1))
+    return np.sort(X, axis=1).mean(0)[X.argsort(1).argsort(1)]
+
+
+def _rarefied(Z, rng):
+    return rng.multinomial(
+        30 * Z.shape[1], _closed(np.exp(_per_pair(rng.normal(0, 1.5, Z.shape[1])) + 0.8 * Z))
+    )
+
+
+def _mean_imputed(Z, rng):
+    X = pd.DataFrame(np.exp(0.5 * Z)).mask(rng.random(Z.shape) < rng.beta(2, 8, (len(Z), 1)))
+    return X.fillna(X.mean()).to_numpy()
+
+
+def _notched(Z, rng):
+    low_passed = _filtered_both_ways(4, 0.3, "lowpass")(_filtered(Z, 0.9), rng)
+    return _filtered_both_ways(4, [0.18, 0.22], "bandstop")(low_passed, rng)
+
+
+PREPROCESSED = {
+    "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),
+    "high-passed": _filtered_both_ways(5, 0.02, "highpass"),
+    "low-passed and notched": _notched,
+    "exponentially smoothed": lambda Z, rng: pd.DataFrame(Z).ewm(span=8).mean().to_numpy(),
+    "overlapping returns": _overlapping_returns,
+    "cubic splines": _splines,
+    "growth over a year": _yearly_growth,
+    "a glitch in walks": _glitch,
+    "centred log ratios": _log_ratios,
+    "two libraries": _two_libraries,
+    "rarefied reads": _rarefied,
+    "roots of reads": lambda Z, rng: 2 * np.sqrt(_bulk(Z, rng) + 3 / 8),
+    "quantile-normalised": _quantile_normalised,
+    "mean-imputed": _mean_imputed,
+    "limits by sample": lambda Z, rng: np.where(rng.normal(-0.8, 0.5, (len(Z), 1)) > Z, np.nan, Z),
+    "resampled rows": lambda Z, rng: Z[rng.integers(len(Z), size=len(Z))],
+}
+FROM_OTHER_FIELDS = {
     "GARCH returns": _garch,
     "stale prices": _stale_prices,
     "long memory": _long_memory,
@@ -315,7 +385,7 @@ KINDS = {
     "a shuffled series": lambda Z, rng: rng.permutation(_filtered(Z, 0.7)),
     "unlike subjects": _unlike_subjects,
 }
-KINDS |= SEQUENCED | LATER
+KINDS |= SEQUENCED | FROM_OTHER_FIELDS | PREPROCESSED
 
 
 def draw(kind, n, p, pairs, correlation, rng):

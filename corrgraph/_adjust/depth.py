@@ -189,4 +189,5 @@ def examine_depth(
     regressed = bool(scale.whole or np.count_nonzero(cells) < (1 - FEW_ZEROS) * n_present)
     scale = replace(scale, whole=scale.whole and asked != "composition")
     unit = 1.0 if scale.whole else float(least) * (1 if regressed else 1e-3)
+    libraries = [library.beside_modules() for library in libraries]
     return _depth(scale, libraries, unit, regressed), checks, _finding(scale, asked, libraries, regressed)

@@ -186,9 +186,9 @@ def examine_band(exam: Examination, structure: Structure) -> None:
     spectra = [
         _flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in _each_run(runs)[: JUDGED // 16]
     ]
-    stopped = np.median(
-        [np.mean(power < STOPPED ** (1 if _count(power) >= NARROWEST else 2)) for power in spectra]
-    )
+    narrowest = min(NARROWEST, runs.usual_size / NARROWEST)
+    floors = (STOPPED if _count(power) >= narrowest else STOPPED**2 for power in spectra)
+    stopped = float(np.median([np.mean(power < floor) for power, floor in zip(spectra, floors, strict=True)]))
     if not exam.any_of(Check("filtering", "share of frequencies that are empty", stopped, WIDE)):
         return
     passband = Passband(tuple(Band.fit(scores.units[whole], rows) for rows in _each_run(runs)))

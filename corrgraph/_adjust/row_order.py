@@ -19,7 +19,7 @@ from corrgraph._adjust.examination import (
     Rows,
     independent_variables,
 )
-from corrgraph._adjust.factor_model import factor_model, outside_modules
+from corrgraph._adjust.factor_model import FEWEST_FOR_MODULES, JUDGED, factor_model, outside_modules
 from corrgraph._adjust.guard import Check, Finding
 from corrgraph._adjust.survey import LEVELS, too_many
 from corrgraph._base import Array, Floats, Indices
@@ -44,6 +44,7 @@ SYNCHRONOUS = 1.45  # the variance of the rows' squared steps, over that of inde
 SORTED_ROWS = 0.45  # the betweenness that sorting into kinds of more than a few samples stays under
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
+EMPTIED = 20  # times less power than usual. A factor's chance weakness in one wave gives far less
 SHORTEST_CYCLE = 4  # rows; shorter ones are designs, such as tumour and normal in turn
 NEARLY_SORTED = 0.9  # the autocorrelation of a variable that follows the key at 0.95
 
@@ -231,6 +232,20 @@ def _is_time_course(exam: Examination, sample: Ranks, runs: Runs) -> bool:
     return exam.any_of(Check("row order", "plainness of the changes", factor_model(changes).plainness, 0.9))
 
 
+def _are_high_passed(exam: Examination, runs: Runs) -> bool:
+    """A high-pass filter leaves next to no autocorrelation. But it empties the slowest frequency or, if it
+    ran both ways, pins the first and last rows to zero."""
+    if (
+        len(runs.sizes) > 1
+        or len(units := exam.scores.units[exam.scores.smooth()[:JUDGED]]) < FEWEST_FOR_MODULES
+    ):
+        return False
+    rows, waves = np.median(units**2, axis=0), np.median(np.abs(fft.rfft(units)[:, 1:]) ** 2, axis=0)
+    least = min(rows[[0, -1]].max() / max(np.median(rows), 1e-300), waves[0] / max(np.median(waves), 1e-300))
+    test = "usual power over that of the slowest frequency or the end rows"
+    return exam.any_of(Check("row order", test, 1 / max(least, 1e-6), EMPTIED))
+
+
 def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool = False) -> Order | None:
     """Decide what the order within `runs` calls for. With `replicated`, many neighbours are replicates."""
     covariates, longest = exam.covariates, _longest_lag(runs)
@@ -246,6 +261,8 @@ def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool
     rests = [(ranks.without(factors), total) for ranks, total in sets]
     least = NEGLIGIBLE if dated else SLIGHT
     own = _has_memory(exam, " beyond the factors", rests, factors, runs, min(longest, 2), least)
+    if _are_high_passed(exam, runs):
+        return Order(sets)
     if not (smooth or own or exam.rows is Rows.SERIES):
         return None
     if dated or flows(exam, sample, runs):

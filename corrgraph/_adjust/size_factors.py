@@ -8,12 +8,17 @@ import numpy as np
 from scipy import sparse, special
 
 from corrgraph._adjust.examination import FALSE_ALARM
+from corrgraph._adjust.factor_model import outside_modules
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.guard import Check
+from corrgraph._adjust.regression import polynomial
 from corrgraph._base import Array, Floats, Indices
+from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.matrix import in_parts, stored, with_stored
+from corrgraph._scores.ranks import normal_scores
 
 ROUNDS = 3
+EXAMINED = 2000  # the best measured variables, for modules
 FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
 LEAST_SPREAD = 0.15  # of a library's log size factors. Closure alone gives a set of variables less
 FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
@@ -86,6 +91,28 @@ class Library(NamedTuple):
         weights /= weights.sum()
         return cls(columns, table, table.sizes(means, weights), means, weights, variances)
 
+    def beside_modules(self) -> "Library":
+        """The same with a reference that leaves large modules out, or it would take some of their factor."""
+        best = np.sort(
+            np.argsort(-self.weights, kind="stable")[: min(np.count_nonzero(self.weights), EXAMINED)]
+        )
+        rows = np.flatnonzero(self.sizes > 0)
+        rows = rows[np.argsort(self.sizes[rows], kind="stable")[:: len(rows) // 1000 + 1]]
+        amounts, gaps = (
+            sparse.csc_array(part[:, best][rows]).toarray() for part in (self.table.cells, self.table.gaps)
+        )
+        units = normal_scores(np.ascontiguousarray(amounts.T / self.sizes[rows]), present := gaps.T == 0)[0]
+        residualise(
+            units, present if gaps.any() else None, orthonormal_basis(polynomial(np.log(self.sizes[rows])))
+        )
+        outside = outside_modules(units) | ~units.any(1)
+        if outside.all():
+            return self
+        # The other variables are in modules about as often, so they count only as far as that is rare.
+        weights = self.weights * np.interp(outside.mean(), [0.8, 0.95], [0, 1])
+        weights[best] = self.weights[best] * outside
+        return self._replace(sizes=self.table.sizes(self.means, weights), weights=weights / weights.sum())
+
     def part(self, chosen: Indices) -> "Library":
         return Library.fit(self.table.take(chosen), self.columns[chosen])
 
@@ -142,11 +169,10 @@ def _have_own_depths(library: Library, border: int) -> bool:
     both = np.asarray((sizes > 0).all(0))
     if (count := int(both.sum())) < max(0.9 * len(both), FEWEST_COUNTED):
         return False
-    (one, shared), (_, other) = np.cov(np.log(sizes[:, both]))
-    return bool(
-        min(one, other) > LEAST_SPREAD**2
-        and abs(shared) + 2 * np.sqrt(one * other / count) < 0.5 * min(one, other)
-    )
+    covariance = np.cov(np.log(sizes[:, both]))
+    variances = covariance.diagonal()
+    slopes, errors = covariance[0, 1] / variances, np.sqrt(variances[::-1] / variances / count)
+    return bool(((variances > LEAST_SPREAD**2) & (np.abs(slopes) < 0.5) & (slopes < 1 - 2.5 * errors)).all())
 
 
 def split(library: Library) -> list[Library]:
