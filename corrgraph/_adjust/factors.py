@@ -8,15 +8,19 @@ from scipy import linalg
 
 from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._adjust.regression import Regression
-from corrgraph._base import MIN_SAMPLES, Array, Floats
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Mask
 from corrgraph._messages import refusal
 from corrgraph._scores.covariates import orthonormal_basis
 
 MOST_DECOMPOSED = 3000  # past this many of both samples and variables, a sample of the variables serves
 MOST_AUTOMATIC = 100
-BROAD = 3.0  # an eigenvalue that no pair of variables reaches, and so a factor rather than a link
+BEYOND_A_PAIR = 3.0  # an eigenvalue that no pair of variables reaches, and so a factor rather than a link
 TRACY_WIDOM = 3.27  # the 0.999 quantile, for the largest eigenvalue of noise
 LEAST_LEFT = 0.01
+SIGNIFICANT = 3.84  # the 0.95 quantile of chi-squared with one degree of freedom
+# A broad factor accounts for at least this share of the typical pair's covariance. In expression data the
+# first few components account for 15 to 35% each, and the long tail after them for about 5%.
+LEAST_SHARE = 0.1
 
 # Yields the unit vectors of all variables in pieces, or those of the first so many of the sample.
 Pieces = Callable[[int | None], Iterable[Array]]
@@ -68,13 +72,13 @@ def _spectrum(pieces: Iterable[Array], n: int, few: bool, count: int) -> tuple[A
 def _noise_edge(dof: int, p: int) -> float:
     """The eigenvalue that neither noise nor a narrow factor reaches (Johnstone; Baik and Silverstein)."""
     root, ratio = np.sqrt(dof) + np.sqrt(p), p / dof
-    edge = root**2 if 1 + np.sqrt(ratio) > BROAD else dof * BROAD * (1 + ratio / (BROAD - 1))
+    least = BEYOND_A_PAIR
+    edge = root**2 if 1 + np.sqrt(ratio) > least else dof * least * (1 + ratio / (least - 1))
     return float(edge + TRACY_WIDOM * root * (dof**-0.5 + p**-0.5) ** (1 / 3)) / dof
 
 
 def _count_beyond_noise(units: Floats, dof: int) -> tuple[int, Check]:
-    """Remove components while the next one, among the rescaled residuals, is beyond noise."""
-    units = units[units.any(1)]
+    """Count components while the next one, among the rescaled residuals, is beyond noise."""
     most = max(min(dof // 2, len(units) // 2, MOST_AUTOMATIC), 0)
     values, axes = _spectrum([units], units.shape[1], len(units) < units.shape[1], most + 1)
     left = 1 - np.cumsum((loadings := units @ axes) ** 2, axis=1) + loadings**2
@@ -84,28 +88,54 @@ def _count_beyond_noise(units: Floats, dof: int) -> tuple[int, Check]:
     return count, Check("factors", "largest eigenvalue over the limit of noise", ratios[0], 1)
 
 
+def _are_broad(units: Floats, components: Floats, dof: int) -> Mask:
+    """Which components are broad: the typical variable loads on them, and they link the typical pair.
+
+    The component of a module fails the first test. One that mixes several modules may pass it, but removing
+    it would link those modules to each other, and so it fails the second.
+    """
+    first, second = np.triu_indices(len(units), 1)
+    covariances, left = (units @ units.T)[first, second], np.ones(len(units))
+    typical, broad = np.median(np.abs(covariances)), np.zeros(components.shape[1], bool)
+    for k, loadings in enumerate((units @ components).T):
+        if dof * np.median(loadings**2 / np.maximum(left, LEAST_LEFT)) < SIGNIFICANT:
+            continue
+        without = covariances - loadings[first] * loadings[second]
+        if (smaller := np.median(np.abs(without))) < (1 - LEAST_SHARE) * typical:
+            covariances, left, typical, broad[k] = without, left - loadings**2, smaller, True
+    return broad
+
+
 def find_factors(
     pieces: Pieces, removed: Floats, p: int, dof: int, asked: int | str
 ) -> tuple[Factors | None, list[Check], list[Finding]]:
-    """The `asked` number of components of `p` variables, whose scores lack `removed` and have `dof` left."""
-    n, checks = len(removed), []
+    """The `asked` number of components of `p` variables, whose scores lack `removed` and have `dof` left.
+
+    "auto" asks for those that are broad.
+    """
+    n, checks, sample = len(removed), [], np.vstack(list(pieces(MOST_DECOMPOSED)))
+    sample = sample[sample.any(1)]
     if isinstance(asked, str):
-        count, check = _count_beyond_noise(np.vstack(list(pieces(MOST_DECOMPOSED))), dof)
+        count, check = _count_beyond_noise(sample, dof)
         checks.append(check)
     elif (count := asked) > (most := min(dof + 1 - MIN_SAMPLES, p - 2)):
         raise refusal(
             f"`remove_factors={asked}` would leave nothing to test; this data allows "
             f"{max(most, 0):,} at most."
         )
+    used, kind = MOST_DECOMPOSED if min(n, p) > MOST_DECOMPOSED else p, "leading"
+    if count:
+        values, components = _spectrum(pieces(None if used == p else used), n, used < n, count)
+    if count and isinstance(asked, str):
+        broad = _are_broad(sample, components, dof)
+        values, components, count, kind = values[broad], components[:, broad], int(broad.sum()), "broad"
     if not count:
-        sentence = "No factor is beyond noise, so none was removed."
+        sentence = "No broad factor was found, so none was removed."
         return None, checks, [Finding("no factors", "factors", "none", sentence, transforms=False)]
-    used = MOST_DECOMPOSED if min(n, p) > MOST_DECOMPOSED else p
-    values, components = _spectrum(pieces(None if used == p else used), n, used < n, count)
-    squares = (np.vstack([units @ components for units in pieces(MOST_DECOMPOSED)])) ** 2
+    squares = (sample @ components) ** 2
     noise = np.sqrt(np.maximum(1 - squares.sum(1), LEAST_LEFT) @ squares / squares.sum(0).clip(1e-300))
     basis = orthonormal_basis(np.column_stack([removed, components]))
-    what = "the leading principal component" if count == 1 else f"{count} leading principal components"
+    what = f"the {kind} principal component" if count == 1 else f"{count} {kind} principal components"
     sentence = f"Hidden factors were removed: {what}, with {values.sum() / used:.0%} of the variance."
     factors = Factors(basis, basis.shape[1] - removed.shape[1], components, values, np.maximum(noise, 0.1))
     return factors, checks, [Finding("factors", "factors", f"removing {what}", sentence)]

@@ -19,6 +19,11 @@ GRAPH_WRITERS: dict[str, Any] = {".gexf": write_gexf, ".graphml": write_graphml}
 EDGE_WRITERS = {".csv": write_edges_csv, ".parquet": write_edges_parquet}
 
 
+def holds_nodes(path: str | PathLike[str]) -> bool:
+    """Whether a file of this name is a whole graph, and not a table of edges."""
+    return Path(path).suffix.lower() in GRAPH_WRITERS
+
+
 def write_graph(
     path: str | PathLike[str],
     nodes: pd.DataFrame,
@@ -60,7 +65,7 @@ def write_graph(
     [['TP53', 'MDM2', -0.9]]
     """
     suffix = Path(path).suffix.lower()
-    if suffix in GRAPH_WRITERS:
+    if holds_nodes(path):
         nodes, appearance = annotated(nodes, node_attributes), matched(appearance, nodes.index)
         timing = {"spells": spells} if suffix == ".gexf" else {}
         tables = map(as_arcs, edge_tables) if directed else edge_tables

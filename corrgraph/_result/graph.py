@@ -9,27 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph._base import Array, Floats, Indices, compiled
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.multiplicity import familywise, significance
 from corrgraph._inference.pairs import GaussianTest
-from corrgraph._scan import Pairs
+from corrgraph._scan import Pairs, among_best
 
 STREAMED_EDGES = 500_000  # to a table
+N_NEIGHBORS = 10  # of each variable, in a backbone
 
 
 def pair_keys(source: Indices, target: Indices, n_nodes: int) -> Array:
     """One number for each pair."""
     return source.astype(np.int64) * n_nodes + target
-
-
-@compiled
-def _among_first(
-    source: Indices, target: Indices, order: Indices, k: int, seen: Indices, keep: Array
-) -> None:
-    for edge in order:
-        seen[source[edge]] += 1
-        seen[target[edge]] += 1
-        keep[edge] = min(seen[source[edge]], seen[target[edge]]) <= k
 
 
 def as_arcs(edges: pd.DataFrame) -> pd.DataFrame:
@@ -51,6 +42,8 @@ class Graph:
     log_adjusted: Floats | None = None  # given where the adjustment is not the family-wise one
     columns: Mapping[str, Any] = field(default_factory=dict)  # further values, one to an edge
     directed: bool = False  # the columns then have `lag`
+    specificity: Floats | None = None  # of each edge, once it has been measured
+    n_neighbors: int | None = None  # given where the graph is a backbone, which lists edges by specificity
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -64,26 +57,29 @@ class Graph:
         theirs = np.append(np.sort(other.keys), -1)
         return theirs[np.searchsorted(theirs[:-1], keys := self.keys)] == keys
 
-    def _over_ends(self, weights: Array | None) -> Array:
+    def over_ends(self, weights: Array | None) -> Array:
+        """Each node's sum of its edges' weights."""
         ends = (self.pairs.source, self.pairs.target)
         return np.add(*(np.bincount(end, weights, len(self.names)) for end in ends))
 
     @cached_property
     def degree(self) -> Array:
-        return self._over_ends(None)
+        return self.over_ends(None)
 
     def degree_among(self, edges: Array) -> Array:
         """Each node's number of the edges in this mask."""
-        return self._over_ends(edges).astype(int)
+        return self.over_ends(edges).astype(int)
 
     @cached_property
     def strength(self) -> Array:
         # On this grid the sums are exact, so they do not depend on the order of the edges.
-        return self._over_ends(np.rint(np.abs(self.pairs.correlation) * 2.0**36)) / 2.0**36
+        return self.over_ends(np.rint(np.abs(self.pairs.correlation) * 2.0**36)) / 2.0**36
 
-    def strongest_first(self) -> Array:
-        """The edges' positions by falling size of correlation, and by their ends where those are equal."""
+    def best_first(self) -> Array:
+        """The edges' positions by falling |r|, or in a backbone by specificity, and then by their ends."""
         sizes = -np.abs(self.pairs.correlation)
+        if self.n_neighbors and self.specificity is not None:
+            sizes = -self.specificity
         order = np.argsort(sizes)
         equal = np.diff(sizes[order]) == 0
         places = np.flatnonzero(np.r_[False, equal] | np.r_[equal, False])[: len(order)]
@@ -91,11 +87,13 @@ class Graph:
         order[places] = tied[np.lexsort((self.pairs.target[tied], self.pairs.source[tied], sizes[tied]))]
         return order
 
-    def among_strongest(self, k: int) -> Array:
+    def among_strongest(self, k: int) -> Mask:
         """Which edges are among the `k` strongest of either end."""
-        seen, keep = np.zeros(len(self.names), int), np.zeros(len(self), bool)
-        _among_first(self.pairs.source, self.pairs.target, self.strongest_first(), k, seen, keep)
-        return keep
+        return among_best(self.pairs.source, self.pairs.target, np.abs(self.pairs.correlation), k)
+
+    def among_most_specific(self, k: int) -> Mask:
+        assert self.specificity is not None
+        return among_best(self.pairs.source, self.pairs.target, self.specificity, k)
 
     def take(self, edges: Array) -> "Graph":
         """The graph of these edges only."""
@@ -103,6 +101,7 @@ class Graph:
             self,
             pairs=self.pairs.take(edges),
             log_adjusted=None if self.log_adjusted is None else self.log_adjusted[edges],
+            specificity=None if self.specificity is None else self.specificity[edges],
             columns={name: values[edges] for name, values in self.columns.items()},
         )
 
@@ -116,8 +115,8 @@ class Graph:
         """The edges' adjusted log p-values, given their plain ones."""
         return familywise(log_pvalues, self.n_tests) if self.log_adjusted is None else self.log_adjusted
 
-    def table(self) -> pd.DataFrame:
-        """The edges as they lie, with their ends as node positions."""
+    def table(self, with_specificity: bool = False) -> pd.DataFrame:
+        """The edges as they lie, with their ends as node positions. A backbone's always have specificity."""
         adjusted = self.adjusted(plain := self.log_pvalues())
         columns = {
             "source": self.pairs.source,
@@ -128,16 +127,18 @@ class Graph:
             "pvalue_adjusted": np.exp(adjusted),
             "significance": significance(adjusted),
         }
+        if (with_specificity or self.n_neighbors) and self.specificity is not None:
+            columns["specificity"] = self.specificity
         return pd.DataFrame(columns | dict(self.columns), copy=False)
 
     def ordered(self) -> "Graph":
-        return self.take(self.strongest_first())
+        return self.take(self.best_first())
 
-    def tables(self) -> Iterator[pd.DataFrame]:
-        """The table in pieces, strongest first. An empty graph has one too, for its columns."""
-        order = self.strongest_first()
+    def tables(self, with_specificity: bool = False) -> Iterator[pd.DataFrame]:
+        """The table in pieces, best first. An empty graph has one too, for its columns."""
+        order = self.best_first()
         for start in range(0, max(len(order), 1), STREAMED_EDGES):
-            yield self.take(order[start : start + STREAMED_EDGES]).table()
+            yield self.take(order[start : start + STREAMED_EDGES]).table(with_specificity)
 
     def named(self, edges: pd.DataFrame) -> pd.DataFrame:
         """An edge table with names in the place of positions."""

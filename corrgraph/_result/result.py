@@ -86,6 +86,12 @@ class Result:
         floor = float(np.abs(graph.pairs.correlation).min(initial=floor))
         return replace(self, graph=graph, threshold=max(self.threshold, floor), pruned=True)
 
+    def backbone(self, n_neighbors: int) -> "Result":
+        """The edges that are among the most specific of either end. Specificity must have been measured."""
+        result = self.with_edges(self.graph.among_most_specific(n_neighbors))
+        n_neighbors = min(n_neighbors, self.graph.n_neighbors or n_neighbors)
+        return replace(result, graph=replace(result.graph, n_neighbors=int(n_neighbors)))
+
     def at_threshold(self, threshold: float) -> "Result":
         """The edges that are at least this strong."""
         return self.with_edges(np.abs(self.graph.pairs.correlation) >= threshold, threshold)

@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -27,7 +27,7 @@ from corrgraph._result.result import Account, Feature, Result
 from corrgraph._result.steps import StepCost
 from corrgraph._scan import Pairs
 
-FORMAT, VERSION, HEADER = "corrgraph screen", 1, "screen.json"
+FORMAT, VERSION, HEADER = "corrgraph screen", 2, "screen.json"
 FIGURES = ("threshold", "critical_threshold", "n_effective_samples", "capped", "rejected", "pruned", "labels")
 JSON_GROWTH = 10  # bytes in memory to one of text
 DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
@@ -56,6 +56,7 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
     edges = {"source": pairs.source, "target": pairs.target, "correlation": pairs.correlation}
     edges |= {"n_samples": graph.test.shared(pairs), "log_pvalue": graph.log_pvalues()}
     edges |= {} if graph.log_adjusted is None else {"log_pvalue_adjusted": graph.log_adjusted}
+    edges |= {} if graph.specificity is None else {"specificity": graph.specificity}
     nodes = {"log_pvalue_hub": result.hub_log_pvalues, **result.node_columns}
     tables = {"edges": pd.DataFrame(edges | dict(graph.columns), copy=False), "nodes": pd.DataFrame(nodes)}
     for name, table in (tables | dict(result.tables)).items():
@@ -65,6 +66,7 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
         "settings": asdict(result.settings),
         "n_tests": graph.n_tests,
         "directed": graph.directed,
+        "n_neighbors": graph.n_neighbors,
         "categories": {
             name: c.categories.tolist() for name, c in graph.columns.items() if isinstance(c, pd.Categorical)
         },
@@ -113,10 +115,14 @@ def _read_graph(edges: pd.DataFrame, own: dict[str, Any], names: pd.Index) -> Gr
     correlations, logs = (edges.pop(name).to_numpy(float) for name in ("correlation", "log_pvalue"))
     unshared = test.n_samples - edges.pop("n_samples").to_numpy(np.int32)
     pairs = Pairs(ends[0], ends[1], correlations, unshared if unshared.any() else None, logs)
-    adjusted = edges.pop("log_pvalue_adjusted").to_numpy(float) if "log_pvalue_adjusted" in edges else None
+    adjusted, specificity = (
+        edges.pop(name).to_numpy(float) if name in edges else None
+        for name in ("log_pvalue_adjusted", "specificity")
+    )
     columns: dict[str, Any] = {str(name): column.to_numpy() for name, column in edges.items()}
     columns |= {name: pd.Categorical(edges[name], kinds) for name, kinds in own["categories"].items()}
-    return Graph(names, pairs, test, own["n_tests"], True, adjusted, columns, own["directed"])
+    graph = Graph(names, pairs, test, own["n_tests"], True, adjusted, columns, own["directed"])
+    return replace(graph, specificity=specificity, n_neighbors=own.get("n_neighbors"))  # new in version 2
 
 
 def _read_result(archive: zipfile.ZipFile, folder: str, own: dict[str, Any], names: pd.Index) -> Result:

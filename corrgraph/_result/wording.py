@@ -94,7 +94,9 @@ def describe_graph(
         lines.append(
             f"The threshold rose to fit `max_edges={settings.max_edges}`; weaker pairs are significant too."
         )
-    if result.pruned:
+    if k := result.graph.n_neighbors:
+        lines.append(f"This is the backbone: the edges among the {k:,} most specific of either end.")
+    elif result.pruned:
         lines.append("The graph was pruned after the fit, so significant edges may be left out.")
     if not n_edges and samples is not None:
         advice, facts["detectable_correlation"] = _advice(result, samples)
@@ -130,5 +132,11 @@ def methods_text(result: Result, control: str) -> str:
     if least := result.settings.min_correlation:
         sentences.append(f"The null hypothesis was a true |correlation| of at most {least:g}.")
     cut = " after weaker ones were left out" * (result.capped or result.pruned)
+    if k := result.graph.n_neighbors:
+        cut = ""
+        sentences.append(
+            f"An edge was kept if it was among the {k:,} most specific of either end, where specificity "
+            "sets a correlation against those that its ends have with all variables."
+        )
     paragraph = " ".join([*sentences, f"This gave {counted(len(result.graph), 'edge')}{cut}."])
     return "\n".join([paragraph, "", *(work for key, work in REFERENCES.items() if key in paragraph)])

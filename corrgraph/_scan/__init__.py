@@ -8,7 +8,7 @@ from corrgraph._scan.blas_threads import one_blas_thread
 from corrgraph._scan.blocks import Block, Engine, Loadable, Pairs, block_size
 from corrgraph._scan.gpu import TorchEngine
 from corrgraph._scan.integer import fastest_engine
-from corrgraph._scan.neighbours import nearest
+from corrgraph._scan.neighbours import among_best, nearest
 from corrgraph._scan.sparse import SparseBlock
 from corrgraph._scan.threshold import Found, TooManyPairs, count_above, pairs_above
 from corrgraph._scan.workers import Workers
@@ -22,6 +22,7 @@ __all__ = [
     "SparseBlock",
     "TooManyPairs",
     "Workers",
+    "among_best",
     "block_size",
     "choose_engine",
     "count_above",

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from corrgraph._base import Array, Floats, Indices, compiled
+from corrgraph._base import Array, Floats, Indices, Mask, compiled
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.integer import CANDIDATES
@@ -89,6 +89,32 @@ def best_of(
     for own_keys, own_places in workers.map(among, tasks, "Finding hubs", local=True):
         _push(keys, places, nodes, own_keys.ravel(), own_places.ravel())
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
+
+
+def among_best(source: Indices, target: Indices, scores: Floats, k: int, *, ties: bool = False) -> Mask:
+    """Which pairs have one of the `k` highest scores of either end.
+
+    With `ties`, all that equal the last of those are kept too. Otherwise the lower partner wins.
+    """
+    if not len(scores):
+        return np.zeros(0, bool)
+    n_nodes, scores = max(source.max(), target.max()) + 1, scores.astype(float, copy=False)
+    degree = np.bincount(source, minlength=n_nodes) + np.bincount(target, minlength=n_nodes)
+    # Only a node with more than `k` pairs needs a heap. The others share one, which is never read.
+    crowded = degree > k
+    if not crowded.any():
+        return np.ones(len(scores), bool)
+    rows = np.where(crowded, np.cumsum(crowded), 0).astype(np.int32)
+    keys, partners = _empty_heaps(int(crowded.sum()) + 1, k)
+    sides, keep = ((source, target), (target, source)), np.zeros(len(scores), bool)
+    for own, other in sides:
+        _push(keys, partners, rows[own], scores, other)
+    last_score, last_partner = np.where(crowded, keys[rows, 0], -np.inf), partners[rows, 0]
+    for own, other in sides:
+        near = np.flatnonzero(scores >= last_score[own])
+        ends = own[near]
+        keep[near] |= ties | (scores[near] > last_score[ends]) | (other[near] <= last_partner[ends])
+    return keep
 
 
 def _reaching(left: Block, right: Block, left_bars: Array, right_bars: Array) -> Iterator[Pairs]:

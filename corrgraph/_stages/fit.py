@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from corrgraph._stages.hubs import hub_log_pvalues, hub_null, n_nodes_in
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Search
+from corrgraph._stages.specificity import Whitening
 
 
 @dataclass(eq=False)
@@ -29,6 +31,14 @@ class KeptScores:
     prepared: Prepared
     search: Search
     _hub_log_pvalues: dict[int, Array] = field(default_factory=dict)
+
+    @cached_property
+    def whitening(self) -> Whitening | None:
+        """For the edges' specificity. None unless an edge is the product of its ends' unit vectors."""
+        if type(search := self.search) is not Search:
+            return None
+        blocks = [*search.blocks, *(search.others or [])]
+        return Whitening.of(blocks, len(search.names), search.test.n_samples, search.workers)
 
     def hub_log_pvalues(self, degrees: Sequence[int]) -> Floats:
         """Log family-wise p-values, nodes by degrees."""

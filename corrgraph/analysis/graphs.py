@@ -4,12 +4,15 @@ import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from corrgraph._base import Floats, Indices, Mask
+from corrgraph._scan import among_best
+from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     import igraph
@@ -42,34 +45,78 @@ def weighted_adjacency(graph: Any, *, signed: bool = False) -> tuple[pd.Index, s
     >>> names.tolist(), adjacency.toarray().tolist()
     (['a', 'b'], [[0.0, 0.5], [0.5, 0.0]])
     """
-    names, weights = arcs(graph, signed)
-    return names, weights.maximum(weights.T) if graph.is_directed() else weights
+    edges = EdgeList.of(graph, signed=signed)
+    return edges.names, edges.adjacency()
 
 
-def arcs(graph: Any, signed: bool = False) -> tuple[pd.Index, sparse.csr_array]:
-    """The names, and the absolute weights with sources in the rows. An undirected edge runs both ways."""
-    if hasattr(graph, "to_sparse"):
-        names, matrix = graph.variables_, sparse.csr_array(graph.to_sparse(), dtype=float)
-        matrix.data = np.maximum(matrix.data, 0) if signed else np.abs(matrix.data)
-    else:
-        names, ends, weights, correlations = _edge_list(graph)
-        if not np.isfinite(weights).all():
-            source, target = names[ends[np.argmin(np.isfinite(weights))]]
-            raise ValueError(f"The weight of the edge between {source!r} and {target!r} is not finite.")
-        weights[(ends[:, 0] == ends[:, 1]) | signed & ((weights < 0) | (correlations < 0))] = 0
-        matrix = sparse.csr_array((np.abs(weights), ends.T), shape=(len(names), len(names)))
-        matrix = matrix if graph.is_directed() else matrix + matrix.T
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return names.rename("variable"), matrix
+class EdgeList(NamedTuple):
+    """The edges of a graph, with their ends as positions among the names."""
+
+    names: pd.Index
+    source: Indices
+    target: Indices
+    weight: Floats  # positive
+    specificity: Floats | None
+    directed: bool  # the edges of a screen that have no lag are then listed both ways
+
+    @classmethod
+    def of(cls, graph: Any, *, signed: bool = False, specificity: bool = False) -> "EdgeList":
+        """With `signed`, the positive edges only. A screen measures its `specificity` on request."""
+        read = _of_screen(graph, specificity) if isinstance(graph, Screen) else _of_graph_object(graph)
+        names, source, target, weights, negative, own = read
+        edges = cls(names.rename("variable"), source, target, np.abs(weights), own, graph.is_directed())
+        keep = (source != target) & (weights != 0) & ~(negative & signed)
+        return edges if keep.all() else edges.take(keep)
+
+    def take(self, keep: Mask) -> "EdgeList":
+        specificity = None if self.specificity is None else self.specificity[keep]
+        return self._replace(
+            source=self.source[keep],
+            target=self.target[keep],
+            weight=self.weight[keep],
+            specificity=specificity,
+        )
+
+    def backbone(self, n_neighbors: int | None) -> "EdgeList":
+        """The edges among the most specific of either end or, without specificity, the strongest."""
+        if n_neighbors is None:
+            return self
+        # Equal weights are common in graphs from elsewhere, and the order of the nodes must not choose.
+        scores, ties = (self.weight, True) if self.specificity is None else (self.specificity, False)
+        return self.take(among_best(self.source, self.target, scores, n_neighbors, ties=ties))
+
+    def arcs(self, values: Floats | None = None) -> sparse.csr_array:
+        """The weights, or other values, with sources in the rows. An undirected edge runs both ways."""
+        values, shape = self.weight if values is None else values, (len(self.names), len(self.names))
+        matrix = sparse.csr_array((values, (self.source, self.target)), shape)
+        return matrix if self.directed else matrix + matrix.T
+
+    def adjacency(self, values: Floats | None = None) -> sparse.csr_array:
+        """The same as a symmetric matrix, in which a pair has the larger of its two directions."""
+        arcs = self.arcs(values)
+        return arcs.maximum(arcs.T) if self.directed else arcs
 
 
-def _edge_list(graph: Any) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray]:
-    """The names, and each edge's ends, weight and correlation."""
+_Columns = tuple[pd.Index, Indices, Indices, Floats, Mask, Floats | None]
+
+
+def _of_screen(screen: Screen, specificity: bool) -> _Columns:
+    """The names, and each edge's source, target, weight, whether it is negative, and any specificity."""
+    graph = screen._with_specificity().graph if specificity else screen._graph
+    source, target = graph.pairs.source, graph.pairs.target
+    if graph.directed:
+        mutual = np.flatnonzero(graph.columns["lag"] == 0)
+        source, target = np.r_[source, target[mutual]], np.r_[target, source[mutual]]
+        graph = graph.take(np.r_[np.arange(len(graph)), mutual])
+    correlations = graph.pairs.correlation
+    return graph.names, source, target, correlations, correlations < 0, graph.specificity
+
+
+def _of_graph_object(graph: Any) -> _Columns:
     import igraph
     import networkx
 
-    wanted = ("weight", "correlation")
+    wanted = ("weight", "correlation", "specificity")
     if isinstance(graph, igraph.Graph):
         names = graph.vs["name"] if "name" in graph.vertex_attributes() else range(graph.vcount())
         ends = graph.get_edgelist()
@@ -83,22 +130,15 @@ def _edge_list(graph: Any) -> tuple[pd.Index, np.ndarray, np.ndarray, np.ndarray
         raise TypeError(
             f"graph must be a fitted screen, a networkx graph or an igraph graph, not {type(graph).__name__}."
         )
-    weights, correlations = (np.array([1 if x is None else x for x in column], float) for column in columns)
     index = pd.Index(names, tupleize_cols=False)
-    return index, np.array(ends, np.int32).reshape(-1, 2), weights, correlations
-
-
-def nearest_neighbors(adjacency: sparse.csr_array, n_neighbors: int | None) -> sparse.csr_array:
-    """Keep the edges that are among the strongest of either end. Ties all stay."""
-    if n_neighbors is None:
-        return adjacency
-    thinned = adjacency.copy()
-    for start, stop in pairwise(thinned.indptr):
-        if stop - start > n_neighbors:
-            weights = thinned.data[start:stop]
-            weights[weights < np.partition(weights, -n_neighbors)[-n_neighbors]] = 0
-    thinned.eliminate_zeros()
-    return thinned.maximum(thinned.T)
+    source, target = np.array(ends, np.int32).reshape(-1, 2).T.copy()
+    weights, correlations = (np.array([1 if x is None else x for x in c], float) for c in columns[:2])
+    if len(bad := np.flatnonzero(~np.isfinite(weights))):
+        first, second = index[[source[bad[0]], target[bad[0]]]]
+        raise ValueError(f"The weight of the edge between {first!r} and {second!r} is not finite.")
+    specificity = np.array(columns[2], float)  # it counts only if every edge has it
+    known = specificity if np.isfinite(specificity).all() else None
+    return index, source, target, weights, (weights < 0) | (correlations < 0), known
 
 
 def as_igraph(adjacency: sparse.csr_array, directed: bool = False) -> tuple["igraph.Graph", np.ndarray]:

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import lobpcg
 
 from corrgraph._data.communities import UNASSIGNED, aligned, community_codes
 from corrgraph._rules import check_optional_counts
-from corrgraph.analysis.graphs import arcs, as_igraph, weighted_adjacency
-from corrgraph.analysis.leiden import communities
+from corrgraph.analysis.graphs import EdgeList, as_igraph
+from corrgraph.analysis.leiden import N_NEIGHBORS, communities
 
 
 def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
@@ -43,7 +43,8 @@ def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
     0              4       4.0          1.0      0.48         1          6.0
     1              1       1.0          0.5      0.13         1          0.0
     """
-    names, adjacency = weighted_adjacency(graph)
+    edges = EdgeList.of(graph)
+    names, adjacency = edges.names, edges.adjacency()
     table = pd.DataFrame(
         {"degree": np.diff(adjacency.indptr).astype(int), "strength": adjacency.sum(axis=1)}, index=names
     )
@@ -51,7 +52,7 @@ def centrality(graph: Any, *, betweenness: bool = False) -> pd.DataFrame:
     table["eigenvector"] = _leading_eigenvector(adjacency)
     coreness = network.coreness()
     if graph.is_directed():
-        network, weights = as_igraph(arcs(graph)[1], directed=True)
+        network, weights = as_igraph(edges.arcs(), directed=True)
         table.insert(1, "in_degree", network.indegree())
         table.insert(2, "out_degree", network.outdegree())
     table["pagerank"], table["coreness"] = network.pagerank(weights=weights.tolist()), coreness
@@ -82,6 +83,9 @@ def _leading_eigenvector(adjacency: sparse.csr_array) -> np.ndarray:
 def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) -> pd.DataFrame:
     """List the variables most strongly linked to the rest of their own community.
 
+    Only the backbone that `communities` uses counts. Among all edges, the hubs of every community would be
+    the variables that follow a broad factor most closely.
+
     Parameters
     ----------
     graph : fitted screen, networkx graph or igraph graph
@@ -95,7 +99,7 @@ def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) ->
     -------
     DataFrame
         By variable, ordered by community and then strongest first: ``community``, its ``community_size``,
-        ``degree_within``, ``strength_within``, and ``share_within``, the part of the variable's whole
+        ``degree_within``, ``strength_within``, and ``share_within``, the part of the variable's
         strength that stays in the community.
 
     Examples
@@ -106,7 +110,9 @@ def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) ->
     ['a', 'y']
     """
     check_optional_counts(n_hubs=n_hubs)
-    names, adjacency = weighted_adjacency(graph)
+    edges = EdgeList.of(graph, specificity=True)
+    edges = edges if edges.specificity is None else edges.backbone(N_NEIGHBORS)
+    names, adjacency = edges.names, edges.adjacency()
     codes, found = community_codes(aligned(communities(graph) if labels is None else labels, names))
     inside = adjacency.copy()
     inside.data *= np.repeat(codes, np.diff(inside.indptr)) == codes[inside.indices]

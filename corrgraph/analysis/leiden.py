@@ -7,12 +7,16 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._rules import check_optional_counts
-from corrgraph.analysis.graphs import as_igraph, nearest_neighbors, seeded_igraph, weighted_adjacency
+from corrgraph.analysis.graphs import EdgeList, as_igraph, seeded_igraph
 from corrgraph.analysis.labels import Seed, numbered_by_size
 from corrgraph.analysis.merging import merge_alike
 
 RUNS, FINAL_ITERATIONS = 8, 2
 MERGE_SIMILARITY = 0.8  # near the 0.75 at which WGCNA's tutorial merges eigengenes
+# Modularity's communities grow with the graph. Past this many linked variables its resolution grows too, which
+# keeps their size. This and the weights of `_affinities` were chosen on the sets of `benchmarks/biology.py`.
+VARIABLES_AT_UNIT_RESOLUTION = 1300
+N_NEIGHBORS = 30
 
 
 def communities(
@@ -21,19 +25,20 @@ def communities(
     signed: bool = False,
     min_size: int = 2,
     resolution: float = 1.0,
-    n_neighbors: int | None = 30,
+    n_neighbors: int | None = N_NEIGHBORS,
     random_state: Seed = 0,
 ) -> pd.Series:
     """Find groups of variables that are correlated more with each other than with the rest.
 
-    The Leiden algorithm maximises modularity, with |r| as the weight, on each variable's strongest edges.
-    On a whole correlation graph, the many weak edges of a broad factor would hide the modules within it.
+    The Leiden algorithm maximises modularity on the backbone: each variable's most specific edges. On a whole
+    correlation graph, the many edges of a broad factor would hide the modules within it. Modules keep their
+    size as the graph grows, and the pieces of a large uniform one are rejoined.
     The answer is a consensus of several runs, and depends on neither a seed nor the order of the variables.
 
     Parameters
     ----------
     graph : fitted screen, networkx graph or igraph graph
-        All three give the same answer.
+        All three give the same answer. A graph whose edges lack `specificity` goes by their weights.
     signed : bool
         Whether only positive edges join. Otherwise variables that move in opposite directions can share a
         community.
@@ -42,8 +47,8 @@ def communities(
     resolution : float
         Higher values give more and smaller communities.
     n_neighbors : int or None
-        Use the edges that are among this many strongest of either end, then rejoin communities that
-        the whole graph does not tell apart. None uses every edge and rejoins nothing.
+        Use the edges that are among this many most specific of either end, then rejoin communities
+        that the whole graph does not tell apart. None uses every edge and rejoins nothing.
     random_state : int, Generator or None
         Has no effect.
 
@@ -61,14 +66,26 @@ def communities(
     if not 0 < resolution < np.inf:
         raise ValueError(f"resolution must be a positive number, not {resolution!r}.")
     check_optional_counts(n_neighbors=n_neighbors, min_size=min_size)
-    names, adjacency = weighted_adjacency(graph, signed=signed)
+    edges = EdgeList.of(graph, signed=signed, specificity=True)
+    adjacency, affinities = edges.adjacency(), _affinities(edges.backbone(n_neighbors))
+    growth = max(np.count_nonzero(np.diff(adjacency.indptr)) / VARIABLES_AT_UNIT_RESOLUTION, 1)
     # Taking the nodes by strength leaves the order of the columns no say. Rounding hides that of the sums.
     order = np.argsort(-adjacency.sum(axis=1).round(9), kind="stable")
-    thinned = nearest_neighbors(adjacency, n_neighbors)[order][:, order].sorted_indices()
-    groups = _consensus(thinned, resolution)[np.argsort(order)]
+    groups = _consensus(affinities[order][:, order].sorted_indices(), resolution * growth)[np.argsort(order)]
     if n_neighbors is not None and adjacency.nnz:
         groups = merge_alike(groups, adjacency, MERGE_SIMILARITY * resolution)
-    return numbered_by_size(groups, names, adjacency, min_size or 1)
+    return numbered_by_size(groups, edges.names, adjacency, min_size or 1)
+
+
+def _affinities(edges: EdgeList) -> sparse.csr_array:
+    """What Leiden weighs: edges that are both strong and specific count most."""
+    if edges.specificity is None:
+        return edges.adjacency()
+    affinities = edges.adjacency(edges.weight**4 * np.maximum(edges.specificity, 1) ** 2)
+    # Modularity balances communities by weight, and would gather the weakly linked nodes into a few large ones.
+    totals = affinities.sum(axis=1)
+    scale = sparse.diags_array(np.where(totals > 0, totals, 1) ** -0.5)
+    return sparse.csr_array(scale @ affinities @ scale)
 
 
 def _consensus(adjacency: sparse.csr_array, resolution: float) -> np.ndarray:

@@ -8,16 +8,19 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
-from corrgraph._rules import check_optional_counts
-from corrgraph.analysis.graphs import nearest_neighbors, weighted_adjacency
+from corrgraph._rules import check_optional_counts, is_auto
+from corrgraph.analysis.graphs import EdgeList
 from corrgraph.analysis.labels import Seed, integer_seed, numbered_by_size
 
+N_NEIGHBORS = 30
 MAX_AUTOMATIC_CLUSTERS = 50  # in one component
 DENSE_SOLVER_NODES = 1000
 FRAGMENT_SHARE = 0.1  # of the average cluster's size
 # An eigenvalue is about the share of their weight that the clusters of its cut send outside.
 CLEAR_CUT = 0.2
 WORST_CUT = 0.499
+# Each degree is drawn this far towards the mean, so that a few loosely attached nodes do not use up a cluster.
+REGULARISATION = 0.5
 
 
 class Spectrum(NamedTuple):
@@ -29,7 +32,11 @@ class Spectrum(NamedTuple):
 
 
 def spectral_clusters(
-    graph: Any, n_clusters: int | None = None, *, n_neighbors: int | None = 30, random_state: Seed = 0
+    graph: Any,
+    n_clusters: int | None = None,
+    *,
+    n_neighbors: int | str | None = "auto",
+    random_state: Seed = 0,
 ) -> pd.Series:
     """Cut the graph where its links are weakest, by k-means on its Laplacian's eigenvectors.
 
@@ -41,8 +48,9 @@ def spectral_clusters(
         None cuts each component at its widest eigengap, into at most 50 clusters. A number is shared among
         the components. Those are never joined, so there are more labels if there are more components, and
         a fragment under a tenth of the average cluster's size gets a label without using up the count.
-    n_neighbors : int or None
-        Use the edges that are among this many strongest of either end. None uses every edge.
+    n_neighbors : int, None or "auto"
+        Use the edges that are among this many strongest of either end. None uses every edge. So does "auto"
+        if `n_clusters` is given. Otherwise it takes 30, since a broad factor would hide the eigengap.
     random_state : int, Generator or None
         The seed.
 
@@ -57,12 +65,14 @@ def spectral_clusters(
     >>> spectral_clusters(networkx.ring_of_cliques(3, 4)).tolist()
     [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2]
     """
-    check_optional_counts(n_clusters=n_clusters, n_neighbors=n_neighbors)
-    names, adjacency = weighted_adjacency(graph)
-    seed = integer_seed(random_state)
-    thinned = nearest_neighbors(adjacency, n_neighbors)
-    if n_clusters is not None:
-        thinned = _reconnected(thinned, adjacency)
+    if is_auto(n_neighbors):
+        n_neighbors = N_NEIGHBORS if n_clusters is None else None
+    limit: Any = n_neighbors
+    check_optional_counts(n_clusters=n_clusters, n_neighbors=limit)
+    edges, seed = EdgeList.of(graph)._replace(specificity=None), integer_seed(random_state)
+    names, thinned = edges.names, edges.backbone(limit).adjacency()
+    if n_clusters is not None and limit is not None:
+        thinned = _reconnected(thinned, edges.adjacency())
     groups = connected_components(thinned, directed=False)[1]
     sizes = np.bincount(groups)
     n_linked = sizes[sizes > 1].sum()
@@ -76,13 +86,13 @@ def spectral_clusters(
             raise ValueError(f"n_clusters is {n_clusters}, but only {n_linked} variables have an edge.")
         main = np.flatnonzero(sizes >= max(2, FRAGMENT_SHARE * n_linked / n_clusters))
         n_cuts = max(0, n_clusters - len(main))
-        spectra = [_spectrum(thinned, groups == c, n_cuts + 1, seed) for c in main if n_cuts]
+        spectra = [_spectrum(thinned, groups == c, n_cuts + 1, seed, REGULARISATION) for c in main if n_cuts]
         counts = _share_cuts(spectra, n_cuts)
 
     for spectrum, count in zip(spectra, counts, strict=True):
         if count > 1:
             groups[spectrum.nodes] = groups.max() + 1 + _k_means(spectrum.vectors[:, :count], seed)
-    return numbered_by_size(groups, names, adjacency)
+    return numbered_by_size(groups, names, thinned)
 
 
 def _reconnected(thinned: sparse.csr_array, adjacency: sparse.csr_array) -> sparse.csr_array:
@@ -93,10 +103,14 @@ def _reconnected(thinned: sparse.csr_array, adjacency: sparse.csr_array) -> spar
     return thinned.maximum(forest + forest.T)
 
 
-def _spectrum(adjacency: sparse.csr_array, inside: np.ndarray, count: int, seed: int) -> Spectrum:
+def _spectrum(
+    adjacency: sparse.csr_array, inside: np.ndarray, count: int, seed: int, regularisation: float = 0
+) -> Spectrum:
     nodes = np.flatnonzero(inside)
     component = adjacency[nodes][:, nodes]
-    scale = sparse.diags_array(component.sum(axis=1) ** -0.5)
+    degrees = component.sum(axis=1)
+    drawn_in = degrees + regularisation * (degrees.mean() - degrees)
+    scale = sparse.diags_array(drawn_in**-0.5)
     affinity = scale @ component @ scale  # the identity minus the Laplacian
     if len(nodes) <= max(DENSE_SOLVER_NODES, 2 * count):
         values, vectors = np.linalg.eigh(affinity.toarray())
@@ -107,9 +121,10 @@ def _spectrum(adjacency: sparse.csr_array, inside: np.ndarray, count: int, seed:
             values, vectors = eigsh(affinity, count, which="LA", v0=start, tol=1e-9, maxiter=n_restarts)
         except ArpackNoConvergence:
             # Long chains and grids have crowded eigenvalues, but they are cheap to factorise.
-            values, vectors = eigsh(affinity.tocsc(), count, sigma=1 + 1e-9, v0=start)
+            above_all = (degrees / drawn_in).max() + 1e-9
+            values, vectors = eigsh(affinity.tocsc(), count, sigma=above_all, v0=start)
     order = np.argsort(-values, kind="stable")[:count]
-    return Spectrum(nodes, 1 - values[order], vectors[:, order])
+    return Spectrum(nodes, 1 - values[order] / values.max(), vectors[:, order])
 
 
 def _count_at_eigengap(values: np.ndarray) -> int:

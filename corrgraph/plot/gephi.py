@@ -1,11 +1,10 @@
 """A file that is readable as soon as Gephi opens it."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from corrgraph._export.annotations import matched
-from corrgraph._export.files import GRAPH_WRITERS, write_graph
+from corrgraph._export.files import holds_nodes, write_graph
 from corrgraph.plot.drawing import Drawing, drawing_of
 from corrgraph.screens.base import Screen
 
@@ -48,7 +47,7 @@ def write_gephi(
     >>> write_gephi(screen, getfixture("tmp_path") / "genes.gexf").note
     'Shows all ... edges. Leaves out ... variables without an edge.'
     """
-    if Path(path).suffix.lower() not in GRAPH_WRITERS:
+    if not holds_nodes(path):
         raise ValueError(f"Cannot write {path} for Gephi: its name must end in .gexf or .graphml.")
     own = matched(node_attributes, screen.variables_)
     drawing = drawing_of(screen, communities, drawing)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 
 from corrgraph._base import Array
 from corrgraph._data.settings import check
@@ -19,9 +20,10 @@ from corrgraph._export.atomic import replacing
 from corrgraph._inference.multiplicity import significance
 from corrgraph._messages import Message, say
 from corrgraph._result import questions, wording
-from corrgraph._result.graph import Graph, as_arcs
+from corrgraph._result.graph import N_NEIGHBORS, Graph, as_arcs
 from corrgraph._result.result import Feature
 from corrgraph._result.steps import costly_steps, steps_table
+from corrgraph._rules import check_counts
 from corrgraph._stages.audit import audit
 from corrgraph.screens.estimator import ScreenEstimator
 from corrgraph.screens.summary import Summary
@@ -100,7 +102,7 @@ class Screen(ScreenEstimator):
     # Edges.
 
     def edges(self, confidence: float | None = None) -> pd.DataFrame:
-        """The edges, strongest first.
+        """The edges, strongest first. Those of a `backbone` also have `specificity`, and are in its order.
 
         Parameters
         ----------
@@ -263,13 +265,14 @@ class Screen(ScreenEstimator):
     # The graph, whole or pruned.
 
     def _arcs(self) -> pd.DataFrame:
-        table = self._graph.ordered().table()
+        table = self._with_specificity().graph.ordered().table(with_specificity=True)
         return as_arcs(table) if self.is_directed() else table
 
     def to_networkx(self) -> Any:
         """A networkx graph of all variables, with the columns of `hubs` and `edges`.
 
         Edges also have `weight`, which is |r|, and `distance`, the root of 2 (1 - |r|), for paths and trees.
+        Where the screen has a `backbone`, all of them have `specificity`.
         """
         return objects.to_networkx(self.nodes(), self._arcs(), self.is_directed())
 
@@ -277,9 +280,52 @@ class Screen(ScreenEstimator):
         """An igraph graph with the attributes of `to_networkx`; the variables are in `name`."""
         return objects.to_igraph(self.nodes(), self._arcs(), self.is_directed())
 
-    def to_sparse(self) -> sparse.csr_array:
-        """The edges' correlations in the order of `variables_`: symmetric, or with sources in the rows."""
-        return self._graph.to_sparse()
+    def to_sparse(self, signed: bool = True) -> sparse.csr_array:
+        """The edges' correlations in the order of `variables_`: symmetric, or with sources in the rows.
+
+        Parameters
+        ----------
+        signed : bool, default True
+            With False the entries are |r|: an affinity matrix, as scikit-learn's clustering takes it.
+
+        Examples
+        --------
+        >>> from sklearn.cluster import SpectralClustering
+        >>> from corrgraph import CorrelationScreen, datasets
+        >>> X = datasets.make_banded(300, 40).data
+        >>> affinity = CorrelationScreen().fit(X).to_sparse(signed=False)
+        >>> SpectralClustering(2, affinity="precomputed").fit(affinity).labels_.shape
+        (40,)
+        """
+        return self._graph.to_sparse() if signed else abs(self._graph.to_sparse())
+
+    @available_if(lambda screen: screen._has_backbone())
+    def backbone(self, n_neighbors: int = N_NEIGHBORS) -> Self:
+        """A fitted screen of each variable's most specific edges: a network that is small enough to read.
+
+        Specificity discounts the broad factors that link thousands of variables, and then says how many
+        times an edge exceeds what is typical of its two ends. It only ranks; the p-values stay as they are.
+
+        Parameters
+        ----------
+        n_neighbors : int, default 10
+            Keep the edges that are among this many most specific of either end.
+
+        Returns
+        -------
+        screen
+            Its `edges` have `specificity`, highest first.
+
+        Examples
+        --------
+        >>> from corrgraph import CorrelationScreen, datasets
+        >>> screen = CorrelationScreen().fit(datasets.load_myoblasts())
+        >>> edges = screen.backbone(3).edges()
+        >>> len(edges) < screen.n_edges_, edges["specificity"].is_monotonic_decreasing
+        (True, True)
+        """
+        check_counts(n_neighbors=n_neighbors)
+        return self._pruned(self._with_specificity().backbone(n_neighbors), None)
 
     def prune(
         self, threshold: float | None = None, alpha: float | None = None, top_k: int | None = None
@@ -314,9 +360,11 @@ class Screen(ScreenEstimator):
         appearance : DataFrame, optional
             `x`, `y`, `size` and `color` by variable name, for Gephi to draw with.
         """
-        from corrgraph._export.files import write_graph
+        from corrgraph._export.files import holds_nodes, write_graph
 
-        nodes, edges = self.nodes(), self._graph.tables()
+        # A graph file has what `to_networkx` has, and a table has the columns of `edges`.
+        graph = (self._with_specificity() if holds_nodes(path) else self._result).graph
+        nodes, edges = self.nodes(), graph.tables(with_specificity=holds_nodes(path))
         write_graph(path, nodes, edges, node_attributes, appearance, "", self._spells(), self.is_directed())
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -329,7 +377,7 @@ class Screen(ScreenEstimator):
         """
         from corrgraph._result.storage import Saved, write_saved
 
-        result, parameters = self._result, dict(self._parameters)
+        result, parameters = self._with_specificity(), dict(self._parameters)
         if hasattr(parameters["random_state"], "bytes"):  # a generator has moved on, so its draw is kept
             parameters["random_state"] = result.settings.seed
         with replacing(path) as file:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from corrgraph._result.result import Feature, Result
 from corrgraph._rules import Rule, is_between
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.search import Figures
+from corrgraph._stages.specificity import specificity_in
 from corrgraph.screens.parameters import SharedParameters
 
 PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1), "between 0 and 1")}
@@ -79,6 +81,21 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
     @property
     def _graph(self) -> Graph:
         return self._result.graph
+
+    def _has_backbone(self) -> bool:
+        """A shape needs all of its edges, and several conditions or windows have no one background."""
+        return not any(hasattr(type(self), name) for name in ("subgraphs", "screens_"))
+
+    def _with_specificity(self) -> Result:
+        """The result, with the specificity of its edges where that has a meaning. `fit` does not wait for it."""
+        result, graph = self._result, self._graph
+        if graph.specificity is not None or not self._has_backbone():
+            return result
+        if len(graph) and self._scores and (whitening := self._scores[0].whitening):
+            specificity = whitening.specificity(graph)
+        else:
+            specificity = specificity_in(graph, result.n_effective_samples)
+        return replace(result, graph=replace(graph, specificity=specificity))
 
     # Pairs and hubs.
 

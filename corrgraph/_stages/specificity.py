@@ -1,0 +1,92 @@
+"""How far an edge stands out from what its ends share with all variables.
+
+The strongest correlations of real data come from a few broad factors, which link thousands of variables.
+Specificity discounts them in two steps.
+
+1. Whiten: a principal component with eigenvalue l gets the weight 1 / (l + the mean eigenvalue).
+2. Divide the whitened correlation by the root mean square of each end's with all variables, much as the
+   context likelihood of relatedness (CLR) does with mutual information.
+
+Only the leading components need a weight of their own. So an edge's specificity follows from its
+correlation and a few numbers for each end, and no pair is scanned again. `benchmarks/biology.py` measures it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corrgraph._base import Floats
+from corrgraph._result.graph import Graph
+from corrgraph._scan import Loadable, Workers, one_blas_thread
+from corrgraph._scan.components import leading_loadings
+from corrgraph._scan.products import dot_products
+
+N_COMPONENTS = 50  # on curated truths, these rank edges as well as all components do
+EDGES_TO_A_TASK = 1_000_000
+DECIMALS = 6  # beyond these lies the rounding of sums, which the order of the variables would change
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """What specificity needs to know of each node."""
+
+    discounted: Floats  # the product of two rows is what whitening takes from the two nodes' correlation
+    scale: Floats  # the root of the whitened variance and of the typical whitened correlation
+    blocks: Sequence[Loadable]
+    workers: Workers
+
+    @classmethod
+    @one_blas_thread()
+    def of(cls, blocks: Sequence[Loadable], n_nodes: int, n_samples: int, workers: Workers) -> "Whitening":
+        loadings = leading_loadings(blocks, N_COMPONENTS, n_samples, workers)
+        (p, count), eigenvalues = loadings.shape, (loadings**2).sum(0)
+        ridge = p / min(n_samples, p)  # the mean eigenvalue
+        weights = np.minimum((eigenvalues[-1] + ridge) / (eigenvalues + ridge), 1)  # the rest weigh 1
+
+        # Each whitened vector has a part along the components, and a rest that is taken to point anywhere.
+        along, rest = loadings * np.sqrt(weights), np.maximum(1 - (loadings**2).sum(1), 0)
+        variance = (along**2).sum(1) + rest
+        along, rest = along / np.sqrt(variance)[:, None], rest / variance
+        mean_square = (along @ (along.T @ along) * along).sum(1) / p
+        mean_square += rest * rest.mean() / max(n_samples - count, 1)
+
+        nodes = np.concatenate([block.nodes for block in blocks])
+        discounted, scale = np.zeros((n_nodes, count)), np.ones(n_nodes)
+        discounted[nodes] = loadings * np.sqrt(1 - weights)
+        scale[nodes] = np.sqrt(variance * np.sqrt(mean_square))
+        return cls(discounted, scale, blocks, workers)
+
+    @cached_property
+    def n_present(self) -> Floats:
+        counts = np.ones(len(self.scale))
+        for block in self.blocks:
+            counts[block.nodes] = block.load().mask.sum(1)
+        return counts
+
+    def specificity(self, graph: Graph) -> Floats:
+        """For each edge. It is negative where whitening reverses the sign of the correlation."""
+
+        def among(start: int) -> Floats:
+            pairs = graph.pairs.take(slice(start, start + EDGES_TO_A_TASK))
+            source, target, product = pairs.source, pairs.target, pairs.correlation
+            if pairs.unshared is not None:  # the loadings count a gap as zero, so the correlation must too
+                shared = graph.test.shared(pairs) / np.sqrt(self.n_present[source] * self.n_present[target])
+                product = product * shared
+            whitened = product - dot_products(self.discounted, self.discounted, source, target)
+            return (np.sign(product) * whitened / (self.scale[source] * self.scale[target])).round(DECIMALS)
+
+        tasks = [(start,) for start in range(0, len(graph), EDGES_TO_A_TASK)]
+        return np.concatenate(list(self.workers.map(among, tasks, "Measuring specificity", local=True)))
+
+
+def specificity_in(graph: Graph, n_effective_samples: float) -> Floats:
+    """The second step alone, from the edges. A pair that is no edge counts as noise.
+
+    It serves where an edge is no product of two vectors, and for screens that were saved without specificity.
+    """
+    sizes, n_partners = np.abs(graph.pairs.correlation), max(len(graph.names) - 1, 1)
+    noise = np.maximum(n_partners - graph.degree, 0) / n_effective_samples
+    scale = ((graph.over_ends(sizes**2) + noise) / n_partners) ** 0.25
+    return (sizes / (scale[graph.pairs.source] * scale[graph.pairs.target])).round(DECIMALS)
