@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corrgraph import analysis, datasets, plot, report, theory
-    from corrgraph.io import read_annotations, read_matrix, read_sample_sheet
+    from corrgraph.io import read_annotations, read_gene_sets, read_matrix, read_sample_sheet
     from corrgraph.screens.bipartite import BipartiteCorrelationScreen
     from corrgraph.screens.canonical import CanonicalCorrelationScreen
     from corrgraph.screens.correlation import CorrelationScreen
@@ -38,6 +38,7 @@ __all__ = [
     "load",
     "plot",
     "read_annotations",
+    "read_gene_sets",
     "read_matrix",
     "read_sample_sheet",
     "report",
@@ -57,6 +58,7 @@ _HOMES = {
     "DifferentialCorrelationScreen": "screens.differential",
     "RollingCorrelationScreen": "screens.rolling",
     "read_annotations": "io",
+    "read_gene_sets": "io",
     "read_matrix": "io",
     "read_sample_sheet": "io",
 }

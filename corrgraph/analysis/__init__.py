@@ -1,6 +1,7 @@
-"""From a graph to findings: modules, their hubs, eigengenes and traits, and how well they hold."""
+"""From a graph to findings: modules, their hubs, gene sets, eigengenes and traits, and how they hold."""
 
 from corrgraph.analysis.eigengenes import Eigengenes
+from corrgraph.analysis.gene_sets import enrichment, named_communities
 from corrgraph.analysis.graphs import weighted_adjacency
 from corrgraph.analysis.importance import centrality, community_hubs
 from corrgraph.analysis.leiden import communities
@@ -15,8 +16,10 @@ __all__ = [
     "centrality",
     "communities",
     "community_hubs",
+    "enrichment",
     "membership",
     "module_traits",
+    "named_communities",
     "preservation",
     "spectral_clusters",
     "stability",

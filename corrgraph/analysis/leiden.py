@@ -13,8 +13,8 @@ from corrgraph.analysis.merging import merge_alike
 
 RUNS, FINAL_ITERATIONS = 8, 2
 MERGE_SIMILARITY = 0.8  # near the 0.75 at which WGCNA's tutorial merges eigengenes
-# Modularity's communities grow with the graph. Past this many linked variables its resolution grows too, which
-# keeps their size. This and the weights of `_affinities` were chosen on the sets of `benchmarks/biology.py`.
+# Modularity's communities grow with the graph. Past this many linked variables its resolution grows too,
+# which keeps their size. For how this and the weights of `_affinities` fare, see `benchmarks/biology.py`.
 VARIABLES_AT_UNIT_RESOLUTION = 1300
 N_NEIGHBORS = 30
 
@@ -73,7 +73,7 @@ def communities(
     order = np.argsort(-adjacency.sum(axis=1).round(9), kind="stable")
     groups = _consensus(affinities[order][:, order].sorted_indices(), resolution * growth)[np.argsort(order)]
     if n_neighbors is not None and adjacency.nnz:
-        groups = merge_alike(groups, adjacency, MERGE_SIMILARITY * resolution)
+        groups = merge_alike(groups, adjacency, MERGE_SIMILARITY * max(resolution, 1))
     return numbered_by_size(groups, edges.names, adjacency, min_size or 1)
 
 
@@ -82,7 +82,7 @@ def _affinities(edges: EdgeList) -> sparse.csr_array:
     if edges.specificity is None:
         return edges.adjacency()
     affinities = edges.adjacency(edges.weight**4 * np.maximum(edges.specificity, 1) ** 2)
-    # Modularity balances communities by weight, and would gather the weakly linked nodes into a few large ones.
+    # Modularity balances communities by weight, and would lump the weakly linked nodes together.
     totals = affinities.sum(axis=1)
     scale = sparse.diags_array(np.where(totals > 0, totals, 1) ** -0.5)
     return sparse.csr_array(scale @ affinities @ scale)

@@ -19,7 +19,7 @@ FRAGMENT_SHARE = 0.1  # of the average cluster's size
 # An eigenvalue is about the share of their weight that the clusters of its cut send outside.
 CLEAR_CUT = 0.2
 WORST_CUT = 0.499
-# Each degree is drawn this far towards the mean, so that a few loosely attached nodes do not use up a cluster.
+# Each degree is drawn this far towards the mean, so that loosely attached nodes do not use up a cluster.
 REGULARISATION = 0.5
 
 

@@ -14,13 +14,14 @@ from pathlib import Path
 from corrgraph.cli.signals import handling_stops
 
 SUMMARY = "summary.json"
-RESULTS = ("edges.csv", "hubs.csv", "graph.gexf", "report.html", "screen.corrgraph", SUMMARY)
+RESULTS = ("edges.csv", "hubs.csv", "modules.csv", "graph.gexf", "report.html", "screen.corrgraph", SUMMARY)
 OWN_RESULTS = {
     "RollingCorrelationScreen": ("windows.csv", "changes.csv"),
     "LaggedCorrelationScreen": ("offsets.csv",),
     "SubgraphScreen": ("subgraphs.csv",),
 }
 MODULES, TRAITS = ("variables.csv", "eigengenes.csv"), ("traits.csv", "traits.png")
+ENRICHMENT = "enrichment.csv"
 NETWORKS = "networks.csv"  # lists the folders of --by
 
 
@@ -37,7 +38,7 @@ def _earlier_results(folder: Path) -> set[str]:
         return set()
     present = (
         name
-        for name in chain(RESULTS, MODULES, TRAITS, [NETWORKS], *OWN_RESULTS.values())
+        for name in chain(RESULTS, MODULES, TRAITS, [ENRICHMENT, NETWORKS], *OWN_RESULTS.values())
         if name in recorded and (folder / name).is_file()
     )
     return {SUMMARY, *(name for name in present if checksum(folder / name) == recorded[name])}

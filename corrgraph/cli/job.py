@@ -43,6 +43,8 @@ class Job:
     by: str | None
     signed: bool
     min_size: int | None
+    resolution: float | None
+    gene_sets: Path | None
     traits: list[str]
     confidence: float | None
     audit: bool
@@ -77,6 +79,8 @@ class Job:
             yield "--traits does not go with --nodes, whose nodes have no single column."
         if self.min_size is not None and self.min_size < 1:
             yield "--min-size must be at least 1."
+        if self.resolution is not None and not 0 < self.resolution < float("inf"):
+            yield "--resolution must be a positive number."
         if self.compare and not self.condition:
             yield "--compare needs --condition."
         if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
@@ -141,4 +145,5 @@ class Job:
     def sources(self) -> dict[str, Path]:
         """The user's files that are read, by their role."""
         paths = {"file": self.file, "samples": self.samples, "responses": self.responses_file}
+        paths |= {"gene_sets": self.gene_sets}
         return {role: path.expanduser() for role, path in paths.items() if path is not None}

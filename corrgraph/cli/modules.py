@@ -1,60 +1,125 @@
-"""The modules of a fitted screen: every variable's membership, the eigengenes, and their traits."""
+"""The modules of a fitted screen: their names, every variable's membership, the eigengenes and traits."""
 
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from corrgraph import plot
+from corrgraph import analysis, plot
 from corrgraph._data.communities import UNASSIGNED
 from corrgraph._export.annotations import annotated
 from corrgraph._export.tables import write_csv
+from corrgraph._messages import counted
+from corrgraph.analysis.gene_sets import GeneSets, named_by
 from corrgraph.analysis.modules import Modules
 from corrgraph.analysis.traits import trait_table
+from corrgraph.cli.folder import ENRICHMENT
+from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
 from corrgraph.cli.terminal import progress
 from corrgraph.screens.base import Screen
 
-MOST_MODULES = 50  # that get an eigengene; a sparse graph has thousands of communities of two or three
+# A sparse graph has thousands of communities of two or three. The largest few always have an eigengene and a
+# column of memberships. Further ones have an eigengene if they are sizeable.
+LARGEST_MODULES, SIZEABLE, MOST_MODULES = 50, 20, 500
+N_HUBS = 10  # of each module, in modules.csv
 
 
-def write_modules(screen: Screen, study: Study, labels: pd.Series, folder: Path) -> list[str]:
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Each variable's module by number and, where there are gene sets, by name."""
+
+    numbers: pd.Series
+    names: pd.Series | None = None
+
+    @property
+    def shown(self) -> pd.Series:
+        return self.numbers if self.names is None else self.names
+
+    def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of all variables, with their modules."""
+        table = table.assign(community=self.numbers.array)
+        return table if self.names is None else table.assign(community_name=self.names.array)
+
+    def name_of(self, numbers: pd.Index) -> pd.Index:
+        return numbers if self.names is None else self.names.cat.categories[numbers].rename(numbers.name)
+
+
+def find_modules(screen: Screen, job: Job, sets: GeneSets | None, folder: Path) -> tuple[Labels, list[str]]:
+    """The modules, and what to tell the user. With gene sets, also write what the modules are enriched for."""
+    progress("Finding communities")
+    numbers = analysis.communities(
+        screen, signed=job.signed, min_size=job.min_size or 2, resolution=job.resolution or 1.0
+    )
+    if sets is None:
+        return Labels(numbers), []
+    settings = screen._result.settings
+    table = analysis.enrichment(numbers, sets, control=settings.control)
+    table = table[table["pvalue_adjusted"] <= settings.alpha]
+    members = ["; ".join(map(str, names)) for names in table["members"]]
+    write_csv(table.assign(members=members), folder / ENRICHMENT, index=False)
+    told = (
+        f"Modules that are enriched for a gene set, and named after it: {table['community'].nunique():,} of "
+        f"{numbers.max() + 1:,}. They are enriched for {counted(table['set'].nunique(), 'set')} in all."
+    )
+    return Labels(numbers, named_by(numbers, table)), [told]
+
+
+def module_table(members: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """Each module's size and hubs. `members` are all variables in a module, the most central first."""
+    numbers = labels.numbers.reindex(members.index)
+    groups = pd.Series(members.index.map(str), numbers.array).groupby(level=0)
+    table = pd.DataFrame({"size": groups.size(), "hubs": groups.head(N_HUBS).groupby(level=0).agg("; ".join)})
+    if labels.names is not None:
+        table.insert(0, "community_name", labels.name_of(table.index))
+    return table.rename_axis("community")
+
+
+def write_modules(screen: Screen, study: Study, labels: Labels, folder: Path) -> list[str]:
     """Write the tables of variables and eigengenes, and of any traits. Returns what to tell the user."""
     progress("Summing up the modules")
     p = study.matrix.shape[1]  # a two-set screen lists its responses after these
-    codes = labels.where(labels < MOST_MODULES, UNASSIGNED).to_numpy()[:p]
+    sizes = np.bincount(labels.numbers[labels.numbers >= 0])
+    n_summed = int(np.clip(np.count_nonzero(sizes >= SIZEABLE), LARGEST_MODULES, MOST_MODULES))
+    codes = labels.numbers.where(labels.numbers < n_summed, UNASSIGNED).to_numpy()[:p]
     modules = Modules.of(codes, study.matrix, study.covariates, screen)
     names = [f"membership_{name}" for name in modules.names]
     memberships = pd.DataFrame(modules.correlations(np.arange(p)), columns=names)
     places = modules.names.get_indexer(pd.Index(codes))
     own = np.c_[memberships, np.full(p, np.nan)][np.arange(p), places]  # NaN for those in no module
-    memberships = pd.concat([pd.DataFrame({"membership": own}), memberships], axis=1).round(4)
-    nodes = screen.nodes().assign(community=labels.array)
+    memberships = pd.concat(
+        [pd.DataFrame({"membership": own}), memberships.iloc[:, :LARGEST_MODULES]], axis=1
+    )
+    nodes, memberships = labels.added_to(screen.nodes()), memberships.round(4)
     nodes = pd.concat([nodes, memberships.reindex(range(len(nodes))).set_axis(nodes.index)], axis=1)
     write_csv(annotated(nodes, study.annotations), folder / "variables.csv")
     samples = study.matrix.index.rename(study.matrix.index.name or "sample")
     scores = pd.DataFrame(modules.scores, samples, modules.model.get_feature_names_out())
     write_csv(scores, folder / "eigengenes.csv")
     told = []
-    if (count := labels.max() + 1) > MOST_MODULES:
+    if len(sizes) > LARGEST_MODULES:
         told.append(
-            f"The {MOST_MODULES} largest of {count:,} communities have an eigengene and memberships. "
-            "--min-size leaves out the small ones."
+            f"The {n_summed} largest of {len(sizes):,} communities have an eigengene, and {LARGEST_MODULES} a "
+            "column of memberships. --min-size leaves out the small ones."
         )
-    return told if study.traits is None else [*told, _write_traits(screen, study, modules, folder)]
+    return told if study.traits is None else [*told, _write_traits(screen, study, modules, labels, folder)]
 
 
-def _write_traits(screen: Screen, study: Study, modules: Modules, folder: Path) -> str:
+def _write_traits(screen: Screen, study: Study, modules: Modules, labels: Labels, folder: Path) -> str:
     from matplotlib import pyplot
 
     settings = screen._result.settings
     table = trait_table(modules, study.traits, study.groups, settings.control)
     long = table.stack(future_stack=True).sort_values("pvalue", kind="stable")
+    if labels.names is not None:
+        long["community_name"] = labels.name_of(long.index.get_level_values(0))
     write_csv(long, folder / "traits.csv")
+    named = table.set_axis(labels.name_of(table.index))
     with warnings.catch_warnings(), pyplot.ioff():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = plot.module_traits(table, alpha=settings.alpha).get_figure(root=True)
+        figure = plot.module_traits(named, alpha=settings.alpha).get_figure(root=True)
         assert figure is not None
         figure.savefig(folder / "traits.png", dpi=150)
     pyplot.close(figure)

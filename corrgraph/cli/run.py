@@ -2,27 +2,37 @@
 
 import textwrap
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from corrgraph import analysis
 from corrgraph._export.tables import write_csv
 from corrgraph._messages import counted
+from corrgraph.analysis.gene_sets import GeneSets, memberships
 from corrgraph.cli import fitting, modules, outputs, record
-from corrgraph.cli.folder import MODULES, NETWORKS, OWN_RESULTS, RESULTS, SUMMARY, TRAITS, replacing_results
+from corrgraph.cli.folder import (
+    ENRICHMENT,
+    MODULES,
+    NETWORKS,
+    OWN_RESULTS,
+    RESULTS,
+    SUMMARY,
+    TRAITS,
+    replacing_results,
+)
 from corrgraph.cli.job import Job
 from corrgraph.cli.loading import load, with_example
 from corrgraph.cli.study import Study
 from corrgraph.cli.subsets import subsets
 from corrgraph.cli.terminal import progress, say, table
 from corrgraph.cli.transforms import transformed
+from corrgraph.io import read_gene_sets
 from corrgraph.io.names import some
 from corrgraph.screens.base import Screen
 
-TOP_HUBS, WIDTH = 10, 100
+TOP_HUBS, TOP_MODULES, WIDTH = 10, 10, 100
 HUB_COLUMNS = ("degree", "out_degree", "in_degree", "strength", "significance", "status", "community")
 EXAMPLE = (
     "The example is single-cell RNA-seq of human myoblasts as they turn into muscle, as log2(FPKM + 1), "
@@ -45,6 +55,17 @@ def _top_hubs(hubs: pd.DataFrame) -> str:
     return "Top hubs\n" + table([["variable", *shown], *rows])
 
 
+def _top_modules(found: pd.DataFrame) -> str:
+    """The largest, and before them those that have a name."""
+    names = found.get("community_name", found.index.to_series()).astype(str)
+    found = found.assign(name=names).iloc[names.str.isdecimal().argsort(kind="stable")[:TOP_MODULES]]
+    rows = [
+        [some([name]), f"{size:,}", some(hubs.split("; "), 4)]
+        for name, size, hubs in found[["name", "size", "hubs"]].itertuples(index=False)
+    ]
+    return "Modules\n" + table([["module", "size", "hubs"], *rows])
+
+
 @dataclass(frozen=True)
 class Run:
     """A job, and what its results record about it."""
@@ -52,12 +73,14 @@ class Run:
     job: Job
     options: dict[str, Any]  # so that the run can be repeated
     told: list[str]  # how the data were read and changed
+    gene_sets: GeneSets | None
 
     @property
     def names(self) -> tuple[str, ...]:
         """The files of one network."""
         job = self.job
         of_modules = MODULES * (job.nodes is None) + TRAITS * bool(job.traits)
+        of_modules += (ENRICHMENT,) * bool(job.gene_sets)
         return (*OWN_RESULTS.get(job.screen, ()), *of_modules, *RESULTS)
 
     def tell(self, *accounts: str) -> None:
@@ -73,7 +96,23 @@ class Run:
         notes: list[str] = []
         study = load(self.job, self.tell, notes)
         self.tell(*notes)
+        if self.gene_sets is not None and self.job.nodes is None:
+            self._match_gene_sets(self.gene_sets, study)
         return study
+
+    def _match_gene_sets(self, sets: GeneSets, study: Study) -> None:
+        """Before the fit, so that names of the wrong kind cost no time."""
+        names = study.matrix.columns
+        try:
+            n_matched = memberships(names, sets)["variable"].nunique()
+        except ValueError as error:
+            columns = some(study.annotations.columns, 8)
+            advice = f" --labels names the variables by another column: {columns}." * bool(columns)
+            raise ValueError(f"--gene-sets: {error}{advice}") from None
+        self.tell(
+            f"Read {counted(len(sets), 'gene set')}. They hold {n_matched:,} of the {len(names):,} variables, "
+            "which are the background of the enrichment."
+        )
 
     def changed(self, study: Study) -> Study:
         notes: list[str] = []
@@ -88,10 +127,8 @@ class Run:
         say(f"\n{_summary(screen)}\n")
         return screen
 
-    def write(
-        self, screen: Screen, study: Study, draft: Path, title: str, **further: Any
-    ) -> tuple[pd.DataFrame, str]:
-        """Write one network's files. Returns its hubs, and what its Gephi file shows."""
+    def write(self, screen: Screen, study: Study, draft: Path, title: str, **further: Any) -> tuple[str, str]:
+        """Write one network's files. Returns its top hubs and modules as text, and what its Gephi file shows."""
         job = self.job
         if job.audit:
             progress("Auditing")
@@ -99,28 +136,38 @@ class Run:
             self.tell(verdict)
         annotations = study.annotations if job.nodes is None else pd.DataFrame()
         try:
-            outputs.require_room(screen, draft)
+            listed = outputs.listed_edges(screen)
+            outputs.require_room(screen, listed, draft)
             outputs.write_own(screen, draft)
-            outputs.write_edges(screen, draft, job.confidence)
-            progress("Finding communities")
-            labels = analysis.communities(screen, signed=job.signed, min_size=job.min_size or 2)
+            outputs.write_edges(screen, listed, draft, job.confidence)
+            if listed is not screen:
+                self.tell(
+                    f"edges.csv has the backbone: the {listed.n_edges_:,} edges that are among the most specific "
+                    f"of either end. screen.corrgraph has all {screen.n_edges_:,}, for corrgraph.load in Python."
+                )
+            labels, told = modules.find_modules(screen, job, self.gene_sets, draft)
+            self.tell(*told)
             if job.nodes is None:
                 self.tell(*modules.write_modules(screen, study, labels, draft))
-            hubs, shown = outputs.write_graph(screen, labels, draft, annotations, title, self.told)
+            hubs, found, shown = outputs.write_graph(
+                screen, labels, draft, annotations, title, self.told, lists_all=listed is screen
+            )
+            further["n_edges_listed"] = listed.n_edges_
             record.write_summary(draft, screen, self.options, reading=self.told, graph=shown, **further)
         except OSError as error:
             reason = error.strerror or error
             raise OSError(f"Nothing was written to {job.out.expanduser()}: {reason}") from error
-        return hubs, shown
+        tables = [show(rows) for show, rows in ((_top_hubs, hubs), (_top_modules, found)) if len(rows)]
+        return "\n\n".join(tables), shown
 
 
 def _one_network(run: Run, folder: Path) -> None:
     with run.draft(folder, run.names) as draft:
         study = run.changed(run.read())
         inputs = record.describe_inputs(run.job)
-        hubs, shown = run.write(run.fit(study), study, draft, run.job.sources["file"].name, inputs=inputs)
-    if len(hubs):
-        say(f"{_top_hubs(hubs)}\n")
+        tables, shown = run.write(run.fit(study), study, draft, run.job.sources["file"].name, inputs=inputs)
+    if tables:
+        say(f"{tables}\n")
     say(f"Wrote to {folder}: {', '.join(run.names)}")
     say(f"  graph.gexf: {shown}")
     say(f"  Start with {folder / 'report.html'}")
@@ -138,7 +185,7 @@ def _networks_by_value(run: Run, folder: Path) -> None:
         parts = subsets(study, study.by, notes)
         run.tell(*notes, f"Each value of {job.by} has its own network, with its own chance of a false edge.")
         for value, name, part in parts:
-            own, which = Run(job, run.options, [*run.told]), f"{job.by} = {some([value])}"
+            own, which = replace(run, told=[*run.told]), f"{job.by} = {some([value])}"
             say("")
             own.tell(f"{which}: {counted(len(part.matrix), 'sample')}")
             row = {"value": value, "n_samples": len(part.matrix), "n_edges": None, "folder": "", "note": ""}
@@ -169,4 +216,5 @@ def run(job: Job, options: dict[str, Any]) -> None:
     for path in job.sources.values():
         path.stat()  # a mistyped name or setting is reported before anything is made
     fitting.estimator(job)
-    (_one_network if job.by is None else _networks_by_value)(Run(job, options, told), job.out.expanduser())
+    whole = Run(job, options, told, None if job.gene_sets is None else read_gene_sets(job.gene_sets))
+    (_one_network if job.by is None else _networks_by_value)(whole, job.out.expanduser())

@@ -185,6 +185,13 @@ def screen(
     min_size: Annotated[
         int | None, _option(MODULES, "N", "The least size of a module; 2 by default.")
     ] = None,
+    resolution: Annotated[
+        float | None, _option(MODULES, "X", "Above 1 gives more and smaller modules; below 1, larger ones.")
+    ] = None,
+    gene_sets: Annotated[
+        Path | None,
+        _option(MODULES, "FILE", "Name the modules by these sets: GMT, or a table of two columns."),
+    ] = None,
     traits: Annotated[
         list[str] | None, _option(MODULES, "COLUMNS", "Correlate each module's eigengene with these.")
     ] = None,

@@ -8,6 +8,7 @@ from corrgraph.plot.drawing import Drawing, arrange
 from corrgraph.plot.gephi import write_gephi
 from corrgraph.plot.lags import cross_correlation
 from corrgraph.plot.matrix import heatmap
+from corrgraph.plot.modules import module_map
 from corrgraph.plot.networks import network
 from corrgraph.plot.power import power_curve
 from corrgraph.plot.scatter import edge_scatter
@@ -21,6 +22,7 @@ __all__ = [
     "degree_distribution",
     "edge_scatter",
     "heatmap",
+    "module_map",
     "module_traits",
     "network",
     "phase_transition",

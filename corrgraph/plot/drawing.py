@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from corrgraph import analysis
-from corrgraph._base import Array, Indices
+from corrgraph._base import Array
 from corrgraph._change.conditions import CHANGES, STATUSES
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._messages import counted
+from corrgraph._result.graph import N_NEIGHBORS
 from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.labels import Seed, integer_seed
 from corrgraph.plot import style
 from corrgraph.plot.layout import positions
+from corrgraph.plot.relations import community_colors
 from corrgraph.screens.base import Screen
-from corrgraph.screens.differential import DifferentialCorrelationScreen
 
 FEW_VARIABLES = 60  # up to this many are all drawn and named, with edges or without
 LAYOUT_NEIGHBOURS = 5
@@ -40,14 +42,14 @@ class Drawing:
     edges : DataFrame
         The edges that are drawn, with `source` and `target` as positions in `nodes`.
     top_k : int or None
-        Unless None, an edge is drawn only if it is among this many strongest of either end. Between two
-        conditions, the changes count as the strongest, and the undecided edges as the weakest.
+        Unless None, an edge is drawn only if it is among this many most specific of either end or, for a
+        screen without a backbone, strongest. Between two conditions, the changes come first.
 
     Examples
     --------
     >>> from corrgraph import CorrelationScreen, datasets
     >>> arrange(CorrelationScreen().fit(datasets.load_myoblasts()), top_k=3)
-    Drawing: Shows ... edges: the 3 strongest of each variable. ...
+    Drawing: Shows ... edges: the 3 most specific of each variable. ...
     """
 
     communities: pd.Series
@@ -57,6 +59,8 @@ class Drawing:
     top_k: int | None
     _backbone: Screen
     _degree: Array
+    _colors: Array  # of every variable
+    _springs: sparse.csr_array  # see `springs_of`
     _members: pd.DataFrame  # `community_hubs` of every variable in a community
 
     def __repr__(self) -> str:
@@ -69,8 +73,8 @@ class Drawing:
         if not n_edges:
             return "The graph has no edges."
         shown_linked = int(np.count_nonzero(self.nodes["degree"]))
-        strongest = "strongest" if self.top_k == 1 else f"{self.top_k} strongest"
-        limits = [] if self.top_k is None else [f"the {strongest} of each variable"]
+        best = f"{self.top_k} " * (self.top_k != 1) + ranking(self._backbone)
+        limits = [] if self.top_k is None else [f"the {best} of each variable"]
         if limits and "status" in self.edges:
             limits.append("changes first")
         if shown_linked < n_linked:
@@ -83,7 +87,7 @@ class Drawing:
         return text
 
     def thinned(self, max_nodes: int, max_edges: int) -> "Drawing":
-        """The same picture with at most this many of the best connected nodes and strongest edges."""
+        """The same picture with at most this many of the best connected nodes, and edges."""
         check_optional_counts(max_nodes=max_nodes, max_edges=max_edges)
         kept = _best_connected(self.nodes, min(max_nodes, max_edges))
         nodes, backbone, top_k = self.nodes.iloc[kept], self._backbone, self.top_k
@@ -124,10 +128,20 @@ def _by_degree(nodes: pd.DataFrame) -> Array:
     return np.lexsort((-nodes["strength"], -nodes["degree"], -_n_changes(nodes)))
 
 
+def ranking(screen: Screen) -> str:
+    """Which edges stay when the screen is thinned."""
+    return "most specific" if hasattr(screen, "backbone") else "strongest"
+
+
 def _thinned(screen: Screen, top_k: int) -> Screen:
-    if isinstance(screen, DifferentialCorrelationScreen):
-        return screen._changes_first(top_k)
-    return screen.prune(top_k=top_k)
+    if hasattr(screen, "backbone"):
+        return screen.backbone(top_k)
+    return screen._changes_first(top_k) if hasattr(screen, "_changes_first") else screen.prune(top_k=top_k)
+
+
+def springs_of(screen: Screen) -> sparse.csr_array:
+    """The few edges of each variable that place it, and that say how modules relate."""
+    return analysis.weighted_adjacency(_thinned(screen, LAYOUT_NEIGHBOURS))[1]
 
 
 def _best_connected(nodes: pd.DataFrame, count: int) -> Array:
@@ -153,19 +167,6 @@ def labels_of(screen: Screen, communities: Any = None) -> pd.Series:
     return aligned(communities, screen.variables_)
 
 
-def places_by_size(labels: pd.Series) -> tuple[Indices, pd.Index]:
-    """Each variable's community (-1 for none), counted from the largest, and their names in that order."""
-    codes, found = community_codes(labels)
-    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
-    return np.append(np.argsort(largest), -1)[codes], found[largest]
-
-
-def community_colors(labels: pd.Series) -> Array:
-    """Each variable's colour: one of its own for each of the largest communities, then grey."""
-    colors = np.array([*style.PALETTE, style.GREY, style.PALE])
-    return colors[np.minimum(places_by_size(labels)[0], len(style.PALETTE))]
-
-
 def arrange(
     screen: Screen,
     communities: Any = None,
@@ -186,7 +187,8 @@ def arrange(
         Each variable's group, by number or name, with -1 or a missing value for none.
         By default `analysis.communities` finds them.
     top_k : int, optional
-        Keep the edges that are among this many strongest of either end.
+        Keep the edges that are among this many most specific of either end; by default, those of the
+        `backbone`. A screen that has none keeps the strongest, and by default all.
     max_nodes, max_edges : int
         A larger graph is cut to its best connected variables, and to the largest `top_k` that is sure to fit.
     random_state : int, Generator or None
@@ -205,19 +207,25 @@ def arrange(
     drawn = _best_connected(nodes, min(n_drawn, max_nodes, max_edges))
     nodes = nodes.iloc[drawn]
     degree = nodes["degree"].to_numpy()
-    if screen.n_edges_ > max_edges:
-        top_k = min(top_k_that_fits(degree, max_edges), top_k or max_edges)
+    if top_k is None and hasattr(screen, "backbone"):
+        top_k = screen._graph.n_neighbors or N_NEIGHBORS
     backbone = screen if top_k is None else _thinned(screen, top_k)
+    if backbone.n_edges_ > max_edges:
+        top_k = min(top_k_that_fits(degree, max_edges), top_k or max_edges)
+        backbone = _thinned(backbone, top_k)
+    top_k = top_k if backbone.n_edges_ < screen.n_edges_ else None
 
-    _, springs = analysis.weighted_adjacency(backbone.prune(top_k=LAYOUT_NEIGHBOURS))
+    colors = community_colors(labels, springs := springs_of(screen))
     codes = community_codes(labels)[0][drawn]
     points = UNIT * positions(springs[drawn][:, drawn], codes, integer_seed(random_state))
     sizes = UNIT * (0.5 + 0.45 * np.sqrt(degree / degree.max(initial=1)))
-    looks = {"x": points.real, "y": points.imag, "size": sizes, "color": community_colors(labels)[drawn]}
+    looks = {"x": points.real, "y": points.imag, "size": sizes, "color": colors[drawn]}
     edges = _edges_among(backbone, nodes.index)
     members = analysis.community_hubs(screen, labels, n_hubs=None)
     appearance = pd.DataFrame(looks, nodes.index)
-    return Drawing(labels, nodes, appearance, edges, top_k, backbone, screen.degree_, members)
+    return Drawing(
+        labels, nodes, appearance, edges, top_k, backbone, screen.degree_, colors, springs, members
+    )
 
 
 def drawing_of(screen: Screen, communities: Any, drawing: Drawing | None) -> Drawing:

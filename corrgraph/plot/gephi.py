@@ -19,8 +19,8 @@ def write_gephi(
 ) -> Drawing:
     """Write the network with communities, colours, sizes and a layout.
 
-    A graph of over 100,000 edges is cut to each variable's strongest edges, and variables without an
-    edge are left out unless there are at most 60 variables. ``screen.write`` writes everything.
+    It holds the backbone, cut further if that has over 100,000 edges. Variables without an edge are left
+    out unless there are at most 60 variables. ``screen.write`` writes everything.
     The GEXF file of a rolling screen plays on the timeline.
 
     Parameters
@@ -45,7 +45,7 @@ def write_gephi(
     >>> from corrgraph import CorrelationScreen, datasets
     >>> screen = CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200])
     >>> write_gephi(screen, getfixture("tmp_path") / "genes.gexf").note
-    'Shows all ... edges. Leaves out ... variables without an edge.'
+    'Shows ... Leaves out ... variables without an edge.'
     """
     if not holds_nodes(path):
         raise ValueError(f"Cannot write {path} for Gephi: its name must end in .gexf or .graphml.")

@@ -12,12 +12,16 @@ from scipy.sparse.csgraph import connected_components
 
 from corrgraph._base import Array
 from corrgraph.analysis.graphs import as_igraph, seeded_igraph
+from corrgraph.plot.relations import nearest_relatives, relatedness
 
 WHOLE = 100  # a component of up to this many nodes is laid out in one piece
-PACKED = 200  # discs that are fitted one by one; the smaller ones go in rings around them
 SPACING = 1.15
 ROUNDS = 120  # of pulling together and evening out
 CLEARANCE, PUSHES = 2.2, 300  # the least distance in a natural layout, and the steps to reach it
+GAP = 1.3  # each disc has this many times its radius to itself, which leaves room for edges and names
+STEPS = 200  # of moving the discs
+GRAVITY = 0.05  # their pull to the middle, where that of their links is 1
+ROOM = 1.15  # the radius of the circle that holds them, where 1 would leave no gap
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -76,24 +80,27 @@ def _in_disc(adjacency: sparse.csr_array, radius: float, rng: np.random.Generato
     return _pushed_apart(radius * points / np.abs(points).max(), radius)
 
 
-def _fitted(radii: Array, links: Array) -> Array:
-    """Centres for discs in turn, each touching an earlier one, as near as it can be to those it links to."""
-    centres, around = np.zeros(len(radii), complex), np.exp(2j * np.pi * np.arange(24) / 24)
-    hosts, sides = np.zeros(0, int), np.zeros(0, complex)  # where a disc may yet touch
-    least = radii.min()
-    for k in range(1, len(radii)):
-        hosts, sides = np.r_[hosts, np.full(len(around), k - 1)], np.r_[sides, around]
-        # A side with no room for the smallest disc has none for any, and need not be tried again.
-        nearest = centres[hosts] + (radii[hosts] + least) * sides
-        is_open = np.abs(nearest - centres[k - 1]) > radii[k - 1] + least - 1e-6
-        new = slice(-len(around), None)
-        is_open[new] = (np.abs(nearest[new, None] - centres[:k]) > radii[:k] + least - 1e-6).all(axis=1)
-        hosts, sides, reach = hosts[is_open], sides[is_open], radii[:k] + radii[k]
-        places = centres[hosts] + reach[hosts] * sides
-        distances = np.abs(places[:, None] - centres[:k])
-        middle = np.average(centres[:k], weights=radii[:k] ** 2)
-        cost = 2 * np.abs(places - middle) + distances @ links[k, :k] / max(links[k, :k].sum(), 1e-9)
-        centres[k] = places[np.where((distances > reach - 1e-6).all(axis=1), cost, np.inf).argmin()]
+def side_by_side(radii: Array, links: Array) -> Array:
+    """Centres for discs that do not overlap, with linked ones near each other."""
+    if len(radii) == 1:
+        return np.zeros(1, complex)
+    # Springs of even length give the arrangement. Then the discs take up their room.
+    graph, _ = as_igraph(sparse.csr_array(links))
+    with seeded_igraph(0):
+        centres = np.array(graph.layout_kamada_kawai().coords) @ [1, 1j] + 1e-3 * _sunflower(len(radii))
+    centres -= centres.mean()
+    centres *= np.linalg.norm(radii) / np.sqrt(np.mean(np.abs(centres) ** 2))
+    reach, springs = radii[:, None] + radii, links / np.maximum(links.sum(1, keepdims=True), 1e-9)
+    yields = radii**2 / (radii[:, None] ** 2 + radii**2)  # the smaller of two discs gives way
+    for pull in np.r_[np.geomspace(0.1, 0.001, STEPS), np.zeros(STEPS)]:
+        centres += pull * (springs @ centres - springs.sum(1) * centres - GRAVITY * centres)
+        if pull:  # what has no links would otherwise stay far out
+            centres /= np.maximum(np.abs(centres) / (ROOM * np.linalg.norm(radii)), 1)
+        gaps = centres[:, None] - centres
+        crowding = reach / (np.abs(gaps) + np.diag(2 * radii) + 1e-9)
+        if not pull and crowding.max() < 1.02:
+            break
+        centres += (gaps * np.maximum(crowding - 1, 0) * yields).sum(axis=1)
     return centres - np.average(centres, weights=radii**2)
 
 
@@ -128,11 +135,13 @@ def positions(adjacency: sparse.csr_array, communities: Array, seed: int) -> Arr
     sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
     # A natural layout needs more room than an even one.
     radii = SPACING * np.sqrt(sizes - 1) * np.where((sizes > 3) & (sizes <= WHOLE), 1.5, 1)
-    padded = 1.04 * radii + 1.5
+    padded = GAP * radii + 1.5
 
-    members = sparse.eye_array(len(sizes), format="csr")[groups][:, :PACKED]
-    centres = _fitted(padded[:PACKED], (members.T @ adjacency @ members).toarray())
-    centres = np.r_[centres, _in_rings(padded[PACKED:], (np.abs(centres) + padded[:PACKED]).max())]
+    links = nearest_relatives(relatedness(adjacency, groups))
+    # What is tiny and linked to nothing goes around the rest.
+    n_inner = 1 + np.flatnonzero(links.any(1) | (sizes[: len(links)] > 3)).max(initial=0)
+    centres = side_by_side(padded[:n_inner], links[:n_inner, :n_inner])
+    centres = np.r_[centres, _in_rings(padded[n_inner:], (np.abs(centres) + padded[:n_inner]).max())]
 
     points, ordered = centres[groups], adjacency[order][:, order]
     rng = np.random.default_rng(seed)

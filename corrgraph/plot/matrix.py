@@ -11,7 +11,8 @@ from corrgraph._base import Array
 from corrgraph._data.communities import community_codes
 from corrgraph._rules import check_optional_counts
 from corrgraph.plot import style
-from corrgraph.plot.drawing import FEW_VARIABLES, community_colors, labels_of
+from corrgraph.plot.drawing import FEW_VARIABLES, labels_of, springs_of
+from corrgraph.plot.relations import community_colors
 from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ def heatmap(
     ax.figure.colorbar(image, ax=ax, shrink=0.6, label="Correlation (white: no edge)", ticks=[-1, 0, 1])
 
     sizes, firsts = np.array([len(block) for block in blocks]), [block[0] for block in blocks]
-    starts, colors, band = sizes.cumsum() - sizes, community_colors(labels)[firsts], 0.025 * count
+    starts, band = sizes.cumsum() - sizes, 0.025 * count
+    colors = community_colors(labels, springs_of(screen))[firsts]
     ax.barh(starts, 0.7 * band, sizes, -band, align="edge", color=colors, edgecolor="white", linewidth=0.5)
     ax.bar(starts, sizes, sizes, starts, align="edge", fill=False, edgecolor=style.GREY, linewidth=0.5)
     ax.set(xlim=(-band, count + band / 5), ylim=(count + band / 5, -band / 5))

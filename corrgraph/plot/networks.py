@@ -9,12 +9,15 @@ from corrgraph._base import Array
 from corrgraph._change.conditions import CHANGES
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
+from corrgraph.plot.modules import module_map
+from corrgraph.plot.relations import has_families
 from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_NODES, MAX_EDGES = 30_000, 50_000
+MANY_NODES = 2000  # past this, single edges cannot be followed on a page
 ARROWHEAD = np.array([0.5, -0.5 + 0.33j, -0.5 - 0.33j])
 
 
@@ -35,9 +38,11 @@ def _half_width(drawing: Drawing) -> float:
 def _community_key(drawing: Drawing) -> list[tuple[str, str]]:
     """The wording and colour of each community that has a colour of its own, and of the rest."""
     sizes = drawing.communities.value_counts()
+    if has_families(drawing.communities):  # they share colours, and their hubs are named instead
+        return []
     labels = drawing.nodes["community"].groupby(drawing.appearance["color"].to_numpy()).first()
     colors = [color for color in style.PALETTE if color in labels]
-    key = [(f"{style.shortened(labels[c], 20)} ({sizes[labels[c]]:,})", c) for c in colors]
+    key = [(f"{style.shortened(labels[c], 32)} ({sizes[labels[c]]:,})", c) for c in colors]
     return key + [(text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in labels]
 
 
@@ -64,8 +69,8 @@ def network(
 ) -> "Axes":
     """Draw the graph with a colour for each community, nodes sized by degree, and the top hubs named.
 
-    A large graph is cut to each variable's strongest edges, and the figure says so. In a directed graph, an
-    arrow points from leader to follower.
+    It shows the backbone, and says what is left out. In a directed graph, an arrow points from leader to
+    follower. Past 2,000 variables in more than ten modules it draws their `module_map` instead.
 
     Parameters
     ----------
@@ -86,11 +91,14 @@ def network(
     from matplotlib.collections import LineCollection
     from matplotlib.lines import Line2D
 
-    drawing = _legible(drawing_of(screen, communities, drawing))
+    drawing = drawing_of(screen, communities, drawing)
+    if len(drawing.nodes) > MANY_NODES and has_families(drawing.nodes["community"]):
+        return module_map(screen, drawing=drawing, ax=ax)
+    drawing = _legible(drawing)
     ax, looks, edges = style.axes(ax, (7.4, 6.2)), drawing.appearance, drawing.edges
     if not len(looks):
         return style.say_empty(ax, "No edges")
-    points, half, large = looks[["x", "y"]].to_numpy(), _half_width(drawing), len(looks) > 2000
+    points, half, large = looks[["x", "y"]].to_numpy(), _half_width(drawing), len(looks) > MANY_NODES
     ax.set(xlim=(-half, half), ylim=(-half, half), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     ax.apply_aspect()
@@ -118,7 +126,8 @@ def network(
         ax.scatter(points[own, 0], points[own, 1], 1.3 * areas[own], looks["color"][own].tolist(), **squares)
         square = Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
         handles.append(square)
-    style.legend(ax, handles=handles, title="Community (size)", loc="center left", bbox_to_anchor=(1, 0.5))
+    title = "Related communities\nshare a colour" if has_families(drawing.communities) else "Community (size)"
+    style.legend(ax, handles=handles, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set_xlabel(textwrap.fill(drawing.note, max(int(2 * half * scale / 4.4), 30)), size=style.SMALL)
     if n_labels:
         named = drawing.leaders(n_labels)

@@ -52,7 +52,11 @@ def module_traits(
     whole = table["pvalue_adjusted"]
     rows, columns = _most_significant(whole.min(axis=1)), _most_significant(whole.min(axis=0))
     values, pvalues = (part.iloc[rows, columns].to_numpy() for part in (table["correlation"], whole))
-    ax = style.axes(ax, (max(2.2 + CELL[0] * len(columns), 4.6), max(1.7 + CELL[1] * len(rows), 2.6)))
+    labels = [style.plain(name, 40) for name in whole.index[rows]]
+    margin = max(map(len, labels), default=0) * style.LETTER / 72  # inches
+    ax = style.axes(
+        ax, (margin + max(2.2 + CELL[0] * len(columns), 4.6), max(1.7 + CELL[1] * len(rows), 2.6))
+    )
     if not len(rows):
         return style.say_empty(ax, "No modules")
     shades = colormaps["RdBu_r"].with_extremes(bad=style.PALE)
@@ -67,7 +71,7 @@ def module_traits(
         ax.text(column, row, text, ha="center", va="center", size=style.SMALL - 1.5, color=color)
     names = [style.plain(name) for name in whole.columns[columns]]
     ax.set_xticks(range(len(columns)), names, rotation=45, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(rows)), [style.plain(name) for name in whole.index[rows]])
+    ax.set_yticks(range(len(rows)), labels)
     ax.tick_params(length=0, labelsize=style.SMALL)
     ax.spines[:].set_visible(False)
     cut = f" Shows {len(rows)} x {len(columns)} of {len(whole):,} x {whole.shape[1]:,}."

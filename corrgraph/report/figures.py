@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from corrgraph import SubgraphScreen
 from corrgraph._base import Array
 from corrgraph._messages import counted
 from corrgraph._result.result import Feature
 from corrgraph._tail import log_tail
 from corrgraph.plot import curves, style
-from corrgraph.plot.drawing import Drawing, places_by_size
+from corrgraph.plot.drawing import Drawing
 from corrgraph.plot.power import power_curves, tested
+from corrgraph.plot.relations import places_by_size
 from corrgraph.report.chart import Axis, Chart, Picture, Series, horizontal, vertical
 from corrgraph.screens.base import Screen
 
@@ -29,7 +29,7 @@ def _hub_pvalues(screen: Screen) -> Picture:
         horizontal(x, bar, style.GREY, f"p = {summary['alpha']:g}"),
     ]
     claim = f"has at least {counted(summary['min_degree'], 'true edge')}"
-    if isinstance(screen, SubgraphScreen):
+    if hasattr(screen, "subgraphs"):
         claim = f"lies in a {summary['shape']}"
     caption = (
         f"The evidence that each variable {claim}. "
@@ -108,7 +108,9 @@ def _between_modules(screen: Screen, drawing: Drawing) -> Picture:
     edges, sizes = cells.reshape(count + 1, -1)[:count, :count], np.bincount(rows)[:count]
     shares = np.minimum((edges + edges.T) / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1), 1)
     shades = [(i, j, round(np.sqrt(v / max(shares.max(), 1e-12)), 3)) for (i, j), v in np.ndenumerate(shares)]
-    ticks = [(k + 0.5, style.shortened(name, 6)) for k, name in enumerate(names[:count])]
+    ticks = [
+        (k + 0.5, style.shortened(str(name).partition(": ")[0], 6)) for k, name in enumerate(names[:count])
+    ]
     x, y = Axis("Module", 0, count, ticks=ticks), Axis("Module", count, 0, ticks=ticks)
     chart = Chart(x, y, [], shades=shades)
     caption = (

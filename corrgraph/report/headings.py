@@ -1,11 +1,11 @@
 """The screens' columns in words."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
 from corrgraph._result.result import Feature
 from corrgraph.plot.style import shortened
 from corrgraph.report.tables import Column, Kind
@@ -18,6 +18,7 @@ HEADINGS = {
     "target": ("Partner", Kind.VARIABLE),
     "correlation": ("Correlation", Kind.SIGNED),
     "pvalue_adjusted": ("Adjusted p", Kind.PVALUE),
+    "specificity": ("Specificity", Kind.NUMBER),
     "degree": ("Edges", Kind.COUNT),
     "strength": ("Sum of |r|", Kind.NUMBER),
     "status": ("Change", Kind.TEXT),
@@ -51,7 +52,11 @@ def is_signed(screen: Screen) -> bool:
     return Feature.SIGNED in screen._result.features
 
 
-def condition_names(screen: DifferentialCorrelationScreen) -> tuple[str, str]:
+def has_responses(screen: Screen) -> bool:
+    return "n_responses" in screen._result.account.facts
+
+
+def condition_names(screen: Any) -> tuple[str, str]:
     before, after = (shortened(label, 40) for label in screen.conditions_)
     return before, after
 
@@ -64,10 +69,10 @@ def _log10_pvalues(pvalues: pd.Series) -> pd.Series:
 def worded(screen: Screen, table: pd.DataFrame, keys: Iterable[str], **titles: str) -> list[Column]:
     """Those of the `keys` that the table has, as columns. Variables must be positions already."""
     headings = HEADINGS | (DIRECTED if screen.is_directed() else {}) | ({} if is_signed(screen) else UNSIGNED)
-    if isinstance(screen, BipartiteCorrelationScreen):
+    if has_responses(screen):
         headings["target"] = ("Response", Kind.VARIABLE)
     sides = {"before": "before", "after": "after"}
-    if isinstance(screen, DifferentialCorrelationScreen):
+    if hasattr(screen, "conditions_"):
         sides = {side: f"{side} ({name})" for side, name in zip(sides, condition_names(screen), strict=True)}
     columns = []
     for key in (key for key in keys if key in table):

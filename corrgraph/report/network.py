@@ -1,24 +1,18 @@
 """What the explorer works on: the variables, their modules and as many edges as there is room for."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from corrgraph import BipartiteCorrelationScreen, DifferentialCorrelationScreen
 from corrgraph._base import Array, Indices
 from corrgraph._change.conditions import CHANGES
 from corrgraph._messages import counted
 from corrgraph.plot import style
-from corrgraph.plot.drawing import (
-    STATUS_COLORS,
-    UNIT,
-    Drawing,
-    community_colors,
-    places_by_size,
-    top_k_that_fits,
-)
-from corrgraph.report.headings import is_signed, worded
+from corrgraph.plot.drawing import STATUS_COLORS, UNIT, Drawing, ranking, top_k_that_fits
+from corrgraph.plot.relations import has_families, places_by_size
+from corrgraph.report.headings import has_responses, is_signed, worded
 from corrgraph.report.tables import Column, Kind, Table, packed, within
 from corrgraph.screens.base import Screen
 
@@ -32,7 +26,8 @@ NODE_KEYS = (
     *("out_degree", "in_degree", "n_channels"),
 )
 EDGE_KEYS = (
-    *("source", "target", "correlation", "pvalue_adjusted", "lag", "information", "monotone", "nonlinear"),
+    *("source", "target", "correlation", "specificity", "pvalue_adjusted", "lag", "information"),
+    *("monotone", "nonlinear"),
     *("status", "correlation_before", "correlation_after", "pvalue_change", "n_windows"),
 )
 
@@ -49,7 +44,7 @@ def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[s
     def kind(name: str, color: str, leads: bool = False) -> dict[str, Any]:
         return {"name": name, "color": color, "leads": leads}
 
-    if isinstance(screen, DifferentialCorrelationScreen):
+    if "status" in edges:
         status = edges["status"].cat
         key = [kind(name, STATUS_COLORS.get(name, "#b9b9b9"), name in CHANGES) for name in status.categories]
         return status.codes.to_numpy(), key
@@ -60,14 +55,16 @@ def _edge_kinds(screen: Screen, edges: pd.DataFrame) -> tuple[Array, list[dict[s
 
 def held_edges(screen: Screen, most: int) -> tuple[pd.DataFrame, int | None]:
     """The edges by position, strongest first. Past `most`, only the returned number for each variable."""
-    if screen.n_edges_ <= most:
-        return screen._graph.ordered().table(), None
-    graph, top_k = screen._graph, top_k_that_fits(screen.degree_, most)
-    keep = graph.among_strongest(top_k)
-    if isinstance(screen, DifferentialCorrelationScreen):
-        changes = graph.columns["status"].isin(CHANGES)
-        keep |= changes & (changes.sum() < most / 2)
-    return graph.take(keep).ordered().table(), top_k
+    graph, top_k = screen._with_specificity().graph, None
+    if len(graph) > most:
+        top_k = top_k_that_fits(screen.degree_, most)
+        keep = graph.among_strongest(top_k) if graph.specificity is None else graph.among_most_specific(top_k)
+        keep |= graph.among_strongest(1)  # the table of variables names each one's strongest partner
+        if "status" in graph.columns:
+            changes = graph.columns["status"].isin(CHANGES)
+            keep |= changes & (changes.sum() < most / 2)
+        graph = graph.take(keep)
+    return replace(graph, n_neighbors=None).ordered().table(with_specificity=True), top_k
 
 
 def _edge_table(screen: Screen, edges: pd.DataFrame) -> Table:
@@ -79,9 +76,9 @@ def _edge_table(screen: Screen, edges: pd.DataFrame) -> Table:
 
 def _partner_keys(screen: Screen) -> tuple[str, ...]:
     """The columns of the edges that fit beside the picture."""
-    if isinstance(screen, DifferentialCorrelationScreen):
+    if "status" in screen._graph.columns:
         return "status", "correlation_before", "correlation_after", "pvalue_change"
-    return "lag", "correlation", "monotone", "pvalue_adjusted", "n_windows"
+    return "lag", "correlation", "specificity", "monotone", "pvalue_adjusted", "n_windows"
 
 
 def _strongest_partners(screen: Screen, edges: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +114,7 @@ def _variable_table(
         *(_annotation(k, str(title), values) for k, (title, values) in enumerate(annotations.items())),
         *(Column(str(key), None, Kind.COUNT, values) for key, values in looks.items()),
     ]
-    if isinstance(screen, BipartiteCorrelationScreen):
+    if has_responses(screen):
         columns.append(Column("response", None, Kind.COUNT, nodes["bipartite"]))
     columns = [Column(c.key, c.title, c.kind, pd.Series(c.values).iloc[order]) for c in columns]
     return Table("hubs", "Variables", "", columns, len(nodes), "screen.nodes()", "hubs.csv")
@@ -126,7 +123,8 @@ def _variable_table(
 def _module_table(screen: Screen, drawing: Drawing) -> Table:
     rows, names = places_by_size(drawing.communities)
     members = screen.variables_.get_indexer(drawing._members.index)  # the most central first
-    n_edges = np.bincount(rows[members], drawing._members["degree_within"], len(names)) / 2
+    first, second = rows[screen._graph.pairs.source], rows[screen._graph.pairs.target]
+    n_edges = np.bincount(first[(first == second) & (first >= 0)], minlength=len(names))
     members = members[np.argsort(rows[members], kind="stable")]
     sizes = np.bincount(rows[members], minlength=len(names))
     starts = sizes.cumsum() - sizes
@@ -136,7 +134,7 @@ def _module_table(screen: Screen, drawing: Drawing) -> Table:
         Column("edges", "Edges within", Kind.COUNT, n_edges),
         Column("members", "Members, the most central first", Kind.VARIABLES, np.split(members, starts[1:])),
         Column("name", None, Kind.TEXT, names.astype(object)),
-        Column("color", None, Kind.TEXT, community_colors(drawing.communities)[members[starts]]),
+        Column("color", None, Kind.TEXT, drawing._colors[members[starts]]),
     ]
     return Table("modules", "Modules", "", columns, len(names), "analysis.communities(screen)", "hubs.csv")
 
@@ -191,7 +189,7 @@ class Network:
         screen, drawing = self._screen, self._drawing
         leaders = screen.variables_.get_indexer(drawing.nodes.index[drawing.leaders(MODULE_HUBS)])
         ranked = _ranked(screen)
-        if isinstance(screen, BipartiteCorrelationScreen):
+        if has_responses(screen):
             leaders = ranked[(ranked >= screen.n_features_in_) & (screen.degree_[ranked] > 0)][:RESPONSES]
         named = pd.unique(self.places[np.r_[ranked[:TOP_HUBS], leaders]])
         return {
@@ -200,4 +198,6 @@ class Network:
             "named": named[named >= 0].tolist(),
             "partnerKeys": [key for key in _partner_keys(screen) if key in self._edges],
             "palette": style.PALETTE,
+            "hasFamilies": has_families(drawing.communities),
+            "ranking": ranking(screen),
         }

@@ -1,6 +1,8 @@
 """Put the report together, and keep it within its size."""
 
 import base64
+import io
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from os import PathLike
 from pathlib import Path
@@ -12,6 +14,8 @@ from corrgraph import __version__
 from corrgraph._export.annotations import matched
 from corrgraph._export.atomic import replacing
 from corrgraph.plot.drawing import Drawing, drawing_of
+from corrgraph.plot.modules import module_map
+from corrgraph.plot.relations import has_families
 from corrgraph.plot.style import shortened
 from corrgraph.report.answers import answer_of
 from corrgraph.report.figures import pictures
@@ -23,11 +27,14 @@ from corrgraph.screens.base import Screen
 MAX_BYTES, ANSWER_ROOM = 9_500_000, 1_000_000  # the second is for each table of the answer
 MAX_STATEMENTS, LONGEST_STATEMENT = 100, 1000
 MODULE_FILES = {
+    "modules.csv": "each module's hubs",
+    "enrichment.csv": "the gene sets that the modules are enriched for",
     "variables.csv": "each variable's membership",
     "eigengenes.csv": "each sample's eigengenes",
     "traits.csv": "the modules' correlations with the traits",
 }
 TRAITS_PICTURE = "traits.png"
+MAP_SIZE = (11.2, 5.9)  # inches
 STYLES = ("page", "explorer", "print")
 SCRIPTS = (
     *("dom", "columns", "saving", "table", "graph", "view", "labels", "paint", "picture", "gestures"),
@@ -81,6 +88,20 @@ def _traits_picture(folder: Path, files: Collection[str]) -> str | None:
     if TRAITS_PICTURE not in files:
         return None
     return base64.b64encode((folder / TRAITS_PICTURE).read_bytes()).decode()
+
+
+def _map_picture(screen: Screen, drawing: Drawing) -> str | None:
+    """The map of the modules in base 64, where there are too many to tell apart by colour."""
+    if not has_families(drawing.communities):
+        return None
+    from matplotlib.figure import Figure
+
+    figure, file = Figure(MAP_SIZE, layout="constrained"), io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        module_map(screen, drawing=drawing, ax=figure.subplots())
+        figure.savefig(file, format="png", dpi=150, bbox_inches="tight")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def write_report(
@@ -140,6 +161,7 @@ def write_report(
             n_edges=screen.n_edges_,
             n_modules=network.modules["nTotal"],
             module_files={name: holds for name, holds in MODULE_FILES.items() if name in files},
+            map_picture=_map_picture(screen, drawing),
             traits_picture=_traits_picture(Path(path).expanduser().parent, files),
             hubs_note=network.hubs_note,
             account=_statements(map(reword, summary.lines)),

@@ -87,7 +87,7 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         return not any(hasattr(type(self), name) for name in ("subgraphs", "screens_"))
 
     def _with_specificity(self) -> Result:
-        """The result, with the specificity of its edges where that has a meaning. `fit` does not wait for it."""
+        """The result with its edges' specificity, where that has a meaning. `fit` does not wait for it."""
         result, graph = self._result, self._graph
         if graph.specificity is not None or not self._has_backbone():
             return result

@@ -6,8 +6,8 @@ function describeEdges() {
   const { edges, topK, allLeading } = picture.backbone, total = graph.edges.nTotal, limits = [];
   if (picture.weakest) limits.push(`those of at least ${picture.weakest.toFixed(3)}`);
   if (picture.hiddenKinds.size) limits.push("the kinds that are switched on");
-  const strongest = topK ?? (graph.edges.nRows < total ? graph.edges.topK : null);
-  if (strongest) limits.push(`each variable's ${strongest > 1 ? `${strongest} ` : ""}strongest`);
+  const best = topK ?? (graph.edges.nRows < total ? graph.edges.topK : null);
+  if (best) limits.push(`each variable's ${best > 1 ? `${best} ` : ""}${report.ranking}`);
   const leading = report.edgeKinds.filter((kind) => kind.leads).map((kind) => kind.name).join(", ");
   const parts = [edges.length === total ? `Shows ${total > 1 ? "all " : ""}${counted(total, "edge")}.`
     : `Shows ${withCommas(edges.length)} of ${counted(total, "edge")}${limits.length ? ": " : ""}${limits.join("; ")}`
@@ -22,6 +22,7 @@ function describeEdges() {
     parts.push(`Lit: ${withCommas(focus.edges.length)} ${whose}.`);
   }
   parts.push("A larger dot has more edges.");
+  if (report.hasFamilies) parts.push("Related modules lie together and share a colour.");
   if (report.directed) parts.push("An arrow points from leader to follower.");
   byId("network-note").textContent = parts.join(" ");
 }
@@ -74,6 +75,7 @@ function edgeSwitch({ name, color }, kind) {
 
 function colorBy(column) {
   const groups = colorGroups(column), own = new Map(groups.map(({ value, color }) => [value, color]));
+  if (column.kind === "module") for (const module of range(graph.modules.nRows)) own.set(module, graph.moduleColor(module));
   const colors = Array.from(column.values, (value) => own.get(value) ?? (plainText(column, value) ? OTHER_COLOR : NO_MODULE));
   const entry = (shape, color, text) => make("span", {}, swatch(shape, color), text);
   const rest = [[OTHER_COLOR, "smaller"], [NO_MODULE, "none"]]
@@ -81,7 +83,7 @@ function colorBy(column) {
   byId("dot-key").replaceChildren(
     make("b", {}, column.title),
     ...groups.map(({ value, color, size, choice }) =>
-      link(() => choose(choice), swatch("dot", color), `${shortened(plainText(column, value), 30)} (${withCommas(size)})`)),
+      link(() => choose(choice), swatch("dot", color), `${shortened(plainText(column, value), 44)} (${withCommas(size)})`)),
     ...rest.map(([color, text]) => entry("dot", color, text)),
     ...(graph.variables.by.response ? [entry("square", INK, "response")] : []),
   );

@@ -14,16 +14,18 @@ class Graph {
     this.indexEdges();
   }
 
-  /** List each node's edges, and note for each edge the better of its two places in those lists. */
+  /** List each node's edges, and note for each edge the better of its two places, by specificity if it has one. */
   indexEdges() {
     const { source, target } = this, count = this.edges.nRows;
     this.starts = new Int32Array(this.size + 1);
     for (const ends of [source, target]) for (let edge = 0; edge < count; edge++) this.starts[ends[edge] + 1]++;
     for (let node = 0; node < this.size; node++) this.starts[node + 1] += this.starts[node];
-    const filled = new Int32Array(this.size);
+    const filled = new Int32Array(this.size), specificity = this.edges.by.specificity?.values;
+    const order = Int32Array.from(source, (_, edge) => edge);
+    if (specificity) order.sort((a, b) => specificity[b] - specificity[a] || a - b);
     this.incident = new Int32Array(2 * count);
     this.rank = new Int32Array(count);
-    for (let edge = 0; edge < count; edge++) {
+    for (const edge of order) {
       const a = source[edge], b = target[edge];
       this.rank[edge] = Math.min(filled[a], filled[b]) + 1;
       this.incident[this.starts[a] + filled[a]++] = edge;
@@ -52,7 +54,7 @@ class Graph {
     return this.modules.by.members.lists[module] ?? range(this.size).filter((node) => this.module[node] === module);
   }
 
-  /** At most about `most` of the edges that pass: each node's `topK` strongest, and any of a leading kind. */
+  /** At most about `most` of the edges that pass: each node's `topK` best, and any of a leading kind. */
   backbone(passes, most) {
     const leads = report.edgeKinds.map((kind) => kind.leads), passing = [], counts = [];
     let nLeading = 0;

@@ -25,7 +25,7 @@ function partnerTable(node) {
   const edges = graph.edgesOf(node), { by, topK, file, source } = graph.edges;
   // Changes come first, since they are what a comparison is for.
   const leads = (edge) => report.edgeKinds[graph.kind[edge]].leads;
-  edges.sort((a, b) => leads(b) - leads(a) || a - b);
+  edges.sort((a, b) => leads(b) - leads(a));
   const columns = [
     nodeColumn("Partner", edges.map((edge) => graph.otherEnd(edge, node))),
     ...(report.directed ? [roleColumn(node, edges)] : []),
@@ -36,7 +36,7 @@ function partnerTable(node) {
   const cut = topK && data.nRows < data.nTotal;
   return [
     make("h4", {}, "Partners"),
-    ...(cut ? [note(`Its ${topK} strongest, and some others.`)] : []),
+    ...(cut ? [note(`Its ${topK} ${report.ranking}, and some others.`)] : []),
     panelTable({ ...data, file, source }, { facet: report.directed ? "role" : "kind" }),
   ];
 }

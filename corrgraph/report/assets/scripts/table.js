@@ -114,7 +114,7 @@ class Table {
     const filtered = this.rows.length < nRows ? ` that match, among ${withCommas(nRows)}` : "";
     this.count.replaceChildren(whole ?? `Showing ${withCommas(rows.length)} of ${withCommas(this.rows.length)}${filtered}.`);
     if (nTotal > nRows) {
-      const which = this.data.topK ? ` (each variable's ${this.data.topK} strongest)` : "";
+      const which = this.data.topK ? ` (each variable's ${this.data.topK} ${report.ranking})` : "";
       this.count.append(` The report has room for ${withCommas(nRows)}${which} of ${withCommas(nTotal)}; `);
       this.count.append(...restOf(this.data));
     }

@@ -1,0 +1,117 @@
+"""Read gene sets: a GMT file, or a table of sets and their members."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from corrgraph.io import excel
+from corrgraph.io.api import _opening
+from corrgraph.io.delimited import find_separator, read_lines, split_lines
+from corrgraph.io.grid import CELL_BREAK
+from corrgraph.io.names import some
+from corrgraph.io.options import Options
+
+Rows = list[list[str]]
+
+_OF_SETS = (
+    r"(gene|gs)?(set|term|pathway|category|go|regulon|regulator|operon|complex|module|signature|source)|gs"
+)
+_OF_MEMBERS = r"(ensembl|entrez|hgnc)?(gene|symbol|member|protein|variable|feature|locus|target)"
+_WEIGHT = re.compile(r",[01]\.\d+$")  # Enrichr's libraries give each member one
+_LIST_BREAK = re.compile(r"\s*[,;|]\s*")
+
+
+def _rows(file: Path, options: Options) -> Rows:
+    """The rows with two cells or more. Titles, comments and a spreadsheet's padding are left out."""
+    if excel.is_workbook(file):
+        grid = excel.excel_grid(file, options, [])
+        rows = [grid.cells(row, np.arange(grid.kinds.shape[1])) for row in range(len(grid.kinds))]
+    else:
+        lines = read_lines(file, options.encoding, [])
+        lines = ["" if line.startswith("#") and line[1:2] in "# " else line for line in lines]
+        # The rows of a GMT file differ in length, so no separator would cut them evenly.
+        separator = "\t" if any("\t" in line.strip() for line in lines) else find_separator(lines)
+        rows = [row.split(CELL_BREAK) for _, row in split_lines(lines, separator)]
+    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [row for row in rows if sum(map(bool, row)) > 1]
+    if not rows:
+        raise ValueError("it has no row with a set's name and its members.")
+    return rows
+
+
+def _heads(pattern: str, cell: str) -> bool:
+    return bool(
+        re.fullmatch(f"({pattern})s?(id|name|symbol|term|tag)?s?", re.sub(r"[\W_]", "", cell.lower()))
+    )
+
+
+def _is_gmt(file: Path, filled: Rows) -> bool:
+    """By its name, or by rows of unequal length that each have a name of their own."""
+    widths = set(map(len, filled))
+    if ".gmt" in file.name.lower():
+        return True
+    return max(widths) > 3 and len(widths) > 1 and len({row[0] for row in filled}) == len(filled)
+
+
+def _pairs_of_table(rows: Rows) -> list[tuple[str, str]]:
+    """Each set and member of a table of two columns, in either order."""
+    numbered = [row[0] for row in rows if len(row) == 3]
+    if len(set(numbered)) >= len(rows) - 1 and all(cell.isdecimal() for cell in numbered[1:]):
+        rows = [row[-2:] if len(row) == 3 else row for row in rows]  # R and pandas write the rows' numbers
+    if wide := next((row for row in rows if len(row) > 2), None):
+        raise ValueError(
+            f"a table of gene sets has two columns, but one row has {len(wide):,}: {some(wide, 5)}. "
+            "Keep the sets and their members only or, if each row is a whole set, end its name in .gmt."
+        )
+    in_order = _heads(_OF_SETS, rows[0][0]) or _heads(_OF_MEMBERS, rows[0][1])
+    turned = _heads(_OF_SETS, rows[0][1]) or _heads(_OF_MEMBERS, rows[0][0])
+    rows = rows[in_order or turned :]
+    if len({row[0] for row in rows}) == len(rows) <= 2 * sum(bool(_LIST_BREAK.search(r[1])) for r in rows):
+        rows = [[first, item] for first, listed in rows for item in _LIST_BREAK.split(listed)]
+    if in_order == turned:  # no heading tells, but there are far fewer sets than members
+        turned = 2 * len({row[1] for row in rows}) < len({row[0] for row in rows})
+    return [(second, first) if turned else (first, second) for first, second in rows]
+
+
+def read_gene_sets(
+    path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None
+) -> dict[str, list[str]]:
+    """Read named sets of variables, such as pathways, for `analysis.enrichment`.
+
+    Parameters
+    ----------
+    path : path
+        Text, which may be compressed, or an Excel workbook. In a GMT file each row has a set's name, a
+        description and the members. A table has two columns, the set and one member or a list of them.
+        The set comes first, unless the headings or far fewer different values show that it comes second.
+    sheet, encoding : str, optional
+        As for `read_matrix`.
+
+    Returns
+    -------
+    dict
+        The members of each set that has any, each once and in the file's order.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "sets.gmt"
+    >>> _ = path.write_text("muscle\\tabout it\\tTNNT2\\tACTC1\\nmitosis\\t\\tCDK1\\n")
+    >>> read_gene_sets(path)
+    {'muscle': ['TNNT2', 'ACTC1'], 'mitosis': ['CDK1']}
+    """
+    options = Options(sheet=sheet, encoding=encoding)
+    with _opening(path, options) as file:
+        rows = _rows(file, options)
+        if _is_gmt(file, filled := [list(filter(None, row)) for row in rows]):
+            margin = min(row.index(own[0]) for row, own in zip(rows, filled, strict=True))
+            pairs = [(row[margin], _WEIGHT.sub("", cell)) for row in rows for cell in row[margin + 2 :]]
+        else:
+            pairs = _pairs_of_table(filled)
+        sets: dict[str, dict[str, None]] = {}
+        for name, member in filter(all, pairs):
+            sets.setdefault(name, {})[member] = None
+        if not sets:
+            raise ValueError("no set has a member. In a GMT file, they follow the name and a description.")
+    return {name: list(members) for name, members in sets.items()}
