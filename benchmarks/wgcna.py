@@ -24,17 +24,20 @@ SCRIPT = """
 suppressMessages(library(WGCNA))
 X <- matrix(readBin("values", "double", {n} * {p}), {n}, byrow = TRUE)
 time <- system.time(net <- blockwiseModules(
-    X, power = 6, TOMType = "unsigned", minModuleSize = {size}, reassignThreshold = 0, mergeCutHeight = 0.25,
-    numericLabels = TRUE, pamRespectsDendro = FALSE, maxBlockSize = {p}))
+    X, power = {power}, networkType = "{kind}", TOMType = "{kind}", minModuleSize = {size},
+    reassignThreshold = 0, mergeCutHeight = 0.25, numericLabels = TRUE, pamRespectsDendro = FALSE,
+    maxBlockSize = {p}))
 writeLines(as.character(c(time[["elapsed"]], time[[1]] + time[[2]], net$colors - 1)), "found")
 """
 
 
-def wgcna(X):
+def wgcna(X, power=6, kind="unsigned"):
     """The labels, with -1 for grey, and the seconds of wall and of CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         X.to_numpy(float).tofile(Path(folder, "values"))
-        Path(folder, "run.R").write_text(SCRIPT.format(n=len(X), p=X.shape[1], size=MIN_SIZE))
+        Path(folder, "run.R").write_text(
+            SCRIPT.format(n=len(X), p=X.shape[1], size=MIN_SIZE, power=power, kind=kind)
+        )
         subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         wall, cpu, *labels = np.loadtxt(Path(folder, "found"))
     return np.array(labels, int), wall, cpu

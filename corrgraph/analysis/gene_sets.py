@@ -39,8 +39,8 @@ def memberships(names: pd.Index, sets: GeneSets) -> pd.DataFrame:
     if table["variable"].isna().all():
         turned = " The sets' names do: swap the file's columns." * any(str(name) in own for name in sets)
         raise ValueError(
-            f"No member of a set ({some(members) or 'there is none'}) names a variable ({some(names)}).{turned} "
-            "Both must have the same kind of name, such as gene symbols."
+            f"No member of a set ({some(members) or 'there is none'}) names a variable ({some(names)})."
+            f"{turned} Both must have the same kind of name, such as gene symbols."
         )
     return table.dropna().drop_duplicates()
 
@@ -143,7 +143,7 @@ def named_communities(labels: Any, sets: GeneSets, *, alpha: float = 0.05) -> pd
     labels, sets
         As in `enrichment`.
     alpha : float, default 0.05
-        The chance that any module is named after a set by accident. A module with no such set keeps its label.
+        The chance that any module is named by accident. A module with no such set keeps its label.
 
     Returns
     -------

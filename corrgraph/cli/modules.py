@@ -48,7 +48,7 @@ class Labels:
 
 
 def find_modules(screen: Screen, job: Job, sets: GeneSets | None, folder: Path) -> tuple[Labels, list[str]]:
-    """The modules, and what to tell the user. With gene sets, also write what the modules are enriched for."""
+    """The modules, and what to tell the user. With gene sets, also write their enrichment."""
     progress("Finding communities")
     numbers = analysis.communities(
         screen, signed=job.signed, min_size=job.min_size or 2, resolution=job.resolution or 1.0
@@ -101,8 +101,8 @@ def write_modules(screen: Screen, study: Study, labels: Labels, folder: Path) ->
     told = []
     if len(sizes) > LARGEST_MODULES:
         told.append(
-            f"The {n_summed} largest of {len(sizes):,} communities have an eigengene, and {LARGEST_MODULES} a "
-            "column of memberships. --min-size leaves out the small ones."
+            f"The {n_summed} largest of {len(sizes):,} communities have an eigengene, and {LARGEST_MODULES} "
+            "a column of memberships. --min-size leaves out the small ones."
         )
     return told if study.traits is None else [*told, _write_traits(screen, study, modules, labels, folder)]
 

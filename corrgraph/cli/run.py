@@ -110,8 +110,8 @@ class Run:
             advice = f" --labels names the variables by another column: {columns}." * bool(columns)
             raise ValueError(f"--gene-sets: {error}{advice}") from None
         self.tell(
-            f"Read {counted(len(sets), 'gene set')}. They hold {n_matched:,} of the {len(names):,} variables, "
-            "which are the background of the enrichment."
+            f"Read {counted(len(sets), 'gene set')}. They hold {n_matched:,} of the {len(names):,} "
+            "variables, which are the background of the enrichment."
         )
 
     def changed(self, study: Study) -> Study:
@@ -128,7 +128,7 @@ class Run:
         return screen
 
     def write(self, screen: Screen, study: Study, draft: Path, title: str, **further: Any) -> tuple[str, str]:
-        """Write one network's files. Returns its top hubs and modules as text, and what its Gephi file shows."""
+        """Write one network's files. Returns its hubs and modules as text, and what Gephi will show."""
         job = self.job
         if job.audit:
             progress("Auditing")
@@ -142,8 +142,9 @@ class Run:
             outputs.write_edges(screen, listed, draft, job.confidence)
             if listed is not screen:
                 self.tell(
-                    f"edges.csv has the backbone: the {listed.n_edges_:,} edges that are among the most specific "
-                    f"of either end. screen.corrgraph has all {screen.n_edges_:,}, for corrgraph.load in Python."
+                    f"edges.csv has the backbone: the {listed.n_edges_:,} edges that are among the most "
+                    f"specific of either end. screen.corrgraph has all {screen.n_edges_:,}, for "
+                    "corrgraph.load in Python."
                 )
             labels, told = modules.find_modules(screen, job, self.gene_sets, draft)
             self.tell(*told)

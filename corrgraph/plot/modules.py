@@ -57,7 +57,7 @@ def _write_tag(ax: "Axes", point: complex, tag: str, color: str, size: float) ->
 
 
 def _write_key(ax: "Axes", entries: pd.DataFrame, scale: float) -> None:
-    """Each module's tag, title and hubs, with those of one colour together. `scale` is in points to a unit."""
+    """Each module's tag, title and hubs, those of one colour together. `scale` is in points to a unit."""
     size = min(style.SMALL, 0.04 * scale)
     for k, entry in enumerate(
         entries.iloc[np.argsort(pd.factorize(entries["color"])[0], kind="stable")].values
@@ -135,8 +135,8 @@ def module_map(
     _write_key(ax, pd.DataFrame({"tag": tags, "title": titles, "hubs": hubs, "color": colors}), scale)
 
     note = (
-        f"{len(shown):,} of {counted(len(names), 'module')}, with {sizes.sum():,} of {len(places):,} variables. "
-        "Area shows size. A line joins each to those with which it shares most of its closest edges."
+        f"{len(shown):,} of {counted(len(names), 'module')}, with {sizes.sum():,} of {len(places):,} "
+        "variables. Area shows size. Lines join each module to those that its closest edges most often reach."
         + " Related modules share a colour." * has_families(drawing.communities)
         + " The key has each one's hubs and size."
     )

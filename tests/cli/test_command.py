@@ -205,6 +205,7 @@ def test_windows_of_prices_listed_newest_first(run, rng, tmp_path):
         "eigengenes.csv",
         "variables.csv",
         "hubs.csv",
+        "modules.csv",
         "graph.gexf",
         "report.html",
         "screen.corrgraph",

@@ -116,7 +116,7 @@ def test_edge_scatter(X, screen, ax):
 def test_gephi_file_is_ready_to_look_at(screen, tmp_path):
     drawing = plot.write_gephi(screen, tmp_path / "g.gexf", {"symbol": {"g0": "TP53", "g299": "MYC"}})
     graph = nx.read_gexf(tmp_path / "g.gexf")
-    assert (len(graph), graph.number_of_edges()) == (sum(SIZES), screen.n_edges_)
+    assert (len(graph), graph.number_of_edges()) == (sum(SIZES), screen.backbone().n_edges_)
     assert graph.nodes["g0"]["symbol"] == "TP53" and "Leaves out 90 variables" in drawing.note
     nodes = pd.json_normalize([values for _, values in graph.nodes(data=True)])
     assert nodes["community"].tolist() == np.repeat([0, 1, 2], SIZES).tolist()
@@ -132,11 +132,11 @@ def test_gephi_file_is_ready_to_look_at(screen, tmp_path):
 
 def test_a_large_graph_is_cut_to_its_backbone_and_says_so(screen, tmp_path):
     drawing = plot.write_gephi(screen, tmp_path / "g.gexf", drawing=plot.arrange(screen, max_edges=700))
-    graph, strong = nx.read_gexf(tmp_path / "g.gexf"), abs(screen.to_sparse().toarray())
-    kept = (strong > 0) & (strong >= np.sort(strong)[:, [-3]])
-    assert set(map(frozenset, graph.edges)) == {frozenset((f"g{i}", f"g{j}")) for i, j in np.argwhere(kept)}
+    graph, kept = nx.read_gexf(tmp_path / "g.gexf"), screen.backbone(3).edges()
+    written = {frozenset(ends): value for *ends, value in graph.edges(data="specificity")}
+    assert written == {frozenset((e.source, e.target)): e.specificity for e in kept.itertuples()}
     assert graph.nodes["g0"]["degree"] == screen.degree_[0]
-    assert f"of {screen.n_edges_:,} edges: the 3 strongest" in (tmp_path / "g.gexf").read_text()
+    assert f"of {screen.n_edges_:,} edges: the 3 most specific" in (tmp_path / "g.gexf").read_text()
     part = drawing.thinned(max_nodes=50, max_edges=60)
     assert len(part.nodes) == 50 and len(part.edges) <= 60 and "50 best connected of 210" in part.note
 

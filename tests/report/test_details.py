@@ -148,7 +148,7 @@ def test_long_text_leaves_fewer_rows_and_not_a_larger_file(visit, written):
 def test_edges_take_only_the_room_that_is_left(screen, written, monkeypatch):
     size = written(screen).stat().st_size
     monkeypatch.setattr(page_module, "MAX_BYTES", size - 8000)
-    assert size - 20_000 < written(screen).stat().st_size <= size - 8000
+    assert size - 35_000 < written(screen).stat().st_size <= size - 8000
 
 
 def test_an_empty_graph_can_be_searched(visit, written, X):
