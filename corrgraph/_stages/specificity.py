@@ -13,11 +13,11 @@ correlation and a few numbers for each end, and no pair is scanned again. `bench
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from corrgraph._base import Floats
+from corrgraph._memory import require_memory
 from corrgraph._result.graph import Graph
 from corrgraph._scan import Loadable, Workers, one_blas_thread
 from corrgraph._scan.components import leading_loadings
@@ -58,24 +58,27 @@ class Whitening:
         scale[nodes] = np.sqrt(variance * np.sqrt(mean_square))
         return cls(discounted, scale, blocks, workers)
 
-    @cached_property
-    def n_present(self) -> Floats:
-        counts = np.ones(len(self.scale))
+    def _units(self) -> Floats:
+        """The unit vectors by node."""
+        shape = len(self.scale), self.blocks[0].load().n_samples
+        require_memory(8 * shape[0] * shape[1], "Measuring specificity where there are gaps")
+        units = np.zeros(shape)
         for block in self.blocks:
-            counts[block.nodes] = block.load().mask.sum(1)
-        return counts
+            units[block.nodes] = block.load().units
+        return units
 
     def specificity(self, graph: Graph) -> Floats:
         """For each edge. It is negative where whitening reverses the sign of the correlation."""
+        # The loadings count a gap as the mean. Whitening is a small difference, so the product must do so too.
+        units = None if graph.pairs.unshared is None else self._units()
 
         def among(start: int) -> Floats:
             pairs = graph.pairs.take(slice(start, start + EDGES_TO_A_TASK))
-            source, target, product = pairs.source, pairs.target, pairs.correlation
-            if pairs.unshared is not None:  # the loadings count a gap as zero, so the correlation must too
-                shared = graph.test.shared(pairs) / np.sqrt(self.n_present[source] * self.n_present[target])
-                product = product * shared
+            source, target = pairs.source, pairs.target
+            product = pairs.correlation if units is None else dot_products(units, units, source, target)
             whitened = product - dot_products(self.discounted, self.discounted, source, target)
-            return (np.sign(product) * whitened / (self.scale[source] * self.scale[target])).round(DECIMALS)
+            whitened *= np.sign(pairs.correlation)
+            return (whitened / (self.scale[source] * self.scale[target])).round(DECIMALS)
 
         tasks = [(start,) for start in range(0, len(graph), EDGES_TO_A_TASK)]
         return np.concatenate(list(self.workers.map(among, tasks, "Measuring specificity", local=True)))

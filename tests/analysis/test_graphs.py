@@ -5,6 +5,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import SpectralClustering
 from sklearn.metrics import adjusted_rand_score
 
 from corrgraph import CorrelationScreen, analysis
@@ -162,3 +163,23 @@ def test_community_hubs_count_only_links_inside():
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_pieces_of_a_module_are_rejoined_and_its_hubs_follow_it_most_closely(monkeypatch):
+    monkeypatch.setattr("corrgraph.analysis.leiden.VARIABLES_AT_UNIT_RESOLUTION", 100)
+    rng, truth = np.random.default_rng(0), block_labels([400, 40, 20])
+    loadings = np.where(np.arange(460) < 3, 5, rng.uniform(1, 2, 460))
+    screen = CorrelationScreen().fit(
+        loadings * rng.normal(size=(150, 3))[:, truth] + rng.normal(size=(150, 460))
+    )
+    assert (analysis.communities(screen) == truth).mean() > 0.95
+    assert sorted(analysis.community_hubs(screen).index[:3]) == [0, 1, 2]
+
+
+def test_a_given_number_of_clusters_matches_scikit_learn_on_the_unsigned_matrix():
+    data, _ = make_block_diagonal(200, 150, block_sizes=[70, 50, 30], correlation=0.4)
+    data = (data + np.random.default_rng(1).normal(size=(200, 1))) * np.tile([1, -1], 75)
+    screen = CorrelationScreen().fit(data)
+    theirs = SpectralClustering(3, affinity="precomputed", random_state=0).fit(screen.to_sparse(signed=False))
+    assert adjusted_rand_score(theirs.labels_, analysis.spectral_clusters(screen, 3)) == 1
+    assert adjusted_rand_score(theirs.labels_, block_labels([70, 50, 30])) == 1

@@ -1,12 +1,15 @@
 """The command's tables of modules, and its networks by cell type."""
 
 import base64
+import json
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
+import corrgraph
 from corrgraph import analysis
 from corrgraph.cli import main
 
@@ -69,3 +72,34 @@ def test_a_window_as_a_duration(cells):
     cells.set_axis(pd.date_range("2024-01-01", periods=123, freq="min", name="time")).to_csv("data.csv")
     assert run("--window 30min --step 30min --baseline 1h") == 0
     assert pd.read_csv("out/windows.csv")["stop"].tolist() == [30, 60, 90, 120, 123]
+
+
+def test_gene_sets_name_the_modules_everywhere(cells, capsys):
+    Path("sets.gmt").write_text("=<b>&\t\tg0\tg1\tg2\tg3\tg4\tg5\nrest\t\tg6\tg7\tg8\tg9\n")
+    assert run("--gene-sets sets.gmt --samples sheet.csv --traits =size") == 0
+    name, found = "0: =<b>&", pd.read_csv("out/enrichment.csv")
+    assert found[["community", "set", "overlap"]].values.tolist() == [[0, "'=<b>&", 6]]
+    for file in ("modules", "hubs", "variables", "traits"):
+        assert pd.read_csv(f"out/{file}.csv").loc[0, ["community", "community_name"]].tolist() == [0, name]
+    assert nx.read_gexf("out/graph.gexf").nodes["g0"]["community"] == name and name in capsys.readouterr().out
+    page = Path("out/report.html").read_text()
+    assert "0: =\\u003cb>&" in page and name not in page
+
+    Path("sets.gmt").write_text("p53\t\tTP53\n")
+    assert run("--gene-sets sets.gmt") == 1 and "same kind of name" in capsys.readouterr().err
+    assert Path("out/report.html").read_text() == page
+    assert run("--resolution 30") == 0 and not Path("out/enrichment.csv").exists()
+    assert not (pd.read_csv("out/modules.csv")["size"] >= 6).any()
+
+
+def test_past_a_limit_the_table_has_the_backbone_and_the_saved_screen_all(cells, monkeypatch):
+    monkeypatch.setattr("corrgraph.cli.outputs.MOST_LISTED", 100)
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.normal(size=(123, 40)) + rng.normal(size=(123, 1)), cells.index).add_prefix("g").to_csv(
+        "data.csv"
+    )
+    assert run("--confidence 0.9") == 0
+    screen, listed = corrgraph.load("out/screen.corrgraph"), pd.read_csv("out/edges.csv")
+    assert screen.n_edges_ > 2 * len(listed) and "lower" in listed
+    np.testing.assert_allclose(listed["specificity"], screen.backbone().edges()["specificity"])
+    assert json.loads(Path("out/summary.json").read_text())["n_edges_listed"] == len(listed)

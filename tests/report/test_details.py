@@ -26,8 +26,11 @@ def facts(page):
 
 def test_a_variable_shows_its_partners_module_and_annotations(page, screen):
     page.search("G13")
-    truth, shown = screen.neighbors("g13"), page.table("#panel")
-    assert shown["Partner"].tolist() == truth.index.map(str).tolist() and truth["correlation"].min() < -0.5
+    truth, shown = screen.backbone(1000).neighbors("g13"), page.table("#panel")
+    in_order = truth["specificity"].to_numpy()
+    truth = truth.rename(index=str).loc[shown["Partner"]]  # the page rounds, which swaps near ties
+    np.testing.assert_allclose(truth["specificity"], in_order, rtol=1e-4)
+    assert truth["correlation"].min() < -0.5
     np.testing.assert_allclose(numbers(shown["r"]), truth["correlation"], atol=6e-4)
     np.testing.assert_allclose(numbers(shown["Adjusted p"]), truth["pvalue_adjusted"], rtol=0.06)
     assert facts(page)["Module"] == str(analysis.communities(screen)["g13"])
@@ -121,8 +124,9 @@ def test_a_cut_table_says_where_the_rest_is(visit, written, screen, monkeypatch)
     assert page.find("#edges a").get_dom_attribute("href") == "edges.csv"
     assert f"of {screen.n_edges_:,}; edges.csv" in page.text("#edges .count")
     page.search("g20")
-    assert "Its 5 strongest" in page.text("#panel") and page.texts("#panel a") == ["edges.csv"]
-    assert page.table("#panel")["Partner"][:5].tolist() == screen.neighbors("g20").index[:5].map(str).tolist()
+    assert "Its 5 most specific" in page.text("#panel") and page.texts("#panel a") == ["edges.csv"]
+    best = screen.backbone().neighbors("g20").index[:5]
+    assert page.table("#panel")["Partner"][:5].tolist() == best.map(str).tolist()
     assert "screen.edges() in Python" in visit(written(screen)).text("#edges .count")
 
 

@@ -153,7 +153,7 @@ def test_it_works_by_keyboard(page, screen):
     page.press("n", "n", "n", "p")
     assert page.text("#panel h3") == str(screen.hubs().index[1])
     page.find("#panel tbody button").send_keys(Keys.ENTER)
-    assert page.text("#panel h3") == str(screen.neighbors(screen.hubs().index[1]).index[0])
+    assert page.text("#panel h3") == str(screen.backbone().neighbors(screen.hubs().index[1]).index[0])
     assert page.run("return document.activeElement.id") == "panel"
 
 

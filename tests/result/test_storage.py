@@ -50,6 +50,18 @@ def test_kept_files_open_whole(path):
     )
 
 
+@pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_kept_files_have_a_backbone_if_their_screen_does(path):
+    screen = corrgraph.load(path)
+    if hasattr(screen, "backbone"):
+        backbone = screen.backbone(1)
+        assert ((backbone.degree_ > 0) == (screen.degree_ > 0)).all()
+        assert backbone.edges()["specificity"].is_monotonic_decreasing
+        if (then := path.with_suffix(".backbone.csv")).exists():
+            expected = pd.read_csv(then)["specificity"]
+            pd.testing.assert_series_equal(backbone.edges()["specificity"], expected)
+
+
 def test_a_newer_version_asks_for_an_upgrade(saved, tmp_path):
     with pytest.raises(ValueError, match=r"newer .* Upgrade corrgraph"):
         corrgraph.load(with_header(saved, tmp_path / "newer", version=VERSION + 1))
