@@ -69,7 +69,7 @@ class Whitening:
 
     def specificity(self, graph: Graph) -> Floats:
         """For each edge. It is negative where whitening reverses the sign of the correlation."""
-        # The loadings count a gap as the mean. Whitening is a small difference, so the product must do so too.
+        # The loadings count a gap as the mean. Whitening is a small difference, so the product must too.
         units = None if graph.pairs.unshared is None else self._units()
 
         def among(start: int) -> Floats:

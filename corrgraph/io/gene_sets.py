@@ -32,9 +32,10 @@ def _rows(file: Path, options: Options) -> Rows:
         lines = read_lines(file, options.encoding, [])
         lines = ["" if line.startswith("#") and line[1:2] in "# " else line for line in lines]
         # The rows of a GMT file differ in length, so no separator would cut them evenly.
-        separator = "\t" if any("\t" in line.strip() for line in lines) else find_separator(lines)
+        tabbed = ["\t" in line.strip() for line in lines if line.strip()]
+        separator = "\t" if 2 * sum(tabbed) >= len(tabbed) else find_separator(lines)
         rows = [row.split(CELL_BREAK) for _, row in split_lines(lines, separator)]
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
     rows = [row for row in rows if sum(map(bool, row)) > 1]
     if not rows:
         raise ValueError("it has no row with a set's name and its members.")
@@ -53,6 +54,14 @@ def _is_gmt(file: Path, filled: Rows) -> bool:
     if ".gmt" in file.name.lower():
         return True
     return max(widths) > 3 and len(widths) > 1 and len({row[0] for row in filled}) == len(filled)
+
+
+def _headed_columns(rows: Rows) -> Rows:
+    """Of a wider table, the first column that is headed as sets and the first that is headed as members."""
+    places = [[k for k, cell in enumerate(rows[0]) if _heads(kind, cell)] for kind in (_OF_SETS, _OF_MEMBERS)]
+    if len(rows[0]) > 2 and all(places):
+        rows = [[row[own[0]] if own[0] < len(row) else "" for own in places] for row in rows]
+    return [cells for row in rows if len(cells := list(filter(None, row))) > 1]
 
 
 def _pairs_of_table(rows: Rows) -> list[tuple[str, str]]:
@@ -86,6 +95,7 @@ def read_gene_sets(
         Text, which may be compressed, or an Excel workbook. In a GMT file each row has a set's name, a
         description and the members. A table has two columns, the set and one member or a list of them.
         The set comes first, unless the headings or far fewer different values show that it comes second.
+        Further columns are ignored if the headings say which two are meant.
     sheet, encoding : str, optional
         As for `read_matrix`.
 
@@ -108,7 +118,7 @@ def read_gene_sets(
             margin = min(row.index(own[0]) for row, own in zip(rows, filled, strict=True))
             pairs = [(row[margin], _WEIGHT.sub("", cell)) for row in rows for cell in row[margin + 2 :]]
         else:
-            pairs = _pairs_of_table(filled)
+            pairs = _pairs_of_table(_headed_columns(rows))
         sets: dict[str, dict[str, None]] = {}
         for name, member in filter(all, pairs):
             sets.setdefault(name, {})[member] = None

@@ -24,6 +24,7 @@ FILES = {
     "long.csv": LONG.to_csv(index=False).encode("utf-8-sig"),
     "numbered.csv": LONG.to_csv(sep=";").encode(),
     "turned.tsv": LONG.iloc[:, ::-1].to_csv(sep="\t", index=False).encode(),
+    "wide.csv": LONG.assign(note="x\ty").iloc[:, [2, 1, 0]].to_csv().replace("x\ty", "", 4).encode(),
     "bare.tsv": LONG.to_csv(sep="\t", index=False, header=False).encode(),
     "lists.tsv": "pathway\tgenes\nwound, healing\tNA, 007, Größe\n=cycle\tCDK1;007\n".encode(),
 }
@@ -46,7 +47,7 @@ def test_a_workbook_with_the_genes_first_and_no_headings(tmp_path):
     [
         ("empty.gmt", "", "no row"),
         ("names.gmt", "a\tabout\nb\tabout\n", "no set has a member"),
-        ("three.csv", "set,gene,score\na,G1,1\na,G2,2\n", "one row has 3: set, gene, score"),
+        ("three.csv", "a,G1,0.5\na,G2,0.2\n", "one row has 3: a, G1, 0.5"),
         ("page.gmt", "<html>Please log in</html>", "web page"),
     ],
 )
