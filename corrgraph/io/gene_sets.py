@@ -48,20 +48,18 @@ def _heads(pattern: str, cell: str) -> bool:
     )
 
 
-def _is_gmt(file: Path, filled: Rows) -> bool:
-    """By its name, or by rows of unequal length that each have a name of their own."""
-    widths = set(map(len, filled))
-    if ".gmt" in file.name.lower():
-        return True
-    return max(widths) > 3 and len(widths) > 1 and len({row[0] for row in filled}) == len(filled)
-
-
 def _headed_columns(rows: Rows) -> Rows:
-    """Of a wider table, the first column that is headed as sets and the first that is headed as members."""
+    """Of a wide table, the first column that is headed as sets and the first that is headed as members."""
     places = [[k for k, cell in enumerate(rows[0]) if _heads(kind, cell)] for kind in (_OF_SETS, _OF_MEMBERS)]
-    if len(rows[0]) > 2 and all(places):
-        rows = [[row[own[0]] if own[0] < len(row) else "" for own in places] for row in rows]
-    return [cells for row in rows if len(cells := list(filter(None, row))) > 1]
+    if len(rows[0]) == 2 or not all(places):
+        return rows
+    return [[row[own[0]] if own[0] < len(row) else "" for own in places] for row in rows]
+
+
+def _has_a_set_to_a_row(filled: Rows) -> bool:
+    """Whether the rows differ in length and each has a name of its own, as in a GMT file."""
+    widths = set(map(len, filled))
+    return max(widths) > 3 and len(widths) > 1 and len({row[0] for row in filled}) == len(filled)
 
 
 def _pairs_of_table(rows: Rows) -> list[tuple[str, str]]:
@@ -113,12 +111,14 @@ def read_gene_sets(
     """
     options = Options(sheet=sheet, encoding=encoding)
     with _opening(path, options) as file:
-        rows = _rows(file, options)
-        if _is_gmt(file, filled := [list(filter(None, row)) for row in rows]):
+        rows, is_gmt = _rows(file, options), ".gmt" in file.name.lower()
+        rows = rows if is_gmt else _headed_columns(rows)
+        filled = [list(filter(None, row)) for row in rows]
+        if is_gmt or _has_a_set_to_a_row(filled):
             margin = min(row.index(own[0]) for row, own in zip(rows, filled, strict=True))
             pairs = [(row[margin], _WEIGHT.sub("", cell)) for row in rows for cell in row[margin + 2 :]]
         else:
-            pairs = _pairs_of_table(_headed_columns(rows))
+            pairs = _pairs_of_table([row for row in filled if len(row) > 1])
         sets: dict[str, dict[str, None]] = {}
         for name, member in filter(all, pairs):
             sets.setdefault(name, {})[member] = None

@@ -28,7 +28,7 @@ def cross_correlation(
     >>> from corrgraph import datasets
     >>> ax = cross_correlation(LaggedCorrelationScreen().fit(datasets.make_lagged().data))
     """
-    if not isinstance(screen, LaggedCorrelationScreen):
+    if not hasattr(screen, "cross_correlation"):
         raise TypeError(f"cross_correlation needs a LaggedCorrelationScreen, not a {type(screen).__name__}.")
     if source is None and screen.n_edges_:
         if target is None:

@@ -12,7 +12,6 @@ from corrgraph._data.table import Data, read_data
 from corrgraph._scores.matrix import Matrix
 from corrgraph.plot import style
 from corrgraph.screens.base import Screen
-from corrgraph.screens.differential import DifferentialCorrelationScreen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +48,7 @@ def _finding(edge: dict[Any, Any] | None) -> str:
     return f"r = {edge['correlation']:.3f}, adjusted p {pvalue}"
 
 
-def _conditions(screen: DifferentialCorrelationScreen, ends: tuple[Any, Any], edge: Any) -> list[str]:
+def _conditions(screen: Any, ends: tuple[Any, Any], edge: Any) -> list[str]:
     """Each condition's name, with its own correlation and number of samples where the screen knows them."""
     names = [style.plain(label) for label in screen.conditions_]
     if edge is not None:
@@ -115,7 +114,7 @@ def edge_scatter(
     x, y = Matrix(data.values).take(columns)
     codes, names, title = _hues(hue, data)
     finding = _finding(edge)
-    if not isinstance(screen, DifferentialCorrelationScreen):
+    if not hasattr(screen, "conditions_"):
         finding += f", {np.isfinite(x + y).sum():,} samples"
     elif hue is None and "y" in screen._arguments:
         codes, names = screen._strata(data), _conditions(screen, (source, target), edge)

@@ -40,7 +40,7 @@ def timeline(screen: RollingCorrelationScreen, *, n_labels: int = 6, ax: "Axes |
     """
     from matplotlib import dates, ticker
 
-    if not isinstance(screen, RollingCorrelationScreen):
+    if not hasattr(screen, "windows"):
         raise TypeError(f"timeline needs a RollingCorrelationScreen, not a {type(screen).__name__}.")
     windows, summary = screen.windows(), screen.summary()
     dated, ax = "stop_date" in windows, style.axes(ax, (7.4, 5.0))
