@@ -10,7 +10,7 @@ from corrgraph._change.conditions import CHANGES
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
 from corrgraph.plot.modules import module_map
-from corrgraph.plot.relations import has_families
+from corrgraph.plot.relations import has_families, places_by_size
 from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
@@ -36,14 +36,14 @@ def _half_width(drawing: Drawing) -> float:
 
 
 def _community_key(drawing: Drawing) -> list[tuple[str, str]]:
-    """The wording and colour of each community that has a colour of its own, and of the rest."""
-    sizes = drawing.communities.value_counts()
-    if has_families(drawing.communities):  # they share colours, and their hubs are named instead
-        return []
-    labels = drawing.nodes["community"].groupby(drawing.appearance["color"].to_numpy()).first()
-    colors = [color for color in style.PALETTE if color in labels]
-    key = [(f"{style.shortened(labels[c], 32)} ({sizes[labels[c]]:,})", c) for c in colors]
-    return key + [(text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in labels]
+    """The wording and colour of the largest communities that are drawn, and of the rest."""
+    sizes, colors = drawing.communities.value_counts(), drawing.appearance["color"]
+    own = colors.groupby(drawing.nodes["community"], observed=True).first()
+    largest = [name for name in places_by_size(drawing.communities)[1] if own.get(name) in style.PALETTE]
+    key = [(f"{style.shortened(n, 32)} ({sizes[n]:,})", own[n]) for n in largest[: len(style.PALETTE)]]
+    return key + [
+        (text, c) for text, c in (("smaller", style.GREY), ("none", style.PALE)) if c in set(colors)
+    ]
 
 
 def _arrowheads(ax: "Axes", lines: Array, length: float, opacity: float) -> None:
@@ -70,7 +70,7 @@ def network(
     """Draw the graph with a colour for each community, nodes sized by degree, and the top hubs named.
 
     It shows the backbone, and says what is left out. In a directed graph, an arrow points from leader to
-    follower. Past 2,000 variables in more than ten modules it draws their `module_map` instead.
+    follower. Past 2,000 variables in many modules it draws their `module_map` instead.
 
     Parameters
     ----------
@@ -126,7 +126,7 @@ def network(
         ax.scatter(points[own, 0], points[own, 1], 1.3 * areas[own], looks["color"][own].tolist(), **squares)
         square = Line2D([], [], linestyle="", marker="s", color=style.INK, mfc="none", label="response")
         handles.append(square)
-    title = "Related communities\nshare a colour" if has_families(drawing.communities) else "Community (size)"
+    title = "Community (size)" + "\nRelated ones share a colour" * has_families(drawing.communities)
     style.legend(ax, handles=handles, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set_xlabel(textwrap.fill(drawing.note, max(int(2 * half * scale / 4.4), 30)), size=style.SMALL)
     if n_labels:

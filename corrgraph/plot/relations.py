@@ -38,9 +38,11 @@ def nearest_relatives(related: Floats) -> Floats:
 
 
 def has_families(labels: pd.Series) -> bool:
-    """Whether there are too many modules for each to have a colour."""
+    """Whether the colours would leave over a third of the members of sizeable modules grey."""
     places = places_by_size(labels)[0]
-    return int(np.count_nonzero(np.bincount(places[places >= 0]) >= SIZEABLE)) > len(style.PALETTE)
+    sizes = np.bincount(places[places >= 0])
+    sizes = sizes[sizes >= SIZEABLE]
+    return bool(3 * sizes[len(style.PALETTE) :].sum() > sizes.sum())
 
 
 def community_colors(labels: pd.Series, adjacency: sparse.csr_array) -> Array:

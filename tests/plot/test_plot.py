@@ -164,18 +164,18 @@ def test_many_small_components_do_not_overlap():
 
 
 def test_many_modules_become_a_map_with_names_and_hubs(ax, monkeypatch):
-    """Two families of seven modules, each family with a factor of its own."""
+    """Two families of eight modules, each family with a factor of its own."""
     monkeypatch.setattr("corrgraph.plot.networks.MANY_NODES", 100)
-    rng, truth = np.random.default_rng(0), np.repeat(np.arange(14), 12)
-    factors = rng.normal(size=(200, 2))[:, np.arange(14) // 7] + rng.normal(size=(200, 14))
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(16), 12)
+    factors = rng.normal(size=(200, 2))[:, np.arange(16) // 8] + rng.normal(size=(200, 16))
     screen = CorrelationScreen().fit(factors[:, truth] + rng.normal(size=(200, len(truth))))
-    names = np.array([f"{k}: $set {k}$" if k > 10 else str(k) for k in range(14)])[truth]
+    names = np.array([f"{k}: $set {k}$" if k > 12 else str(k) for k in range(16)])[truth]
     plot.network(screen, names, ax=ax)
-    assert len(ax.patches) == 14 and r"\$set 13\$" in [text.get_text() for text in ax.texts]
+    assert len(ax.patches) == 16 and r"\$set 13\$" in [text.get_text() for text in ax.texts]
     centres, radius = np.array([disc.center for disc in ax.patches]), ax.patches[0].radius
     assert pdist(centres).min() > 2 * radius
-    tags = {text.get_position(): int(text.get_text()) for text in ax.texts[:14]}
+    tags = {text.get_position(): int(text.get_text()) for text in ax.texts[:16]}
     for first, second in ax.collections[0].get_segments():
-        assert tags[tuple(first)] // 7 == tags[tuple(second)] // 7
+        assert tags[tuple(first)] // 8 == tags[tuple(second)] // 8
     few = plot.module_map(screen, names, n_modules=3, ax=Figure().subplots())
-    assert sorted(text.get_text() for text in few.texts[:3]) == ["11", "12", "13"]
+    assert sorted(text.get_text() for text in few.texts[:3]) == ["13", "14", "15"]
