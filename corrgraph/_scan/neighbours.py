@@ -91,26 +91,27 @@ def best_of(
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
 
 
+def kth_best(
+    source: Indices, target: Indices, scores: Floats, k: int, n_nodes: int
+) -> tuple[Floats, Indices]:
+    """Each node's `k`-th highest score, or minus infinity, and its partner in that pair. Lower ones win ties."""
+    enough = np.bincount(source, minlength=n_nodes) + np.bincount(target, minlength=n_nodes) >= k
+    # Only a node with enough pairs needs a heap. The others share one, which is never read.
+    rows = np.where(enough, np.cumsum(enough), 0).astype(np.int32)
+    keys, partners = _empty_heaps(int(enough.sum()) + 1, k if enough.any() else 1)
+    for own, other in ((source, target), (target, source)):
+        _push(keys, partners, rows[own], scores.astype(float, copy=False), other)
+    return np.where(enough, keys[rows, 0], -np.inf), partners[rows, 0]
+
+
 def among_best(source: Indices, target: Indices, scores: Floats, k: int, *, ties: bool = False) -> Mask:
     """Which pairs have one of the `k` highest scores of either end.
 
     With `ties`, all that equal the last of those are kept too. Otherwise the lower partner wins.
     """
-    if not len(scores):
-        return np.zeros(0, bool)
-    n_nodes, scores = max(source.max(), target.max()) + 1, scores.astype(float, copy=False)
-    degree = np.bincount(source, minlength=n_nodes) + np.bincount(target, minlength=n_nodes)
-    # Only a node with more than `k` pairs needs a heap. The others share one, which is never read.
-    crowded = degree > k
-    if not crowded.any():
-        return np.ones(len(scores), bool)
-    rows = np.where(crowded, np.cumsum(crowded), 0).astype(np.int32)
-    keys, partners = _empty_heaps(int(crowded.sum()) + 1, k)
-    sides, keep = ((source, target), (target, source)), np.zeros(len(scores), bool)
-    for own, other in sides:
-        _push(keys, partners, rows[own], scores, other)
-    last_score, last_partner = np.where(crowded, keys[rows, 0], -np.inf), partners[rows, 0]
-    for own, other in sides:
+    n_nodes, keep = max(source.max(initial=0), target.max(initial=0)) + 1, np.zeros(len(scores), bool)
+    last_score, last_partner = kth_best(source, target, scores, k, n_nodes)
+    for own, other in ((source, target), (target, source)):
         near = np.flatnonzero(scores >= last_score[own])
         ends = own[near]
         keep[near] |= ties | (scores[near] > last_score[ends]) | (other[near] <= last_partner[ends])

@@ -78,13 +78,13 @@ def communities(
 
 
 def _affinities(edges: EdgeList) -> sparse.csr_array:
-    """What Leiden weighs: edges that are both strong and specific count most."""
+    """What Leiden weighs: edges that are both strong and specific count most. WGCNA has the same r^6."""
     if edges.specificity is None:
         return edges.adjacency()
-    affinities = edges.adjacency(edges.weight**4 * np.maximum(edges.specificity, 1) ** 2)
+    affinities = edges.adjacency(edges.weight**6 * np.maximum(edges.specificity, 1) ** 2)
     # Modularity balances communities by weight, and would lump the weakly linked nodes together.
     totals = affinities.sum(axis=1)
-    scale = sparse.diags_array(np.where(totals > 0, totals, 1) ** -0.5)
+    scale = sparse.diags_array(np.where(totals > 0, totals, 1) ** -0.25)
     return sparse.csr_array(scale @ affinities @ scale)
 
 

@@ -22,7 +22,7 @@ from corrgraph._result.result import Feature, Result
 from corrgraph._rules import Rule, is_between
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.search import Figures
-from corrgraph._stages.specificity import specificity_in
+from corrgraph._stages.specificity import specificity
 from corrgraph.screens.parameters import SharedParameters
 
 PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1), "between 0 and 1")}
@@ -91,11 +91,9 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         result, graph = self._result, self._graph
         if graph.specificity is not None or not self._has_backbone():
             return result
-        if len(graph) and self._scores and (whitening := self._scores[0].whitening):
-            specificity = whitening.specificity(graph)
-        else:
-            specificity = specificity_in(graph, result.n_effective_samples)
-        return replace(result, graph=replace(graph, specificity=specificity))
+        whitening = self._scores[0].whitening if len(graph) and self._scores else None
+        measured = specificity(graph, whitening, result.n_effective_samples)
+        return replace(result, graph=replace(graph, specificity=measured))
 
     # Pairs and hubs.
 
@@ -143,7 +141,9 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         check(PRUNING, **{name: value for name, value in given.items() if value is not None})
         if threshold is not None:
             self._result.require_above(threshold)
-        result = self._result if alpha is None else self._at_alpha(alpha)
+        # Specificity is measured first, since it depends on edges that may now go.
+        measured = self._pruned(self._with_specificity(), None)
+        result = measured._result if alpha is None else measured._at_alpha(alpha)
         return result if threshold is None else self._at_threshold(result, threshold)
 
     def _spells(self) -> Any:

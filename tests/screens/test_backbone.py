@@ -27,7 +27,11 @@ def dense_specificity(X, edges):
     whitened /= np.sqrt(np.outer(whitened.diagonal(), whitened.diagonal()))
     typical = np.sqrt(np.mean(whitened**2, axis=1))
     ends = edges["source"].to_numpy(), edges["target"].to_numpy()
-    return np.sign(edges["correlation"]) * (whitened / np.sqrt(np.outer(typical, typical)))[ends]
+    values = np.sign(edges["correlation"].to_numpy()) * (whitened / np.sqrt(np.outer(typical, typical)))[ends]
+    matrix = np.zeros((p, p))
+    matrix[ends] = matrix[ends[::-1]] = values
+    crowding = np.maximum(np.sort(matrix)[:, -5] / 3, 1)
+    return values / (crowding[ends[0]] * crowding[ends[1]]) ** (1 / 8)
 
 
 def all_edges(X, **settings):
@@ -104,6 +108,8 @@ def test_saved_and_exported_graphs_keep_the_backbone(tmp_path):
         assert back.edges().equals(own.edges()) and back.backbone(7).edges().equals(
             screen.backbone(7).edges()
         )
+    pruned = [own.prune(top_k=2).backbone().edges() for own in (screen, screen.backbone(120))]
+    assert pruned[0].equals(pruned[1])
     assert analysis.communities(screen.to_igraph(), n_neighbors=4).equals(
         analysis.communities(screen, n_neighbors=4)
     )
