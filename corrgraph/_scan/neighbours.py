@@ -94,7 +94,7 @@ def best_of(
 def kth_best(
     source: Indices, target: Indices, scores: Floats, k: int, n_nodes: int
 ) -> tuple[Floats, Indices]:
-    """Each node's `k`-th highest score, or minus infinity, and its partner in that pair. Lower ones win ties."""
+    """Each node's `k`-th highest score, or minus infinity, and the partner there. Lower ones win ties."""
     enough = np.bincount(source, minlength=n_nodes) + np.bincount(target, minlength=n_nodes) >= k
     # Only a node with enough pairs needs a heap. The others share one, which is never read.
     rows = np.where(enough, np.cumsum(enough), 0).astype(np.int32)

@@ -75,7 +75,7 @@ class Whitening:
         return units
 
     def standardised(self, graph: Graph) -> Floats:
-        """The first two steps, for each edge. It is negative where whitening reverses the sign of the correlation."""
+        """The first two steps, for each edge. It is negative where whitening reverses the sign."""
         # The loadings count a gap as the mean. Whitening is a small difference, so the product must too.
         units = None if graph.pairs.unshared is None else self._units()
 
