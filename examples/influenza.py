@@ -39,8 +39,8 @@ def main(expression_file: Path, visits_file: Path, out: Path):
     )
     print(f"It has {(modules == module).sum():,} genes. Its hubs:", ", ".join(hubs.index))
 
-    figure, (left, right) = plt.subplots(1, 2, figsize=(12, 5), width_ratios=(5, 4), layout="constrained")
-    plot.network(screen, modules, ax=left)
+    figure, (left, right) = plt.subplots(1, 2, figsize=(13, 5.5), width_ratios=(2, 1), layout="constrained")
+    plot.module_map(screen, modules, n_modules=20, ax=left)
     for condition, (label, color) in CONDITIONS.items():
         own = visits.assign(activity=activity[best])[visits["condition"] == condition]
         for _, course in own.groupby("subject"):

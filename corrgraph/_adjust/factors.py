@@ -17,7 +17,7 @@ MOST_AUTOMATIC = 100
 BEYOND_A_PAIR = 3.0  # an eigenvalue that no pair of variables reaches, and so a factor rather than a link
 TRACY_WIDOM = 3.27  # the 0.999 quantile, for the largest eigenvalue of noise
 LEAST_LEFT = 0.01
-SIGNIFICANT = 3.84  # the 0.95 quantile of chi-squared with one degree of freedom
+SIGNIFICANT = 2.71  # the 0.9 quantile of chi-squared with one degree of freedom
 # A broad factor accounts for at least this share of the typical pair's covariance. In expression data the
 # first few components account for 15 to 35% each, and the long tail after them for about 5%.
 LEAST_SHARE = 0.1
@@ -94,6 +94,9 @@ def _are_broad(units: Floats, components: Floats, dof: int) -> Mask:
     The component of a module fails the first test. One that mixes several modules may pass it, but removing
     it would link those modules to each other, and so it fails the second.
     """
+    # A gene that few samples express cannot follow any factor, and a table of counts is half made of those.
+    spread = 1 / (units**4).sum(1)  # over how many samples a variable's variance lies
+    units = units[spread >= np.quantile(spread, 0.9) / 2]
     first, second = np.triu_indices(len(units), 1)
     covariances, left = (units @ units.T)[first, second], np.ones(len(units))
     typical, broad = np.median(np.abs(covariances)), np.zeros(components.shape[1], bool)

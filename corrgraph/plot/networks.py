@@ -10,14 +10,13 @@ from corrgraph._change.conditions import CHANGES
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES, UNIT, Drawing, drawing_of
 from corrgraph.plot.modules import module_map
-from corrgraph.plot.relations import has_families, places_by_size
+from corrgraph.plot.relations import MANY_NODES, has_families, places_by_size
 from corrgraph.screens.base import Screen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_NODES, MAX_EDGES = 30_000, 50_000
-MANY_NODES = 2000  # past this, single edges cannot be followed on a page
 ARROWHEAD = np.array([0.5, -0.5 + 0.33j, -0.5 - 0.33j])
 
 
@@ -70,7 +69,7 @@ def network(
     """Draw the graph with a colour for each community, nodes sized by degree, and the top hubs named.
 
     It shows the backbone, and says what is left out. In a directed graph, an arrow points from leader to
-    follower. Past 2,000 variables in many modules it draws their `module_map` instead.
+    follower. Past 2,000 variables in over ten modules it draws their `module_map` instead.
 
     Parameters
     ----------

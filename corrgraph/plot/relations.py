@@ -11,6 +11,7 @@ from corrgraph.plot import style
 
 MOST_RELATED = 400  # modules, from the largest; a sparse graph has thousands of pairs and triples
 SIZEABLE = 10  # members; a smaller module does not need a colour of its own
+MANY_NODES = 2000  # past this, single edges cannot be followed on a page
 RELATIVES = 2  # that each module is drawn with
 
 
@@ -38,11 +39,12 @@ def nearest_relatives(related: Floats) -> Floats:
 
 
 def has_families(labels: pd.Series) -> bool:
-    """Whether the colours would leave over a third of the members of sizeable modules grey."""
+    """Whether the colours would leave sizeable modules grey: a third of their members, or any of a map."""
     places = places_by_size(labels)[0]
     sizes = np.bincount(places[places >= 0])
     sizes = sizes[sizes >= SIZEABLE]
-    return bool(3 * sizes[len(style.PALETTE) :].sum() > sizes.sum())
+    grey = sizes[len(style.PALETTE) :].sum()
+    return bool(3 * grey > sizes.sum() or (grey and sizes.sum() > MANY_NODES))
 
 
 def community_colors(labels: pd.Series, adjacency: sparse.csr_array) -> Array:

@@ -129,7 +129,8 @@ def test_automatic_removal_takes_broad_factors_and_leaves_modules(sizes, n_facto
     X = rng.standard_normal((150, 300 if len(sizes) == 5 else 500))
     X[:, : len(truth)] += 1.5 * rng.standard_normal((150, len(sizes)))[:, truth]
     X += rng.standard_normal((150, n_factors)) @ rng.standard_normal((n_factors, X.shape[1]))
-    screen = CorrelationScreen(remove_factors="auto").fit(X)
+    silent = rng.random((150, 600 * bool(n_factors))) < 0.01  # as the genes that are hardly expressed
+    screen = CorrelationScreen(remove_factors="auto", normalize=None).fit(np.c_[X, silent])
     assert (f"{n_factors} broad principal" if n_factors else "No broad factor") in str(screen.summary())
     within = sum(size * (size - 1) / 2 for size in sizes)
     assert 0.95 * within <= screen.n_edges_ <= within + 2
