@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from corrgraph._base import Array, Floats, Indices, compiled
+from corrgraph._base import Array, Floats, Indices, Mask, compiled
 from corrgraph._scan.blocks import Block, Loadable, Pairs
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.integer import CANDIDATES
@@ -89,6 +89,33 @@ def best_of(
     for own_keys, own_places in workers.map(among, tasks, "Finding hubs", local=True):
         _push(keys, places, nodes, own_keys.ravel(), own_places.ravel())
     return np.take_along_axis(places, np.argsort(-keys, axis=1, kind="stable"), 1)
+
+
+def kth_best(
+    source: Indices, target: Indices, scores: Floats, k: int, n_nodes: int
+) -> tuple[Floats, Indices]:
+    """Each node's `k`-th highest score, or minus infinity, and the partner there. Lower ones win ties."""
+    enough = np.bincount(source, minlength=n_nodes) + np.bincount(target, minlength=n_nodes) >= k
+    # Only a node with enough pairs needs a heap. The others share one, which is never read.
+    rows = np.where(enough, np.cumsum(enough), 0).astype(np.int32)
+    keys, partners = _empty_heaps(int(enough.sum()) + 1, k if enough.any() else 1)
+    for own, other in ((source, target), (target, source)):
+        _push(keys, partners, rows[own], scores.astype(float, copy=False), other)
+    return np.where(enough, keys[rows, 0], -np.inf), partners[rows, 0]
+
+
+def among_best(source: Indices, target: Indices, scores: Floats, k: int, *, ties: bool = False) -> Mask:
+    """Which pairs have one of the `k` highest scores of either end.
+
+    With `ties`, all that equal the last of those are kept too. Otherwise the lower partner wins.
+    """
+    n_nodes, keep = max(source.max(initial=0), target.max(initial=0)) + 1, np.zeros(len(scores), bool)
+    last_score, last_partner = kth_best(source, target, scores, k, n_nodes)
+    for own, other in ((source, target), (target, source)):
+        near = np.flatnonzero(scores >= last_score[own])
+        ends = own[near]
+        keep[near] |= ties | (scores[near] > last_score[ends]) | (other[near] <= last_partner[ends])
+    return keep
 
 
 def _reaching(left: Block, right: Block, left_bars: Array, right_bars: Array) -> Iterator[Pairs]:

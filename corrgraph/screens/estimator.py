@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from corrgraph._result.result import Feature, Result
 from corrgraph._rules import Rule, is_between
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.search import Figures
+from corrgraph._stages.specificity import specificity
 from corrgraph.screens.parameters import SharedParameters
 
 PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1), "between 0 and 1")}
@@ -80,6 +82,19 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
     def _graph(self) -> Graph:
         return self._result.graph
 
+    def _has_backbone(self) -> bool:
+        """A shape needs all of its edges, and several conditions or windows have no one background."""
+        return not any(hasattr(type(self), name) for name in ("subgraphs", "screens_"))
+
+    def _with_specificity(self) -> Result:
+        """The result with its edges' specificity, where that has a meaning. `fit` does not wait for it."""
+        result, graph = self._result, self._graph
+        if graph.specificity is not None or not self._has_backbone():
+            return result
+        whitening = self._scores[0].whitening if len(graph) and self._scores else None
+        measured = specificity(graph, whitening, result.n_effective_samples)
+        return replace(result, graph=replace(graph, specificity=measured))
+
     # Pairs and hubs.
 
     def _position(self, name: Any) -> int:
@@ -126,7 +141,9 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         check(PRUNING, **{name: value for name, value in given.items() if value is not None})
         if threshold is not None:
             self._result.require_above(threshold)
-        result = self._result if alpha is None else self._at_alpha(alpha)
+        # Specificity is measured first, since it depends on edges that may now go.
+        measured = self._pruned(self._with_specificity(), None)
+        result = measured._result if alpha is None else measured._at_alpha(alpha)
         return result if threshold is None else self._at_threshold(result, threshold)
 
     def _spells(self) -> Any:

@@ -116,7 +116,7 @@ def test_edge_scatter(X, screen, ax):
 def test_gephi_file_is_ready_to_look_at(screen, tmp_path):
     drawing = plot.write_gephi(screen, tmp_path / "g.gexf", {"symbol": {"g0": "TP53", "g299": "MYC"}})
     graph = nx.read_gexf(tmp_path / "g.gexf")
-    assert (len(graph), graph.number_of_edges()) == (sum(SIZES), screen.n_edges_)
+    assert (len(graph), graph.number_of_edges()) == (sum(SIZES), screen.backbone().n_edges_)
     assert graph.nodes["g0"]["symbol"] == "TP53" and "Leaves out 90 variables" in drawing.note
     nodes = pd.json_normalize([values for _, values in graph.nodes(data=True)])
     assert nodes["community"].tolist() == np.repeat([0, 1, 2], SIZES).tolist()
@@ -132,11 +132,11 @@ def test_gephi_file_is_ready_to_look_at(screen, tmp_path):
 
 def test_a_large_graph_is_cut_to_its_backbone_and_says_so(screen, tmp_path):
     drawing = plot.write_gephi(screen, tmp_path / "g.gexf", drawing=plot.arrange(screen, max_edges=700))
-    graph, strong = nx.read_gexf(tmp_path / "g.gexf"), abs(screen.to_sparse().toarray())
-    kept = (strong > 0) & (strong >= np.sort(strong)[:, [-3]])
-    assert set(map(frozenset, graph.edges)) == {frozenset((f"g{i}", f"g{j}")) for i, j in np.argwhere(kept)}
+    graph, kept = nx.read_gexf(tmp_path / "g.gexf"), screen.backbone(3).edges()
+    written = {frozenset(ends): value for *ends, value in graph.edges(data="specificity")}
+    assert written == {frozenset((e.source, e.target)): e.specificity for e in kept.itertuples()}
     assert graph.nodes["g0"]["degree"] == screen.degree_[0]
-    assert f"of {screen.n_edges_:,} edges: the 3 strongest" in (tmp_path / "g.gexf").read_text()
+    assert f"of {screen.n_edges_:,} edges: the 3 most specific" in (tmp_path / "g.gexf").read_text()
     part = drawing.thinned(max_nodes=50, max_edges=60)
     assert len(part.nodes) == 50 and len(part.edges) <= 60 and "50 best connected of 210" in part.note
 
@@ -161,3 +161,21 @@ def test_many_small_components_do_not_overlap():
     pairs = np.repeat(rng.normal(size=(30, 400)), 2, axis=1) + 0.01 * rng.normal(size=(30, 800))
     looks = plot.arrange(CorrelationScreen(threshold=0.99, null="gaussian").fit(pairs)).appearance
     assert len(looks) == 800 and pdist(looks[["x", "y"]]).min() > 2 * looks["size"].max()
+
+
+def test_many_modules_become_a_map_with_names_and_hubs(ax, monkeypatch):
+    """Two families of eight modules, each family with a factor of its own."""
+    monkeypatch.setattr("corrgraph.plot.networks.MANY_NODES", 100)
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(16), 12)
+    factors = rng.normal(size=(200, 2))[:, np.arange(16) // 8] + rng.normal(size=(200, 16))
+    screen = CorrelationScreen().fit(factors[:, truth] + rng.normal(size=(200, len(truth))))
+    names = np.array([f"{k}: $set {k}$" if k > 12 else str(k) for k in range(16)])[truth]
+    plot.network(screen, names, ax=ax)
+    assert len(ax.patches) == 16 and r"\$set 13\$" in [text.get_text() for text in ax.texts]
+    centres, radius = np.array([disc.center for disc in ax.patches]), ax.patches[0].radius
+    assert pdist(centres).min() > 2 * radius
+    tags = {text.get_position(): int(text.get_text()) for text in ax.texts[:16]}
+    for first, second in ax.collections[0].get_segments():
+        assert tags[tuple(first)] // 8 == tags[tuple(second)] // 8
+    few = plot.module_map(screen, names, n_modules=3, ax=Figure().subplots())
+    assert sorted(text.get_text() for text in few.texts[:3]) == ["13", "14", "15"]
