@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse import csgraph
 
-from corrgraph._adjust.examination import MOST_COMPARED_SAMPLES, Examination, Ranks, by_content
+from corrgraph._adjust.examination import MOST_COMPARED_SAMPLES, Z_LIMIT, Examination, Ranks, by_content
 from corrgraph._adjust.factor_model import factor_model, outside_modules
 from corrgraph._adjust.guard import Check, Finding, Scores
 from corrgraph._base import Array, Floats, Indices
@@ -184,18 +184,31 @@ def _nearest(units: Floats, rows: Indices) -> tuple[Indices, Floats]:
     return near, distances
 
 
-def _gaps(distances: Floats, n_variables: int) -> tuple[Indices, Floats]:
-    """For each sample, how many neighbours lie inside its clearest gap, and the log chance of that gap.
+def _gaps(distances: Floats, n_variables: int) -> tuple[Array, list[Check]]:
+    """Which of each sample's nearest lie inside a gap, and the checks that find those.
 
     In a smooth cloud of dimension d, the k nearest all lie within a share s of the distance to the next with
     a chance of s ** (k * d). The farther neighbours show the dimension (Levina and Bickel's estimate).
     """
-    steps = np.diff(np.log(distances), axis=1) / 2
+    steps, n = np.diff(np.log(distances), axis=1) / 2, len(distances)
     counts = np.arange(1, steps.shape[1] + 1)
-    far = (steps * counts)[:, steps.shape[1] // 2 :]
-    dimension = min(np.log(2) / max(np.median(far), 1e-6), n_variables)
-    chances = np.where(steps > np.log(COPIED / 2) / 2, -dimension * counts * steps, 0)
-    return chances.argmin(1) + 1, chances.min(1) + np.log(len(counts))
+    dimension = min(1 / max((steps * counts)[:, len(counts) // 2 :].mean(), 1e-6), n_variables)
+    surprises, limit = dimension * counts * steps, np.log(1000 * n * len(counts))  # -log p
+    clear = (surprises > limit) & (steps > np.log(COPIED / 2) / 2)
+    linked = np.pad(np.cumsum(clear[:, ::-1], axis=1)[:, ::-1] > 0, ((0, 0), (0, 1)))
+    # A design with k + 1 replicates of most samples shows after the k-th nearest, however noisy each is.
+    z = (np.median(surprises, axis=0) - np.log(2)) * np.sqrt(n / (counts + 1))
+    if z[k := int(z.argmax())] > Z_LIMIT:
+        linked |= distances < np.sqrt(np.median(distances[:, k : k + 2], axis=0).prod())
+    return linked, [
+        Check(
+            "related samples",
+            "clearest gap around one sample (-log p)",
+            surprises.max(where=clear, initial=0),
+            limit,
+        ),
+        Check("related samples", "gap around the median sample (z)", z[k], Z_LIMIT),
+    ]
 
 
 def _copies(exam: Examination, units: Floats) -> sparse.csr_array:
@@ -208,21 +221,16 @@ def _copies(exam: Examination, units: Floats) -> sparse.csr_array:
     for rows in [np.arange(n)] if wide or n <= ROWS else [by_content(units)[:: n // 250], np.arange(n)]:
         near, distances = _nearest(units, rows)
         if wide:
-            usual = np.median(distances[:, 0])
-            linked, test = distances < usual / COPIED, "usual distance to the nearest sample over the least"
-            check = Check("related samples", test, usual / distances.min(), COPIED)
+            usual, test = np.median(distances[:, 0]), "usual distance to the nearest sample over the least"
+            linked, checks = (
+                distances < usual / COPIED,
+                [Check("related samples", test, usual / distances.min(), COPIED)],
+            )
         else:
-            inside, chances = _gaps(distances, len(units))
-            limit, test = np.log(1000 * len(rows)), "clearest gap around a sample's nearest (-log p)"
-            check = Check("related samples", test, -chances.min(), limit)
-            # The more samples have clear copies, the less it takes to believe in the next.
-            clear = chances < np.log(max(np.mean(-chances > limit), np.exp(-limit)))
-            linked = (np.arange(near.shape[1]) < inside[:, None]) & clear[:, None]
-        if not check:
+            linked, checks = _gaps(distances, len(units))
+        if not any(checks):
             break
-    if not exam.any_of(check):
-        return sparse.csr_array((n, n), dtype=bool)
-    return _matrix(near, linked)
+    return _matrix(near, linked) if exam.any_of(*checks) else sparse.csr_array((n, n), dtype=bool)
 
 
 def find_kinship(exam: Examination, ranks: Ranks) -> Kinship | None:

@@ -52,6 +52,7 @@ def see(
         test = replace(prepared.test, guarded=replace(null, tail_factor=tail_factor))
         prepared = replace(prepared, test=test)
     part, scores = run_search(prepared, all_pairs(prepared, data.names, own), own, len(inside.covariates))
+    part = replace(part, account=replace(part.account, steps=()))  # those of the whole series serve
     verdict = watch.at(window, sidak_level(watch.settings.alpha, n_shares))
     added = max(last_stop, start)  # windows overlap, so on a timeline each stands for the rows that it adds
     figures: dict[str, Any] = {"start": dropped + start, "stop": dropped + stop, "added": dropped + added}

@@ -135,7 +135,7 @@ def screen(
         _option(TRANSFORMS, "HOW", "auto (default), depth for counts, composition, or none."),
     ] = None,
     remove_factors: Annotated[
-        str | None, _option(TRANSFORMS, "N", "Remove N principal components, or auto for those beyond noise.")
+        str | None, _option(TRANSFORMS, "N", "Remove N principal components, or auto for the broad ones.")
     ] = None,
     partial: Annotated[
         bool, _option(KINDS, None, "Keep direct links: partial correlations.", "--partial")

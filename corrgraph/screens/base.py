@@ -428,7 +428,7 @@ class Screen(ScreenEstimator):
         return steps_table(self._result.account.steps)
 
     def _costly_steps(self) -> list[Message]:
-        return costly_steps(self._result.account.steps)
+        return costly_steps(self._result.account.steps) if self._result.settings.automatic else []
 
     def diagnostics(self) -> pd.DataFrame:
         """Every check that was made of the data, in order. It is empty with ``null="gaussian"``.

@@ -45,7 +45,7 @@ class CorrelationScreen(SelectingScreen):
         Takes sequencing depth out of counts, or closure out of shares of a whole. ``"auto"`` recognises
         both, and their usual logs. It does nothing with ``null="gaussian"`` or a numeric `threshold`.
     remove_factors : int or "auto", default 0
-        The number of leading principal components to remove; ``"auto"`` takes those beyond noise.
+        The number of leading principal components to remove; ``"auto"`` takes the broad ones.
     ordered : "auto" or bool, default "auto"
         Whether the rows are a sequence. ``"auto"`` goes by their dates or else by their values; with
         False, their order has no effect.

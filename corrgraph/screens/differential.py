@@ -17,7 +17,7 @@ from corrgraph._change.thinning import holds_reads
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
-from corrgraph._data.settings import Settings, check
+from corrgraph._data.settings import SKIPPABLE, Settings, check
 from corrgraph._data.table import Data, read_samples
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._messages import Message, counted, say
@@ -154,6 +154,24 @@ class DifferentialCorrelationScreen(PartsScreen):
         parts = zip(self.conditions_, self.screens_, strict=True)
         tables = [part.diagnostics().assign(condition=label) for label, part in parts]
         return pd.concat(tables, ignore_index=True)
+
+    def steps(self) -> pd.DataFrame:
+        """The table of `Screen.steps`, with the figures of the two conditions added up."""
+        tables = [part.steps() for part in self.screens_]
+        order = [step for step in ("plain", *SKIPPABLE) if any(step in table.index for table in tables)]
+        first, second = (table.reindex(order) for table in tables)
+        figures = first.drop(columns="action").ffill() + second.drop(columns="action").ffill()
+        return figures.assign(action=first["action"].fillna(second["action"]))[first.columns].astype(
+            {"n_edges": int}
+        )
+
+    def _costly_steps(self) -> list[Message]:
+        parts = zip(self.conditions_, self.screens_, strict=True)
+        return [
+            say(f"In {{condition}}: {statement.template}", condition=label)
+            for label, part in parts
+            for statement in part._costly_steps()
+        ]
 
     def _at_alpha(self, alpha: float) -> Result:
         result = replace(self._result.with_alpha(alpha), parts=self._parts_at(alpha))

@@ -1,0 +1,178 @@
+"""Routine inputs without a true edge, in which a plain test finds many."""
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scenarios import KINDS
+from scipy import signal, sparse, stats
+
+import corrgraph
+from corrgraph import (
+    CorrelationScreen,
+    DifferentialCorrelationScreen,
+    PredictiveCorrelationScreen,
+    RollingCorrelationScreen,
+    analysis,
+)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def assert_few(screens, promised):
+    """Each screen promises so many false edges. Pooled, twice as many would show."""
+    screens = list(screens)
+    assert sum(screen.n_edges_ for screen in screens) <= stats.poisson.ppf(0.999, promised * len(screens))
+
+
+def loose(name="CorrelationScreen"):
+    return getattr(corrgraph, name)(alpha=-np.expm1(-5))
+
+
+def reads(n, p, rng):
+    return rng.poisson(rng.lognormal(0, 0.6, (n, 1)) * rng.lognormal(2, 1.5, p) * rng.gamma(8, 1 / 8, (n, p)))
+
+
+def band_passed(n, p, rng, band=(0.01, 0.08)):
+    return signal.sosfiltfilt(
+        signal.butter(5, band, "bandpass", fs=1, output="sos"), rng.normal(size=(n, p)), 0
+    )
+
+
+def with_a_stray_cell(rng):
+    counts = reads(80, 200, rng)
+    counts[3, 5] = -1
+    return counts
+
+
+def genes_and_antibodies(rng):
+    """Their depths are alike, so only their types tell them apart."""
+    depth, types = rng.lognormal(0, 0.7, (200, 1)), ["Gene Expression"] * 150 + ["Antibody Capture"] * 20
+    counts = rng.poisson(depth * np.c_[reads(200, 150, rng), reads(200, 20, rng)])
+    return anndata.AnnData(counts, var=pd.DataFrame({"feature_types": types}, np.arange(170).astype(str)))
+
+
+def cut_by_fourier(rng):
+    waves = np.fft.rfft(rng.normal(size=(200, 100)), axis=0)
+    return np.fft.irfft(waves * (np.abs(np.arange(101) - 22) < 18)[:, None], axis=0)
+
+
+INPUTS = {
+    "a narrow band": lambda rng: band_passed(400, 100, rng),
+    "a band cut by Fourier": cut_by_fourier,
+    "shares with a pseudocount": lambda rng: (c := reads(80, 200, rng) + 0.5) / c.sum(1, keepdims=True),
+    "asinh of counts": lambda rng: np.arcsinh(reads(80, 200, rng) / 5),
+    "counts and a trait": lambda rng: sparse.csr_array(np.c_[reads(80, 200, rng), rng.normal(size=80)]),
+    "logs of counts and an age": lambda rng: np.c_[np.log1p(reads(80, 200, rng)), rng.normal(60, 9, 80)],
+    "a stray cell": with_a_stray_cell,
+    "genes and antibodies": genes_and_antibodies,
+    "narrow triplicates": lambda rng: rng.permutation(
+        KINDS["hidden replicates"](rng.normal(size=(90, 15)), rng)
+    ),
+    "repeated rows": lambda rng: rng.permutation(np.tile(rng.normal(size=(40, 8)), (2, 1))),
+    "a glitch in 30 rows": lambda rng: KINDS["a glitch in walks"](rng.normal(size=(30, 400)), rng),
+}
+
+
+@pytest.mark.parametrize("kind", INPUTS)
+def test_false_edges_are_rare(kind, rng):
+    assert_few((loose().fit(INPUTS[kind](rng)) for _ in range(6)), 5)
+
+
+@pytest.mark.parametrize(
+    "name", ["PartialCorrelation", "LaggedCorrelation", "Dependence", "RollingCorrelation"]
+)
+def test_other_screens_hold_on_a_narrow_band(name, rng):
+    assert_few((loose(f"{name}Screen").fit(band_passed(240, 30, rng)) for _ in range(3)), 5)
+
+
+def test_a_narrow_band_makes_no_change(rng):
+    screens = [
+        DifferentialCorrelationScreen().fit(band_passed(240, 20, rng), np.arange(240) < 120) for _ in range(5)
+    ]
+    assert sum(len(screen.changes()) > 0 for screen in screens) <= 1
+
+
+def test_a_faint_cycle_that_fades_is_no_change_of_the_network(rng):
+    cycle = np.resize(rng.normal(size=7), 160)[:, None] * np.linspace(0.4, 0, 160)[:, None]
+    draws = (cycle + signal.lfilter([1], [1, -0.6], rng.normal(size=(160, 30)), axis=0) for _ in range(6))
+    screens = (DifferentialCorrelationScreen().fit(X, np.arange(160) < 80) for X in draws)
+    assert sum(screen.summary()["pvalue_network"] <= 0.05 for screen in screens) <= 2
+
+
+def test_spikes_that_recur_make_no_edges(rng):
+    """Each series repeats one spiky pattern from a time of its own, as traffic repeats a daily schedule."""
+
+    def series():
+        pattern = rng.standard_t(2, 50).clip(-6, 6)
+        return signal.lfilter([1], [1, -0.5], rng.normal(size=(150, 40)), axis=0) + 0.3 * np.column_stack(
+            [np.resize(np.roll(rng.permutation(pattern), shift), 150) for shift in rng.integers(50, size=40)]
+        )
+
+    assert_few((loose().fit(series()) for _ in range(5)), 5)
+
+
+def test_on_off_series_seldom_ring():
+    draws = (
+        KINDS["on-off series"](np.random.default_rng(seed).normal(size=(240, 20)), None) for seed in range(6)
+    )
+    assert sum(RollingCorrelationScreen(60, 60).fit(X).windows()["alarm"].any() for X in draws) <= 1
+
+
+def test_sparse_responses(rng):
+    def sparse_values(p):
+        return rng.lognormal(size=(150, p)) * (rng.random((150, p)) < rng.choice([0.01, 0.03, 0.5], p))
+
+    assert_few(
+        (
+            PredictiveCorrelationScreen(-np.expm1(-5)).fit(sparse_values(300), sparse_values(30))
+            for _ in range(4)
+        ),
+        5,
+    )
+
+
+def test_numbered_batches_are_categories(rng):
+    batch = pd.Series(rng.permutation(100) % 4 + 1, name="plate")
+    X = rng.standard_normal((100, 60)) + rng.standard_normal((5, 60))[batch]
+    X[:, :4] += 2 * rng.standard_normal((100, 1))
+    numbered, named = (
+        CorrelationScreen().fit(X, covariates=b) for b in (batch.to_numpy(), batch.astype(str))
+    )
+    assert (
+        numbered.n_edges_ == 6 and numbered.summary()["n_covariates"] == named.summary()["n_covariates"] == 3
+    )
+    first, second = (
+        analysis.Eigengenes(CorrelationScreen()).fit_transform(X, covariates=b)
+        for b in (batch, batch.astype(str))
+    )
+    np.testing.assert_allclose(first, second, atol=1e-8)
+
+
+def test_groups_that_lack_samples_are_refused_by_name(rng):
+    X = pd.DataFrame(rng.standard_normal((30, 9)), [f"mouse {k}" for k in range(30)])
+    with pytest.raises(ValueError, match="groups lacks 20 samples of X, such as 'mouse 10'"):
+        CorrelationScreen().fit(X, groups=pd.Series(np.arange(30) // 3, X.index)[:10])
+
+
+def test_dates_that_may_run_either_way_are_refused(rng):
+    X = pd.DataFrame(
+        rng.standard_normal((8, 3)),
+        [f"0{day}/0{month}/2024" for day, month in ["31", "12", "21", "42", "13", "51", "25", "34"]],
+    )
+    with pytest.raises(ValueError, match="the day or the month"):
+        CorrelationScreen().fit(X)
+
+
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_the_summary_says_what_drifting_totals_were_taken_for(memory, rng):
+    own = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(240, 40)), axis=0)
+    rates = np.exp(rng.normal(3, 1, 40) + 0.4 * own + np.linspace(0, 3, 240)[:, None])
+    screen = RollingCorrelationScreen().fit(
+        pd.DataFrame(rng.poisson(rates), pd.date_range("2024", periods=240))
+    )
+    assert ("taken for a shared cause" if memory else "taken for depth") in " ".join(screen.summary().lines)
+    assert memory or (screen.n_edges_ <= 1 and not screen.windows()["alarm"].any())
