@@ -150,7 +150,7 @@ def holds_codes(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf":
         return False
     values = column.dropna().astype(float)
-    if not np.isfinite(values).all() or (values % 1).any() or values.nunique() <= 2:  # a line fits two
+    if not np.isfinite(values).all() or (values % 1).any():
         return False
     are_few = values.between(0, LARGEST_CODE).all() and values.nunique() <= len(values) / 4
     return bool(are_few or (re.fullmatch(CODE_NAMES, str(column.name)) and values.nunique() < len(values)))
@@ -160,7 +160,7 @@ def covariate_table(covariates: Any, data: Data) -> pd.DataFrame:
     """The covariates by row of X, with numbered batches as categories."""
     table = aligned(covariates, data, "covariates").infer_objects()
     for position, (_, column) in enumerate(list(table.items())):
-        if holds_codes(column):
+        if holds_codes(column) and column.nunique() > 2:  # a line fits two
             table.isetitem(position, column.astype("category").array)
     return table
 
