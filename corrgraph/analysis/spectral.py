@@ -45,9 +45,10 @@ def spectral_clusters(
     graph : fitted screen, networkx graph or igraph graph
         All three give the same answer.
     n_clusters : int or None
-        None cuts each component at its widest eigengap, into at most 50 clusters. A number is shared among
-        the components. Those are never joined, so there are more labels if there are more components, and
-        a fragment under a tenth of the average cluster's size gets a label without using up the count.
+        None makes every clear cut and goes on to the widest eigengap, up to 50 clusters in a component.
+        A number is shared among the components. Those are never joined, so there are more labels if there are
+        more components, and a fragment under a tenth of the average cluster's size gets a label without
+        using up the count.
     n_neighbors : int, None or "auto"
         Use the edges that are among this many strongest of either end. None uses every edge. So does "auto"
         if `n_clusters` is given. Otherwise it takes 30, since a broad factor would hide the eigengap.
@@ -128,10 +129,10 @@ def _spectrum(
 
 
 def _count_at_eigengap(values: np.ndarray) -> int:
+    """Make every clear cut, then go on to the widest gap. Among clear cuts, chance places the widest."""
     gaps = np.where(values[:-1] < WORST_CUT, np.diff(values), 0)
-    if values[1] < CLEAR_CUT:
-        gaps[0] = 0
-    return int(gaps.argmax()) + 1
+    least = np.count_nonzero(values[:-1] < CLEAR_CUT)
+    return int(least + gaps[least - 1 :].argmax())
 
 
 def _share_cuts(spectra: list[Spectrum], n_cuts: int) -> list[int]:

@@ -107,6 +107,13 @@ def test_eigengap_counts_the_clusters_of_a_large_component():
     assert adjusted_rand_score(block_labels([100] * 12), analysis.spectral_clusters(graph)) == 1
 
 
+def test_a_gap_among_clear_cuts_does_not_stop_the_cutting():
+    # The blocks outnumber the eigenvalues that are computed, so the gap after the last block is out of sight.
+    graph = nx.planted_partition_graph(60, 10, 1, 0.001, seed=0)
+    labels = analysis.spectral_clusters(graph)
+    assert labels.nunique() >= 50 and adjusted_rand_score(block_labels([10] * 60), labels) > 0.7
+
+
 def test_fragments_do_not_use_up_n_clusters():
     graph = nx.disjoint_union_all([nx.ring_of_cliques(3, 30), nx.complete_graph(20), *[nx.path_graph(2)] * 4])
     assert (
