@@ -1,81 +1,50 @@
 """Choose one measurement where a table has a family of columns for each of several."""
 
-import re
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
-from corrgraph.io.headings import named
+from corrgraph.io.crossing import Family, find_families, possible_families, spaced
+from corrgraph.io.headings import CENTRE_WORD, named
 from corrgraph.io.lines import DATA, UNUSED, Lines
 from corrgraph.io.names import some
 from corrgraph.io.options import option
 from corrgraph.io.programs import Program
 
-# Only these words make a family unasked: ctrl_1, ctrl_2, drug_1, drug_2 have the same form and are samples.
-_MEASURE = re.compile(
-    r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|(max)?lfq|reporter|peak|ms/ms|"
-    r"(unique |total )?spectral) )?"
-    r"(counts?|reads|fpkm|rpkm|tpm|cpm|ibaq|intensity( corrected| count)?|abundances?|area|height)(?![a-z])"
-)
-_JOINTS = " _.:-"
+
+def _called(measure: str, families: dict[str, Family]) -> Family:
+    return next((family for name, family in families.items() if spaced(name) == spaced(measure)), {})
 
 
-def _spaced(name: str) -> str:
-    return re.sub(f"[{_JOINTS}]", " ", name).lower()
-
-
-def _family(names: np.ndarray, measure: str) -> dict[int, str]:
-    """The places of the names that start or end with `measure`, each with the rest of its name."""
-    measure, starting, ending = _spaced(measure), {}, {}
-    for k, name in enumerate(names):
-        spaced = _spaced(name)
-        if any(measure in longer[0] != measure for longer in _MEASURE.finditer(spaced)):
-            continue  # "LFQ intensity" is not "Intensity"
-        if spaced.startswith(f"{measure} "):
-            starting[k] = name[len(measure) :].strip(_JOINTS)
-        if spaced.endswith(f" {measure}"):
-            ending[k] = name[: -len(measure)].strip(_JOINTS)
-    return max(starting, ending, key=len)
-
-
-def _measures(names: np.ndarray) -> list[str]:
-    """The measures that the table has for two or more of the same samples."""
-    samples, spelled = defaultdict(set), {}
-    for name in names:
-        if found := _MEASURE.search(spaced := _spaced(name)):
-            samples[found[0]].add(spaced.replace(found[0], "").strip())
-            spelled[found[0]] = name[found.start() : found.end()]
-    largest: set[str] = max(samples.values(), key=len, default=set())
-    return [spelled[measure] for measure, own in samples.items() if len(own & largest) > 1]
-
-
-def choose_family(columns: Lines, values: str | None, program: Program, are_samples: bool) -> None:
-    """Keep the family that `values` or the program names. Refuse samples that come in several."""
+def choose_family(columns: Lines, rows: Lines, values: str | None, program: Program, are_samples: bool) -> str:
+    """Keep the family that `values` or the program names, and return its name. Refuse samples in several."""
+    if not (are_samples or values):
+        return ""
     places = columns.data
     names = columns.names[places]
-    measures = _measures(names) if are_samples or values else []
-    chosen = values or next((measure for measure in program.families if _family(names, measure)), None)
+    families = find_families(names, lambda own: columns.some_values(places[own], rows))
+    possible = possible_families(names) if values or program.families else {}
+    offer = ", ".join(families)
+    chosen = values or next((measure for measure in program.families if _called(measure, possible)), None)
     if chosen is None:
-        if len(measures) > 1:
+        if families:
             raise ValueError(
-                f"it has several measurements of each sample: {some(measures, 8)}. "
-                f"Choose one with {option('values')}."
+                f"it has several measurements of each sample: {offer}. Choose one with {option('values')}."
             )
-        return
-    if not (family := _family(names, chosen)):
-        known = f"Choose from {some(measures, 8)}" if measures else f"Its columns are {some(names, 8)}"
-        raise ValueError(f"no family of columns is named {chosen!r}. {known}.")
-    others = np.delete(places, list(family))
-    of_a_sample = rf".*[{_JOINTS}]({{0}})([{_JOINTS}].*)?|({{0}})[{_JOINTS}].*"
-    samples = "|".join(map(re.escape, family.values()))
-    is_other_family = named(of_a_sample.format(samples), columns.names[others])
-    columns.set_aside(others[is_other_family], role=UNUSED)
-    columns.set_aside(others)
-    columns.names[places[list(family)]] = list(family.values())
-    left = [measure for measure in measures if _spaced(measure) != _spaced(chosen)]
+        return ""
+    measure_at = {k: measure for measure, family in families.items() for k in family.values()}
+    family = _called(chosen, families) or _called(chosen, possible)
+    if not family or (are_samples and len({measure_at[k] for k in family.values() if k in measure_at}) > 1):
+        known = f"Choose from {offer}" if families else f"Its columns are {some(names, 8)}"
+        raise ValueError(f"no one family of columns is named {chosen!r}. {known}.")
+    others = np.delete(np.arange(len(places)), list(family.values()))
+    is_measure = np.isin(others, list(measure_at))
+    columns.set_aside(places[others[is_measure]], "another measurement", UNUSED, noted=False)
+    columns.set_aside(places[others], f"not of the family {chosen!r}", noted=False)
+    columns.names[places[list(family.values())]] = list(family)
+    left = [measure for measure in families if spaced(measure) != spaced(chosen)]
     choice = f" and left {some(left, 8)}; choose with {option('values')}" if left else ""
     columns.notes.append(f"Took the columns of {chosen!r}{choice}.")
+    return chosen
 
 
 def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str | None) -> bool:
@@ -86,10 +55,17 @@ def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str 
     places = columns.data
     cells = {row: columns.grid.cells(row, columns.positions[places]) for row in levels}
     table = pd.DataFrame(cells, places, dtype="string").replace("", None).ffill().fillna("")  # merged cells
+    is_summary = np.any([named(CENTRE_WORD, table[row].tolist()) for row in levels[levels != header]], axis=0)
+    if not values and 2 * is_summary.sum() < len(places) and not is_summary[: len(places) // 2].any():
+        columns.set_aside(places[is_summary], "headed as summaries")
+        table = table[~is_summary]
     chosen = [row for row in levels if values and (table[row].str.casefold() == values.casefold()).any()]
     if chosen and values:
-        is_kept = table.pop(chosen[0]).str.casefold() == values.casefold()
-        columns.set_aside(table.index[~is_kept].to_numpy(), role=UNUSED)
+        level = table.pop(chosen[0])
+        is_kept = level.str.casefold() == values.casefold()
+        is_other = ~is_kept & (level != "")
+        columns.set_aside(table.index[is_other].to_numpy(), "another measurement", UNUSED, noted=False)
+        columns.set_aside(table.index[~is_kept].to_numpy(), f"not under {values!r}", noted=False)
         columns.notes.append(f"Took the columns under {values!r}.")
         table = table[is_kept]
     used = [header if header in table else table.nunique().idxmax()]
@@ -112,5 +88,5 @@ def choose_rank(variables: Lines, values: str | None, program: Program) -> None:
     chosen = (values or next(iter(present), "")).lower()
     if chosen not in present:
         raise ValueError(f"it has no rank {values!r}. Choose from {some(list(present), 8)}.")
-    variables.set_aside(~present[chosen], role=UNUSED)
+    variables.set_aside(~present[chosen], "another rank", UNUSED, noted=False)
     variables.notes.append(f"Took the rank {chosen!r} and left the others; choose with {option('values')}.")

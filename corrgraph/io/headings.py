@@ -43,9 +43,12 @@ CLASS = (
     f"(batch|group|class|label|replicate|condition|treatment|phenotype|diagnosis|genotype|tissue){_ENDING}"
 )
 DESIGN = (
-    f"(batch|group|class|label|replicate|condition){_ENDING}|(visit|order){_ID}?|"
+    f"(batch|group|class|label|replicate|condition|phenotype|sex|gender){_ENDING}|(visit|order){_ID}?|"
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
+# What describes a subject. Beside measurements of one sort it is none of them.
+TRAIT = "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
+MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
     "chr|chrom|chromosome(name)?|strand|pos|position|(gene|transcript|effective|exon)?length"
@@ -71,6 +74,17 @@ SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
     "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
     "se|sem|var|variance|cv|rsd|quartile"
 )
+SAMPLE_ID = re.compile(
+    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
+    r"(?i:sample|patient|subject)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
+)
+# What is measured of each sample, within a name in lower case with spaces between its words.
+MEASURE = re.compile(
+    r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral) )*"
+    r"(counts?|reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|quantity)"
+    r"( \(\w+\))?(?![a-z])"
+)
+INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
 _ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
 
 
@@ -101,4 +115,4 @@ def named_alike(names: Names) -> np.ndarray:
     """Which names differ from another only in their digits, as those of a series do."""
     stems = [re.sub(r"\d+", "0", name) for name in names]
     counts = Counter(stems)
-    return np.array([counts[stem] > 1 and "0" in stem for stem in stems])
+    return np.array([counts[stem] > 1 and "0" in stem for stem in stems], bool)

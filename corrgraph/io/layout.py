@@ -11,6 +11,8 @@ from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some
 from corrgraph.io.numerals import BLANK, NEAR_NUMBER, NUMBER, WORD
 
+_MOST_HEADERS = 100  # rows; SomaScan writes 21
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -22,15 +24,19 @@ class Layout:
     columns: np.ndarray
     names: list[str]  # one for each of `columns`, blank where the header has none
     labelled: bool  # the first column is known to hold the row labels
+    titles: int | None = None  # the column that names the extra headers, if not that of the labels
 
 
 def find_layout(
     grid: Grid, notes: list[str], header_is_first: bool = False, labelled: bool = False
 ) -> Layout:
     """Find a matrix. With `header_is_first`, the first row below any title is known to be the header."""
-    rows = _without_titles(grid, notes)
+    rows = _without_titles(grid)
     header: int | None = rows[0]
     extra_headers = rows[:0]
+    if not header_is_first and (stepped := _stepped_layout(grid, rows, notes)):
+        return stepped
+    _note_titles(grid, rows, notes)
     if not header_is_first:
         header, extra_headers = _find_header(grid, rows)
     rows = rows[len(extra_headers) + (header is not None) :]
@@ -42,6 +48,33 @@ def find_layout(
     return Layout(header, extra_headers, rows, columns, names, labelled)
 
 
+def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | None:
+    """The layout, if rows above the header describe the measurements and leave the columns before them open."""
+    top = grid.kinds[: rows[0] + _MOST_HEADERS] != BLANK
+    left = (grid.kinds[rows] != BLANK).any(axis=0).argmax()
+    indents = top.argmax(axis=1)
+    header = first = rows[0] + int((indents[rows[0] :] == left).argmax())
+    is_upper = (indents > left + 1) & (top.sum(axis=1) > 1)
+    while first and is_upper[first - 1] and grid.row_numbers[first] == grid.row_numbers[first - 1] + 1:
+        first -= 1
+    upper, rows = np.arange(first, header), rows[rows > header]
+    if not len(upper) or not len(rows):
+        return None
+    step = indents[upper].min()
+    if (grid.kinds[header, left:step] != WORD).mean() > 0.5 or not (grid.kinds[rows[0]] == NUMBER).any():
+        return None
+    _note_titles(grid, np.r_[upper, header, rows], notes)
+    has_titles = (grid.kinds[upper, step] == WORD).all() and (grid.kinds[rows, step] == NUMBER).mean() < 0.5
+    has_titles = has_titles and top[upper, step + 1].any() and grid.cells(first, step) != grid.cells(first, step + 1)
+    block, levels = np.arange(step + has_titles, top.shape[1]), np.r_[header, upper]
+    own_names = grid.cells(header, np.arange(top.shape[1]))
+    if not top[header, block].any():
+        header = max(upper, key=lambda row: len(set(grid.cells(row, block))))
+    columns, names = _name_columns(grid, header, rows, notes)
+    names = [own_names[k] or name for k, name in zip(columns, names, strict=True)]
+    return Layout(header, np.sort(levels[levels != header]), rows, columns, names, False, step if has_titles else None)
+
+
 def are_digits(cells: list[str]) -> bool:
     return all(cell.isdigit() for cell in cells)
 
@@ -50,7 +83,7 @@ def _are_ids(cells: list[str]) -> bool:
     return are_digits(cells) and len(set(cells)) == len(cells)
 
 
-def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
+def _without_titles(grid: Grid) -> np.ndarray:
     """The rows between the lines of text above the table and those below it."""
     filled = grid.kinds != BLANK
     counts = filled.sum(axis=1)
@@ -62,6 +95,7 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
     is_title = (has_word | (counts == 1)) & is_short
     is_title &= filled[:, 0] | (counts < span - 1)
     is_title[:-1] |= (counts[:-1] == 1) & filled[:-1, 0] & (counts[1:] > 2)
+    is_title |= (2 * grid.widths < span) & (np.median(grid.widths) >= span)  # a preamble may list numbers too
     start = int(is_title.argmin())
 
     end = len(counts)
@@ -73,11 +107,14 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
             break
         end = row if stands_apart[row] else end
 
-    for where, lines in (("above", range(start)), ("below", range(end, len(counts)))):
-        if lines:
-            text = [grid.cells(row, filled[row].argmax())[0] for row in lines[:4]]
-            notes.append(f"Left out the lines {where} the table ({len(lines)}): {some(text)}")
     return np.arange(start, end)
+
+
+def _note_titles(grid: Grid, rows: np.ndarray, notes: list[str]) -> None:
+    for where, lines in (("above", range(rows[0])), ("below", range(rows[-1] + 1, len(grid.kinds)))):
+        if lines:
+            text = [grid.cells(row, (grid.kinds[row] != BLANK).argmax())[0] for row in lines[:4]]
+            notes.append(f"Left out the lines {where} the table ({len(lines)}): {some(text)}")
 
 
 def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:

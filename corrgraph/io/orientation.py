@@ -7,14 +7,10 @@ import numpy as np
 
 from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
-from corrgraph.io.headings import Names, headed, heads
+from corrgraph.io.headings import SAMPLE_ID, Names, headed, heads
 from corrgraph.io.names import some
 from corrgraph.io.options import option
 
-SAMPLE_ID = re.compile(
-    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
-    r"(?i:sample|patient|subject)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
-)
 _VARIABLE_ID = re.compile(
     r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|[NX][MR]_\d+.*|"
     r"(?i:gene|probe|otu|asv)[-_ .]?\d+"
@@ -45,7 +41,7 @@ def _by_names(rows: list[str], columns: list[str]) -> dict[str, str]:
 
 def _by_annotations(columns: list[str]) -> dict[str, str]:
     """Classes are those of samples, and symbols and positions those of genes."""
-    kinds = {"columns": headings.CLASS, "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean"}
+    kinds = {"columns": f"{headings.CLASS}|date", "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean|{headings.MZ}"}
     found = {side: headed(pattern, columns) for side, pattern in kinds.items()}
     return {side: f"it has a column {columns[fits.argmax()]!r}" for side, fits in found.items() if fits.any()}
 

@@ -19,7 +19,6 @@ class Program:
     flags: tuple[str, ...] = ()  # columns in which any mark rules a row out
     families: tuple[str, ...] = ()  # the first that the file has is read
     ranks: tuple[tuple[str, str], ...] = ()  # nested variables, by name and pattern; likewise
-    zero_is_missing: bool = False
     date_format: str | None = None
 
 
@@ -31,7 +30,6 @@ PROGRAMS = (
         labels="Protein IDs",
         flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
         families=("LFQ intensity", "Reporter intensity corrected", "Intensity"),
-        zero_is_missing=True,
     ),
     Program(
         "DIA-NN",

@@ -10,8 +10,8 @@ from scipy import sparse
 from corrgraph._memory import require_memory
 from corrgraph._names import told_apart
 from corrgraph.io.dates import with_dates
+from corrgraph.io.gap_codes import without_gap_codes
 from corrgraph.io.names import both_ends, some
-from corrgraph.io.oddities import gap_code
 from corrgraph.io.options import Options
 
 
@@ -75,9 +75,8 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
     if values.dtype not in (np.float32, np.float64):
         require_memory(9 * values.size, f"Reading {source}")
         values = values.astype(np.float64)
-    if not sparse.issparse(values) and (code := gap_code(values)) is not None:
-        values = np.where(values == code, np.nan, values)
-        notes.append(f"Took {code:g}, which is far below all other values, as the code for a gap.")
+    if not sparse.issparse(values):
+        values = without_gap_codes(values, notes)
     if labels is not None and labels != variables.index.name:
         variables = _relabelled(variables, labels, notes)
     names = pd.Index([str(name) for name in variables.index])

@@ -64,12 +64,16 @@ def hdf5_contents(path: Path, notes: list[str]) -> Contents:
             raise ValueError(
                 f"an .h5 file is read as a 10x matrix, but this one holds {some(list(file), 8)}."
             )
-        barcodes = list(groups[0]["barcodes"].asstr()[:])
-        if any(list(group["barcodes"].asstr()[:]) != barcodes for group in groups[1:]):
+        barcodes = _text(groups[0]["barcodes"])
+        if any(_text(group["barcodes"]) != barcodes for group in groups[1:]):
             raise ValueError(f"its genomes have different cells: {some([group.name for group in groups])}.")
         matrices = list(map(_counts, groups))
         features = pd.concat(map(_features, groups))
     return _contents(sparse.hstack(matrices), barcodes, features, notes)
+
+
+def _text(dataset: Any) -> list[str]:
+    return list(dataset.asstr("utf-8")[:])  # Cell Ranger declares ASCII, whatever the names hold
 
 
 def _counts(group: Any) -> sparse.csr_array:
@@ -82,7 +86,7 @@ def _counts(group: Any) -> sparse.csr_array:
 
 def _features(group: Any) -> pd.DataFrame:
     places = ((name, place) for name, places in _FEATURE_FIELDS.items() for place in places)
-    return pd.DataFrame({name: group[place].asstr()[:] for name, place in places if place in group})
+    return pd.DataFrame({name: _text(group[place]) for name, place in places if place in group})
 
 
 def _contents(counts: Any, barcodes: list[str], features: pd.DataFrame, notes: list[str]) -> Contents:

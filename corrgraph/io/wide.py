@@ -8,13 +8,15 @@ from corrgraph.io import families, headings, roles
 from corrgraph.io.grid import Grid
 from corrgraph.io.labels import label_columns, row_labels
 from corrgraph.io.layout import Layout
-from corrgraph.io.lines import ANNOTATION, UNUSED, Lines
+from corrgraph.io.lines import ANNOTATION, UNUSED, Lines, refuse_doubts
 from corrgraph.io.names import some
 from corrgraph.io.numerals import MISSING, WORD
 from corrgraph.io.options import Options, option
 from corrgraph.io.orientation import find_orientation
 from corrgraph.io.programs import Program, recognise
 from corrgraph.io.result import Contents
+
+_ASKED = "you said so"
 
 
 def wide_contents(
@@ -44,27 +46,29 @@ def wide_contents(
     elif side is None:
         side, reason = _orientation(corner, label is not None, rows, columns, options)
     samples, variables = (columns, rows) if side == "rows" else (rows, columns)
-    variables.set_aside(variables.among(options.annotations))
-    samples.set_aside(samples.among(options.annotations))
+    rows.set_aside(rows.among(options.annotations), _ASKED, noted=False)
     _apply(program, rows, columns, variables)
+    measure = options.values or ""
     if program.ranks:
         families.choose_rank(variables, options.values, program)
     elif not is_chosen:
-        families.choose_family(columns, options.values, program, are_samples=side == "rows")
+        measure = families.choose_family(columns, rows, options.values, program, are_samples=side == "rows")
     roles.set_aside_by_name(samples, variables)
     if not len(columns.data):
         raise ValueError(
             f"its numbers describe the rows and are no measurements: {some(columns.names[~is_text], 8)}.\n"
             f"Name any that are with {option('measurements')}."
         )
+    roles.set_aside_by_values(samples, variables)
     advice = f"; if the column is no measurement, name it with {option('annotations')}"
     grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, advice)
-    roles.set_aside_by_values(samples, variables)
+    refuse_doubts(columns, rows)
 
     values = samples.values(samples.data, variables)
-    if program.zero_is_missing:
+    measures = [measure] if measure else columns.names[columns.data]
+    if side == "rows" and headings.named(headings.INTENSITY, measures).all() and (values == 0).any():
         values[values == 0] = np.nan
-        notes.append(f"Took 0 as missing, which it means in {program.name}.")
+        notes.append("Took an intensity of 0 as missing: nothing was detected.")
     down, across = _annotations(rows, columns), _annotations(columns, rows)
     down.index = pd.RangeIndex(len(down)) if label is None else down.index.rename(corner or None)
     tables = (across, down) if side == "rows" else (down, across)
@@ -83,9 +87,13 @@ def _columns(
     """The columns, of which those of text and labels are set aside."""
     names = [name or f"column {k + 1}" for name, k in zip(layout.names, layout.columns, strict=True)]
     columns = Lines(grid, "column", layout.columns, np.array(names, object), options.measurements, notes)
-    columns.set_aside(is_text | is_id | columns.among([*options.annotations, options.labels]))
+    columns.set_border(is_text, "text")
+    if layout.titles is not None:
+        columns.set_border(layout.columns <= layout.titles, "before the measurements")
+    columns.set_border(is_id | columns.among([options.labels]), "labels")
+    columns.set_aside(columns.among(options.annotations), _ASKED, noted=False)
     if label is not None:
-        columns.roles[label] = UNUSED
+        columns.assign(np.array([label]), UNUSED, "the names of the rows")
         if not is_text[label]:
             notes.append(f"The numbers in {names[label]!r} were taken as row labels, not as data.")
     if not (grid.kinds[np.ix_(layout.rows, layout.columns[columns.data])] > MISSING).any():
@@ -103,16 +111,18 @@ def _rows(
     extra = layout.extra_headers
     positions = np.r_[extra, layout.rows]
     titles = [""] * len(positions) if label is None else grid.cells(extra, layout.columns[label]) + names
+    if layout.titles is not None:
+        titles[: len(extra)] = grid.cells(extra, layout.titles)
     numbers = grid.row_numbers[positions].tolist()
     titles = [title or f"row {number}" for title, number in zip(titles, numbers, strict=True)]
     rows = Lines(grid, "row", positions, np.array(titles, object), options.measurements, notes)
-    rows.roles[: len(extra)] = ANNOTATION
+    rows.assign(np.arange(len(extra)), ANNOTATION, "beside the header")
     return rows
 
 
 def _corner(grid: Grid, layout: Layout, label: int) -> str:
     """The heading of the row labels. Under a header of several rows, pandas gives it a row of its own."""
-    for row in layout.extra_headers[-1:]:
+    for row in layout.extra_headers[-1:] if layout.titles is None else []:
         (title,) = grid.cells(row, layout.columns[label])
         if title and not any(grid.cells(row, np.delete(layout.columns, label))):
             return title
@@ -151,13 +161,13 @@ def _orientation(
 def _apply(program: Program, rows: Lines, columns: Lines, variables: Lines) -> None:
     """Set aside what the program is known to write beside its data."""
     if program.annotations:
-        columns.set_aside(headings.named(program.annotations, columns.names))
+        columns.set_border(headings.named(program.annotations, columns.names), f"known from {program.name}")
     if program.tallies:
-        variables.set_aside(headings.named(program.tallies, variables.names), f"as {program.name}'s tallies")
+        variables.set_aside(headings.named(program.tallies, variables.names), f"{program.name}'s tallies")
     for k in np.flatnonzero(columns.among(program.flags)):
         is_marked = rows.grid.kinds[rows.positions, columns.positions[k]] > MISSING
-        rows.set_aside(is_marked, f"the rows marked {columns.names[k]!r}", UNUSED)
-        columns.roles[k] = UNUSED
+        rows.set_aside(is_marked, f"marked {columns.names[k]!r}", UNUSED)
+        columns.assign(np.array([k]), UNUSED, "marks the rows to leave out")
 
 
 def _annotations(lines: Lines, across: Lines) -> pd.DataFrame:
