@@ -10,7 +10,7 @@ import typer
 
 from corrgraph import __version__
 from corrgraph._messages import speaking
-from corrgraph.cli import plan, screen
+from corrgraph.cli import inspect, plan, screen
 from corrgraph.cli.signals import handling_stops
 from corrgraph.cli.terminal import complain, say
 from corrgraph.cli.wording import as_option, cause
@@ -21,11 +21,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(epilog=screen.EXAMPLES)(screen.screen)
+app.command(epilog=inspect.EXAMPLES)(inspect.inspect)
 app.command(epilog=plan.EXAMPLES)(plan.plan)
 
 EXAMPLES = """Examples:
 
 corrgraph screen --example --out results
+
+corrgraph inspect expression.csv
 
 corrgraph screen expression.csv --out results
 

@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from corrgraph.io import arrays, excel, gct_geo, parquet, tenx
+from corrgraph.io import arrays, excel, frames, gct_geo, tenx, workspaces
 from corrgraph.io.delimited import read_lines, text_grid
 from corrgraph.io.grid import Grid
 from corrgraph.io.labels import text_columns
 from corrgraph.io.layout import Layout, find_layout
 from corrgraph.io.long import long_contents
 from corrgraph.io.names import both_ends, some
-from corrgraph.io.options import Options, option
+from corrgraph.io.options import Excerpt, Options, option
+from corrgraph.io.progress import showing_progress
 from corrgraph.io.result import Contents, Reading, UnknownColumn, assemble
 from corrgraph.io.sample_sheet import sample_table
 from corrgraph.io.stacked import one_table
@@ -49,7 +51,8 @@ def read_file(
     ----------
     path : path
         Delimited text, GCT or a GEO series matrix (each may be compressed), an Excel workbook,
-        Parquet, ``.npy``, ``.h5ad``, or 10x output as a folder or ``.h5``.
+        Parquet, ``.npy``, ``.h5ad``, BIOM, 10x output as a folder or ``.h5``, or a file of Stata, SPSS,
+        MATLAB or R.
     variables : {"auto", "rows", "columns"}
         Where the file has its variables. ``"auto"`` refuses a table that could be read either way.
     labels : str, optional
@@ -66,7 +69,8 @@ def read_file(
         The measurement, where the file has several: a column of a long table, a name in a header of two
         rows, a family of columns such as MaxQuant's ``"iBAQ"``, or a rank such as ``"genus"``.
     sheet : str, optional
-        The Excel sheet. The default is the first that holds a sizeable table.
+        The Excel sheet. The default is the first that holds a sizeable table. In a file of R or MATLAB,
+        the table; the default is the largest.
     layer : str, optional
         The layer of an ``.h5ad`` file to read in place of ``X``.
     decimal : {".", ","}, optional
@@ -100,8 +104,18 @@ def read_file(
       Variables: TP53, MYC
       Set aside as sample annotations (1): age
     """
-    lists = _listed(annotations), _listed(measurements), _listed(missing)
-    options = Options(variables, labels, *lists, values, sheet, layer, decimal, encoding, date_format)
+    names = annotations, measurements, missing
+    return _read(
+        path, Options(variables, labels, *names, values, sheet, layer, decimal, encoding, date_format)
+    )
+
+
+def preview_file(path: Path, whole: bool, **options: Any) -> Reading:
+    """As `read_file`, but unless `whole`, of a large table only the first and last rows."""
+    return _read(path, Options(**options, excerpt=Excerpt(not whole)))
+
+
+def _read(path: str | os.PathLike[str], options: Options) -> Reading:
     notes: list[str] = []
     with _opening(path, options) as file:
         return assemble(_contents(file, options, notes), file.name, options, notes)
@@ -181,7 +195,7 @@ def read_sample_sheet(
     Parameters
     ----------
     path : path
-        Delimited text, an Excel workbook or Parquet.
+        Delimited text, an Excel workbook, Parquet, or a file of Stata, SPSS or R.
     missing, sheet, decimal, encoding, date_format
         As for :func:`read_file`.
 
@@ -199,19 +213,15 @@ def read_sample_sheet(
     [np.int64(30), 'none']
     """
     options = Options(
-        missing=_listed(missing), sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format
+        missing=missing, sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format
     )
     notes: list[str] = []
     with _opening(path, options) as file:
-        grid, layout, _ = _table(file, _lines(file, options, notes), options, notes, header_is_first=True)
+        grid, layout, _ = _table(file, _source(file, options, notes), options, notes, header_is_first=True)
         table = sample_table(grid, layout, date_format, notes)
     summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}"
     table.attrs["reading"] = "\n  ".join([summary, f"Samples: {both_ends(table.index)}", *notes])
     return table
-
-
-def _listed(names: str | Sequence[str]) -> tuple[str, ...]:
-    return tuple(map(str, np.atleast_1d(np.array(names, object))))
 
 
 def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
@@ -224,12 +234,16 @@ def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
         contents = arrays.h5ad_contents(file, options.layer, notes)
     elif suffix == ".npy":
         contents = arrays.npy_contents(file, options.variables)
-    elif (lines := _lines(file, options, notes)) and gct_geo.is_gct(lines):
-        contents = gct_geo.gct_contents(lines, options)
-    elif lines and gct_geo.is_geo(lines):
-        contents = gct_geo.geo_contents(lines, options)
+    elif suffix == ".biom":
+        contents = arrays.biom_contents(file)
+    elif isinstance(source := _source(file, options, notes), np.ndarray) or sparse.issparse(source):
+        contents = arrays.array_contents(source, options.variables)
+    elif isinstance(source, list) and gct_geo.is_gct(source):
+        contents = gct_geo.gct_contents(source, options)
+    elif isinstance(source, list) and gct_geo.is_geo(source):
+        contents = gct_geo.geo_contents(source, options)
     else:
-        grid, layout, categories = _table(file, lines, options, notes)
+        grid, layout, categories = _table(file, source, options, notes)
         options = replace(options, annotations=(*options.annotations, *categories))
         table = grid, layout, text_columns(grid, layout), options, notes
         return long_contents(*table) or wide_contents(*table)
@@ -240,21 +254,26 @@ def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
     return contents
 
 
-def _lines(file: Path, options: Options, notes: list[str]) -> list[str]:
-    """The lines of a text file, and none for a workbook or Parquet."""
-    is_binary = file.suffix.lower() in parquet.SUFFIXES or excel.is_workbook(file)
-    return [] if is_binary else read_lines(file, options.encoding, notes)
+def _source(file: Path, options: Options, notes: list[str]) -> Any:
+    """What the file holds: an Arrow table, a data frame, an array, a workbook's grid, or lines of text."""
+    if file.suffix.lower() in frames.PARQUET:
+        return frames.read_parquet(file, options.excerpt)
+    if workspaces.is_workspace(file):
+        return workspaces.stored_table(file, options.sheet, notes)
+    if excel.is_workbook(file):
+        return excel.excel_grid(file, options, notes)
+    return read_lines(file, options.encoding, notes, options.excerpt)
 
 
 def _table(
-    file: Path, lines: list[str], options: Options, notes: list[str], header_is_first: bool = False
+    file: Path, source: Any, options: Options, notes: list[str], header_is_first: bool = False
 ) -> tuple[Grid, Layout, tuple[str, ...]]:
     """The cells, where the table lies in them, and the columns that the file stores as categories."""
-    if file.suffix.lower() in parquet.SUFFIXES:
-        grid, labelled, categories = parquet.parquet_grid(file)
+    if not isinstance(source, list | Grid):
+        grid, labelled, categories = frames.frame_grid(source, file, options.excerpt)
         grid = grid.with_gaps(options.missing)
         return grid, find_layout(grid, notes, header_is_first=True, labelled=labelled), categories
-    grid = one_table(text_grid(lines, options) if lines else excel.excel_grid(file, options, notes), notes)
+    grid = one_table(text_grid(source, options) if isinstance(source, list) else source, notes)
     if grid.decimal == ",":
         notes.append("Commas in numbers were read as decimal marks, and points as thousands marks.")
     return grid, find_layout(grid, notes, header_is_first), ()
@@ -267,11 +286,12 @@ def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
     if not file.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
     try:
-        if options.sheet is not None and not excel.is_workbook(file):
-            raise ValueError("only Excel workbooks have sheets.")
+        if options.sheet is not None and not (excel.is_workbook(file) or workspaces.is_workspace(file)):
+            raise ValueError("only Excel workbooks have sheets, and files of R and MATLAB tables.")
         if options.layer is not None and file.suffix.lower() != ".h5ad":
             raise ValueError("only .h5ad files have layers.")
-        yield file
+        with showing_progress(file):
+            yield file
     except (MemoryError, PermissionError, UnknownColumn):
         raise
     except Exception as error:  # each library has its own classes of error for a damaged file

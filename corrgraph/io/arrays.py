@@ -1,22 +1,20 @@
-"""Files that hold an array as it is: AnnData's and NumPy's."""
+"""Files that hold an array as it is: AnnData's, BIOM and NumPy's."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from corrgraph.io.extras import library
 from corrgraph.io.names import some
 from corrgraph.io.options import option
 from corrgraph.io.result import Contents
-from corrgraph.io.sizes import require_room, require_room_for_hdf5
+from corrgraph.io.sizes import PER_WORKBOOK_BYTE, require_room, require_room_for_hdf5
 
 
 def h5ad_contents(path: Path, layer: str | None, notes: list[str]) -> Contents:
-    try:
-        import anndata
-    except ImportError:
-        raise ValueError('reading .h5ad files needs anndata: pip install "corrgraph[all]".') from None
-
+    anndata = library("anndata", path, "all")
     require_room_for_hdf5(path)
     data = anndata.read_h5ad(path)
     layers = [name for name in data.layers if name is not None]
@@ -31,9 +29,26 @@ def h5ad_contents(path: Path, layer: str | None, notes: list[str]) -> Contents:
     return Contents(values, data.obs, data.var, "columns")
 
 
+def biom_contents(path: Path) -> Contents:
+    require_room(path, PER_WORKBOOK_BYTE * path.stat().st_size)
+    table = library("biom", path).load_table(str(path))
+
+    def annotations(axis: str) -> pd.DataFrame:
+        metadata = table.metadata(axis=axis) or [{}] * len(table.ids(axis))
+        fields = pd.DataFrame(list(map(dict, metadata)), table.ids(axis).tolist())
+        return fields.map(
+            lambda cell: "; ".join(map(str, cell)) if isinstance(cell, list) else cell
+        )  # lineages
+
+    return Contents(table.matrix_data.T, annotations("sample"), annotations("observation"), "rows")
+
+
 def npy_contents(path: Path, variables: str) -> Contents:
     require_room(path, 1.25 * path.stat().st_size)
-    values = np.load(path, allow_pickle=False)
+    return array_contents(np.load(path, allow_pickle=False), variables)
+
+
+def array_contents(values: Any, variables: str) -> Contents:
     if values.ndim != 2 or values.dtype.kind not in "fiub":
         raise ValueError(
             f"it holds a {values.ndim}-dimensional array of {values.dtype}, not a table of numbers."

@@ -18,7 +18,8 @@ from corrgraph.io.likeness import (
     off_pattern,
     rank_correlations,
 )
-from corrgraph.io.lines import Lines
+from corrgraph.io.lines import EXAMINED, Lines
+from corrgraph.io.options import long_advice
 
 Signs = dict[str, np.ndarray]  # for each way to differ from the block, the lines that do
 LEAST_VARIABLES = 10  # fewer are of one kind by chance, as in any small table of a clinic or a survey
@@ -77,7 +78,7 @@ def _keep_variables(variables: Lines, samples: Lines) -> None:
         is_trait = headings.headed(headings.TRAIT, names)
         is_uniform = are_counts or are_fractions or signs["name"].any()
         is_early = apart & (places < inner[0]) & (len(data) - apart.sum() >= NEARLY_ALL * len(data))
-        signs["meaning"] = is_trait & is_uniform
+        signs["meaning"] = is_trait & (is_uniform or len(data) > EXAMINED)
         decisive = signs["meaning"] | (is_early & is_uniform & (len(data) >= 2 * LEAST_VARIABLES))
     else:
         decisive = np.zeros(len(places), bool)
@@ -126,14 +127,18 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
     }
     is_open = (stands_out | strong["place"]) & ~_within(core & ~strong["name"])
     differs = is_open & np.any(list(strong.values()), axis=0) & (np.sum(list(signs.values()), axis=0) >= 2)
-    is_block = 2 * core.sum() > len(places) or (core & ~stands_out).sum() > 1 or (core.sum() > 3 and usual > 0.5)
+    is_block = 2 * core.sum() > len(places) or (core & ~stands_out).sum() > 1
     if not is_block:
-        samples.doubt(places[differs], "the numbers are too unlike those of the others to be a sample's")
+        samples.doubt(places[differs], f"it is unlike the others, and so are most. {long_advice()}")
         differs[:] = False
     _set_aside(samples, places, signs, differs)
-    samples.doubt(places[is_open & strong["kind"]], "the numbers are of another kind than those of the samples")
+    samples.doubt(
+        places[is_open & strong["kind"]], "the numbers are of another kind than those of the samples"
+    )
     if samples.kind == "column":
         is_faint = (size < np.median(size[core])) & (~signs["scale"] | (filled < 1))
-        nearest = np.nanmax(correlations[:, core], axis=1)  # a time course drifts from its start
+        nearest = np.nanmax(
+            correlations[:, core | (agreement >= 0.25 * usual)], axis=1
+        )  # a time course drifts from its start
         unrelated = (usual > 0.7) & (agreement < 0.25 * usual) & (nearest < 0.7 * usual) & ~is_faint
         samples.doubt(places[is_open & unrelated], "the samples resemble each other, but not it")

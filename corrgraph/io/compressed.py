@@ -17,6 +17,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _CHUNK = 4_000_000
 # The rest is judged from this many bytes on. The very start may compress far better, as rows of zeros do.
 _TYPICAL = 16 * _CHUNK
+_HEAD, _LEAST_ROWS = 4_000_000, 30  # bytes and lines of an excerpt: enough to compare the columns by
 
 
 @contextmanager
@@ -47,3 +48,21 @@ def read_bytes(path: Path) -> bytes:
                 share_read = raw.tell() / path.stat().st_size if path.is_file() else 1  # a pipe has no size
                 sizes.require_room(path, needed / share_read)
     return b"".join(chunks)
+
+
+def read_ends(path: Path) -> tuple[bytes, int, bytes]:
+    """The first lines, the number of those that follow, and the last lines. The rest is never held."""
+    with path.open("rb") as raw, _expanding(raw, path) as file:
+        head, size = [], 0
+        while (size < _HEAD or len(head) < _LEAST_ROWS) and (line := file.readline()):
+            head.append(line)
+            size += len(line) * (line[:1] not in b"!#")  # GEO's preamble may itself be large
+        tail_size = max(_HEAD // 4, _LEAST_ROWS // 2 * len(head[-1]) if head else 0)
+        n_lines, earlier, last = 0, b"", b""
+        while chunk := file.read(tail_size):
+            n_lines += earlier.count(b"\n")
+            earlier, last = last, chunk
+    if n_lines:
+        n_lines, earlier = n_lines + 1, (earlier + last).partition(b"\n")[2]
+        return b"".join(head), n_lines, earlier
+    return b"".join(head), 0, earlier + last

@@ -50,8 +50,12 @@ def _crossings(families: dict[str, Family]) -> list[dict[str, Family]]:
     for measure, family in families.items():
         for sample in family:
             measures_of[sample].add(measure)
-    shared = {tuple(family): set.intersection(*map(measures_of.__getitem__, family)) for family in families.values()}
-    crossed = sorted((own for own in shared if len(shared[own]) > 1), key=lambda own: -len(own) * len(shared[own]))
+    shared = {
+        tuple(family): set.intersection(*map(measures_of.__getitem__, family)) for family in families.values()
+    }
+    crossed = sorted(
+        (own for own in shared if len(shared[own]) > 1), key=lambda own: -len(own) * len(shared[own])
+    )
     return [
         {
             measure: {sample: families[measure][sample] for sample in samples}
@@ -76,7 +80,9 @@ def _are_copies(first: np.ndarray, second: np.ndarray) -> bool:
 def _count_measurements(crossing: dict[str, Family], values: Callable[[list[int]], np.ndarray]) -> int:
     """How many of the families are no mere group of samples beside an earlier one."""
     different: list[tuple[str, np.ndarray, np.ndarray]] = []
-    for measure, family in crossing.items():
+    unnumbered = {re.sub(r"\d+", "", measure): measure for measure in crossing}  # 1_TPM and 2_TPM are one
+    for measure in unnumbered.values():
+        family = crossing[measure]
         word, numbers = _word(measure), values(list(family.values())[:_COMPARED])
         shares = kind_shares(numbers)
         if all(

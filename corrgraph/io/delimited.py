@@ -10,9 +10,10 @@ from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
-from corrgraph.io.compressed import read_bytes
+from corrgraph.io.compressed import read_bytes, read_ends
 from corrgraph.io.grid import CELL_BREAK, Grid, make_grid
-from corrgraph.io.options import Options, option
+from corrgraph.io.options import Excerpt, Options, option
+from corrgraph.io.progress import tracked
 
 
 def _decoded(content: bytes, encoding: str | None, notes: list[str]) -> str:
@@ -30,18 +31,27 @@ def _decoded(content: bytes, encoding: str | None, notes: list[str]) -> str:
     return decoded.unicode_markup or ""
 
 
-def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
-    """The lines of a text file, which may be compressed."""
-    text = _decoded(read_bytes(path), encoding, notes)
+def read_lines(
+    path: Path, encoding: str | None, notes: list[str], excerpt: Excerpt | None = None
+) -> list[str]:
+    """The lines of a text file, which may be compressed. Those that an excerpt skips are empty."""
+    if excerpt and excerpt.is_wanted:
+        head, excerpt.n_unread, tail = read_ends(path)
+        *first, rest = _decoded(head + tail, encoding, notes).split("\n", head.count(b"\n"))
+        text = "\n".join([*first, "\n" * excerpt.n_unread + rest])
+    else:
+        text = _decoded(read_bytes(path), encoding, notes)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(
             f"line {line} holds NUL bytes, so it is not a text table. "
             "Other formats are known by their suffix: .xlsx, .xls, .ods, .parquet, .npy, .h5ad, .h5, .mtx, "
-            "and .gz, .bz2, .xz or .zip for compressed text."
+            ".biom, .dta, .sav, .mat, .rds, .rda, and .gz, .bz2, .xz or .zip for compressed text."
         )
     if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
         raise ValueError("it is a web page or XML, not a table. Open it in a spreadsheet and save it as CSV.")
+    if re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', text):
+        raise ValueError("it is JSON, not a table. Save it as CSV, or name it .biom if it is a BIOM table.")
     # str.splitlines would also break at form feeds and the like, which may stand inside a cell.
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
@@ -74,11 +84,14 @@ def _parsed(lines: Iterator[str], separator: str, number: int) -> tuple[list[str
 
 def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tuple[int, str]]:
     """The rows as `make_grid` takes them, for `lines` that follow `start` others in their file."""
-    spaced = (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines
+    each = tracked(lines, "Rows")
+    spaced = (line.replace("\t", " ").strip() for line in each) if separator == " " else each
     rest = (line.removeprefix("# ") for line in spaced)  # numpy.savetxt puts that before the header
     number = start + 1
     for line in rest:
-        if '"' in line or separator == " ":
+        if not line:
+            number += 1
+        elif '"' in line or separator == " ":
             cells, n_lines = _parsed(chain([line], rest), separator, number)
             yield number, CELL_BREAK.join(cells)
             number += n_lines

@@ -15,7 +15,9 @@ def _called(measure: str, families: dict[str, Family]) -> Family:
     return next((family for name, family in families.items() if spaced(name) == spaced(measure)), {})
 
 
-def choose_family(columns: Lines, rows: Lines, values: str | None, program: Program, are_samples: bool) -> str:
+def choose_family(
+    columns: Lines, rows: Lines, values: str | None, program: Program, are_samples: bool
+) -> str:
     """Keep the family that `values` or the program names, and return its name. Refuse samples in several."""
     if not (are_samples or values):
         return ""

@@ -13,14 +13,18 @@ def _codes(values: np.ndarray) -> list[float]:
     ends = np.unique([np.fmin.reduce(values), np.fmax.reduce(values)])
     ends = ends[np.isfinite(ends) & (np.abs(ends) >= 99)]
     ends = ends[np.floor(np.abs(ends)) % 100 == 99]
-    return sorted((end for end in ends if _NINES.fullmatch(str(end).removesuffix(".0"))), key=abs, reverse=True)
+    return sorted(
+        (end for end in ends if _NINES.fullmatch(str(end).removesuffix(".0"))), key=abs, reverse=True
+    )
 
 
 def _is_gap(values: np.ndarray, code: float) -> bool:
     """Whether `code` lies far beyond the rest: of the table, or of nearly every variable that holds it."""
     is_code = values == code
     repeats = is_code.sum(axis=0)
-    others = np.fmax.reduce(np.where(is_code, np.nan, values / code), initial=0)  # the nearest, as a share of it
+    others = np.fmax.reduce(
+        np.where(is_code, np.nan, values / code), initial=0
+    )  # the nearest, as a share of it
     # A return of -99.99% is not far below one of -60%, but it does not come twice.
     if code < 0 and others.max() < (0.9 if repeats.sum() > 1 else 0.1):
         return True

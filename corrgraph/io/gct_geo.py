@@ -33,10 +33,11 @@ def gct_contents(lines: list[str], options: Options) -> Contents:
     n_variables, n_samples, n_variable_fields, n_sample_fields = (*sizes, 1, 0)[:4]
     grid = text_grid(lines[2:], options, start=2)
     contents = _genes_in_rows(grid, n_variable_fields, n_sample_fields)
-    if contents.values.shape != (n_samples, n_variables):
+    n_found = len(contents.variables) + options.excerpt.n_unread
+    if (len(contents.samples), n_found) != (n_samples, n_variables):
         raise ValueError(
             f"its second line promises {n_variables:,} variables of {n_samples:,} samples, but it holds "
-            f"{len(contents.variables):,} of {len(contents.samples):,}. Is it cut short, or was it edited?"
+            f"{n_found:,} of {len(contents.samples):,}. Is it cut short, or was it edited?"
         )
     return contents
 

@@ -1,6 +1,6 @@
 """The words by which tables name their labels, annotations and totals.
 
-A heading is matched whole, in lower case, without spaces and punctuation.
+A heading is matched whole, in lower case, without spaces, punctuation and a unit in brackets.
 """
 
 import re
@@ -26,6 +26,7 @@ _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
 
 DATE = r".*date|date.*|timestamp|datum|fecha"
 TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
+RUN = "(r|raw|data|spectrum)?(file|run|(bio)?replicate)(name|id)?"  # what instruments call a sample
 TIME_AXIS = f"{DATE}|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
 AXIS = f"{TIME}|mz"  # labels that may be fractions
@@ -36,7 +37,8 @@ LABEL = f"{SAMPLE}|{VARIABLE}|(row)?(id|names?)|idx|index|unnamed0"
 AMOUNT = f"({_SUBSTANCE}|cell)s?|({_SUBJECT}|{_PROBE}|{TIME})s"
 # What a long table calls its column of the variables' names.
 SERIES = (
-    f"{VARIABLE}|(ticker|symbol|stock|asset|permno|series|indicator|parameter|sensor|channel|roi){_ENDING}"
+    f"{VARIABLE}|(ticker|symbol|stock|asset|permno|series|indicator|parameter|sensor|channel|roi|assay|"
+    f"target){_ENDING}"
 )
 # What sorts samples into classes, and so shows where the samples are.
 CLASS = (
@@ -47,7 +49,9 @@ DESIGN = (
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
-TRAIT = "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
+TRAIT = (
+    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
+)
 MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
@@ -85,6 +89,7 @@ MEASURE = re.compile(
     r"( \(\w+\))?(?![a-z])"
 )
 INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
+_UNIT_OR_MARK = r"\b ?[(\[][^(\[]*[)\]]$|[^\pL\pN]"
 _ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
 
 
@@ -95,7 +100,7 @@ def named(pattern: str, names: Names) -> np.ndarray:
 
 def headed(pattern: str, names: Names) -> np.ndarray:
     """Which names are headings of `pattern`."""
-    bare = pc.replace_substring_regex(pc.utf8_lower(pa.array(names, pa.string())), r"[^\pL\pN]+", "")
+    bare = pc.replace_substring_regex(pc.utf8_lower(pa.array(names, pa.string())), _UNIT_OR_MARK, "")
     return named(pattern, bare)
 
 

@@ -58,7 +58,8 @@ def label_columns(grid: Grid, layout: Layout, is_text: np.ndarray) -> tuple[int 
 
     # A later column names the rows better than a counter or a group does.
     heads_labels = head_labels(names)
-    for k in sorted((np.flatnonzero(is_text[1:]) + 1).tolist(), key=lambda k: not heads_labels[k]):
+    may_name = is_text | (headings.headed("sample(id|name)", names) & (2 * len(set(first)) <= len(rows)))
+    for k in sorted((np.flatnonzero(may_name[1:]) + 1).tolist(), key=lambda k: not heads_labels[k]):
         if _are_clock_times(grid, layout, k) and looks_like_date(first[0]):
             continue
         share = len(set(grid.cells(rows, layout.columns[k]))) / len(rows)

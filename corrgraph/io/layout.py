@@ -49,7 +49,7 @@ def find_layout(
 
 
 def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | None:
-    """The layout, if rows above the header describe the measurements and leave the columns before them open."""
+    """The layout, if rows above the header describe the measurements but not the columns before them."""
     top = grid.kinds[: rows[0] + _MOST_HEADERS] != BLANK
     left = (grid.kinds[rows] != BLANK).any(axis=0).argmax()
     indents = top.argmax(axis=1)
@@ -65,14 +65,18 @@ def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | 
         return None
     _note_titles(grid, np.r_[upper, header, rows], notes)
     has_titles = (grid.kinds[upper, step] == WORD).all() and (grid.kinds[rows, step] == NUMBER).mean() < 0.5
-    has_titles = has_titles and top[upper, step + 1].any() and grid.cells(first, step) != grid.cells(first, step + 1)
+    has_titles = (
+        has_titles and top[upper, step + 1].any() and grid.cells(first, step) != grid.cells(first, step + 1)
+    )
     block, levels = np.arange(step + has_titles, top.shape[1]), np.r_[header, upper]
     own_names = grid.cells(header, np.arange(top.shape[1]))
     if not top[header, block].any():
         header = max(upper, key=lambda row: len(set(grid.cells(row, block))))
     columns, names = _name_columns(grid, header, rows, notes)
     names = [own_names[k] or name for k, name in zip(columns, names, strict=True)]
-    return Layout(header, np.sort(levels[levels != header]), rows, columns, names, False, step if has_titles else None)
+    return Layout(
+        header, np.sort(levels[levels != header]), rows, columns, names, False, step if has_titles else None
+    )
 
 
 def are_digits(cells: list[str]) -> bool:

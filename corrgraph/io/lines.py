@@ -1,5 +1,6 @@
 """The rows or the columns of a table, and what has been found out about each."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +26,7 @@ class Lines:
     kind: str  # "row" or "column"
     positions: np.ndarray  # in the grid
     names: np.ndarray
-    measurements: tuple[str, ...]  # what the user says are data
+    measurements: Sequence[str]  # what the user says are data
     notes: list[str]
     roles: np.ndarray = field(init=False)
     reasons: dict[int, str] = field(default_factory=dict)  # why a line is not data
@@ -64,7 +65,9 @@ class Lines:
         """The places of the data near either end, and which of them are not named as one of a series."""
         places = np.unique(np.r_[self.data[:EXAMINED], self.data[-EXAMINED:]])
         names = self.names[places]
-        is_known = np.array([looks_like_date(name) or bool(SAMPLE_ID.fullmatch(name)) for name in names], bool)
+        is_known = np.array(
+            [looks_like_date(name) or bool(SAMPLE_ID.fullmatch(name)) for name in names], bool
+        )
         return places, ~named_alike(names) & ~is_known
 
     def _open(self, lines: np.ndarray) -> np.ndarray:
@@ -89,6 +92,12 @@ class Lines:
         """Set aside lines that are plainly annotations."""
         self.are_borders[self._open(lines)] = True
         self.set_aside(lines, reason, noted=False)
+
+    def not_data(self, described: str) -> Iterator[tuple[str, str, str, str]]:
+        """The rows of `Reading.set_aside`. An annotation among these lines is one of the `described`."""
+        for k in np.flatnonzero(self.roles != DATA).tolist():
+            role = f"{described} annotation" if self.roles[k] == ANNOTATION else "left out"
+            yield self.kind, self.names[k], role, self.reasons[k]
 
     def doubt(self, lines: np.ndarray, reason: str) -> None:
         self.doubts = dict.fromkeys(self._open(lines).tolist(), reason) | self.doubts

@@ -17,7 +17,8 @@ from corrgraph.io.oddities import are_running_numbers, are_whole
 from corrgraph.io.options import Options, option
 from corrgraph.io.result import Contents
 
-MOST_COLUMNS = 100  # a table with more is wide already
+MOST_COLUMNS = 150  # a table with more is wide already
+MOST_TREATMENTS = 12  # that one subject is given
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Key:
 
     @property
     def is_samples(self) -> bool:
-        return self.is_dates or bool(headed(headings.SAMPLE, self.names).any())
+        return self.is_dates or bool(headed(f"{headings.SAMPLE}|{headings.RUN}", self.names).any())
 
     def pairs(self, other: "Key") -> np.ndarray:
         return self.codes * len(other.levels) + other.codes
@@ -70,7 +71,7 @@ def _key(grid: Grid, layout: Layout, column: int) -> Key:
     return Key((column,), (layout.names[column],), codes, levels)
 
 
-def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
+def _sample_key(variable: Key, keys: list[Key], chosen: np.ndarray | None) -> Key | None:
     """The column that, with `variable`, tells the rows apart best, joined with any that it needs to."""
 
     def n_pairs(key: Key) -> int:
@@ -82,6 +83,9 @@ def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
     others = [key for key in keys if not is_nested(key)]
     if not others:
         return None
+    if chosen is not None:  # a protein's amount is repeated in the row of each of its peptides
+        whole = [key for key in others if key.is_samples and key.joined(variable).determines(chosen)]
+        others = [max(whole, key=n_pairs)] if whole else others
     sample = max(others, key=lambda key: (n_pairs(key), key.is_samples))
     for key in others:
         joined = sample.joined(key) if sample.columns < key.columns else key.joined(sample)
@@ -90,8 +94,13 @@ def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
     return sample
 
 
-def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key, Key] | None:
-    """The keys of the samples and of the variables, or None for a wide table with groups of samples."""
+def _find_keys(
+    keys: list[Key], n_measures: int, chosen: np.ndarray | None, options: Options
+) -> tuple[Key, Key] | None:
+    """The keys of the samples and of the variables, or None for a wide table with groups of samples.
+
+    `chosen` has a code for each value of the measurement, if the user has named it.
+    """
     is_asked = n_measures == 1 or options.values is not None
 
     def fitness(key: Key) -> tuple[bool, bool, bool, int]:
@@ -104,7 +113,7 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
         )
 
     for variable in sorted(keys, key=fitness, reverse=True):
-        if (sample := _sample_key(variable, keys)) is None:
+        if (sample := _sample_key(variable, keys, chosen)) is None:
             continue
         is_named = any(fitness(variable)[:2])
         is_once = len(pd.unique(sample.pairs(variable))) > 0.9 * len(sample.codes)
@@ -112,7 +121,10 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
         name_samples = headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names)
         is_plain = len(sample.names) == 1 or name_samples.all()
         is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
-        if (is_named and (sample.is_samples or is_asked)) or is_panel:
+        # Each sample under many names, more than the table has columns, is hardly a list of treatments.
+        is_many = len(variable.levels) > max(n_measures, MOST_TREATMENTS) and fitness(variable)[2]
+        is_many = is_many and is_once and sample.is_samples and is_plain
+        if (is_named and (sample.is_samples or is_asked or is_once)) or is_panel or is_many:
             return sample, variable
         if is_asked and is_once:
             if sample.is_samples and is_plain and not variable.is_dates:
@@ -129,7 +141,7 @@ def _measure(names: list[str], candidates: list[int], what: str, values: str | N
     if len(chosen) != 1:
         raise ValueError(
             f"it is a long table, with {what}. Choose its measurement with {option('values')}: "
-            f"{some([names[k] for k in candidates], 12)}.\n"
+            f"{', '.join(names[k] for k in candidates)}.\n"
             f"To read its rows as they stand, give {option('variables')} alone."
         )
     return chosen[0]
@@ -156,7 +168,8 @@ def long_contents(
     measures = np.flatnonzero(~is_key & ~are_running_numbers(numbers) & np.isfinite(numbers).any(axis=1))
     measures = measures[~pd.Index(names)[measures].isin(options.annotations)]
     repeating = [key for key in keys if 1 < len(key.levels) <= 0.75 * len(rows)]
-    if not len(measures) or (found := _find_keys(repeating, len(measures), options)) is None:
+    chosen = next((pd.factorize(numbers[k])[0] for k in measures if names[k] == options.values), None)
+    if not len(measures) or (found := _find_keys(repeating, len(measures), chosen, options)) is None:
         return None
 
     sample, variable = found[0].respelled(found[1]), found[1].respelled(found[0])
@@ -183,7 +196,12 @@ def long_contents(
         for key, own in ((sample, of_samples), (variable, of_variables))
     )
     order = _time_order(sample, options.date_format)
-    return Contents(values[order], samples.iloc[order], variables, "rows", f"{variable.name!r} names them")
+    roles = dict.fromkeys(range(len(names)), "left out") | dict.fromkeys(of_samples, "sample annotation")
+    roles |= dict.fromkeys(of_variables, "variable annotation")
+    roles |= dict.fromkeys(sample.columns, "the samples") | dict.fromkeys(variable.columns, "the variables")
+    set_aside = [("column", names[k], role, "") for k, role in roles.items() if k != measure]
+    reason = f"{variable.name!r} names them"
+    return Contents(values[order], samples.iloc[order], variables, "rows", reason, None, set_aside, True)
 
 
 def _spread(grid: Grid, layout: Layout, sample: Key, variable: Key, numbers: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corrgraph.io.options import option
+from corrgraph.io.progress import tracked
 
 # Kinds of cell. NEAR_NUMBER is surely meant as a number but has no safe value: "<0.1", "(12.5)".
 BLANK, MISSING, NUMBER, NEAR_NUMBER, WORD = range(5)
@@ -34,7 +35,7 @@ def parse_numbers(
         plain &= ~matches(text, r"\.")
     kinds = np.full(len(text), NUMBER, np.int8)
     values = np.full(len(text), np.nan)
-    for start in range(0, len(text), _CHUNK):
+    for start in tracked(range(0, len(text), _CHUNK), "Numbers"):
         part = slice(start, start + _CHUNK)
         values[part][plain[part]] = text[part].filter(plain[part]).cast(pa.float64()).to_numpy()
 

@@ -1,9 +1,20 @@
 """What the caller said about a file."""
 
 import codecs
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from corrgraph._messages import parameter, speaks_python
+
+
+@dataclass
+class Excerpt:
+    """Whether to read only the two ends of a large table, and then how many rows lay between."""
+
+    is_wanted: bool = False
+    n_unread: int = 0
 
 
 @dataclass(frozen=True)
@@ -12,17 +23,22 @@ class Options:
 
     variables: str = "auto"
     labels: str | None = None
-    annotations: tuple[str, ...] = ()
-    measurements: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
+    annotations: Sequence[str] = ()
+    measurements: Sequence[str] = ()
+    missing: Sequence[str] = ()
     values: str | None = None
     sheet: str | None = None
     layer: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     date_format: str | None = None
+    excerpt: Excerpt = field(default_factory=Excerpt)
 
     def __post_init__(self) -> None:
+        for name in ("annotations", "measurements", "missing"):  # one name, or a list of them
+            object.__setattr__(
+                self, name, tuple(map(str, np.atleast_1d(np.array(getattr(self, name), object))))
+            )
         if self.variables not in ("auto", "rows", "columns"):
             raise ValueError(f'variables must be "auto", "rows" or "columns", not {self.variables!r}.')
         if self.decimal not in (None, ".", ","):
@@ -42,3 +58,10 @@ def option(name: str) -> str:
     if not speaks_python():
         return parameter(name)
     return f"{name}= (--{name.replace('_', '-')} on the command line)"
+
+
+def long_advice() -> str:
+    return (
+        "If it is a long table, with a row for each sample and variable, name the column of measurements "
+        f"with {option('values')} and that of the variables with {option('labels')}"
+    )

@@ -9,7 +9,7 @@ from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
 from corrgraph.io.headings import SAMPLE_ID, Names, headed, heads
 from corrgraph.io.names import some
-from corrgraph.io.options import option
+from corrgraph.io.options import long_advice, option
 
 _VARIABLE_ID = re.compile(
     r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|[NX][MR]_\d+.*|"
@@ -41,7 +41,10 @@ def _by_names(rows: list[str], columns: list[str]) -> dict[str, str]:
 
 def _by_annotations(columns: list[str]) -> dict[str, str]:
     """Classes are those of samples, and symbols and positions those of genes."""
-    kinds = {"columns": f"{headings.CLASS}|date", "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean|{headings.MZ}"}
+    kinds = {
+        "columns": f"{headings.CLASS}|date",
+        "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean|{headings.MZ}",
+    }
     found = {side: headed(pattern, columns) for side, pattern in kinds.items()}
     return {side: f"it has a column {columns[fits.argmax()]!r}" for side, fits in found.items() if fits.any()}
 
@@ -53,12 +56,13 @@ def find_orientation(
     annotation_rows: list[str],
     annotation_columns: list[str],
     label_column: str | None,
+    n_unread: int,
 ) -> tuple[str, str]:
     """Where the variables are, "rows" or "columns", and why. `rows` is None without row labels."""
-    clues = _by_names(rows or [], columns)
+    clues, n_rows = _by_names(rows or [], columns), len(rows or []) + n_unread
     # "Samples" in the corner may head the header row and not the labels, as it does above a row of classes.
     is_open = corner.lower() in ("sample", "samples") and bool(
-        clues or annotation_rows or len(rows or []) > max(_MOST_SAMPLES, len(columns))
+        clues or annotation_rows or n_rows > max(_MOST_SAMPLES, len(columns))
     )
     if heads(headings.VARIABLE, corner):
         clues["rows"] = f"the row labels are headed {corner!r}"
@@ -76,10 +80,13 @@ def find_orientation(
         return clues.popitem()
     if rows is None:
         return "columns", "the rows have no labels"
-    if not clues and not is_open and len(columns) >= 2 * len(rows):
+    if not clues and not is_open and len(columns) >= 2 * n_rows:
         return "columns", "the table is at least twice as wide as tall"
+    may_be_long = len(annotation_columns) + (len(set(rows)) < len(rows)) > 1
     raise ValueError(
-        f"its variables could be in rows, giving {len(rows):,} variables ({some(rows)}) of {len(columns):,} "
-        f"samples, or in columns, giving {len(columns):,} variables ({some(columns)}) of {len(rows):,} "
+        f"its variables could be in rows, giving {n_rows:,} variables ({some(rows)}) of {len(columns):,} "
+        f"samples, or in columns, giving {len(columns):,} variables ({some(columns)}) of {n_rows:,} "
         f"samples.\nSay which, rows or columns, with {option('variables')}."
+        + f" {long_advice()}."
+        * may_be_long
     )

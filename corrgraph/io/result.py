@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._memory import require_memory
+from corrgraph._messages import parameter
 from corrgraph._names import told_apart
 from corrgraph.io.dates import with_dates
 from corrgraph.io.gap_codes import without_gap_codes
@@ -35,6 +36,8 @@ class Reading:
         One row for each column of `matrix`, in its order. It may have no columns.
     account : str
         A few lines on how the file was read and what was set aside.
+    set_aside : pandas.DataFrame
+        The ``line`` ("row" or "column"), ``name``, ``role`` and ``reason`` of each line that is not data.
 
     Examples
     --------
@@ -49,6 +52,7 @@ class Reading:
     sample_annotations: pd.DataFrame
     variable_annotations: pd.DataFrame
     account: str
+    set_aside: pd.DataFrame
 
     def __repr__(self) -> str:
         return self.account
@@ -64,6 +68,8 @@ class Contents:
     layout: str  # where the file has its variables: "rows" or "columns"
     reason: str = "its format says so"
     date_format: str | None = None
+    set_aside: list[tuple[str, str, str, str]] | None = None  # by default, just the annotations
+    is_long: bool = False
 
 
 def assemble(contents: Contents, source: str, options: Options, notes: list[str]) -> Reading:
@@ -105,7 +111,7 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
         if count:
             notes.append(f"{what} values: {count:,}.")
     lines = [
-        f"Read {source} as {len(samples):,} samples by {len(variables):,} variables.",
+        f"Read {source} as {_shape(matrix, contents, options.excerpt.n_unread)}",
         f"Variables are in the file's {contents.layout}, because {contents.reason}.",
         f"Samples: {both_ends(samples.index)}",
         f"Variables: {both_ends(variables.index)}",
@@ -114,7 +120,25 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
         if len(table.columns):
             lines.append(f"Set aside as {side} annotations ({table.shape[1]}): {both_ends(table.columns, 4)}")
     matrix.attrs["reading"] = account = "\n  ".join(lines + notes)
-    return Reading(matrix, samples, variables, account)
+    set_aside = contents.set_aside
+    if set_aside is None:
+        set_aside = [("field", name, "sample annotation", "") for name in samples]
+        set_aside += [("field", name, "variable annotation", "") for name in variables]
+    roles = pd.DataFrame(set_aside, columns=["line", "name", "role", "reason"])
+    return Reading(matrix, samples, variables, account, roles)
+
+
+def _shape(matrix: pd.DataFrame, contents: Contents, n_unread: int) -> str:
+    n_samples, n_variables = matrix.shape
+    if not n_unread:
+        return f"{n_samples:,} samples by {n_variables:,} variables."
+    if not contents.is_long:
+        n_samples += n_unread * (contents.layout == "columns")
+        n_variables += n_unread * (contents.layout == "rows")
+    return (
+        f"{'at least' if contents.is_long else 'up to'} {n_samples:,} samples by {n_variables:,} variables.\n"
+        f"  {n_unread:,} rows in the middle were only counted. {parameter('whole')} reads them too."
+    )
 
 
 def _relabelled(variables: pd.DataFrame, labels: str, notes: list[str]) -> pd.DataFrame:

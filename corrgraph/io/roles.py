@@ -50,7 +50,9 @@ def _times(variables: Lines, samples: Lines, is_time: np.ndarray) -> None:
             variables.set_aside(np.array([k]), "a time", noted=False)
     places = variables.data[headed(headings.TIME_AXIS, variables.names[variables.data])]
     if len(places) and len(samples.data) >= oddities.LEAST_CELLS:
-        variables.set_aside(places[oddities.run_one_way(variables.values(places, samples))], "a time", noted=False)
+        variables.set_aside(
+            places[oddities.run_one_way(variables.values(places, samples))], "a time", noted=False
+        )
 
 
 def _undated(samples: Lines) -> None:

@@ -72,7 +72,8 @@ def wide_contents(
     down, across = _annotations(rows, columns), _annotations(columns, rows)
     down.index = pd.RangeIndex(len(down)) if label is None else down.index.rename(corner or None)
     tables = (across, down) if side == "rows" else (down, across)
-    return Contents(values, *tables, side, reason, program.date_format)
+    set_aside = [*samples.not_data("variable"), *variables.not_data("sample")]
+    return Contents(values, *tables, side, reason, program.date_format, set_aside)
 
 
 def _columns(
@@ -93,7 +94,7 @@ def _columns(
     columns.set_border(is_id | columns.among([options.labels]), "labels")
     columns.set_aside(columns.among(options.annotations), _ASKED, noted=False)
     if label is not None:
-        columns.assign(np.array([label]), UNUSED, "the names of the rows")
+        columns.assign(np.array([label]), UNUSED, "it names the rows")
         if not is_text[label]:
             notes.append(f"The numbers in {names[label]!r} were taken as row labels, not as data.")
     if not (grid.kinds[np.ix_(layout.rows, layout.columns[columns.data])] > MISSING).any():
@@ -155,6 +156,7 @@ def _orientation(
         list(top[describes & ((rows.roles[:3] == ANNOTATION) | headings.headed(headings.CLASS, top))]),
         list(columns.names[columns.roles == ANNOTATION]),
         options.labels if options.labels in [corner, *columns.names] else None,
+        options.excerpt.n_unread,
     )
 
 

@@ -98,7 +98,7 @@ def test_extras_are_set_aside_and_named(read, extra):
         MICE.assign(both=MICE["y"] + MICE["z"]),  # a sum of a few may be a measurement
         MICE.assign(**{"Total protein": RNG.random(40).round(3), "SD": RNG.random(40).round(3)}),
         MICE.rank(method="first").astype(int),
-        GENES.rename(index={"g0": "MAX", "g59": "SUM"}).assign(failed=0),
+        GENES.rename(index={"g0": "MAX", "g59": "SUM"}).assign(s6=0),
         (GENES / np.linspace(1, 2, 6)).round(3).rename(columns={"s0": "reference"}),
     ],
 )
@@ -125,7 +125,7 @@ def test_an_amount_in_the_first_column_is_no_label(read):
 @pytest.mark.parametrize(
     ("table", "name"),
     [
-        (GENES.assign(size=RNG.integers(300, 9000, 60)), "size"),
+        (GENES.set_axis(list("uvwxyz"), axis=1).assign(size=RNG.integers(300, 9000, 60)), "size"),
         (GENES.assign(mean_all_tissues=GENES["s0"] + GENES["s4"] // 3), "mean_all_tissues"),
         (with_rows(GENES, first=True, Mean=GENES.iloc[7] + 1), "Mean"),
     ],
@@ -133,7 +133,7 @@ def test_an_amount_in_the_first_column_is_no_label(read):
 def test_a_doubtful_line_is_named_and_the_user_decides(read, table, name):
     with pytest.raises(ValueError, match=f"(?s)'{name}' is in doubt.*annotations=.*measurements="):
         read(table)
-    assert_data(read(table, annotations=name), GENES)
+    assert_data(read(table, annotations=name), table.drop(index=name, columns=name, errors="ignore"))
     assert_data(read(table, measurements=name), table)
 
 
@@ -190,7 +190,7 @@ def test_maxquant(read):
     assert list(reading.variable_annotations) == ["Majority protein IDs", "Score", "Intensity"]
     assert read(MAXQUANT, values="Intensity").matrix["P1"].tolist() == [10, 20]
     assert read(MAXQUANT, values="Peptides").matrix["P1"].tolist() == [1, 2]
-    with pytest.raises(ValueError, match="Choose from Intensity, LFQ intensity"):
+    with pytest.raises(ValueError, match="Choose from Peptides, Intensity, LFQ intensity"):
         read(MAXQUANT, values="iBAQ")
 
 

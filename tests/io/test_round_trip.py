@@ -21,7 +21,7 @@ numbers = st.floats(-1e12, 1e12) | st.integers(-5000, 5000).map(float) | st.just
 def matrices(draw):
     samples, variables = (draw(st.lists(names, min_size=2, max_size=7, unique=True)) for _ in range(2))
     values = draw(arrays(float, (len(samples), len(variables)), elements=numbers))
-    values[0, 0] = 0.5  # shows the decimal mark
+    values[:, 0] = 0.5  # shows the decimal mark, and leaves no sample empty
     return pd.DataFrame(values, samples, variables)
 
 
