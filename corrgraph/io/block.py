@@ -18,8 +18,7 @@ from corrgraph.io.likeness import (
     off_pattern,
     rank_correlations,
 )
-from corrgraph.io.lines import EXAMINED, Lines
-from corrgraph.io.options import long_advice
+from corrgraph.io.lines import EXAMINED, NO_BLOCK, Lines
 
 Signs = dict[str, np.ndarray]  # for each way to differ from the block, the lines that do
 LEAST_VARIABLES = 10  # fewer are of one kind by chance, as in any small table of a clinic or a survey
@@ -32,18 +31,25 @@ def keep_block(samples: Lines, variables: Lines) -> None:
         samples.set_aside(samples.data[~samples.hold_numbers(variables)], "empty")
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         _keep_variables(variables, samples)
+        n_samples = len(samples.data)
         _keep_samples(samples, variables)
+        if len(samples.data) < n_samples:  # what lay beyond those lines is now cut off
+            _keep_samples(samples, variables)
 
 
 def _set_aside(lines: Lines, places: np.ndarray, signs: Signs, chosen: np.ndarray) -> None:
     for k in np.flatnonzero(chosen):
         ways = ", ".join(way for way, differs in signs.items() if differs[k])
-        lines.set_aside(places[[k]], f"unlike the measurements in {ways}", noted=False)
+        lines.set_border(places[[k]], f"unlike the measurements in {ways}")
 
 
-def _apart(lines: Lines, places: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """Which of `places` are cut off by annotations from the run of lines that holds most of `block`."""
-    runs = np.cumsum(lines.are_borders)
+def _count(signs: Signs) -> np.ndarray:
+    return np.sum(list(signs.values()), axis=0)
+
+
+def _apart(borders: np.ndarray, places: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """Which of `places` are cut off by `borders` from the run of lines that holds most of `block`."""
+    runs = np.cumsum(borders)
     sizes = np.bincount(runs[block])
     return (runs[places] != sizes.argmax()) & (2 * sizes.max() > len(block))
 
@@ -58,33 +64,35 @@ def _keep_variables(variables: Lines, samples: Lines) -> None:
     data, (places, stands_out) = variables.data, variables.near_ends()
     if not stands_out.any() or not len(samples.data):
         return
-    apart = _apart(variables, places, data)
-    inner = data[~_apart(variables, data, data)]
-    inner = inner[len(inner) // 4 : len(inner) - len(inner) // 4] if len(inner) >= LEAST_VARIABLES else inner
-    inner = inner[:: len(inner) // len(places) + 1]
+    is_apart = _apart(variables.are_borders, data, data)
+    apart, inner = np.isin(places, data[is_apart]), data[~is_apart]
+    is_wide = len(inner) >= LEAST_VARIABLES
+    if is_wide:  # the middle half, which annotations do not reach
+        inner = inner[len(inner) // 4 : -(len(inner) // 4) : len(inner) // (4 * EXAMINED) + 1]
     values, block = (variables.some_values(lines, samples) for lines in (places, inner))
     names = variables.names[places]
-    signs = {"place": apart, "name": off_pattern(names, variables.names[inner], digits=False)}
-    signs["variation"] = apart & ~(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
-    if len(data) >= LEAST_VARIABLES:
+    signs = {
+        "place": apart,
+        "name": off_pattern(names, variables.names[inner], digits=False),
+        "variation": apart & ~(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)),
+    }
+    is_clear = np.zeros(len(places), bool)
+    if is_wide:
         are_whole = oddities.are_whole(block)[np.isfinite(magnitudes(block)).any(axis=1)]
-        are_counts, are_fractions = are_whole.all(), not are_whole.any()
-        fractions = kind_shares(values, oddities.LEAST_CELLS)[:, 0]
-        centres = np.nanmedian(values, axis=1)
-        n_values = np.array([len(np.unique(line[np.isfinite(line)])) for line in values])
-        signs["kind"] = (are_fractions & (fractions == 0)) | (are_counts & (fractions > 0.5))
-        signs["codes"] = are_fractions & oddities.are_whole(values) & (n_values == 2)
-        signs["scale"] = signs["name"] & ((centres > np.nanmax(block)) | (centres < np.nanmin(block)))
-        is_trait = headings.headed(headings.TRAIT, names)
-        is_uniform = are_counts or are_fractions or signs["name"].any()
-        is_early = apart & (places < inner[0]) & (len(data) - apart.sum() >= NEARLY_ALL * len(data))
-        signs["meaning"] = is_trait & (is_uniform or len(data) > EXAMINED)
-        decisive = signs["meaning"] | (is_early & is_uniform & (len(data) >= 2 * LEAST_VARIABLES))
-    else:
-        decisive = np.zeros(len(places), bool)
-    n_signs = np.sum(list(signs.values()), axis=0)
-    chosen = ((n_signs >= 2) & (stands_out | apart)) | (decisive & stands_out)
-    _set_aside(variables, places, signs, chosen & ~_within(n_signs == 0))
+        fractions, centres = kind_shares(values, oddities.LEAST_CELLS)[:, 0], np.nanmedian(values, axis=1)
+        is_binary = np.array([len(np.unique(line[np.isfinite(line)])) == 2 for line in values])
+        signs["kind"] = (fractions > 0.5) & are_whole.all() | (fractions == 0) & ~are_whole.any()
+        signs["codes"] = is_binary & oddities.are_whole(values) & ~are_whole.any()
+        if signs["name"].any():
+            rest = variables.some_values(np.setdiff1d(data, places[signs["name"]]), samples)
+            signs["scale"] = (centres > np.nanmax(rest, initial=0)) | (centres < np.nanmin(rest, initial=0))
+        is_of_one_sort = are_whole.all() or not are_whole.any() or signs["name"].any() or len(data) > EXAMINED
+        signs["meaning"] = headings.headed(headings.TRAIT, names) & is_of_one_sort
+        # A few numbers among the columns of text that come before a large block describe the samples too.
+        is_early = apart & (places < inner[0]) & (is_apart.mean() <= 1 - NEARLY_ALL)
+        is_clear = signs["meaning"] | (is_early & is_of_one_sort & (len(data) >= 2 * LEAST_VARIABLES))
+    chosen = ((_count(signs) >= 2) & (stands_out | apart)) | (is_clear & stands_out)
+    _set_aside(variables, places, signs, chosen & ~_within(_count(signs) == 0))
 
 
 def _core(shares: np.ndarray, sizes: np.ndarray, correlations: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -98,10 +106,12 @@ def _core(shares: np.ndarray, sizes: np.ndarray, correlations: np.ndarray, serie
 
 def _keep_samples(samples: Lines, variables: Lines) -> None:
     places, stands_out = samples.near_ends()
-    if len(places) < 3 or not stands_out.any() or len(variables.data) < LEAST_FOR_SHARES:
+    if len(places) < 3 or not stands_out.any() or len(variables.data) < oddities.LEAST_CELLS:
         return
+    is_long = len(variables.data) >= LEAST_FOR_SHARES
     values = samples.some_values(places, variables)
     shares, correlations, sizes = kind_shares(values), rank_correlations(values), magnitudes(values)
+    correlations *= is_long
     size, filled = np.nanmedian(sizes, axis=1), np.isfinite(sizes).mean(axis=1)
     core = _core(shares, size, correlations, ~stands_out)
     if not core.any():
@@ -112,12 +122,13 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
     lowest, highest = np.nanquantile(sizes[core], [0.001, 0.999])
     lacks_zeros = (values != 0).all(axis=1) & (np.median((values[core] == 0).mean(axis=1)) >= 0.25)
     other_kind = differ_in_kind(shares, np.nanmedian(shares[core], axis=0)) | lacks_zeros
+    other_kind = is_long & (other_kind | (size > 1000 * np.median(size[core])))
     names = samples.names[places]
     # A blank or a failed sample differs in each of the later ways, but in none of the first.
     strong = {
-        "place": _apart(samples, places, places[core]),
+        "place": _apart(samples.are_borders | samples.follow_gaps(), places, places[core]),
         "name": stands_out & off_pattern(names, names[core & ~stands_out | core & stands_out.all()], True),
-        "kind": (other_kind | (size > 1000 * np.median(size[core]))) & ~follows,
+        "kind": other_kind & ~follows,
     }
     signs = strong | {
         "scale": (size < lowest) | (size > highest),
@@ -125,13 +136,13 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
         "course": (usual > 0.5) & ~(agreement >= 0.5 * usual),
         "order": strong["kind"] & oddities.mostly_ascend(values),
     }
-    is_open = (stands_out | strong["place"]) & ~_within(core & ~strong["name"])
-    differs = is_open & np.any(list(strong.values()), axis=0) & (np.sum(list(signs.values()), axis=0) >= 2)
-    is_block = 2 * core.sum() > len(places) or (core & ~stands_out).sum() > 1
-    if not is_block:
-        samples.doubt(places[differs], f"it is unlike the others, and so are most. {long_advice()}")
-        differs[:] = False
-    _set_aside(samples, places, signs, differs)
+    is_open = (stands_out | (strong["place"] & (strong["kind"] | signs["scale"]))) & ~_within(
+        core & ~strong["name"]
+    )
+    if 2 * core.sum() > len(places) or (core & ~stands_out).sum() > 1:
+        _set_aside(samples, places, signs, is_open & (_count(strong) > 0) & (_count(signs) >= 2))
+    elif samples.kind == "column" and is_long and (is_open & (_count(signs) > 0)).any():
+        samples.doubt(places[is_open & ~core], NO_BLOCK)
     samples.doubt(
         places[is_open & strong["kind"]], "the numbers are of another kind than those of the samples"
     )

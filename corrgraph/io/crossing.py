@@ -65,7 +65,7 @@ def _crossings(families: dict[str, Family]) -> list[dict[str, Family]]:
     ]
 
 
-def _word(measure: str) -> str:
+def known_words(measure: str) -> str:
     return " ".join(found[0] for found in MEASURE.finditer(spaced(measure)))
 
 
@@ -83,7 +83,7 @@ def _count_measurements(crossing: dict[str, Family], values: Callable[[list[int]
     unnumbered = {re.sub(r"\d+", "", measure): measure for measure in crossing}  # 1_TPM and 2_TPM are one
     for measure in unnumbered.values():
         family = crossing[measure]
-        word, numbers = _word(measure), values(list(family.values())[:_COMPARED])
+        word, numbers = known_words(measure), values(list(family.values())[:_COMPARED])
         shares = kind_shares(numbers)
         if all(
             word != other_word or differ_in_kind(shares, other_shares).all() or _are_copies(numbers, others)
@@ -101,9 +101,9 @@ def find_families(names: np.ndarray, values: Callable[[list[int]], np.ndarray]) 
         for crossing in _crossings(possible_families(names)):
             # Annotations cross too, as mz_min and rt_max do, but they are few.
             is_large = 2 * sum(map(len, crossing.values())) > len(names)
-            if is_large or len({_word(measure) for measure in crossing} - {""}) > 1:
+            if is_large or len({known_words(measure) for measure in crossing} - {""}) > 1:
                 # In a tie, the measurements' names take all the known words and no others.
-                lengths = sum(len(_word(measure)) for measure in crossing), -sum(map(len, crossing))
+                lengths = sum(len(known_words(measure)) for measure in crossing), -sum(map(len, crossing))
                 fit = _count_measurements(crossing, values), -len(crossing), *lengths
                 best, most = (crossing, fit) if fit > most else (best, most)
     return best

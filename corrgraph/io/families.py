@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from corrgraph.io.crossing import Family, find_families, possible_families, spaced
+from corrgraph.io.crossing import Family, find_families, known_words, possible_families, spaced
 from corrgraph.io.headings import CENTRE_WORD, named
 from corrgraph.io.lines import DATA, UNUSED, Lines
 from corrgraph.io.names import some
@@ -31,6 +31,12 @@ def choose_family(
         if families:
             raise ValueError(
                 f"it has several measurements of each sample: {offer}. Choose one with {option('values')}."
+            )
+        words = {known_words(name) for name in names} - {""}
+        if len(words) > max(len(names) / 2, 1) and not columns.measurements:
+            raise ValueError(
+                f"its columns are measurements of one sample: {some(names, 8)}. Join one of them from each "
+                f"sample's file into a table.\nIf they are samples, name them with {option('measurements')}."
             )
         return ""
     measure_at = {k: measure for measure, family in families.items() for k in family.values()}

@@ -25,7 +25,9 @@ _PROBE = (
 _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
 
 DATE = r".*date|date.*|timestamp|datum|fecha"
-TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
+TIME = (
+    "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|doy|dayofyear|datum|fecha"
+)
 RUN = "(r|raw|data|spectrum)?(file|run|(bio)?replicate)(name|id)?"  # what instruments call a sample
 TIME_AXIS = f"{DATE}|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
@@ -45,12 +47,12 @@ CLASS = (
     f"(batch|group|class|label|replicate|condition|treatment|phenotype|diagnosis|genotype|tissue){_ENDING}"
 )
 DESIGN = (
-    f"(batch|group|class|label|replicate|condition|phenotype|sex|gender){_ENDING}|(visit|order){_ID}?|"
+    f"(batch|group|class|label|replicate|condition|phenotype){_ENDING}|(visit|order){_ID}?|"
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
 TRAIT = (
-    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
+    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
 )
 MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
@@ -80,12 +82,12 @@ SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
 )
 SAMPLE_ID = re.compile(
     r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
-    r"(?i:sample|patient|subject)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
+    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
 )
 # What is measured of each sample, within a name in lower case with spaces between its words.
 MEASURE = re.compile(
     r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral) )*"
-    r"(counts?|reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|quantity)"
+    r"(counts?|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|quantity)"
     r"( \(\w+\))?(?![a-z])"
 )
 INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"

@@ -22,10 +22,10 @@ def magnitudes(values: np.ndarray) -> np.ndarray:
 
 
 def kind_shares(values: np.ndarray, least: int = LEAST_FOR_SHARES) -> np.ndarray:
-    """For each line, the shares of fractions, of negative numbers and of those beyond 1. NaN if too few."""
+    """For each line, the shares of fractions, of negatives and of what is no probability. NaN if too few."""
     sizes = magnitudes(values)
     counts = np.isfinite(sizes).sum(axis=1)
-    kinds = np.array([sizes % 1 > 0, values < 0, sizes > 1])
+    kinds = np.array([sizes % 1 > 0, values < 0, (values < 0) | (values > 1)])
     return (kinds.sum(axis=2) / np.where(counts >= least, counts, np.nan)).T
 
 
@@ -53,4 +53,7 @@ def off_pattern(names: Names, block: Names, digits: bool) -> np.ndarray:
     counts = Counter(mark for name in block for mark in _marks(name, digits))
     pattern = {mark for mark, count in counts.items() if count >= max(NEARLY_ALL * len(block), 3)}
     pattern -= set() if digits else {"ends with 0"}
-    return np.array([not pattern <= _marks(name, digits) for name in names], bool)
+    is_off = np.array([not pattern <= _marks(name, digits) for name in names], bool)
+    # Many that start alike are a pattern of their own, as a chip's control probes are.
+    starts = pd.Series([name[:4] for name in names])
+    return is_off & (starts.groupby(starts).transform("size").to_numpy() < LEAST_FOR_SHARES / 2)

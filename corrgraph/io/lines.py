@@ -8,13 +8,14 @@ import pandas as pd
 
 from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
-from corrgraph.io.headings import SAMPLE_ID, named_alike
+from corrgraph.io.headings import SAMPLE_ID, named, named_alike
 from corrgraph.io.likeness import MOST_CELLS
 from corrgraph.io.names import some
 from corrgraph.io.numerals import MISSING
-from corrgraph.io.options import option
+from corrgraph.io.options import long_advice, option
 
 DATA, ANNOTATION, UNUSED = range(3)
+NO_BLOCK = "most of the columns are too unlike each other to be samples"
 EXAMINED = 50  # lines at either end whose values are compared; annotations do not stand further in
 
 
@@ -61,6 +62,11 @@ class Lines:
         """Which lines of data are more than gaps."""
         return (self._cells(self.grid.kinds, self.data, across.positions[across.data]) > MISSING).any(axis=1)
 
+    def follow_gaps(self) -> np.ndarray:
+        """Which lines come after an empty one."""
+        numbers = self.grid.row_numbers[self.positions] if self.kind == "row" else self.positions
+        return np.diff(numbers, prepend=numbers[0]) > 1
+
     def near_ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The places of the data near either end, and which of them are not named as one of a series."""
         places = np.unique(np.r_[self.data[:EXAMINED], self.data[-EXAMINED:]])
@@ -68,7 +74,8 @@ class Lines:
         is_known = np.array(
             [looks_like_date(name) or bool(SAMPLE_ID.fullmatch(name)) for name in names], bool
         )
-        return places, ~named_alike(names) & ~is_known
+        is_unnamed = named(rf"{self.kind} \d+", names)
+        return places, (~named_alike(names) & ~is_known) | (is_unnamed & (is_unnamed.mean() < 0.5))
 
     def _open(self, lines: np.ndarray) -> np.ndarray:
         """Those of the lines that are data, but not by the user's word."""
@@ -112,5 +119,5 @@ def refuse_doubts(*sides: Lines) -> None:
         raise ValueError(
             f"{side.kind} {names[0]} is in doubt: {side.doubts[k]}.{others}\nSet "
             f"{'each' if others else 'it'} aside with {option('annotations')}, or keep it with "
-            f"{option('measurements')}."
+            f"{option('measurements')}." + f" {long_advice()}." * (side.doubts[k] == NO_BLOCK)
         )

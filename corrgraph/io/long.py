@@ -112,7 +112,8 @@ def _find_keys(
             len(key.levels),
         )
 
-    for variable in sorted(keys, key=fitness, reverse=True):
+    asked = [key for key in keys if key.name == options.labels]
+    for variable in sorted(asked or keys, key=fitness, reverse=True):
         if (sample := _sample_key(variable, keys, chosen)) is None:
             continue
         is_named = any(fitness(variable)[:2])
@@ -184,8 +185,10 @@ def long_contents(
     of_variables = [k for k in sorted(codes) if variable.determines(codes[k])]
     of_samples = [k for k in sorted(codes) if sample.determines(codes[k]) and k not in of_variables]
     what = f"a row for each {sample.name!r} and {variable.name!r}"
-    varying = [k for k in measures if k not in of_samples + of_variables]
+    varying = [k for k in measures if k not in of_samples + of_variables or names[k] == options.values]
     measure = _measure(names, varying or list(measures), what, options.values)
+    if measure in of_variables and options.values:
+        raise ValueError(f"it has only one {names[measure]!r} for each {variable.name!r}, as of one sample.")
     grid.require_numbers(rows, layout.columns[[measure]], layout.header, "")
     values = _spread(grid, layout, sample, variable, numbers[measure])
     notes.append(f"Made the long table wide. It has {what}, with the values in {names[measure]!r}.")
@@ -217,7 +220,8 @@ def _spread(grid: Grid, layout: Layout, sample: Key, variable: Key, numbers: np.
         raise ValueError(
             f"it has different values for {sample.name} {sample.levels[sample.codes[k]]!r} and "
             f"{variable.name} {variable.levels[variable.codes[k]]!r}, one in row "
-            f"{grid.row_numbers[layout.rows[k]]}. Keep one row for each pair."
+            f"{grid.row_numbers[layout.rows[k]]}. Keep one row for each pair, "
+            f"or name the variables by another column with {option('labels')}."
         )
     return values
 

@@ -72,17 +72,17 @@ def find_orientation(
         clues["columns"] = "each row has a year and a month"
     if label_column:
         clues["rows"] = f"their labels are in column {label_column!r}"
-    if not clues and (is_class := headed(headings.CLASS, annotation_rows)).any():
-        clues["rows"] = f"the row {annotation_rows[is_class.argmax()]!r} describes the samples"
     if not clues and rows is not None:
         clues = _by_annotations(annotation_columns)
+        if (is_class := headed(headings.CLASS, annotation_rows)).any():
+            clues["rows"] = f"the row {annotation_rows[is_class.argmax()]!r} describes the samples"
     if len(clues) == 1:
         return clues.popitem()
     if rows is None:
         return "columns", "the rows have no labels"
     if not clues and not is_open and len(columns) >= 2 * n_rows:
         return "columns", "the table is at least twice as wide as tall"
-    may_be_long = len(annotation_columns) + (len(set(rows)) < len(rows)) > 1
+    may_be_long = len(annotation_columns) + (len(set(rows)) < len(rows)) > 1 and n_rows > len(columns)
     raise ValueError(
         f"its variables could be in rows, giving {n_rows:,} variables ({some(rows)}) of {len(columns):,} "
         f"samples, or in columns, giving {len(columns):,} variables ({some(columns)}) of {n_rows:,} "

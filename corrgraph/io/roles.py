@@ -28,7 +28,7 @@ def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
     variables.set_border(_whole_under(is_code, variables, samples), "codes")
     _times(variables, samples, is_time)
-    samples.set_aside(headed(headings.DETECTION_LIMIT, samples.names), "a limit of detection", noted=False)
+    samples.set_border(headed(headings.DETECTION_LIMIT, samples.names), "a limit of detection")
     samples.set_aside(named(headings.TOTAL, samples.names), _NAMED_TOTAL)
     if samples.kind == "column":
         is_code = headings.head_labels(samples.names) | headed(headings.DESIGN, samples.names)
@@ -44,9 +44,10 @@ def _times(variables: Lines, samples: Lines, is_time: np.ndarray) -> None:
     """What says when a sample was taken: a day of the study, but not a time of reaction."""
     parts = date_parts(variables.names, lambda k: variables.values(np.array([k]), samples))
     variables.set_aside(np.array([*parts.values()], int), "part of a date", noted=False)
-    for k in _whole_under(is_time, variables, samples):
+    for k in variables.data[is_time[variables.data]]:
         (times,) = variables.values(np.array([k]), samples)
-        if 2 * len(set(times)) <= len(times) or oddities.run_one_way(times):
+        signs = oddities.are_whole(times), 2 * len(set(times)) <= len(times), oddities.run_one_way(times)
+        if sum(map(bool, signs)) > 1:
             variables.set_aside(np.array([k]), "a time", noted=False)
     places = variables.data[headed(headings.TIME_AXIS, variables.names[variables.data])]
     if len(places) and len(samples.data) >= oddities.LEAST_CELLS:
