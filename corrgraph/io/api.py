@@ -246,7 +246,7 @@ def _contents(file: Path, options: Options, notes: list[str]) -> Contents:
         grid, layout, categories = _table(file, source, options, notes)
         options = replace(options, annotations=(*options.annotations, *categories))
         table = grid, layout, text_columns(grid, layout), options, notes
-        return long_contents(*table) or wide_contents(*table)
+        return long_contents(*table) or wide_contents(*table, suffix)
     if options.variables not in ("auto", contents.layout):
         raise ValueError(f"this format has its variables in {contents.layout}, not in {options.variables}.")
     if options.values is not None:

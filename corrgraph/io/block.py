@@ -120,7 +120,9 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
     usual = np.nanmedian(agreement[core])
     follows = (usual > 0.5) & (agreement > 0.75 * usual)
     lowest, highest = np.nanquantile(sizes[core], [0.001, 0.999])
-    lacks_zeros = (values != 0).all(axis=1) & (np.median((values[core] == 0).mean(axis=1)) >= 0.25)
+    zeros = (values == 0).mean(axis=1)
+    is_sparse = np.median(zeros[core]) >= 0.25
+    lacks_zeros = is_sparse & (zeros == 0)
     other_kind = differ_in_kind(shares, np.nanmedian(shares[core], axis=0)) | lacks_zeros
     other_kind = is_long & (other_kind | (size > 1000 * np.median(size[core])))
     names = samples.names[places]
@@ -133,7 +135,8 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
     signs = strong | {
         "scale": (size < lowest) | (size > highest),
         "gaps": np.isfinite(values).mean(axis=1) < 0.5 * np.isfinite(values[core]).mean(axis=1).min(),
-        "course": (usual > 0.5) & ~(agreement >= 0.5 * usual),
+        # A sample of another community has other species, but as many zeros.
+        "course": (usual > 0.5) & ~(agreement >= 0.5 * usual) & ~(is_sparse & (zeros >= 0.25)),
         "order": strong["kind"] & oddities.mostly_ascend(values),
     }
     is_open = (stands_out | (strong["place"] & (strong["kind"] | signs["scale"]))) & ~_within(

@@ -15,7 +15,7 @@ from corrgraph.io.headings import MEASURE
 from corrgraph.io.likeness import LEAST_FOR_SHARES, differ_in_kind, kind_shares, rank_correlations
 
 Family = dict[str, int]  # the place of each sample's column
-_JOINT = re.compile(r"[ _.:,-]+")
+_JOINT = re.compile(r"[ _.:,|-]+")
 _MOST_TRIED = 20  # crossings, the largest first
 _COMPARED = 8  # samples of a family
 

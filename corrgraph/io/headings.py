@@ -29,7 +29,7 @@ TIME = (
     "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|doy|dayofyear|datum|fecha"
 )
 RUN = "(r|raw|data|spectrum)?(file|run|(bio)?replicate)(name|id)?"  # what instruments call a sample
-TIME_AXIS = f"{DATE}|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
+TIME_AXIS = f"{DATE}|timestamp.+|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
 AXIS = f"{TIME}|mz"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"

@@ -12,7 +12,8 @@ class Program:
     name: str = ""
     headings: tuple[str, ...] = ()  # known by having a column of each of these patterns,
     variable: str = ""  # or by having a variable of this one
-    variables: str | None = None  # where a file that is known by its headings has its variables
+    suffixes: tuple[str, ...] = ()  # or by its file's name
+    variables: str | None = None  # where a file that is not known by a variable has its variables
     labels: str | None = None  # the column that names the rows
     annotations: str = ""  # columns of numbers that are no measurements
     tallies: str = ""  # stand among the variables, and count what was assigned to none
@@ -44,6 +45,8 @@ PROGRAMS = (
         labels="Group",
         annotations="label|num(Otus|ASVs)",
     ),
+    Program("Stata", suffixes=(".dta",), variables="columns"),
+    Program("SPSS", suffixes=(".sav", ".zsav"), variables="columns"),
     Program("FRED-MD", headings=("sasdate",), variables="columns", date_format="%m/%d/%Y"),
     Program(
         "HTSeq",
@@ -74,10 +77,11 @@ PROGRAMS = (
 )
 
 
-def recognise(row_names: Names, column_names: Names) -> tuple[Program, str | None]:
+def recognise(row_names: Names, column_names: Names, suffix: str) -> tuple[Program, str | None]:
     """The program that wrote the table, or one that says nothing, and where it has its variables."""
     for program in PROGRAMS:
-        if program.headings and all(named(heading, column_names).any() for heading in program.headings):
+        has_headings = program.headings and all(named(name, column_names).any() for name in program.headings)
+        if has_headings or suffix in program.suffixes:
             return program, program.variables
         for side, names in (("rows", row_names), ("columns", column_names)):
             if program.variable and named(program.variable, names).any():

@@ -28,7 +28,8 @@ def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
     variables.set_border(_whole_under(is_code, variables, samples), "codes")
     _times(variables, samples, is_time)
-    samples.set_border(headed(headings.DETECTION_LIMIT, samples.names), "a limit of detection")
+    is_limit = headed(headings.DETECTION_LIMIT, samples.names) | named(r"[LU]?LO[DQ] .*", samples.names)
+    samples.set_border(is_limit, "a limit of detection")
     samples.set_aside(named(headings.TOTAL, samples.names), _NAMED_TOTAL)
     if samples.kind == "column":
         is_code = headings.head_labels(samples.names) | headed(headings.DESIGN, samples.names)

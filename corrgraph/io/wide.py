@@ -20,12 +20,12 @@ _ASKED = "you said so"
 
 
 def wide_contents(
-    grid: Grid, layout: Layout, is_text: np.ndarray, options: Options, notes: list[str]
+    grid: Grid, layout: Layout, is_text: np.ndarray, options: Options, notes: list[str], suffix: str
 ) -> Contents:
     """Sort the table's rows and columns into data and annotations. `is_text` marks the columns of text."""
     label, is_id = label_columns(grid, layout, is_text)
     names = [] if label is None else row_labels(grid, layout, label)
-    program, side = recognise(names, layout.names)
+    program, side = recognise(names, layout.names, suffix)
     if program.labels in layout.names:
         label = layout.names.index(program.labels)
         names = row_labels(grid, layout, label)
