@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -295,5 +296,7 @@ def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
     except (MemoryError, PermissionError, UnknownColumn):
         raise
     except Exception as error:  # each library has its own classes of error for a damaged file
-        cause = error if type(error) is ValueError else f"it may be damaged or of another format ({error})."
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        is_ours = type(error) is ValueError and frame.f_globals["__name__"].startswith("corrgraph.")
+        cause = error if is_ours else f"it may be damaged or of another format ({error})."
         raise ValueError(f"Cannot read {file.name}: {cause}") from error

@@ -18,8 +18,10 @@ Names = Sequence[str] | np.ndarray
 _ID = "(id|name|symbol|no|number|barcode|accession)"
 _ENDING = f"s?{_ID}?s?"
 _SUBJECT = "sample|subject|patient|participant|individual|donor|mouse|mice|animal|cellline|barcode"
+_SPECTRUM = "mz|ppm|bucket|wavelength|wavenumber|ramanshift|chemicalshift"
 _PROBE = (
-    "idref|gene|geneid|probe|probeset|feature|variable|transcript|pathway|genefamily|otu|asv|taxon|orf|mz|mirna|"
+    "idref|gene|geneid|probe|probeset|feature|variable|transcript|pathway|genefamily|otu|asv|taxon|orf|mirna|"
+    f"{_SPECTRUM}|"
     "(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
 )
 _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
@@ -31,7 +33,7 @@ TIME = (
 RUN = "(r|raw|data|spectrum)?(file|run|(bio)?replicate)(name|id)?"  # what instruments call a sample
 TIME_AXIS = f"{DATE}|timestamp.+|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
-AXIS = f"{TIME}|mz"  # labels that may be fractions
+AXIS = f"{TIME}|{_SPECTRUM}"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"
 VARIABLE = f"({_PROBE}|{_SUBSTANCE}){_ENDING}"
 LABEL = f"{SAMPLE}|{VARIABLE}|(row)?(id|names?)|idx|index|unnamed0"
@@ -51,9 +53,7 @@ DESIGN = (
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
-TRAIT = (
-    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|metadata.+"
-)
+TRAIT = "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|lat(itude)?|long?(itude)?|metadata.+"
 MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"

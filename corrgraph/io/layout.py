@@ -10,6 +10,7 @@ from corrgraph.io.grid import Grid
 from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some
 from corrgraph.io.numerals import BLANK, NEAR_NUMBER, NUMBER, WORD
+from corrgraph.io.oddities import are_running_numbers
 
 _MOST_HEADERS = 100  # rows; SomaScan writes 21
 
@@ -177,6 +178,8 @@ def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> b
     if heads_labels(corner) or grid.widths[first] == grid.widths[rows[-1]] - 1:
         return True
     if not corner and (left not in numeric or _are_ids(grid.cells(rows[1:], left))):
+        return True
+    if not corner and are_running_numbers(grid.values[rows[1:], left][None])[0]:  # an axis
         return True
     names = grid.cells(first, numeric)
     if (grid.kinds[first, numeric] == WORD).any():

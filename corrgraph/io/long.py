@@ -156,6 +156,8 @@ def long_contents(
     as_it_stands = options.variables != "auto" and options.values is None
     if as_it_stands or not len(rows) or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
+    if options.values and options.values not in names and sum(options.values in name for name in names) > 1:
+        return None  # a family of columns
     numbers = grid.values[np.ix_(rows, layout.columns)].T
     is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
     is_code |= headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")

@@ -3,6 +3,7 @@
 import numpy as np
 
 LEAST_CELLS = 8  # in fewer, measurements are constant or evenly spaced by chance
+MOSTLY = 0.85  # of the steps; a week has one new start in seven
 SHUFFLE_CHANCE = 5e-4  # just over that of throwing each of 1 to 10 once in ten throws
 
 
@@ -14,7 +15,7 @@ def are_whole(values: np.ndarray) -> np.ndarray:
 def mostly_ascend(values: np.ndarray) -> np.ndarray:
     """Which rows rise or stand still but for a few new starts: days of a month, positions on a chromosome."""
     steps = np.diff(values, axis=-1)
-    return ((steps >= 0).mean(axis=-1) >= 0.85) & (steps > 0).any(axis=-1)
+    return ((steps >= 0).mean(axis=-1) >= MOSTLY) & (steps > 0).any(axis=-1)
 
 
 def run_one_way(values: np.ndarray) -> np.ndarray:
@@ -28,7 +29,8 @@ def are_constant(values: np.ndarray) -> np.ndarray:
 
 def _is_running(line: np.ndarray) -> bool:
     steps = np.diff(line)
-    is_even = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+    is_even = np.isclose(steps, np.median(steps), rtol=1e-6, atol=0).mean() >= MOSTLY  # some may be left out
+    is_even &= abs(np.sign(steps).sum()) == len(steps)
     if not (is_even or are_whole(line)) or not (np.diff(np.sort(line)) > 0).all():
         return False
     # The birthday problem: so many whole numbers from so few are seldom all different.

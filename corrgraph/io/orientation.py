@@ -12,7 +12,7 @@ from corrgraph.io.names import some
 from corrgraph.io.options import long_advice, option
 
 _VARIABLE_ID = re.compile(
-    r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|[NX][MR]_\d+.*|"
+    r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|rs\d+(_\w+)?|[NX][MR]_\d+.*|"
     r"(?i:gene|probe|otu|asv)[-_ .]?\d+"
 )
 _MOST_SAMPLES = 5000  # under a bare "sample", more rows than this may well be genes

@@ -7,17 +7,17 @@ from corrgraph.io.headings import Names, named
 
 @dataclass(frozen=True)
 class Program:
-    """One program's output. Patterns are regular expressions for whole names."""
+    """One program's output. Patterns are regular expressions for whole names. R turns spaces into dots."""
 
     name: str = ""
     headings: tuple[str, ...] = ()  # known by having a column of each of these patterns,
     variable: str = ""  # or by having a variable of this one
     suffixes: tuple[str, ...] = ()  # or by its file's name
     variables: str | None = None  # where a file that is not known by a variable has its variables
-    labels: str | None = None  # the column that names the rows
+    labels: str = ""  # the column that names the rows
     annotations: str = ""  # columns of numbers that are no measurements
     tallies: str = ""  # stand among the variables, and count what was assigned to none
-    flags: tuple[str, ...] = ()  # columns in which any mark rules a row out
+    flags: str = ""  # columns in which any mark rules a row out
     families: tuple[str, ...] = ()  # the first that the file has is read
     ranks: tuple[tuple[str, str], ...] = ()  # nested variables, by name and pattern; likewise
     date_format: str | None = None
@@ -26,10 +26,10 @@ class Program:
 PROGRAMS = (
     Program(
         "MaxQuant",
-        headings=("Protein IDs", "Majority protein IDs"),
+        headings=("Protein.IDs", "Majority.protein.IDs"),
         variables="rows",
-        labels="Protein IDs",
-        flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
+        labels="Protein.IDs",
+        flags="Reverse|Potential.contaminant|Contaminant|Only.identified.by.site",
         families=("LFQ intensity", "Reporter intensity corrected", "Intensity"),
     ),
     Program(

@@ -23,9 +23,10 @@ def _is_header(grid: Grid, row: int, above: int) -> bool:
 
 
 def _later_tables(grid: Grid, has_numbers: np.ndarray) -> Iterator[int]:
-    """The first row of each table that follows an empty row: that of its title, or else of its header."""
+    """The first row of each table that has a title or follows an empty row."""
     follows_gap = np.diff(grid.row_numbers) > 1
-    for above in np.flatnonzero(follows_gap & has_numbers[:-1] & ~has_numbers[1:]).tolist():
+    is_title = (grid.kinds[1:] != BLANK).sum(axis=1) <= min(2, grid.kinds.shape[1] // 4)
+    for above in np.flatnonzero((follows_gap | is_title) & has_numbers[:-1] & ~has_numbers[1:]).tolist():
         stop = above + 1 + np.r_[has_numbers[above + 1 : above + 20], True].argmax()
         if any(_is_header(grid, row, above) for row in range(above + 1, min(stop, len(has_numbers) - 1))):
             yield above + 1

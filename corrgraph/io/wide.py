@@ -26,8 +26,8 @@ def wide_contents(
     label, is_id = label_columns(grid, layout, is_text)
     names = [] if label is None else row_labels(grid, layout, label)
     program, side = recognise(names, layout.names, suffix)
-    if program.labels in layout.names:
-        label = layout.names.index(program.labels)
+    if program.labels:
+        label = int(headings.named(program.labels, layout.names).argmax())
         names = row_labels(grid, layout, label)
     if label is not None and layout.names[label] in options.measurements and not is_text[label]:
         label, names = None, []
@@ -166,7 +166,7 @@ def _apply(program: Program, rows: Lines, columns: Lines, variables: Lines) -> N
         columns.set_border(headings.named(program.annotations, columns.names), f"known from {program.name}")
     if program.tallies:
         variables.set_aside(headings.named(program.tallies, variables.names), f"{program.name}'s tallies")
-    for k in np.flatnonzero(columns.among(program.flags)):
+    for k in np.flatnonzero(headings.named(program.flags, columns.names)):
         is_marked = rows.grid.kinds[rows.positions, columns.positions[k]] > MISSING
         rows.set_aside(is_marked, f"marked {columns.names[k]!r}", UNUSED)
         columns.assign(np.array([k]), UNUSED, "marks the rows to leave out")

@@ -1,0 +1,191 @@
+"""The block of measurements is found among annotations that no list names, and no sample counts twice."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corrgraph.io import read_file
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=15)
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("blocks") / "table.csv"
+
+    def read(table, *arguments, **options):
+        path.write_text(table if isinstance(table, str) else table.to_csv())
+        return read_file(path, *arguments, **options)
+
+    return read
+
+
+def peaks(rng, n_samples=4):
+    areas = np.exp(rng.normal(12, 2, (60, 1)) + rng.normal(0, 0.3, (60, n_samples))).round(2)
+    names = pd.Index([f"f{k}" for k in range(60)], name="feature")
+    return pd.DataFrame(areas, names, [f"run_{k}" for k in range(n_samples)])
+
+
+PEAKS = peaks(RNG)
+ANNOTATIONS = {
+    "Masse": lambda rng: rng.uniform(100, 900, 60).round(4),
+    "Zeit": lambda rng: rng.uniform(0, 20, 60).round(2),
+    "Treffer": lambda rng: rng.integers(1, 9, 60),
+    "Fehler": lambda rng: rng.normal(0, 2, 60).round(2),
+    "Chance": lambda rng: rng.random(60).round(3),
+    "Selten": lambda rng: np.where(np.arange(60) % 9, np.nan, 300.5 + rng.random(60)),
+    "Leer": lambda rng: np.nan,
+}
+
+
+@seeded
+@given(
+    seed=st.integers(0, 999),
+    before=st.lists(st.sampled_from(list(ANNOTATIONS)), unique=True),
+    n_samples=st.integers(3, 9),
+)
+def test_annotations_go_aside_even_if_they_outnumber_the_samples(read, seed, before, n_samples):
+    rng = np.random.default_rng(seed)
+    data = peaks(rng, n_samples)
+    table = data.assign(**{name: make(rng) for name, make in ANNOTATIONS.items()})
+    reading = read(table[[*before, *table.columns.drop(before)]])
+    np.testing.assert_array_equal(reading.matrix, data.T)
+    assert set(reading.set_aside["name"]) == {"feature", *ANNOTATIONS}
+
+
+def test_a_blank_and_another_community_are_samples(read):
+    assert len(read(PEAKS.assign(Blank=RNG.random(60).round(2) * 90)).matrix) == 5
+    counts = (PEAKS // 1000).mul(np.arange(60) < 30, axis=0)
+    assert len(read(counts.assign(Mock=counts["run_0"].to_numpy()[::-1])).matrix) == 5
+
+
+def test_one_message_names_every_doubt(read):
+    data = PEAKS.set_axis(list("wxyz"), axis=1)
+    table = data.assign(first=RNG.permutation(data["w"]) * 3, second=RNG.permutation(data["x"]) * 3)
+    with pytest.raises(ValueError, match=r"'first' is in doubt.*So is 'second'"):
+        read(table)
+    np.testing.assert_array_equal(read(table, annotations=["first", "second"]).matrix, data.T)
+
+
+@seeded
+@given(
+    measures=st.lists(
+        st.sampled_from(["Intensity", "Total Intensity", "Razor Intensity", "Spectral Count", "LFQ"]),
+        min_size=2,
+        unique=True,
+    ),
+    form=st.sampled_from(["{measure} {sample}", "{sample} {measure}", "{sample}|{measure}"]),
+)
+def test_exactly_the_measurements_are_offered(read, measures, form):
+    columns = {
+        form.format(measure=measure, sample=sample): values + k
+        for sample, values in PEAKS.items()
+        for k, measure in enumerate(measures)
+    }
+    with pytest.raises(ValueError, match=f"each sample: {', '.join(measures)}. Choose"):
+        read(pd.DataFrame(columns))
+    chosen = read(pd.DataFrame(columns), values=measures[1]).matrix
+    pd.testing.assert_frame_equal(chosen, PEAKS.T + 1, check_names=False)
+
+
+@pytest.mark.parametrize("other", [PEAKS * [1.1, 0.9, 1.3, 0.8], peaks(RNG).round()], ids=["scaled", "whole"])
+def test_measurements_with_unknown_names_are_known_by_their_values(read, other):
+    with pytest.raises(ValueError, match="each sample: roh, neu"):
+        read(PEAKS.add_suffix(" roh").join(other.add_suffix(" neu")))
+    with pytest.raises(ValueError, match="each sample: plain, block 2"):
+        read(pd.concat([PEAKS, other], axis=1))
+
+
+def test_paired_samples_are_no_measurements(read):
+    after = (PEAKS * np.exp(RNG.normal(0, 0.1, PEAKS.shape))).round(2)
+    assert len(read(PEAKS.add_suffix(" before").join(after.add_suffix(" after"))).matrix) == 8
+
+
+def test_the_file_of_one_sample_is_refused(read):
+    with pytest.raises(ValueError, match="measurements of one sample"):
+        read(PEAKS.iloc[:, :3].set_axis(["expected_count", "TPM", "FPKM"], axis=1))
+
+
+def test_an_intensity_of_zero_is_a_gap_and_a_count_is_not(read):
+    table = "protein,a Intensity,b Intensity,a Count,b Count\nP,0,2.5,0,1\nQ,4.5,3,2,2\n"
+    assert np.isnan(read(table, values="Intensity").matrix.loc["a", "P"])
+    assert read(table, values="Count").matrix.loc["a", "P"] == 0
+
+
+def test_blocks_under_a_spanning_header(read):
+    table = ",,,Normalised,,Raw,\n,,,wt,ko,wt,ko\nCompound,Mass,Width,a,b,a,b\nX,90.1,0.2,1.5,2,3,4\nY,80.5,0.1,5,6,7,8\n"
+    assert read(table, values="Raw").matrix.to_dict("list") == {"X": [3, 4], "Y": [7, 8]}
+
+
+def test_rows_about_the_samples_above_the_header(read):
+    above = ",,,Class,u,u,v,v,u\n,,,Order,2,1,4,3,Average\n"
+    reading = read(f"{above}ID,Fill,S/N,Spectrum,a,b,c,d,u\n1,0.5,9,x,1.5,2,3,4,1.7\n2,0.7,8,y,5,6,7,9,5.5\n")
+    assert reading.matrix["2"].to_dict() == {"a": 5, "b": 6, "c": 7, "d": 9}
+    assert reading.sample_annotations["Order"].tolist() == [2, 1, 4, 3]
+
+
+def test_rows_about_the_variables_above_the_samples_own_columns(read):
+    above = "^HEADER\n!Version,1.2\n^TABLE_BEGIN\n,,,SeqId,10-1,11-2,12-3\n,,,Dilution,20,20,0.5\n"
+    rows = "".join(f"P1,{k + 10},1.0{k},,{k}.5,{k * k},7.{k}\n" for k in range(4))
+    reading = read(f"{above}PlateId,SampleId,Scale,,,,\n{rows}")
+    assert reading.matrix.loc["12"].to_dict() == {"10-1": 2.5, "11-2": 4, "12-3": 7.2}
+    assert reading.variable_annotations["Dilution"].tolist() == [20, 20, 0.5]
+
+
+def test_a_pedigree_before_genotypes(read):
+    genotypes = pd.DataFrame(
+        RNG.integers(0, 3, (30, 4)), columns=[f"rs{k}7_{b}" for k, b in enumerate("ACGT")]
+    )
+    pedigree = pd.DataFrame({"PAT": 0, "MAT": 0, "SEX": RNG.integers(1, 3, 30), "PHENOTYPE": -9})
+    table = pedigree.join(genotypes).rename(index="p{}".format).rename_axis("IID")
+    assert list(read(table).matrix) == list(genotypes)
+
+
+@pytest.mark.parametrize("way", ["rows", "columns"])
+def test_what_describes_a_subject_beside_measurements_of_one_sort(read, way):
+    data = pd.DataFrame(RNG.normal(8, 1, (20, 30)).round(3)).add_prefix("M").rename(index="s{}".format)
+    table = data.assign(
+        age=RNG.uniform(20, 80, 20), Besuche=RNG.integers(1, 9, 20), Puls=RNG.normal(70, 9, 20)
+    )
+    assert list(read(table.T if way == "rows" else table, way).matrix) == list(data)
+
+
+def test_a_small_table_of_a_clinic_keeps_all_its_variables(read):
+    table = pd.DataFrame(
+        {"age": RNG.integers(20, 80, 30), "sex": RNG.integers(0, 2, 30), "bmi": RNG.random(30)}
+    )
+    assert list(read(table.to_csv(index=False)).matrix) == list(table)
+
+
+def test_control_probes_at_the_end_are_variables(read):
+    probes = [f"{k}_at" for k in range(200)] + [f"AFFX-{a}{b}" for a in "uvwx" for b in "bcd"]
+    values = RNG.normal(8, 1, (212, 9)) + 90 * (np.arange(212) == 204)[:, None]
+    assert list(read(pd.DataFrame(values, probes).add_prefix("s"), "rows").matrix) == probes
+
+
+def test_several_codes_for_a_gap(read):
+    rows = ["-99999,-999.99,999.9,999"] * 3 + [f"{k}.5,0.{k},{k + 2},{900 + 9 * k}" for k in (1, 4, 2)]
+    assert read("\n".join(["a,b,c,pressure", *rows])).matrix.isna().sum().tolist() == [3, 3, 3, 0]
+
+
+def test_a_long_table_with_unknown_names_is_offered_as_such(read):
+    rows = [(f"m{m}", f"x{k}", k + m / 7, k * m % 5) for m in range(3) for k in range(15)]
+    table = pd.DataFrame(rows, columns=["Run", "Stoff", "Menge", "Fehler"]).to_csv(index=False)
+    with pytest.raises(ValueError, match=r"long table.*Menge, Fehler"):
+        read(table)
+    with pytest.raises(ValueError, match=r"(?s)long table.*values=.*labels="):
+        read(table.replace("Run", "Maus"))
+    assert read(table.replace("Run", "Maus"), values="Menge", labels="Stoff").matrix.shape == (3, 15)
+
+
+def test_tables_that_follow_each_other_under_titles(read):
+    table = "Type:,{}\nsample,a,b,c,d,e,f,g\ns1,1.5,2,3,4,5,6,{}\ns2,2,1,7,3,9,4,2\n"
+    assert read(table.format("Median", 1) + table.format("Count", 50)).matrix["g"].tolist() == [1, 2]
+
+
+def test_the_axis_of_a_spectrum_names_the_variables(read):
+    spectra = PEAKS.set_axis(pd.Index((np.arange(60) * 0.04).round(2), name="bucket [ppm]"))
+    np.testing.assert_array_equal(read(spectra).matrix, PEAKS.T)
