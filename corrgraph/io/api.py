@@ -297,6 +297,7 @@ def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
         raise
     except Exception as error:  # each library has its own classes of error for a damaged file
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        # The innermost frame tells our refusals from a library's ValueError.
         is_ours = type(error) is ValueError and frame.f_globals["__name__"].startswith("corrgraph.")
         cause = error if is_ours else f"it may be damaged or of another format ({error})."
         raise ValueError(f"Cannot read {file.name}: {cause}") from error

@@ -53,7 +53,7 @@ def read_bytes(path: Path) -> bytes:
 def read_ends(path: Path) -> tuple[bytes, int, bytes]:
     """The first lines, the number of those that follow, and the last lines. The rest is never held."""
     with path.open("rb") as raw, _expanding(raw, path) as file:
-        head, size = [], 0
+        head, size = list[bytes](), 0
         while (size < _HEAD or len(head) < _LEAST_ROWS) and (line := file.readline()):
             head.append(line)
             size += len(line) * (line[:1] not in b"!#")  # GEO's preamble may itself be large

@@ -53,7 +53,10 @@ DESIGN = (
     "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
-TRAIT = "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|dose|lat(itude)?|long?(itude)?|metadata.+"
+TRAIT = (
+    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
+    "dose|lat(itude)?|long?(itude)?|metadata.+"
+)
 MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
@@ -81,8 +84,9 @@ SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
     "se|sem|var|variance|cv|rsd|quartile"
 )
 SAMPLE_ID = re.compile(
-    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
-    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|.+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
+    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
+    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
+    r".+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
 )
 # What is measured of each sample, within a name in lower case with spaces between its words.
 MEASURE = re.compile(

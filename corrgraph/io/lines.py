@@ -60,7 +60,10 @@ class Lines:
 
     def hold_numbers(self, across: "Lines") -> np.ndarray:
         """Which lines of data are more than gaps."""
-        return (self._cells(self.grid.kinds, self.data, across.positions[across.data]) > MISSING).any(axis=1)
+        return (
+            np.max(self._cells(self.grid.kinds, self.data, across.positions[across.data]), 1, initial=0)
+            > MISSING
+        )
 
     def follow_gaps(self) -> np.ndarray:
         """Which lines come after an empty one."""

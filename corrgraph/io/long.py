@@ -123,8 +123,8 @@ def _find_keys(
         is_plain = len(sample.names) == 1 or name_samples.all()
         is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
         # Each sample under many names, more than the table has columns, is hardly a list of treatments.
-        is_many = len(variable.levels) > max(n_measures, MOST_TREATMENTS) and fitness(variable)[2]
-        is_many = is_many and is_once and sample.is_samples and is_plain
+        has_many = len(variable.levels) > max(n_measures, MOST_TREATMENTS) and fitness(variable)[2]
+        is_many = has_many and is_once and sample.is_samples and is_plain
         if (is_named and (sample.is_samples or is_asked or is_once)) or is_panel or is_many:
             return sample, variable
         if is_asked and is_once:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 T = TypeVar("T")
-LARGE = 10_000_000  # bytes; about a second of text (benchmarks/reading.py)
+LARGE = 10_000_000  # bytes; compressed text of this size takes about a second (benchmarks/reading.py)
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 

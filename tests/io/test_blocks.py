@@ -116,7 +116,8 @@ def test_an_intensity_of_zero_is_a_gap_and_a_count_is_not(read):
 
 
 def test_blocks_under_a_spanning_header(read):
-    table = ",,,Normalised,,Raw,\n,,,wt,ko,wt,ko\nCompound,Mass,Width,a,b,a,b\nX,90.1,0.2,1.5,2,3,4\nY,80.5,0.1,5,6,7,8\n"
+    table = ",,,Normalised,,Raw,\n,,,wt,ko,wt,ko\nCompound,Mass,Width,a,b,a,b\n"
+    table += "X,90.1,0.2,1.5,2,3,4\nY,80.5,0.1,5,6,7,8\n"
     assert read(table, values="Raw").matrix.to_dict("list") == {"X": [3, 4], "Y": [7, 8]}
 
 
@@ -141,7 +142,7 @@ def test_a_pedigree_before_genotypes(read):
     )
     pedigree = pd.DataFrame({"PAT": 0, "MAT": 0, "SEX": RNG.integers(1, 3, 30), "PHENOTYPE": -9})
     table = pedigree.join(genotypes).rename(index="p{}".format).rename_axis("IID")
-    assert list(read(table).matrix) == list(genotypes)
+    assert list(read(table, "columns").matrix) == list(genotypes)
 
 
 @pytest.mark.parametrize("way", ["rows", "columns"])
