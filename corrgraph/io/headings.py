@@ -91,8 +91,8 @@ SAMPLE_ID = re.compile(
 # What is measured of each sample, within a name in lower case with spaces between its words.
 MEASURE = re.compile(
     r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral) )*"
-    r"(counts?|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|quantity)"
-    r"( \(\w+\))?(?![a-z])"
+    r"(counts?|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|"
+    r"quantity)( \(\w+\))?(?![a-z])"
 )
 INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
 _UNIT_OR_MARK = r"\b ?[(\[][^(\[]*[)\]]$|[^\pL\pN]"

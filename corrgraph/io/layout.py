@@ -9,7 +9,7 @@ from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some
-from corrgraph.io.numerals import BLANK, NEAR_NUMBER, NUMBER, WORD
+from corrgraph.io.numerals import BLANK, MISSING, NEAR_NUMBER, NUMBER, WORD
 from corrgraph.io.oddities import are_running_numbers
 
 _MOST_HEADERS = 100  # rows; SomaScan writes 21
@@ -51,17 +51,17 @@ def find_layout(
 
 def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | None:
     """The layout, if rows above the header describe the measurements but not the columns before them."""
-    top = grid.kinds[: rows[0] + _MOST_HEADERS] != BLANK
+    top = grid.kinds[: rows[0] + _MOST_HEADERS] > MISSING
     left = (grid.kinds[rows] != BLANK).any(axis=0).argmax()
-    indents = top.argmax(axis=1)
+    indents = np.where(top.any(axis=1), top.argmax(axis=1), top.shape[1])
     header = first = rows[0] + int((indents[rows[0] :] == left).argmax())
-    is_upper = (indents > left + 1) & (top.sum(axis=1) > 1)
+    is_upper = (indents > left + 1) & (top.sum(axis=1) != 1)
     while first and is_upper[first - 1] and grid.row_numbers[first] == grid.row_numbers[first - 1] + 1:
         first -= 1
     upper, rows = np.arange(first, header), rows[rows > header]
     if not len(upper) or not len(rows):
         return None
-    step = indents[upper].min()
+    step = min(indents[upper].min(), top.shape[1] - 2)
     if (grid.kinds[header, left:step] != WORD).mean() > 0.5 or not (grid.kinds[rows[0]] == NUMBER).any():
         return None
     _note_titles(grid, np.r_[upper, header, rows], notes)

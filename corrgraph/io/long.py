@@ -125,7 +125,7 @@ def _find_keys(
         # Each sample under many names, more than the table has columns, is hardly a list of treatments.
         has_many = len(variable.levels) > max(n_measures, MOST_TREATMENTS) and fitness(variable)[2]
         is_many = has_many and is_once and sample.is_samples and is_plain
-        if (is_named and (sample.is_samples or is_asked or is_once)) or is_panel or is_many:
+        if (is_named and (sample.is_samples or is_asked or (is_once and is_plain))) or is_panel or is_many:
             return sample, variable
         if is_asked and is_once:
             if sample.is_samples and is_plain and not variable.is_dates:

@@ -13,7 +13,7 @@ BLANK, MISSING, NUMBER, NEAR_NUMBER, WORD = range(5)
 MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "<NA>", "NULL", "null"]
 # These are gaps among numbers only: "none" is a fair treatment, and "-" a strand.
 _MISSING_NUMBER = [*MISSING_TEXT, "n.a.", "-nan", "none", "missing", ".", "-", "--", "\u2013", "\u2014", "?"]
-_MISSING_NUMBER += ["..", ":", "***"]  # as statistical offices write them
+_MISSING_NUMBER += ["..", ":", "*", "***"]  # as statistical offices and Minitab write them
 _NEAR_NUMBER = r"^[<>≤≥~(\p{Sc}\p{Pd}\x{2212}+ ]*\p{Nd}+([.,' ]\p{Nd}{3})*([.,]\p{Nd}+)?[-)*%\p{Sc} ]*$"
 _PLAIN_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _SPACERS = r"' \x{a0}\x{202f}\x{2009}\x{2019}"

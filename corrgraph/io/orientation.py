@@ -73,7 +73,9 @@ def find_orientation(
     if label_column:
         clues["rows"] = f"their labels are in column {label_column!r}"
     if not clues and rows is not None:
-        clues = _by_annotations(annotation_columns)
+        clues = _by_annotations(
+            [*annotation_columns, *np.array(columns[:8])[headed(headings.MZ, columns[:8])].tolist()]
+        )
         if (is_class := headed(headings.CLASS, annotation_rows)).any():
             clues["rows"] = f"the row {annotation_rows[is_class.argmax()]!r} describes the samples"
     if len(clues) == 1:

@@ -128,6 +128,12 @@ def test_rows_about_the_samples_above_the_header(read):
     assert reading.sample_annotations["Order"].tolist() == [2, 1, 4, 3]
 
 
+@pytest.mark.parametrize("above", ["*,*,*,p1,p1,p2\n*,*,*,11,12,13\n", "NA,NA,NA,NA,NA,NA\n"])
+def test_gaps_above_the_header(read, above):
+    matrix = read(f"{above}marker,sequence,gene,a,b,c\nX,AC,u,0,1,1\nY,GT,v,1,0,1\n", "rows").matrix
+    assert matrix["Y"].to_dict() == {"a": 1, "b": 0, "c": 1}
+
+
 def test_rows_about_the_variables_above_the_samples_own_columns(read):
     above = "^HEADER\n!Version,1.2\n^TABLE_BEGIN\n,,,SeqId,10-1,11-2,12-3\n,,,Dilution,20,20,0.5\n"
     rows = "".join(f"P1,{k + 10},1.0{k},,{k}.5,{k * k},7.{k}\n" for k in range(4))
