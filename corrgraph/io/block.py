@@ -144,7 +144,7 @@ class _Comparison:
         is_related = self.core | (self.agreement >= 0.25 * self.usual)
         is_far = np.nanmax(self.correlations[:, is_related], axis=1) < 0.5 * self.usual
         is_full = np.isfinite(magnitudes(self.values)).all(axis=1)
-        is_faint = (self.sizes < np.median(self.sizes[self.core])) & ~(self.other_scale() & is_full)
+        is_faint = ~(self.sizes >= np.median(self.sizes[self.core])) & ~(self.other_scale() & is_full)
         return (
             (self.usual > 0.7)
             & self.other_course()

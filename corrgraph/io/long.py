@@ -160,7 +160,7 @@ def long_contents(
         return None  # a family of columns
     numbers = grid.values[np.ix_(rows, layout.columns)].T
     is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
-    is_code |= headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")
+    is_code |= headed(f"{headings.DESIGN}|{headings.RUN}|permno", names) | (np.array(names) == "")
     is_key = is_text | (is_code & are_whole(numbers)) | headed(headings.TIME, names)
     is_key &= pd.Index(names).str.casefold() != (options.values or "\n").casefold()
     if is_key.sum() < 2:

@@ -27,6 +27,16 @@ def are_constant(values: np.ndarray) -> np.ndarray:
     return (values == values[:, :1]).all(axis=1) & (values[:, 0] != 0) & (values.shape[1] >= LEAST_CELLS)
 
 
+def are_positions(values: np.ndarray) -> np.ndarray:
+    """Which rows are places on a genome: millions, and all but equal to those beside them."""
+    with np.errstate(all="ignore"):
+        distances = np.abs(np.diff(values, axis=0)) / np.abs(values[1:])
+    is_pair = ((distances > 0) & (distances < 1e-3) & (values[1:] > 1e6)).mean(axis=1) > 0.5
+    return (
+        (np.r_[is_pair, False] | np.r_[False, is_pair]) & are_whole(values) & (values.shape[1] >= LEAST_CELLS)
+    )
+
+
 def _is_running(line: np.ndarray) -> bool:
     steps = np.diff(line)
     is_even = np.isclose(steps, np.median(steps), rtol=1e-6, atol=0).mean() >= MOSTLY  # some may be left out

@@ -72,6 +72,12 @@ def set_aside_by_values(samples: Lines, variables: Lines) -> None:
     columns_first = sorted([(samples, variables), (variables, samples)], key=lambda pair: pair[0].kind)
     for lines, across in columns_first:
         _counters_and_constants(lines, across, are_samples=lines is samples)
+    if samples.kind == "column":
+        places, stands_out = samples.near_ends()
+        is_placed = oddities.are_positions(samples.some_values(places, variables))
+        samples.set_aside(places[is_placed & stands_out], "positions")
+    if not (len(samples.data) and len(variables.data)):
+        return
     keep_block(samples, variables)
     for lines, across in columns_first:
         _summaries(lines, across)

@@ -54,12 +54,13 @@ def wide_contents(
     elif not is_chosen:
         measure = families.choose_family(columns, rows, options.values, program, are_samples=side == "rows")
     roles.set_aside_by_name(samples, variables)
+    if len(columns.data) and len(rows.data):
+        roles.set_aside_by_values(samples, variables)
     if not len(columns.data):
         raise ValueError(
             f"its numbers describe the rows and are no measurements: {some(columns.names[~is_text], 8)}.\n"
             f"Name any that are with {option('measurements')}."
         )
-    roles.set_aside_by_values(samples, variables)
     advice = f"; if the column is no measurement, name it with {option('annotations')}"
     grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, advice)
     refuse_doubts(columns, rows)

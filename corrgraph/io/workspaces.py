@@ -53,6 +53,8 @@ def is_workspace(path: Path) -> bool:
 def _labelled(matrix: Any) -> Any:
     """An R matrix, which has its names as xarray's coordinates."""
     rows, columns = (matrix.indexes.get(side) for side in matrix.dims)
+    # Without row names the variables would be taken to be in columns, but R has no such custom.
+    rows = [str(k + 1) for k in range(len(matrix))] if rows is None else rows
     return pd.DataFrame(matrix.to_numpy(), rows, columns)
 
 

@@ -193,6 +193,17 @@ def test_tables_that_follow_each_other_under_titles(read):
     assert read(table.format("Median", 1) + table.format("Count", 50)).matrix["g"].tolist() == [1, 2]
 
 
+def test_positions_alone_are_no_samples(read):
+    start = RNG.integers(10**7, 10**8, 60)
+    with pytest.raises(ValueError, match="no measurements: von, mitte, bis"):
+        read(pd.DataFrame({"von": start, "mitte": start + 300, "bis": start + 900}, PEAKS.index))
+
+
+def test_a_reference_of_zeros_is_a_sample(read):
+    ratios = (np.log(PEAKS) - 12).set_axis(list("wxyz"), axis=1).assign(reference=0.0)
+    assert len(read(ratios).matrix) == 5
+
+
 def test_the_axis_of_a_spectrum_names_the_variables(read):
     spectra = PEAKS.set_axis(pd.Index((np.arange(60) * 0.04).round(2), name="bucket [ppm]"))
     np.testing.assert_array_equal(read(spectra).matrix, PEAKS.T)
