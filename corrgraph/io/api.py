@@ -118,7 +118,7 @@ def preview_file(path: Path, whole: bool, **options: Any) -> Reading:
 
 def _read(path: str | os.PathLike[str], options: Options) -> Reading:
     notes: list[str] = []
-    with _opening(path, options) as file:
+    with _opening(path, options, notes) as file:
         return assemble(_contents(file, options, notes), file.name, options, notes)
 
 
@@ -217,7 +217,7 @@ def read_sample_sheet(
         missing=missing, sheet=sheet, decimal=decimal, encoding=encoding, date_format=date_format
     )
     notes: list[str] = []
-    with _opening(path, options) as file:
+    with _opening(path, options, notes) as file:
         grid, layout, _ = _table(file, _source(file, options, notes), options, notes, header_is_first=True)
         table = sample_table(grid, layout, date_format, notes)
     summary = f"Read {file.name} as {len(table):,} samples with {some(table.columns, 8)}"
@@ -281,7 +281,7 @@ def _table(
 
 
 @contextmanager
-def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
+def _opening(path: str | os.PathLike[str], options: Options, notes: list[str]) -> Iterator[Path]:
     """Check the options against the file, and put its name before whatever goes wrong in reading it."""
     file = Path(path).expanduser()
     if not file.exists():
@@ -300,4 +300,5 @@ def _opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
         # The innermost frame tells our refusals from a library's ValueError.
         is_ours = type(error) is ValueError and frame.f_globals["__name__"].startswith("corrgraph.")
         cause = error if is_ours else f"it may be damaged or of another format ({error})."
-        raise ValueError(f"Cannot read {file.name}: {cause}") from error
+        choices = "".join(f"\n{note}" for note in notes if option("sheet") in note)  # it may be the wrong one
+        raise ValueError(f"Cannot read {file.name}: {cause}{choices}") from error

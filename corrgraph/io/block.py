@@ -176,8 +176,11 @@ def _keep_samples(samples: Lines, variables: Lines) -> None:
     }
     is_open = stands_out | (strong["place"] & (strong["kind"] | signs["scale"]))
     is_open &= ~_within(core & ~strong["name"])
+    differs = is_open & (_count(strong) > 0) & (_count(signs) >= 2)
     if 2 * core.sum() > len(places) or series.sum() > 1:
-        _set_aside(samples, places, signs, is_open & (_count(strong) > 0) & (_count(signs) >= 2))
+        is_rival = ~stands_out & ((differs & ~stands_out).sum() > series.sum())
+        samples.doubt(places[differs & is_rival], "it is one of a series that may be the samples")
+        _set_aside(samples, places, signs, differs & ~is_rival)
     elif samples.kind == "column" and compared.is_long and _count(signs)[is_open].any():
         samples.doubt(places[is_open & ~core], NO_BLOCK)
     samples.doubt(places[is_open & strong["kind"]], "its numbers are of another kind than the samples'")

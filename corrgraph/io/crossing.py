@@ -101,7 +101,7 @@ def find_families(names: np.ndarray, values: Callable[[list[int]], np.ndarray]) 
         for crossing in _crossings(possible_families(names)):
             # Annotations cross too, as mz_min and rt_max do, but they are few.
             is_large = 2 * sum(map(len, crossing.values())) > len(names)
-            if is_large or len({known_words(measure) for measure in crossing} - {""}) > 1:
+            if is_large or any(map(known_words, crossing)):
                 # In a tie, the measurements' names take all the known words and no others.
                 lengths = sum(len(known_words(measure)) for measure in crossing), -sum(map(len, crossing))
                 fit = _count_measurements(crossing, values), -len(crossing), *lengths

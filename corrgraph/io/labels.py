@@ -8,7 +8,7 @@ from corrgraph.io.grid import Grid
 from corrgraph.io.headings import head_labels, heads, named
 from corrgraph.io.layout import Layout, are_digits
 from corrgraph.io.numerals import MISSING, NEAR_NUMBER, NUMBER, WORD
-from corrgraph.io.oddities import run_one_way
+from corrgraph.io.oddities import LEAST_CELLS, run_one_way
 
 
 def is_counter(cells: list[str]) -> bool:
@@ -32,12 +32,12 @@ def _first_column(grid: Grid, layout: Layout, cells: list[str]) -> tuple[bool, b
     name, values = layout.names[0], grid.values[layout.rows, layout.columns[0]]
     is_in_order = len(values) > 1 and run_one_way(values)
     is_amount = heads(headings.AMOUNT, name) or (name and headings.named_alike(layout.names[:20])[0])
-    if is_amount and not is_in_order:
+    is_word = grid.kinds[layout.rows, layout.columns[0]] == WORD
+    if is_amount and not is_in_order and len(set(np.array(cells)[is_word])) < LEAST_CELLS:
         return False, False
     # A heading such as "Index" may also stand over measurements.
     is_measured = 2 * np.count_nonzero(values[np.isfinite(values)] % 1) > len(values)
     is_headed = not name or heads(headings.AXIS, name) or (headings.heads_labels(name) and not is_measured)
-    is_word = grid.kinds[layout.rows, layout.columns[0]] == WORD
     is_whole = are_digits([cell for cell, word in zip(cells, is_word, strict=True) if not word])
     are_ids = is_whole and len(set(cells)) == len(cells) > 1 and len(layout.names) > 1
     return is_headed and layout.header is not None, are_ids

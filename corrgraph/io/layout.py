@@ -13,6 +13,7 @@ from corrgraph.io.numerals import BLANK, MISSING, NEAR_NUMBER, NUMBER, WORD
 from corrgraph.io.oddities import are_running_numbers
 
 _MOST_HEADERS = 100  # rows; SomaScan writes 21
+_LONGEST_TITLE = 30  # cells; a title between spaces has one for each word
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,19 @@ def find_layout(
         raise ValueError("it has a header but no rows of data.")
     columns, names = _name_columns(grid, header, rows, notes)
     if header is None:
+        _require_no_lost_header(grid, rows[0], len(columns))
         notes.append("The first row was taken as data, since it does not look like a header.")
     return Layout(header, extra_headers, rows, columns, names, labelled)
+
+
+def _require_no_lost_header(grid: Grid, first: int, n_columns: int) -> None:
+    """Refuse to number the columns below a line with too many words for a title."""
+    n_words = (grid.kinds[:first] == WORD).sum(axis=1)
+    if n_words.max(initial=0) > _LONGEST_TITLE:
+        raise ValueError(
+            f"row {grid.row_numbers[n_words.argmax()]} has {n_words.max():,} names, but the rows below have "
+            f"{n_columns:,} cells. Give each column a name, or remove that row."
+        )
 
 
 def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | None:

@@ -20,6 +20,14 @@ def _spss(path: Path) -> Any:
     return library("pyreadstat", path).read_sav(path)[0]
 
 
+def _r(path: Path) -> Any:
+    rdata = library("rdata", path)
+    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
+    classes["Date"] = lambda days, _: pd.to_datetime(days, unit="D")
+    classes["POSIXct"] = lambda seconds, _: pd.to_datetime(seconds, unit="s")
+    return rdata.read_rds(path, constructor_dict=classes, default_encoding="utf-8")  # also reads workspaces
+
+
 def _matlab(path: Path) -> Any:
     import h5py
     from scipy.io import loadmat
@@ -36,10 +44,10 @@ _READERS = {
     ".sav": _spss,
     ".zsav": _spss,
     ".mat": _matlab,
-    ".rds": lambda path: library("rdata", path).read_rds(path, default_encoding="utf-8"),
-    ".rda": lambda path: library("rdata", path).read_rda(path, default_encoding="utf-8"),
+    ".rds": _r,
+    ".rda": _r,
+    ".rdata": _r,
 }
-_READERS[".rdata"] = _READERS[".rda"]
 
 
 def is_workspace(path: Path) -> bool:

@@ -204,6 +204,24 @@ def test_a_reference_of_zeros_is_a_sample(read):
     assert len(read(ratios).matrix) == 5
 
 
+def test_a_family_is_found_beside_more_annotations(read):
+    letters = pd.DataFrame(RNG.poisson(1, (60, 12)), PEAKS.index, list("ACDEFGHIKLMN")).add_suffix(" Count")
+    table = letters.join(PEAKS.add_prefix("Intensity ")).join((PEAKS // 1e4).add_prefix("Experiment "))
+    with pytest.raises(ValueError, match="each sample: Intensity, Experiment"):
+        read(table)
+
+
+def test_compounds_named_mostly_by_numbers(read):
+    names = pd.Index([f"acid {k}" if k < 20 else str(k * k) for k in range(60)], name="Metabolite")
+    assert list(read(PEAKS.set_axis(names)).matrix) == list(names)
+
+
+def test_names_for_only_half_of_the_columns_are_no_title(read):
+    rows = pd.DataFrame(RNG.random((3, 80))).to_csv(index=False, header=False)
+    with pytest.raises(ValueError, match="row 1 has 40 names"):
+        read(",".join(f"s{k}" for k in range(40)) + "\n" + rows)
+
+
 def test_the_axis_of_a_spectrum_names_the_variables(read):
     spectra = PEAKS.set_axis(pd.Index((np.arange(60) * 0.04).round(2), name="bucket [ppm]"))
     np.testing.assert_array_equal(read(spectra).matrix, PEAKS.T)
