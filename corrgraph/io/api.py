@@ -291,7 +291,7 @@ def _opening(path: str | os.PathLike[str], options: Options, notes: list[str]) -
             raise ValueError("only Excel workbooks have sheets, and files of R and MATLAB tables.")
         if options.layer is not None and file.suffix.lower() != ".h5ad":
             raise ValueError("only .h5ad files have layers.")
-        with showing_progress(file):
+        with showing_progress(file), np.errstate(invalid="ignore"):  # cells may be infinite
             yield file
     except (MemoryError, PermissionError, UnknownColumn):
         raise

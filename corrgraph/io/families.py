@@ -28,12 +28,14 @@ def choose_family(
     offer = ", ".join(families)
     chosen = values or next((measure for measure in program.families if _called(measure, possible)), None)
     if chosen is None:
+        if columns.among(columns.measurements)[places].all():
+            return ""
         if (~headed(STATISTIC, list(families))).sum() > 1:  # p-values and intervals go by their names
             raise ValueError(
                 f"it has several measurements of each sample: {offer}. Choose one with {option('values')}."
             )
         words = {known_words(name) for name in names} - {""}
-        if len(words) > max(len(names) / 2, 1) and not families and not columns.measurements:
+        if len(words) > max(len(names) / 2, 1) and not families:
             raise ValueError(
                 f"its columns are measurements of one sample: {some(names, 8)}. Join one of them from each "
                 f"sample's file into a table.\nIf they are samples, name them with {option('measurements')}."

@@ -71,17 +71,19 @@ def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | 
     while first and is_upper[first - 1] and grid.row_numbers[first] == grid.row_numbers[first - 1] + 1:
         first -= 1
     upper, rows = np.arange(first, header), rows[rows > header]
-    if not len(upper) or not len(rows):
+    has_numbers = (grid.kinds[rows[:3]] == NUMBER).any(axis=1)
+    if not len(upper) or not has_numbers.any():
         return None
+    units, rows = np.split(rows, [has_numbers.argmax()])
     step = min(indents[upper].min(), top.shape[1] - 2)
-    if (grid.kinds[header, left:step] != WORD).mean() > 0.5 or not (grid.kinds[rows[0]] == NUMBER).any():
+    if step <= left or (grid.kinds[header, left:step] != WORD).mean() > 0.5:
         return None
     _note_titles(grid, np.r_[upper, header, rows], notes)
     has_titles = (grid.kinds[upper, step] == WORD).all() and (grid.kinds[rows, step] == NUMBER).mean() < 0.5
     has_titles = (
         has_titles and top[upper, step + 1].any() and grid.cells(first, step) != grid.cells(first, step + 1)
     )
-    block, levels = np.arange(step + has_titles, top.shape[1]), np.r_[header, upper]
+    block, levels = np.arange(step + has_titles, top.shape[1]), np.r_[header, upper, units]
     own_names = grid.cells(header, np.arange(top.shape[1]))
     if not top[header, block].any():
         header = max(upper, key=lambda row: len(set(grid.cells(row, block))))

@@ -43,7 +43,7 @@ def _by_annotations(columns: list[str]) -> dict[str, str]:
     """Classes are those of samples, and symbols and positions those of genes."""
     kinds = {
         "columns": f"{headings.CLASS}|date",
-        "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean|{headings.MZ}",
+        "rows": f"{headings.VARIABLE}|chr|chrom|chromosome|strand|basemean",
     }
     found = {side: headed(pattern, columns) for side, pattern in kinds.items()}
     return {side: f"it has a column {columns[fits.argmax()]!r}" for side, fits in found.items() if fits.any()}
@@ -72,10 +72,10 @@ def find_orientation(
         clues["columns"] = "each row has a year and a month"
     if label_column:
         clues["rows"] = f"their labels are in column {label_column!r}"
+    if not clues and (is_mz := headed(headings.MZ, every := [*annotation_columns, *columns])).any():
+        clues["rows"] = f"it has a column {every[is_mz.argmax()]!r}"
     if not clues and rows is not None:
-        clues = _by_annotations(
-            [*annotation_columns, *np.array(columns[:8])[headed(headings.MZ, columns[:8])].tolist()]
-        )
+        clues = _by_annotations(annotation_columns)
         if (is_class := headed(headings.CLASS, annotation_rows)).any():
             clues["rows"] = f"the row {annotation_rows[is_class.argmax()]!r} describes the samples"
     if len(clues) == 1:

@@ -101,7 +101,8 @@ def _counters_and_constants(lines: Lines, across: Lines, are_samples: bool) -> N
 
 
 def _summaries(lines: Lines, across: Lines) -> None:
-    places = lines.data
+    if not len(places := lines.data) or not len(across.data):
+        return
     found = find_summaries(lines.values(places, across), named(headings.SUMMARY_WORD, lines.names[places]))
     for statistic in dict.fromkeys(found.values()):
         summaries = sorted(k for k in found if found[k] == statistic)
