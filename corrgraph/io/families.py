@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from corrgraph.io.crossing import Family, find_families, known_words, possible_families, spaced
+from corrgraph.io.crossing import Family, find_families, possible_families, spaced
 from corrgraph.io.headings import CENTRE_WORD, STATISTIC, headed, named
-from corrgraph.io.lines import DATA, UNUSED, Lines
+from corrgraph.io.lines import UNUSED, Lines
 from corrgraph.io.names import some
+from corrgraph.io.oddities import LEAST_CELLS
 from corrgraph.io.options import option
 from corrgraph.io.programs import Program
 
@@ -33,12 +34,6 @@ def choose_family(
         if (~headed(STATISTIC, list(families))).sum() > 1:  # p-values and intervals go by their names
             raise ValueError(
                 f"it has several measurements of each sample: {offer}. Choose one with {option('values')}."
-            )
-        words = {known_words(name) for name in names} - {""}
-        if len(words) > max(len(names) / 2, 1) and not families:
-            raise ValueError(
-                f"its columns are measurements of one sample: {some(names, 8)}. Join one of them from each "
-                f"sample's file into a table.\nIf they are samples, name them with {option('measurements')}."
             )
         return ""
     measure_at = {k: measure for measure, family in families.items() for k in family.values()}
@@ -90,13 +85,27 @@ def name_by_levels(columns: Lines, header: int, levels: np.ndarray, values: str 
     return bool(chosen)
 
 
-def choose_rank(variables: Lines, values: str | None, program: Program) -> None:
-    """Keep one rank of nested variables, since each is a part of its parents."""
-    is_data = variables.roles == DATA
-    members = {rank: named(pattern, variables.names) & is_data for rank, pattern in program.ranks}
+def _listings(names: np.ndarray) -> dict[str, np.ndarray]:
+    """The two halves of a table that lists every variable again, with some words after its name."""
+    known, last = set(names), names[-1]
+    for ending in (last[k:] for k in range(len(last)) if last[:k] in known and not last[k].isalnum()):
+        is_again = np.array([name.endswith(ending) and name.removesuffix(ending) in known for name in names])
+        if 2 * is_again.sum() == len(names) > LEAST_CELLS:
+            return {"plain": ~is_again, spaced(ending): is_again}
+    return {}
+
+
+def choose_rank(variables: Lines, values: str | None, program: Program) -> bool:
+    """Keep one rank of variables that are nested, or in rows and listed twice. Returns whether they are."""
+    names = variables.names[variables.data]
+    members = {rank: named(pattern, names) for rank, pattern in program.ranks}
     present = {rank: fits for rank, fits in members.items() if fits.any()}
-    chosen = (values or next(iter(present), "")).lower()
+    chosen = spaced(values or next(iter(present), ""))
+    if not (present := present or (_listings(names) if variables.kind == "row" and len(names) else {})):
+        return False
     if chosen not in present:
-        raise ValueError(f"it has no rank {values!r}. Choose from {some(list(present), 8)}.")
-    variables.set_aside(~present[chosen], "another rank", UNUSED, noted=False)
+        cause = f"it has no rank {values!r}" if values else "it lists every variable twice"
+        raise ValueError(f"{cause}. Choose from {some(list(present), 8)} with {option('values')}.")
+    variables.set_aside(variables.data[~present[chosen]], "another rank", UNUSED, noted=False)
     variables.notes.append(f"Took the rank {chosen!r} and left the others; choose with {option('values')}.")
+    return True

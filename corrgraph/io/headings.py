@@ -57,6 +57,8 @@ TRAIT = (
     "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
     "dose|lat(itude)?|long?(itude)?|metadata.+"
 )
+# The last word of a code by which an instrument says how a reading went.
+STATUS = r"(?i)(.*[^\pL])?(flags?|q[cf]|status|code|number|success|events)"
 MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
@@ -71,8 +73,6 @@ FEATURE = (
     "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks|rank|(pct|percent|percentage)(oftotal)?"
 )
 DETECTION_LIMIT = "[lu]?lo[dq]|limitof(detection|quanti(fic|t)ation)|detectionlimit"
-# Beside other statistics, these are limma's and edgeR's. Alone they may be samples.
-STATISTIC_LETTERS = ("t", "B", "F", "LR")
 
 # These are matched as typed. Not "SUM", which is a ticker.
 TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
@@ -122,8 +122,12 @@ def heads_labels(name: str) -> bool:
     return bool(head_labels([name])[0])
 
 
+def stems(names: Names) -> list[str]:
+    """The names with 0 for each number. Those of a series then agree."""
+    return [re.sub(r"\d+", "0", name) for name in names]
+
+
 def named_alike(names: Names) -> np.ndarray:
-    """Which names differ from another only in their digits, as those of a series do."""
-    stems = [re.sub(r"\d+", "0", name) for name in names]
-    counts = Counter(stems)
-    return np.array([counts[stem] > 1 and "0" in stem for stem in stems], bool)
+    """Which names differ from another only in their digits."""
+    counts = Counter(own := stems(names))
+    return np.array([counts[stem] > 1 and "0" in stem for stem in own], bool)

@@ -14,6 +14,9 @@ from corrgraph.io.headings import Names
 LEAST_FOR_SHARES = 20  # cells; a kind that a quarter of them have is then absent from 3 lines in 1,000
 MOST_CELLS = 2000  # of a line; a correlation is then known to within 0.05
 NEARLY_ALL = 0.9
+DEPTH = 3  # a line with this many of the block on either side is within it
+
+Signs = dict[str, np.ndarray]  # for each way to differ from the block, the lines that do
 
 
 def magnitudes(values: np.ndarray) -> np.ndarray:
@@ -57,3 +60,20 @@ def off_pattern(names: Names, block: Names, digits: bool) -> np.ndarray:
     # Many that start alike are a pattern of their own, as a chip's control probes are.
     starts = pd.Series([name[:4] for name in names])
     return is_off & (starts.groupby(starts).transform("size").to_numpy() < LEAST_FOR_SHARES / 2)
+
+
+def count(signs: Signs) -> np.ndarray:
+    return np.sum(list(signs.values()), axis=0)
+
+
+def apart(borders: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """Which lines are cut off by `borders` from the run that holds most of those at the places `block`."""
+    runs = np.cumsum(borders)
+    sizes = np.bincount(runs[block])
+    return (runs != sizes.argmax()) & (2 * sizes.max() > len(block))
+
+
+def within(in_block: np.ndarray) -> np.ndarray:
+    """Which lines have some of the block on either side."""
+    before = np.cumsum(in_block) - in_block
+    return (before >= DEPTH) & (in_block.sum() - in_block - before >= DEPTH)

@@ -1,5 +1,6 @@
 """The rows or the columns of a table, and what has been found out about each."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,13 +10,15 @@ import pandas as pd
 from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import SAMPLE_ID, named, named_alike
-from corrgraph.io.likeness import MOST_CELLS
-from corrgraph.io.names import some
-from corrgraph.io.numerals import MISSING
+from corrgraph.io.likeness import MOST_CELLS, Signs
+from corrgraph.io.names import both_ends, some
+from corrgraph.io.numerals import MISSING, NUMBER
+from corrgraph.io.oddities import are_whole
 from corrgraph.io.options import long_advice, option
+from corrgraph.io.summaries import N_PROBES
 
 DATA, ANNOTATION, UNUSED = range(3)
-NO_BLOCK = "most of the columns are too unlike each other to be samples"
+ASKED = "you said so"
 EXAMINED = 50  # lines at either end whose values are compared; annotations do not stand further in
 
 
@@ -56,7 +59,14 @@ class Lines:
     def some_values(self, lines: np.ndarray, across: "Lines") -> np.ndarray:
         """Enough of `values` to compare the lines by."""
         crossing = across.positions[across.data]
-        return self._cells(self.grid.values, lines, crossing[:: len(crossing) // MOST_CELLS + 1])
+        n_wanted = MOST_CELLS if len(lines) <= MOST_CELLS else 2 * N_PROBES
+        return self._cells(self.grid.values, lines, crossing[:: max(len(crossing) // n_wanted, 1)])
+
+    def whole_under(self, is_headed: np.ndarray, across: "Lines") -> np.ndarray:
+        """Which lines have such a heading and no fractions."""
+        is_whole = is_headed.copy()
+        is_whole[is_headed] = are_whole(self.values(np.flatnonzero(is_headed), across))
+        return is_whole
 
     def hold_numbers(self, across: "Lines") -> np.ndarray:
         """Which lines of data are more than gaps."""
@@ -70,15 +80,23 @@ class Lines:
         numbers = self.grid.row_numbers[self.positions] if self.kind == "row" else self.positions
         return np.diff(numbers, prepend=numbers[0]) > 1
 
+    def count_numbers_set_aside(self, across: "Lines") -> int:
+        """How many lines of numbers were found to be annotations, without the user's help."""
+        found = [k for k in np.flatnonzero(self.roles == ANNOTATION) if self.reasons[k] != ASKED]
+        kinds = self._cells(self.grid.kinds, np.array(found, int), across.positions[across.data])
+        return int((kinds.max(axis=1, initial=0) == NUMBER).sum())
+
+    def are_named_as_samples(self, lines: np.ndarray) -> np.ndarray:
+        return np.array(
+            [bool(SAMPLE_ID.fullmatch(name) or looks_like_date(name)) for name in self.names[lines]]
+        )
+
     def near_ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The places of the data near either end, and which of them are not named as one of a series."""
         places = np.unique(np.r_[self.data[:EXAMINED], self.data[-EXAMINED:]])
-        names = self.names[places]
-        is_known = np.array(
-            [looks_like_date(name) or bool(SAMPLE_ID.fullmatch(name)) for name in names], bool
-        )
-        is_unnamed = named(rf"{self.kind} \d+", names)
-        return places, (~named_alike(names) & ~is_known) | (is_unnamed & (is_unnamed.mean() < 0.5))
+        is_unnamed = named(rf"{self.kind} \d+", self.names[places])
+        in_series = named_alike(self.names[places]) | self.are_named_as_samples(places)
+        return places, ~in_series | (is_unnamed & (is_unnamed.mean() < 0.5))
 
     def _open(self, lines: np.ndarray) -> np.ndarray:
         """Those of the lines that are data, but not by the user's word."""
@@ -103,6 +121,12 @@ class Lines:
         self.are_borders[self._open(lines)] = True
         self.set_aside(lines, reason, noted=False)
 
+    def set_unlike(self, lines: np.ndarray, signs: Signs, chosen: np.ndarray) -> None:
+        """Set aside the `chosen` among the lines, each with the ways in which it differs."""
+        for k in np.flatnonzero(chosen):
+            ways = ", ".join(way for way, differs in signs.items() if differs[k])
+            self.set_border(lines[[k]], f"unlike the measurements in {ways}")
+
     def not_data(self, described: str) -> Iterator[tuple[str, str, str, str]]:
         """The rows of `Reading.set_aside`. An annotation among these lines is one of the `described`."""
         for k in np.flatnonzero(self.roles != DATA).tolist():
@@ -113,14 +137,25 @@ class Lines:
         self.doubts = dict.fromkeys(self._open(lines).tolist(), reason) | self.doubts
 
 
-def refuse_doubts(*sides: Lines) -> None:
-    """Name all doubtful lines that are still taken for data at once, so that one answer settles them."""
-    doubts = [(side, k) for side in sides for k in sorted(side.doubts) if side.roles[k] == DATA]
-    if doubts:
-        (side, k), names = doubts[0], [repr(side.names[k]) for side, k in doubts]
-        others = f" So {'are' if len(names) > 2 else 'is'} {', '.join(names[1:])}." if names[1:] else ""
-        raise ValueError(
-            f"{side.kind} {names[0]} is in doubt: {side.doubts[k]}.{others}\nSet "
-            f"{'each' if others else 'it'} aside with {option('annotations')}, or keep it with "
-            f"{option('measurements')}." + f" {long_advice()}." * (side.doubts[k] == NO_BLOCK)
-        )
+def refuse_doubts(samples: Lines, variables: Lines) -> None:
+    """Name all doubtful lines at once, and the samples that are left, so that one answer settles them."""
+    doubts = defaultdict(list)
+    for side in (samples, variables):
+        for k in np.intersect1d(list(side.doubts), side.data).astype(int):
+            doubts[side.kind, side.doubts[k]].append(repr(side.names[k]))
+    if not doubts:
+        return
+    found = [
+        f"{kind}s {', '.join(names)} are in doubt: {reason}."
+        if names[1:]
+        else f"{kind} {names[0]} is in doubt: {reason}."
+        for (kind, reason), names in doubts.items()
+    ]
+    sure = samples.names[np.setdiff1d(samples.data, list(samples.doubts)).astype(int)]
+    rest = (
+        f"The other samples are {both_ends(sure)}."
+        if len(sure)
+        else f"If the file describes one sample, join a column from each sample's file. {long_advice()}."
+    )
+    advice = f"Set each aside with {option('annotations')}, or keep it with {option('measurements')}."
+    raise ValueError("\n".join([*found, advice, rest]))

@@ -122,9 +122,9 @@ def _find_keys(
         name_samples = headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names)
         is_plain = len(sample.names) == 1 or name_samples.all()
         is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
-        # Each sample under many names, more than the table has columns, is hardly a list of treatments.
-        has_many = len(variable.levels) > max(n_measures, MOST_TREATMENTS) and fitness(variable)[2]
-        is_many = has_many and is_once and sample.is_samples and is_plain
+        # Each sample under far more names than the table has columns is hardly a list of treatments.
+        has_many = len(variable.levels) > min(3 * n_measures, max(n_measures, MOST_TREATMENTS))
+        is_many = has_many and fitness(variable)[2] and sample.is_samples and not sample.is_dates and is_plain
         if (is_named and (sample.is_samples or is_asked or (is_once and is_plain))) or is_panel or is_many:
             return sample, variable
         if is_asked and is_once:
@@ -156,8 +156,9 @@ def long_contents(
     as_it_stands = options.variables != "auto" and options.values is None
     if as_it_stands or not len(rows) or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
-    if options.values and options.values not in names and sum(options.values in name for name in names) > 1:
-        return None  # a family of columns
+    if options.values and options.values not in names:
+        if options.variables != "auto" or sum(options.values in name for name in names) > 1:
+            return None  # a family of columns
     numbers = grid.values[np.ix_(rows, layout.columns)].T
     is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
     is_code |= headed(f"{headings.DESIGN}|{headings.RUN}|permno", names) | (np.array(names) == "")

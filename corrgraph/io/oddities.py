@@ -12,29 +12,17 @@ def are_whole(values: np.ndarray) -> np.ndarray:
     return ~(np.isfinite(values) & (values != np.round(values))).any(axis=-1)
 
 
-def mostly_ascend(values: np.ndarray) -> np.ndarray:
-    """Which rows rise or stand still but for a few new starts: days of a month, positions on a chromosome."""
-    steps = np.diff(values, axis=-1)
-    return ((steps >= 0).mean(axis=-1) >= MOSTLY) & (steps > 0).any(axis=-1)
-
-
 def run_one_way(values: np.ndarray) -> np.ndarray:
-    return mostly_ascend(values) | mostly_ascend(-values)
+    """Which rows only rise or only fall, but for a few new starts, as the days of a month do."""
+    steps = np.diff(values, axis=-1)
+    return np.any(
+        [((way >= 0).mean(axis=-1) >= MOSTLY) & (way > 0).any(axis=-1) for way in (steps, -steps)], 0
+    )
 
 
 def are_constant(values: np.ndarray) -> np.ndarray:
     """Which rows repeat one number. Zeros are a measurement: the gene was not seen."""
     return (values == values[:, :1]).all(axis=1) & (values[:, 0] != 0) & (values.shape[1] >= LEAST_CELLS)
-
-
-def are_positions(values: np.ndarray) -> np.ndarray:
-    """Which rows are places on a genome: millions, and all but equal to those beside them."""
-    with np.errstate(all="ignore"):
-        distances = np.abs(np.diff(values, axis=0)) / np.abs(values[1:])
-    is_pair = ((distances > 0) & (distances < 1e-3) & (values[1:] > 1e6)).mean(axis=1) > 0.5
-    return (
-        (np.r_[is_pair, False] | np.r_[False, is_pair]) & are_whole(values) & (values.shape[1] >= LEAST_CELLS)
-    )
 
 
 def _is_running(line: np.ndarray) -> bool:

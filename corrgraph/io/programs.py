@@ -33,12 +33,6 @@ PROGRAMS = (
         families=("LFQ intensity", "Reporter intensity corrected", "Intensity"),
     ),
     Program(
-        "DIA-NN",
-        headings=(r"Protein\.Group", r"Protein\.Names", r"First\.Protein\.Description"),
-        variables="rows",
-        annotations=r"N\.(Proteotypic\.)?Sequences|Proteotypic|Precursor\.Charge",
-    ),
-    Program(
         "mothur",
         headings=("label", "Group", "num(Otus|ASVs)"),
         variables="columns",

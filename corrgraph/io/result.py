@@ -89,11 +89,13 @@ def assemble(contents: Contents, source: str, options: Options, notes: list[str]
     if names.has_duplicates:
         repeated = names[names.duplicated()].unique()
         notes.append(f"Repeated variable names got a suffix (.1, .2, ...): {some(repeated)}")
-    variables = variables.set_axis(pd.Index(told_apart(names)))
+        names = pd.Index(told_apart(names))
+    variables = variables.set_axis(names)
     if samples.index.has_duplicates:
         notes.append(f"Some samples share a name: {some(samples.index[samples.index.duplicated()].unique())}")
 
-    matrix = as_columns(values).set_axis(samples.index).set_axis(variables.index, axis="columns")
+    matrix = as_columns(values)
+    matrix.index, matrix.columns = samples.index, variables.index  # set_axis would copy the values
     asked = dict.fromkeys(options.annotations)
     wanted = [name for name in asked if name not in samples and name not in variables]
     for name in wanted:

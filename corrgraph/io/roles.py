@@ -1,23 +1,21 @@
 """Tell a table's data from its totals and annotations, by their names and by their values."""
 
+import statistics
+import warnings
+
 import numpy as np
 
 from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings, oddities
-from corrgraph.io.block import keep_block
+from corrgraph.io.block import keep_samples
 from corrgraph.io.dates import date_parts
 from corrgraph.io.headings import headed, named
 from corrgraph.io.lines import EXAMINED, Lines
 from corrgraph.io.orientation import mostly
+from corrgraph.io.strays import keep_variables
 from corrgraph.io.summaries import EDGE, find_summaries
 
 _NAMED_TOTAL = "totals or means by their names"
-
-
-def _whole_under(is_headed: np.ndarray, lines: Lines, across: Lines) -> np.ndarray:
-    """The places of the lines of data with such a heading and no fractions."""
-    places = lines.data[is_headed[lines.data]]
-    return places[oddities.are_whole(lines.values(places, across))]
 
 
 def set_aside_by_name(samples: Lines, variables: Lines) -> None:
@@ -26,18 +24,14 @@ def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     is_label = headings.head_labels(variables.names) & ~headed(headings.AMOUNT, variables.names)
     is_time = headed(headings.TIME, variables.names) & ~headed(headings.DATE, variables.names)
     is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
-    variables.set_border(_whole_under(is_code, variables, samples), "codes")
+    variables.set_border(variables.whole_under(is_code, samples), "codes")
     _times(variables, samples, is_time)
     is_limit = headed(headings.DETECTION_LIMIT, samples.names) | named(r"[LU]?LO[DQ] .*", samples.names)
     samples.set_border(is_limit, "a limit of detection")
     samples.set_aside(named(headings.TOTAL, samples.names), _NAMED_TOTAL)
     if samples.kind == "column":
         is_code = headings.head_labels(samples.names) | headed(headings.DESIGN, samples.names)
-        samples.set_border(_whole_under(is_code, samples, variables), "codes")
-        is_letter = samples.among(headings.STATISTIC_LETTERS)
-        are_lettered = (named("[A-Z]", samples.names) & ~is_letter).any()  # as the samples A, B and C are
-        if headed(headings.STATISTIC, samples.names).any() and not are_lettered:
-            samples.set_border(is_letter, "a statistic")
+        samples.set_border(samples.whole_under(is_code, variables), "codes")
         samples.set_border(headed(headings.FEATURE, samples.names), "named as a property of the variables")
 
 
@@ -73,14 +67,14 @@ def set_aside_by_values(samples: Lines, variables: Lines) -> None:
     for lines, across in columns_first:
         _counters_and_constants(lines, across, are_samples=lines is samples)
     if samples.kind == "column":
-        places, stands_out = samples.near_ends()
-        is_placed = oddities.are_positions(samples.some_values(places, variables))
-        samples.set_aside(places[is_placed & stands_out], "positions")
+        samples.set_aside(samples.data[~samples.hold_numbers(variables)], "empty")
     if not (len(samples.data) and len(variables.data)):
         return
-    keep_block(samples, variables)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps
+        keep_variables(variables, samples)
+        keep_samples(samples, variables)
     for lines, across in columns_first:
-        _summaries(lines, across)
+        _summaries(lines, across, are_samples=lines is samples and lines.kind == "column")
     _unproven_totals(samples, variables)
 
 
@@ -91,6 +85,8 @@ def _are_few(found: np.ndarray) -> bool:
 
 def _counters_and_constants(lines: Lines, across: Lines, are_samples: bool) -> None:
     places, stands_out = lines.near_ends()
+    if not stands_out.any():
+        return
     values = lines.values(places, across)
     if _are_few(running := oddities.are_running_numbers(values)):
         lines.set_aside(places[running & stands_out], "running numbers")
@@ -100,10 +96,14 @@ def _counters_and_constants(lines: Lines, across: Lines, are_samples: bool) -> N
         lines.set_aside(places[constant & stands_out], "constant")
 
 
-def _summaries(lines: Lines, across: Lines) -> None:
+def _summaries(lines: Lines, across: Lines, are_samples: bool) -> None:
     if not len(places := lines.data) or not len(across.data):
         return
-    found = find_summaries(lines.values(places, across), named(headings.SUMMARY_WORD, lines.names[places]))
+    hinted = named(headings.SUMMARY_WORD, lines.names[places])
+    if are_samples:  # beside a series of samples, any other name is as good a hint as "mean"
+        stems = np.array(headings.stems(lines.names[places]))
+        hinted |= (is_odd := stems != statistics.mode(stems)) & (2 * is_odd.sum() < len(places))
+    found = find_summaries(lines.some_values(places, across), hinted)
     for statistic in dict.fromkeys(found.values()):
         summaries = sorted(k for k in found if found[k] == statistic)
         lines.set_aside(places[summaries], f"the {statistic} of other {lines.kind}s")

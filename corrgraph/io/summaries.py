@@ -35,11 +35,13 @@ def _runs(n_lines: int, every: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def _statistics(pool: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Each statistic of each run of lines, as runs by probes."""
-    centre = np.nanmedian(pool, axis=0)  # keeps the sums of squares exact
+    quantiles = np.nanquantile(pool, np.linspace(0, 1, 5), axis=0)
+    centre, cuts = quantiles[2], np.union1d(starts, stops)  # centring keeps the sums of squares exact
 
     def run_sums(terms: np.ndarray) -> np.ndarray:
-        running = np.nancumsum(np.vstack([np.zeros(pool.shape[1]), terms]), axis=0)
-        return running[stops] - running[starts]
+        parts = np.add.reduceat(np.where(np.isnan(pool), 0, terms), cuts[:-1])
+        running = np.vstack([np.zeros(pool.shape[1]), parts.cumsum(axis=0)])
+        return running[cuts.searchsorted(stops)] - running[cuts.searchsorted(starts)]
 
     n, total = run_sums(np.isfinite(pool)), run_sums(pool - centre)
     mean, squares = centre + total / n, np.maximum(run_sums((pool - centre) ** 2) - total**2 / n, 0)
@@ -49,12 +51,8 @@ def _statistics(pool: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Iter
         for spread in (deviation, variance, deviation / np.sqrt(n), deviation / mean, 100 * deviation / mean):
             yield "spread", spread
     is_whole = (stops - starts == len(pool))[:, None]
-    for name, statistic in (
-        ("median", centre),
-        ("quartile", np.nanquantile(pool, 0.25, 0)),
-        ("quartile", np.nanquantile(pool, 0.75, 0)),
-        ("minimum", np.nanmin(pool, 0)),
-        ("maximum", np.nanmax(pool, 0)),
+    for name, statistic in zip(
+        ("minimum", "quartile", "median", "quartile", "maximum"), quantiles, strict=True
     ):
         yield name, np.where(is_whole, statistic, np.nan)
 

@@ -8,15 +8,13 @@ from corrgraph.io import families, headings, roles
 from corrgraph.io.grid import Grid
 from corrgraph.io.labels import label_columns, row_labels
 from corrgraph.io.layout import Layout
-from corrgraph.io.lines import ANNOTATION, UNUSED, Lines, refuse_doubts
+from corrgraph.io.lines import ANNOTATION, ASKED, UNUSED, Lines, refuse_doubts
 from corrgraph.io.names import some
 from corrgraph.io.numerals import MISSING, WORD
 from corrgraph.io.options import Options, option
 from corrgraph.io.orientation import find_orientation
 from corrgraph.io.programs import Program, recognise
 from corrgraph.io.result import Contents
-
-_ASKED = "you said so"
 
 
 def wide_contents(
@@ -42,16 +40,14 @@ def wide_contents(
 
     reason = f"{program.name} puts them there"
     if options.variables != "auto":
-        side, reason = options.variables, "you said so"
+        side, reason = options.variables, ASKED
     elif side is None:
         side, reason = _orientation(corner, label is not None, rows, columns, options)
     samples, variables = (columns, rows) if side == "rows" else (rows, columns)
-    rows.set_aside(rows.among(options.annotations), _ASKED, noted=False)
+    rows.set_aside(rows.among(options.annotations), ASKED, noted=False)
     _apply(program, rows, columns, variables)
     measure = options.values or ""
-    if program.ranks:
-        families.choose_rank(variables, options.values, program)
-    elif not is_chosen:
+    if not (is_chosen or families.choose_rank(variables, options.values, program)):
         measure = families.choose_family(columns, rows, options.values, program, are_samples=side == "rows")
     roles.set_aside_by_name(samples, variables)
     if len(columns.data) and len(rows.data):
@@ -63,7 +59,7 @@ def wide_contents(
         )
     advice = f"; if the column is no measurement, name it with {option('annotations')}"
     grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, advice)
-    refuse_doubts(columns, rows)
+    refuse_doubts(samples, variables)
 
     values = samples.values(samples.data, variables)
     measures = [measure] if measure else columns.names[columns.data]
@@ -93,7 +89,7 @@ def _columns(
     if layout.titles is not None:
         columns.set_border(layout.columns <= layout.titles, "before the measurements")
     columns.set_border(is_id | columns.among([options.labels]), "labels")
-    columns.set_aside(columns.among(options.annotations), _ASKED, noted=False)
+    columns.set_aside(columns.among(options.annotations), ASKED, noted=False)
     if label is not None:
         columns.assign(np.array([label]), UNUSED, "it names the rows")
         if not is_text[label]:

@@ -65,7 +65,7 @@ def test_a_blank_and_another_community_are_samples(read):
 def test_one_message_names_every_doubt(read):
     data = PEAKS.set_axis(list("wxyz"), axis=1)
     table = data.assign(first=RNG.permutation(data["w"]) * 3, second=RNG.permutation(data["x"]) * 3)
-    with pytest.raises(ValueError, match=r"'first' is in doubt.*So is 'second'"):
+    with pytest.raises(ValueError, match=r"(?s)'first', 'second' are in doubt.*samples are w, x, y, z"):
         read(table)
     np.testing.assert_array_equal(read(table, annotations=["first", "second"]).matrix, data.T)
 
@@ -104,9 +104,50 @@ def test_paired_samples_are_no_measurements(read):
     assert len(read(PEAKS.add_suffix(" before").join(after.add_suffix(" after"))).matrix) == 8
 
 
-def test_the_file_of_one_sample_is_refused(read):
-    with pytest.raises(ValueError, match="measurements of one sample"):
-        read(PEAKS.iloc[:, :3].set_axis(["expected_count", "TPM", "FPKM"], axis=1))
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"found": PEAKS["run_0"], "per_million": PEAKS["run_0"] / 3, "estimate": PEAKS["run_1"]},
+        {name: make(RNG) for name, make in list(ANNOTATIONS.items())[:5]},
+        {"von": (start := RNG.integers(10**7, 10**8, 60)), "mitte": start + 300, "bis": start + 900},
+    ],
+    ids=["copies", "unlike", "positions"],
+)
+def test_columns_that_are_no_block_are_all_in_doubt(read, columns):
+    table = pd.DataFrame(columns, PEAKS.index)
+    with pytest.raises(ValueError, match=f"(?s){', '.join(map(repr, columns))} are in doubt.*one sample"):
+        read(table)
+    assert list(read(table, measurements=list(columns)).matrix.index) == list(columns)
+
+
+def test_a_second_series_is_no_part_of_the_block(read):
+    data = peaks(RNG, 6)
+    groups = data.T.groupby([1, 1, 1, 2, 2, 2]).sum().T.add_prefix("run_group_")
+    assert list(read(data.join(groups)).matrix.index) == list(data)
+    errors = pd.DataFrame(RNG.normal(size=(60, 7)).round(3), data.index).add_prefix("fit")
+    with pytest.raises(ValueError, match="in doubt"):
+        read(data.join(errors))
+    assert list(read(data.join(errors), annotations=list(errors)).matrix.index) == list(data)
+
+
+def test_a_few_numbered_names_set_no_pattern(read):
+    data = peaks(RNG, 9).set_axis(["CD3", "CD4", "CD8", "CD19", *"uvwxy"], axis=1)
+    table = data.assign(fibroblasts=RNG.permutation(data["u"]))
+    with pytest.raises(ValueError, match="'fibroblasts' is in doubt"):
+        read(table)
+
+
+def test_variables_that_are_listed_twice(read):
+    table = pd.concat([PEAKS.round(), PEAKS.add_suffix(" - exact", axis=0)])
+    with pytest.raises(ValueError, match="every variable twice. Choose from plain, exact"):
+        read(table)
+    np.testing.assert_array_equal(read(table, values="exact").matrix, PEAKS.T)
+
+
+def test_a_status_goes_aside_among_readings_but_not_in_a_survey(read):
+    readings = PEAKS.T.rename_axis("sample")
+    assert list(read(readings.assign(pump_flag=[0, 2, 0, 1])).matrix) == list(readings)
+    assert "marital status" in read((readings % 5 // 1).assign(**{"marital status": [0, 2, 0, 1]})).matrix
 
 
 def test_an_intensity_of_zero_is_a_gap_and_a_count_is_not(read):
@@ -191,12 +232,6 @@ def test_a_long_table_with_unknown_names_is_offered_as_such(read):
 def test_tables_that_follow_each_other_under_titles(read):
     table = "Type:,{}\nsample,a,b,c,d,e,f,g\ns1,1.5,2,3,4,5,6,{}\ns2,2,1,7,3,9,4,2\n"
     assert read(table.format("Median", 1) + table.format("Count", 50)).matrix["g"].tolist() == [1, 2]
-
-
-def test_positions_alone_are_no_samples(read):
-    start = RNG.integers(10**7, 10**8, 60)
-    with pytest.raises(ValueError, match="no measurements: von, mitte, bis"):
-        read(pd.DataFrame({"von": start, "mitte": start + 300, "bis": start + 900}, PEAKS.index))
 
 
 def test_a_reference_of_zeros_is_a_sample(read):

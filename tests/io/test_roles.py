@@ -169,8 +169,9 @@ def test_mothur(read):
 
 
 def test_dia_nn(read):
-    header = "Protein.Group,Protein.Names,First.Protein.Description,N.Sequences,a,b"
-    assert read(f"{header}\nP1,X,x,4,1.5,2\nP2,Y,y,9,,3\n").matrix.to_dict("list")["P1"] == [1.5, 2]
+    areas = (GENES * 1000.5).rename_axis("Protein.Group")
+    counts = pd.DataFrame({"Protein.Names": "X", "N.Sequences": RNG.integers(1, 30, 60)}, areas.index)
+    np.testing.assert_array_equal(read(counts.join(areas)).matrix, areas.T)
 
 
 MAXQUANT = """Protein IDs,Majority protein IDs,Score,Peptides a,Peptides b,Intensity,Intensity a,Intensity b,\
