@@ -8,19 +8,9 @@ correlation, so columns bear the burden of proof: any that is not clearly a samp
 import numpy as np
 import pandas as pd
 
-from corrgraph.io.headings import stems
-from corrgraph.io.likeness import (
-    LEAST_FOR_SHARES,
-    Signs,
-    apart,
-    count,
-    differ_in_kind,
-    kind_shares,
-    magnitudes,
-    off_pattern,
-    rank_correlations,
-    within,
-)
+from corrgraph.io import likeness
+from corrgraph.io.headings import MEASURE, stems
+from corrgraph.io.likeness import LEAST_FOR_SHARES, count, differ_in_kind, magnitudes
 from corrgraph.io.lines import Lines
 from corrgraph.io.oddities import LEAST_CELLS
 
@@ -29,104 +19,116 @@ COPY = 0.9999  # the rank correlation of one measurement in two units; replicate
 LEAST_UNNAMED = 4  # a table of statistics often has three that agree, such as a mean and its limits
 
 
-class _Comparison:
-    """How lines that may be samples compare with their core: those like the one that the most resemble."""
+def _core(shares: np.ndarray, sizes: np.ndarray, correlations: np.ndarray, named: np.ndarray) -> np.ndarray:
+    """The lines like the one that the most resemble. Those that are `named` in a series count for more."""
+    alike = ~differ_in_kind(shares[:, None], shares) & (sizes[:, None] < 10 * sizes)
+    alike = alike & alike.T
+    support = (alike * (1 + np.fmax(correlations, 0) + np.outer(named, named))).sum(axis=1)
+    best = len(support) - 1 - support[::-1].argmax()  # the last in a tie, since annotations come first
+    usual = np.nanmedian(correlations[best, alike[best]])
+    return alike[best] & ~((usual > CORRELATED) & (correlations[best] < 0.5 * usual))
 
-    def __init__(self, values: np.ndarray, in_series: np.ndarray) -> None:
-        self.values, self.shares = values, kind_shares(values)
+
+class _Block:
+    """How the lines near either end compare with their core."""
+
+    def __init__(self, samples: Lines, variables: Lines) -> None:
+        self.places, self.stands_out = samples.near_ends()
+        self.values = values = samples.some_values(self.places, variables)
         self.is_long = values.shape[1] >= LEAST_FOR_SHARES
-        self.correlations = rank_correlations(values) * self.is_long
-        self.sizes = np.nanmedian(magnitudes(values), axis=1)
-        self.core = self._find_core(in_series)
-        self.agreement = np.nanmedian(self.correlations[:, self.core], axis=1)
-        self.usual = np.nanmedian(self.agreement[self.core])
-        self.zeros = (values == 0).mean(axis=1)
-        self.is_sparse = np.median(self.zeros[self.core]) >= 0.25
+        self.correlations = likeness.rank_correlations(values) * self.is_long
+        shares, sizes = likeness.kind_shares(values), np.nanmedian(magnitudes(values), axis=1)
+        self.core = core = _core(shares, sizes, self.correlations, ~self.stands_out)
 
-    def _find_core(self, in_series: np.ndarray) -> np.ndarray:
-        alike = ~differ_in_kind(self.shares[:, None], self.shares) & (self.sizes[:, None] < 10 * self.sizes)
-        alike = alike & alike.T
-        support = (alike * (1 + np.fmax(self.correlations, 0) + np.outer(in_series, in_series))).sum(axis=1)
-        best = len(support) - 1 - support[::-1].argmax()  # the last in a tie, since annotations come first
-        usual = np.nanmedian(self.correlations[best, alike[best]])
-        return alike[best] & ~((usual > CORRELATED) & (self.correlations[best] < 0.5 * usual))
+        agreement = np.nanmedian(self.correlations[:, core], axis=1)
+        self.usual = usual = np.nanmedian(agreement[core])
+        self.agreement = agreement / usual if usual > CORRELATED else np.full(len(core), np.nan)
+        zeros = (values == 0).mean(axis=1)
+        is_sparse = np.median(zeros[core]) >= 0.25
+        # Another community of species is not correlated either, but is as sparse.
+        self.other_course = (self.agreement < 0.5) & ~(is_sparse & (zeros >= 0.25))
 
-    def other_kind(self) -> np.ndarray:
-        """Whole numbers among fractions and the like. One may be the reference that the rest are scaled to."""
-        differs = differ_in_kind(self.shares, np.nanmedian(self.shares[self.core], axis=0))
-        follows = (self.usual > CORRELATED) & (self.agreement > 0.75 * self.usual)
-        differs &= ~follows | ((differs & follows).sum() > 1)
-        is_dense = self.is_sparse & (self.zeros == 0)
-        is_huge = self.sizes > 1000 * np.median(self.sizes[self.core])
-        return (differs | ((is_dense | is_huge) & ~follows)) & self.is_long
-
-    def other_scale(self) -> np.ndarray:
-        lowest, highest = np.nanquantile(magnitudes(self.values[self.core]), [0.001, 0.999])
-        return (self.sizes < lowest) | (self.sizes > highest)
-
-    def emptier(self) -> np.ndarray:
-        filled = np.isfinite(self.values).mean(axis=1)
-        return filled < 0.5 * filled[self.core].min()
-
-    def other_course(self) -> np.ndarray:
-        """Not correlated with the core, although that is. Another community differs too, but is as sparse."""
-        is_as_sparse = self.is_sparse & (self.zeros >= 0.25)
-        return (self.usual > CORRELATED) & (self.agreement < 0.5 * self.usual) & ~is_as_sparse
-
-    def unrelated(self) -> np.ndarray:
-        """Of another course, and not even like its nearest sample, as the end of a series that drifts is."""
-        is_related = self.core | (self.agreement >= 0.25 * self.usual)
-        nearest = np.nanmax(self.correlations[:, is_related], axis=1)
-        return self.other_course() & ~is_related & (nearest < 0.5 * self.usual)
+        kind, follows = differ_in_kind(shares, np.nanmedian(shares[core], axis=0)), self.agreement > 0.75
+        kind |= is_sparse & (zeros == 0) & self.is_long & ~follows
+        # One line of whole numbers that follows the rest may be the reference that they were scaled to.
+        self.other_kind = kind & (~follows | ((kind & follows).sum() > 1))
+        lowest, highest = np.nanquantile(np.r_[magnitudes(values[core]).ravel(), np.nan], [0.001, 0.999])
+        self.other_scale = (sizes < lowest) | (sizes > highest)
+        self.is_like = ~self.other_kind & ~self.other_scale
+        # A few names in a series, such as CD4 and CD8 among cell types, set no pattern for the rest.
+        self.series = core & ~self.stands_out
+        self.is_named = self.series.sum() > 1 and (~self.stands_out[self.is_like]).mean() >= 0.5
 
     def copies(self) -> np.ndarray:
         """The same numbers as another line but for a factor or a small step: TPM and FPKM, start and end."""
         varies = pd.DataFrame(self.values).nunique(axis=1).to_numpy() >= LEAST_FOR_SHARES
-        return (self.correlations > COPY).any(axis=1) & varies
+        return (self.correlations > COPY).any(axis=1) & varies & self.stands_out
+
+    def is_clear(self, n_set_aside: int) -> bool:
+        """Whether the core is more than the few columns that are alike in any table of statistics."""
+        n_alike = (self.core & ~self.copies()).sum()
+        agrees = n_alike >= LEAST_UNNAMED and self.usual > CORRELATED
+        prevails = n_alike > 2 * (len(self.core) - n_alike + n_set_aside)
+        return self.is_named or agrees or prevails or not self.is_long
+
+    def unrelated(self) -> np.ndarray:
+        """Of another course, and not even like its nearest sample, as the end of a series that drifts is."""
+        is_related = self.core | (self.agreement >= 0.25)
+        nearest = np.nanmax(self.correlations[:, is_related], axis=1)
+        return self.other_course & ~is_related & (nearest < 0.5 * self.usual) & self.stands_out
+
+
+def _set_aside_unlike(samples: Lines, block: _Block) -> None:
+    places, core, names = block.places, block.core, samples.names[block.places]
+    usual_names = names[block.series if block.is_named else block.is_like]
+    strong = {
+        "place": likeness.apart(samples.are_borders | samples.follow_gaps(), places[core])[places],
+        "name": block.stands_out & likeness.off_pattern(names, usual_names, digits=True),
+        "kind": block.other_kind,
+    }
+    filled = np.isfinite(block.values).mean(axis=1)
+    # A blank or a failed sample may show all of these.
+    weak = {
+        "scale": block.other_scale,
+        "course": block.other_course,
+        "gaps": filled < 0.5 * filled[core].min(),
+    }
+    signs = strong | weak
+    differs = (count(strong) > 0) & (count(signs) >= 2) & ~likeness.within(core & ~strong["name"])
+    # A series that outnumbers the core's may itself be the samples.
+    is_outside = ~block.stands_out & strong["place"] & ~block.is_like
+    is_outside &= is_outside.sum() <= block.series.sum()
+    samples.set_unlike(places, signs, differs & (block.stands_out | is_outside))
+
+
+def _doubt_columns(samples: Lines, block: _Block) -> None:
+    places, names = block.places, samples.names[block.places]
+    is_unlike = (~block.is_like & block.is_long) | block.unrelated()
+    # A series speaks for its members, so a failed sample among sound ones stays.
+    is_vouched = np.isin(stems(names), stems(names[~is_unlike])) | samples.are_named_as_samples(places)
+    samples.doubt(places[is_unlike & ~is_vouched], "unlike the samples")
+    samples.doubt(places[block.copies()], "a near copy of another column")
+    is_measure = np.array([bool(MEASURE.search(name.lower().replace("_", " "))) for name in names])
+    if 2 * is_measure.sum() < len(names):
+        samples.doubt(places[is_measure & block.stands_out], "named as a measurement, unlike the samples")
 
 
 def keep_samples(samples: Lines, variables: Lines) -> None:
-    """Set aside the lines that differ from the block in two ways, and doubt those that are not clearly of it."""
-    places, stands_out = samples.near_ends()
-    if len(places) < 2 or len(variables.data) < LEAST_CELLS:
+    """Set aside the lines that differ from the block in two ways, and doubt any that is not clearly of it."""
+    n_samples = len(samples.data)
+    if n_samples < 2 or len(variables.data) < LEAST_CELLS:
         return
-    compared = _Comparison(samples.some_values(places, variables), ~stands_out)
-    if not (core := compared.core).any():
+    if not (block := _Block(samples, variables)).core.any():
         return
-    names, series = samples.names[places], core & ~stands_out
-    other_kind, other_scale = compared.other_kind(), compared.other_scale()
-    is_like = ~other_kind & ~other_scale
-    # A few names in a series, such as CD4 and CD8 among cell types, set no pattern for the rest.
-    is_named = series.sum() > 1 and 2 * (is_like & ~stands_out).sum() >= is_like.sum()
-    strong = {
-        "place": apart(samples.are_borders | samples.follow_gaps(), places[core])[places],
-        "name": stands_out & off_pattern(names, names[series if is_named else is_like], digits=True),
-        "kind": other_kind,
-    }
-    # A blank or a failed sample may show all of these.
-    weak = {"scale": other_scale, "gaps": compared.emptier(), "course": compared.other_course()}
-    signs: Signs = strong | weak
-    is_open = ~within(core & ~strong["name"])
-    is_alone = stands_out | (strong["place"] & ~is_like)
-    differs = is_open & is_alone & (count(strong) > 0) & (count(signs) >= 2)
-    if samples.kind == "row":  # rows of mixed variables are all alike, so only those of another kind are not
-        if 2 * core.sum() > len(places):
-            samples.set_unlike(places, signs, differs & stands_out)
-        samples.doubt(places[is_open & stands_out & other_kind], "it holds another kind of number")
+    if samples.kind == "column" and not block.is_clear(samples.count_numbers_set_aside(variables)):
+        samples.doubt(block.places, "too few are alike to be taken for samples")
         return
-
-    is_copy = stands_out & compared.copies()
-    n_alike = (core & ~is_copy).sum()
-    n_others = len(places) - n_alike + samples.count_numbers_set_aside(variables)
-    agrees = n_alike >= LEAST_UNNAMED and compared.usual > CORRELATED
-    if compared.is_long and not (is_named or agrees or n_alike > 2 * n_others):
-        samples.doubt(places, "too few columns are alike to be taken for samples")
-        return
-    samples.set_unlike(
-        places, signs, differs & (stands_out | ((differs & ~stands_out).sum() <= series.sum()))
-    )
-    is_unlike = ~is_like | (compared.unrelated() & stands_out)
-    # A series speaks for its members, so a failed sample among sound ones stays.
-    is_vouched = np.isin(stems(names), stems(names[~is_unlike])) | samples.are_named_as_samples(places)
-    samples.doubt(places[is_unlike & ~is_vouched & compared.is_long], "it is unlike the samples")
-    samples.doubt(places[is_copy], "it is a near copy of another column")
+    if samples.kind == "column" or block.core.mean() > 0.5:
+        _set_aside_unlike(samples, block)
+    if len(samples.data) < n_samples:  # what lay beyond those lines is now cut off
+        keep_samples(samples, variables)
+    elif samples.kind == "column":
+        _doubt_columns(samples, block)
+    else:  # rows are samples by custom, and only titles and totals stand among them
+        is_open = block.stands_out & ~likeness.within(block.core)
+        samples.doubt(block.places[is_open & block.other_kind], "another kind of number than the samples'")

@@ -118,6 +118,11 @@ def head_labels(names: Names) -> np.ndarray:
     return headed(LABEL, names) | named(_ID_ENDING, names)
 
 
+def head_codes(names: Names) -> np.ndarray:
+    """Which names make ids or groups of whole numbers."""
+    return (head_labels(names) & ~headed(AMOUNT, names)) | headed(DESIGN, names)
+
+
 def heads_labels(name: str) -> bool:
     return bool(head_labels([name])[0])
 

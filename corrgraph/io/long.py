@@ -156,12 +156,11 @@ def long_contents(
     as_it_stands = options.variables != "auto" and options.values is None
     if as_it_stands or not len(rows) or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
-    if options.values and options.values not in names:
-        if options.variables != "auto" or sum(options.values in name for name in names) > 1:
-            return None  # a family of columns
+    is_part = options.variables != "auto" or sum((options.values or "") in name for name in names) > 1
+    if options.values and options.values not in names and is_part:
+        return None  # a family of columns
     numbers = grid.values[np.ix_(rows, layout.columns)].T
-    is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
-    is_code |= headed(f"{headings.DESIGN}|{headings.RUN}|permno", names) | (np.array(names) == "")
+    is_code = headings.head_codes(names) | headed(f"{headings.RUN}|permno|", names)
     is_key = is_text | (is_code & are_whole(numbers)) | headed(headings.TIME, names)
     is_key &= pd.Index(names).str.casefold() != (options.values or "\n").casefold()
     if is_key.sum() < 2:

@@ -21,9 +21,8 @@ _NAMED_TOTAL = "totals or means by their names"
 def set_aside_by_name(samples: Lines, variables: Lines) -> None:
     """Set aside the lines whose names say that they are none of the samples or variables."""
     _undated(samples)
-    is_label = headings.head_labels(variables.names) & ~headed(headings.AMOUNT, variables.names)
     is_time = headed(headings.TIME, variables.names) & ~headed(headings.DATE, variables.names)
-    is_code = (is_label & ~is_time) | headed(headings.DESIGN, variables.names)
+    is_code = headings.head_codes(variables.names) & ~is_time
     variables.set_border(variables.whole_under(is_code, samples), "codes")
     _times(variables, samples, is_time)
     is_limit = headed(headings.DETECTION_LIMIT, samples.names) | named(r"[LU]?LO[DQ] .*", samples.names)

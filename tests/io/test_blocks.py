@@ -139,7 +139,7 @@ def test_a_few_numbered_names_set_no_pattern(read):
 
 def test_variables_that_are_listed_twice(read):
     table = pd.concat([PEAKS.round(), PEAKS.add_suffix(" - exact", axis=0)])
-    with pytest.raises(ValueError, match="every variable twice. Choose from plain, exact"):
+    with pytest.raises(ValueError, match=r"every variable twice. Choose from plain, exact"):
         read(table)
     np.testing.assert_array_equal(read(table, values="exact").matrix, PEAKS.T)
 
