@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from corrgraph.io import likeness
-from corrgraph.io.headings import MEASURE, stems
+from corrgraph.io.crossing import known_words
+from corrgraph.io.headings import name_samples, stems
 from corrgraph.io.likeness import LEAST_FOR_SHARES, count, differ_in_kind, magnitudes
-from corrgraph.io.lines import Lines
+from corrgraph.io.lines import ANNOTATION, ASKED, Lines
+from corrgraph.io.numerals import NUMBER
 from corrgraph.io.oddities import LEAST_CELLS
 
 CORRELATED = 0.5  # 20 unrelated values reach it once in 80 times
@@ -64,8 +66,10 @@ class _Block:
         varies = pd.DataFrame(self.values).nunique(axis=1).to_numpy() >= LEAST_FOR_SHARES
         return (self.correlations > COPY).any(axis=1) & varies & self.stands_out
 
-    def is_clear(self, n_set_aside: int) -> bool:
+    def is_clear(self, samples: Lines, variables: Lines) -> bool:
         """Whether the core is more than the few columns that are alike in any table of statistics."""
+        found = [k for k, why in samples.reasons.items() if why != ASKED and samples.roles[k] == ANNOTATION]
+        n_set_aside = (samples.highest_kinds(np.array(found, int), variables) == NUMBER).sum()
         n_alike = (self.core & ~self.copies()).sum()
         agrees = n_alike >= LEAST_UNNAMED and self.usual > CORRELATED
         prevails = n_alike > 2 * (len(self.core) - n_alike + n_set_aside)
@@ -82,7 +86,7 @@ def _set_aside_unlike(samples: Lines, block: _Block) -> None:
     places, core, names = block.places, block.core, samples.names[block.places]
     usual_names = names[block.series if block.is_named else block.is_like]
     strong = {
-        "place": likeness.apart(samples.are_borders | samples.follow_gaps(), places[core])[places],
+        "place": likeness.apart(samples.are_borders, places[core])[places],
         "name": block.stands_out & likeness.off_pattern(names, usual_names, digits=True),
         "kind": block.other_kind,
     }
@@ -105,10 +109,10 @@ def _doubt_columns(samples: Lines, block: _Block) -> None:
     places, names = block.places, samples.names[block.places]
     is_unlike = (~block.is_like & block.is_long) | block.unrelated()
     # A series speaks for its members, so a failed sample among sound ones stays.
-    is_vouched = np.isin(stems(names), stems(names[~is_unlike])) | samples.are_named_as_samples(places)
+    is_vouched = np.isin(stems(names), stems(names[~is_unlike])) | name_samples(names)
     samples.doubt(places[is_unlike & ~is_vouched], "unlike the samples")
     samples.doubt(places[block.copies()], "a near copy of another column")
-    is_measure = np.array([bool(MEASURE.search(name.lower().replace("_", " "))) for name in names])
+    is_measure = np.array([bool(known_words(name)) for name in names])
     if 2 * is_measure.sum() < len(names):
         samples.doubt(places[is_measure & block.stands_out], "named as a measurement, unlike the samples")
 
@@ -120,7 +124,7 @@ def keep_samples(samples: Lines, variables: Lines) -> None:
         return
     if not (block := _Block(samples, variables)).core.any():
         return
-    if samples.kind == "column" and not block.is_clear(samples.count_numbers_set_aside(variables)):
+    if samples.kind == "column" and not block.is_clear(samples, variables):
         samples.doubt(block.places, "too few are alike to be taken for samples")
         return
     if samples.kind == "column" or block.core.mean() > 0.5:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io.numerals import matches
 
 Names = Sequence[str] | np.ndarray
@@ -50,7 +51,7 @@ CLASS = (
 )
 DESIGN = (
     f"(batch|group|class|label|replicate|condition|phenotype){_ENDING}|(visit|order){_ID}?|"
-    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
+    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection|num(otus|asvs)"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
 TRAIT = (
@@ -69,8 +70,7 @@ STATISTIC = (
 )
 # Numeric columns that describe a gene or a peak, and would pass for samples.
 FEATURE = (
-    f"{POSITION}|{STATISTIC}|width|coverage|description|gc(content)?|mass|mw|charge|score|"
-    "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks|rank|(pct|percent|percentage)(oftotal)?"
+    f"{POSITION}|{STATISTIC}|{MZ}|rt|retentiontime|width|coverage|gc(content)?|mass|mw|charge|score|rank"
 )
 DETECTION_LIMIT = "[lu]?lo[dq]|limitof(detection|quanti(fic|t)ation)|detectionlimit"
 
@@ -96,7 +96,7 @@ MEASURE = re.compile(
 )
 INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
 _UNIT_OR_MARK = r"\b ?[(\[][^(\[]*[)\]]$|[^\pL\pN]"
-_ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
+_ID_ENDING = r".*([\W_](?i:(tax)?id)|[a-z]I[Dd])"
 
 
 def named(pattern: str, names: Names) -> np.ndarray:
@@ -125,6 +125,10 @@ def head_codes(names: Names) -> np.ndarray:
 
 def heads_labels(name: str) -> bool:
     return bool(head_labels([name])[0])
+
+
+def name_samples(names: Names) -> np.ndarray:
+    return np.array([bool(SAMPLE_ID.fullmatch(name) or looks_like_date(name)) for name in names], bool)
 
 
 def stems(names: Names) -> list[str]:

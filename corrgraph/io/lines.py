@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
-from corrgraph.io.headings import SAMPLE_ID, named, named_alike
+from corrgraph.io.headings import name_samples, named, named_alike
 from corrgraph.io.likeness import MOST_CELLS, Signs
 from corrgraph.io.names import both_ends, some
-from corrgraph.io.numerals import MISSING, NUMBER
+from corrgraph.io.numerals import BLANK
 from corrgraph.io.oddities import are_whole
 from corrgraph.io.options import long_advice, option
 from corrgraph.io.summaries import N_PROBES
@@ -68,34 +67,15 @@ class Lines:
         is_whole[is_headed] = are_whole(self.values(np.flatnonzero(is_headed), across))
         return is_whole
 
-    def hold_numbers(self, across: "Lines") -> np.ndarray:
-        """Which lines of data are more than gaps."""
-        return (
-            np.max(self._cells(self.grid.kinds, self.data, across.positions[across.data]), 1, initial=0)
-            > MISSING
-        )
-
-    def follow_gaps(self) -> np.ndarray:
-        """Which lines come after an empty one."""
-        numbers = self.grid.row_numbers[self.positions] if self.kind == "row" else self.positions
-        return np.diff(numbers, prepend=numbers[0]) > 1
-
-    def count_numbers_set_aside(self, across: "Lines") -> int:
-        """How many lines of numbers were found to be annotations, without the user's help."""
-        found = [k for k in np.flatnonzero(self.roles == ANNOTATION) if self.reasons[k] != ASKED]
-        kinds = self._cells(self.grid.kinds, np.array(found, int), across.positions[across.data])
-        return int((kinds.max(axis=1, initial=0) == NUMBER).sum())
-
-    def are_named_as_samples(self, lines: np.ndarray) -> np.ndarray:
-        return np.array(
-            [bool(SAMPLE_ID.fullmatch(name) or looks_like_date(name)) for name in self.names[lines]]
-        )
+    def highest_kinds(self, lines: np.ndarray, across: "Lines") -> np.ndarray:
+        """For each line, whether it holds only gaps, also numbers, or also words."""
+        return self._cells(self.grid.kinds, lines, across.positions[across.data]).max(axis=1, initial=BLANK)
 
     def near_ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The places of the data near either end, and which of them are not named as one of a series."""
         places = np.unique(np.r_[self.data[:EXAMINED], self.data[-EXAMINED:]])
         is_unnamed = named(rf"{self.kind} \d+", self.names[places])
-        in_series = named_alike(self.names[places]) | self.are_named_as_samples(places)
+        in_series = named_alike(self.names[places]) | name_samples(self.names[places])
         return places, ~in_series | (is_unnamed & (is_unnamed.mean() < 0.5))
 
     def _open(self, lines: np.ndarray) -> np.ndarray:
@@ -145,12 +125,10 @@ def refuse_doubts(samples: Lines, variables: Lines) -> None:
             doubts[side.kind, side.doubts[k]].append(repr(side.names[k]))
     if not doubts:
         return
-    found = [
-        f"{kind}s {', '.join(names)} are in doubt: {reason}."
-        if names[1:]
-        else f"{kind} {names[0]} is in doubt: {reason}."
-        for (kind, reason), names in doubts.items()
-    ]
+    found = []
+    for (kind, reason), names in doubts.items():
+        subject = f"{kind}s {', '.join(names)} are" if names[1:] else f"{kind} {names[0]} is"
+        found.append(f"{subject} in doubt: {reason}.")
     sure = samples.names[np.setdiff1d(samples.data, list(samples.doubts)).astype(int)]
     rest = (
         f"The other samples are {both_ends(sure)}."

@@ -15,7 +15,6 @@ class Program:
     suffixes: tuple[str, ...] = ()  # or by its file's name
     variables: str | None = None  # where a file that is not known by a variable has its variables
     labels: str = ""  # the column that names the rows
-    annotations: str = ""  # columns of numbers that are no measurements
     tallies: str = ""  # stand among the variables, and count what was assigned to none
     flags: str = ""  # columns in which any mark rules a row out
     families: tuple[str, ...] = ()  # the first that the file has is read
@@ -23,6 +22,8 @@ class Program:
     date_format: str | None = None
 
 
+_HTSEQ = "_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__[a-z_Q]+"
+_STAR = "N_(unmapped|multimapping|noFeature|ambiguous)"
 PROGRAMS = (
     Program(
         "MaxQuant",
@@ -37,25 +38,15 @@ PROGRAMS = (
         headings=("label", "Group", "num(Otus|ASVs)"),
         variables="columns",
         labels="Group",
-        annotations="label|num(Otus|ASVs)",
     ),
     Program("Stata", suffixes=(".dta",), variables="columns"),
     Program("SPSS", suffixes=(".sav", ".zsav"), variables="columns"),
     Program("FRED-MD", headings=("sasdate",), variables="columns", date_format="%m/%d/%Y"),
-    Program(
-        "HTSeq",
-        variable="_*(no_feature|alignment_not_unique)|__[a-z_Q]+",
-        tallies="_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__[a-z_Q]+",
-    ),
-    Program(
-        "STAR",
-        variable="N_(unmapped|multimapping|noFeature|ambiguous)",
-        tallies="N_(unmapped|multimapping|noFeature|ambiguous)",
-    ),
+    Program("HTSeq", variable="_*(no_feature|alignment_not_unique)|__[a-z_Q]+", tallies=_HTSEQ),
+    Program("STAR", variable=_STAR, tallies=_STAR),
     Program(
         "MetaPhlAn",
         variable=r"[kd]__[^|]*\|p__[^|]*",
-        annotations="NCBI_tax_id|clade_taxid",
         tallies="UNKNOWN|UNCLASSIFIED|unclassified",
         ranks=tuple(
             (rank, rf".*\|{rank[0]}__[^|]*")

@@ -11,6 +11,7 @@ from corrgraph.io.block import keep_samples
 from corrgraph.io.dates import date_parts
 from corrgraph.io.headings import headed, named
 from corrgraph.io.lines import EXAMINED, Lines
+from corrgraph.io.numerals import MISSING
 from corrgraph.io.orientation import mostly
 from corrgraph.io.strays import keep_variables
 from corrgraph.io.summaries import EDGE, find_summaries
@@ -38,16 +39,12 @@ def _times(variables: Lines, samples: Lines, is_time: np.ndarray) -> None:
     """What says when a sample was taken: a day of the study, but not a time of reaction."""
     parts = date_parts(variables.names, lambda k: variables.values(np.array([k]), samples))
     variables.set_aside(np.array([*parts.values()], int), "part of a date", noted=False)
-    for k in variables.data[is_time[variables.data]]:
+    is_axis = headed(headings.TIME_AXIS, variables.names) & (len(samples.data) >= oddities.LEAST_CELLS)
+    for k in np.flatnonzero(is_time | is_axis):
         (times,) = variables.values(np.array([k]), samples)
         signs = oddities.are_whole(times), 2 * len(set(times)) <= len(times), oddities.run_one_way(times)
-        if sum(map(bool, signs)) > 1:
+        if (is_time[k] and sum(map(bool, signs)) > 1) or (is_axis[k] and signs[-1]):
             variables.set_aside(np.array([k]), "a time", noted=False)
-    places = variables.data[headed(headings.TIME_AXIS, variables.names[variables.data])]
-    if len(places) and len(samples.data) >= oddities.LEAST_CELLS:
-        variables.set_aside(
-            places[oddities.run_one_way(variables.values(places, samples))], "a time", noted=False
-        )
 
 
 def _undated(samples: Lines) -> None:
@@ -66,7 +63,7 @@ def set_aside_by_values(samples: Lines, variables: Lines) -> None:
     for lines, across in columns_first:
         _counters_and_constants(lines, across, are_samples=lines is samples)
     if samples.kind == "column":
-        samples.set_aside(samples.data[~samples.hold_numbers(variables)], "empty")
+        samples.set_aside(samples.data[samples.highest_kinds(samples.data, variables) <= MISSING], "empty")
     if not (len(samples.data) and len(variables.data)):
         return
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps

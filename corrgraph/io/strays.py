@@ -35,7 +35,6 @@ def keep_variables(variables: Lines, samples: Lines) -> None:
         whole = are_whole(block)[np.isfinite(magnitudes(block)).any(axis=1)]
         fractions = kind_shares(values, LEAST_CELLS)[:, 0]
         signs["kind"] = ((fractions > 0.5) & whole.all()) | ((fractions == 0) & ~whole.any())
-        signs["codes"] = (n_values == 2) & are_whole(values) & ~whole.any()
         if signs["name"].any():
             rest = variables.some_values(np.setdiff1d(data, places[signs["name"]]), samples)
             centres = np.nanmedian(values, axis=1)

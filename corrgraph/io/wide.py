@@ -10,7 +10,7 @@ from corrgraph.io.labels import label_columns, row_labels
 from corrgraph.io.layout import Layout
 from corrgraph.io.lines import ANNOTATION, ASKED, UNUSED, Lines, refuse_doubts
 from corrgraph.io.names import some
-from corrgraph.io.numerals import MISSING, WORD
+from corrgraph.io.numerals import MISSING
 from corrgraph.io.options import Options, option
 from corrgraph.io.orientation import find_orientation
 from corrgraph.io.programs import Program, recognise
@@ -42,7 +42,7 @@ def wide_contents(
     if options.variables != "auto":
         side, reason = options.variables, ASKED
     elif side is None:
-        side, reason = _orientation(corner, label is not None, rows, columns, options)
+        side, reason = find_orientation(corner, label is not None, rows, columns, options)
     samples, variables = (columns, rows) if side == "rows" else (rows, columns)
     rows.set_aside(rows.among(options.annotations), ASKED, noted=False)
     _apply(program, rows, columns, variables)
@@ -138,29 +138,8 @@ def _require_names(layout: Layout, columns: Lines) -> None:
         )
 
 
-def _orientation(
-    corner: str, has_labels: bool, rows: Lines, columns: Lines, options: Options
-) -> tuple[str, str]:
-    row_names = list(rows.names[rows.data])
-    top_kinds = rows.grid.kinds[np.ix_(rows.positions[:3], columns.positions[columns.data])]
-    has_words = (top_kinds == WORD).any(axis=1)
-    top = rows.names[:3]
-    describes = headings.headed(headings.CLASS, top) | (has_words & ~headings.headed(r"row\d+|.*units?", top))
-    return find_orientation(
-        corner,
-        row_names if has_labels else None,
-        list(columns.names[columns.data]),
-        list(top[describes & ((rows.roles[:3] == ANNOTATION) | headings.headed(headings.CLASS, top))]),
-        list(columns.names[columns.roles == ANNOTATION]),
-        options.labels if options.labels in [corner, *columns.names] else None,
-        options.excerpt.n_unread,
-    )
-
-
 def _apply(program: Program, rows: Lines, columns: Lines, variables: Lines) -> None:
     """Set aside what the program is known to write beside its data."""
-    if program.annotations:
-        columns.set_border(headings.named(program.annotations, columns.names), f"known from {program.name}")
     if program.tallies:
         variables.set_aside(headings.named(program.tallies, variables.names), f"{program.name}'s tallies")
     for k in np.flatnonzero(headings.named(program.flags, columns.names)):

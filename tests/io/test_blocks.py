@@ -144,6 +144,14 @@ def test_variables_that_are_listed_twice(read):
     np.testing.assert_array_equal(read(table, values="exact").matrix, PEAKS.T)
 
 
+def test_a_wide_table_of_numbered_measurements_is_not_guessed_to_lie_one_way(read):
+    data = peaks(RNG, 5).iloc[:4].rename_axis(None)
+    table = data.add_prefix("Area ").join((data / 9).add_prefix("Height "))
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(table)
+    np.testing.assert_array_equal(read(table, "rows", values="Area").matrix, data.T)
+
+
 def test_a_status_goes_aside_among_readings_but_not_in_a_survey(read):
     readings = PEAKS.T.rename_axis("sample")
     assert list(read(readings.assign(pump_flag=[0, 2, 0, 1])).matrix) == list(readings)
