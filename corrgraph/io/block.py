@@ -107,7 +107,7 @@ def _set_aside_unlike(samples: Lines, block: _Block) -> None:
 
 def _doubt_columns(samples: Lines, block: _Block) -> None:
     places, names = block.places, samples.names[block.places]
-    is_unlike = (~block.is_like & block.is_long) | block.unrelated()
+    is_unlike = ~block.is_like | block.unrelated()
     # A series speaks for its members, so a failed sample among sound ones stays.
     is_vouched = np.isin(stems(names), stems(names[~is_unlike])) | name_samples(names)
     samples.doubt(places[is_unlike & ~is_vouched], "unlike the samples")

@@ -44,7 +44,8 @@ class Key:
 
     @property
     def is_samples(self) -> bool:
-        return self.is_dates or bool(headed(f"{headings.SAMPLE}|{headings.RUN}", self.names).any())
+        is_headed = headed(f"{headings.SAMPLE}|{headings.RUN}", self.names).any()
+        return self.is_dates or bool(is_headed or headings.SAMPLE_ID.fullmatch(self.levels[0]))
 
     def pairs(self, other: "Key") -> np.ndarray:
         return self.codes * len(other.levels) + other.codes

@@ -22,8 +22,9 @@ class Program:
     date_format: str | None = None
 
 
-_HTSEQ = "_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__[a-z_Q]+"
-_STAR = "N_(unmapped|multimapping|noFeature|ambiguous)"
+_TALLY = (
+    "_*(no_feature|alignment_not_unique)|__[a-z_Q]+|N_(unmapped|multimapping|noFeature|ambiguous)|UNMAPPED"
+)
 PROGRAMS = (
     Program(
         "MaxQuant",
@@ -42,8 +43,6 @@ PROGRAMS = (
     Program("Stata", suffixes=(".dta",), variables="columns"),
     Program("SPSS", suffixes=(".sav", ".zsav"), variables="columns"),
     Program("FRED-MD", headings=("sasdate",), variables="columns", date_format="%m/%d/%Y"),
-    Program("HTSeq", variable="_*(no_feature|alignment_not_unique)|__[a-z_Q]+", tallies=_HTSEQ),
-    Program("STAR", variable=_STAR, tallies=_STAR),
     Program(
         "MetaPhlAn",
         variable=r"[kd]__[^|]*\|p__[^|]*",
@@ -59,6 +58,7 @@ PROGRAMS = (
         tallies=r"(UNMAPPED|UNINTEGRATED|UNGROUPED)(\|.*)?",
         ranks=(("community", r"[^|]*"), ("species", r".*\|.*")),
     ),
+    Program("the read counter", variable=_TALLY, tallies=f"{_TALLY}|_*(ambiguous|too_low_aQual|not_aligned)"),
 )
 
 

@@ -57,7 +57,7 @@ def wide_contents(
             f"its numbers describe the rows and are no measurements: {some(columns.names[~is_text], 8)}.\n"
             f"Name any that are with {option('measurements')}."
         )
-    advice = f"; if the column is no measurement, name it with {option('annotations')}"
+    advice = f"; if its row or column is no measurement, name it with {option('annotations')}"
     grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], layout.header, advice)
     refuse_doubts(samples, variables)
 

@@ -130,6 +130,18 @@ def test_a_second_series_is_no_part_of_the_block(read):
     assert list(read(data.join(errors), annotations=list(errors)).matrix.index) == list(data)
 
 
+def test_a_short_table_is_judged_by_scale(read):
+    table = PEAKS.iloc[:9].assign(found1=RNG.integers(1, 9, 9), found2=RNG.integers(1, 9, 9))
+    with pytest.raises(ValueError, match="'found1', 'found2' are in doubt"):
+        read(table)
+
+
+def test_a_long_table_with_replicates_is_not_read_as_it_stands(read):
+    rows = [(k % 5, f"GSM{k // 16}", f"x{k % 8}", k * k / 7) for k in range(64)]
+    with pytest.raises(ValueError, match="long table"):
+        read(pd.DataFrame(rows, columns=["Loch", "Probe_Nr", "Stoff", "Cq"]).to_csv(index=False))
+
+
 def test_a_few_numbered_names_set_no_pattern(read):
     data = peaks(RNG, 9).set_axis(["CD3", "CD4", "CD8", "CD19", *"uvwxy"], axis=1)
     table = data.assign(fibroblasts=RNG.permutation(data["u"]))
