@@ -71,7 +71,7 @@ def read_file(
         rows, a family of columns such as MaxQuant's ``"iBAQ"``, or a rank such as ``"genus"``.
     sheet : str, optional
         The Excel sheet. The default is the first that holds a sizeable table. In a file of R or MATLAB,
-        the table; the default is the largest.
+        the table, unless one has twice as many numbers as any other.
     layer : str, optional
         The layer of an ``.h5ad`` file to read in place of ``X``.
     decimal : {".", ","}, optional

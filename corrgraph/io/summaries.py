@@ -11,6 +11,7 @@ N_PROBES = 32  # cells of each line that are compared
 FEW_LINES = 150  # up to here, a hint is tried against every run of neighbours, such as one group's samples
 AGREEING = 0.75  # of the probes; the corner where two summaries cross fits neither
 # The chance that a measurement agrees as well. Some 5,000 comparisons are made without a hint.
+# With one, the chance is shared among the runs that are tried.
 CHANCE, CHANCE_WITH_HINT = 1e-8, 1e-3
 
 
@@ -84,7 +85,7 @@ def _matches(
             if n_agreeing[best] >= max(AGREEING * np.isfinite(line).sum(), 2):
                 others = probes[pool[starts[best] : stops[best]]]
                 chance = _chance(line, agrees[best], tolerance[best], others)
-                if chance < (CHANCE_WITH_HINT if hinted[k] else CHANCE):
+                if chance < (CHANCE_WITH_HINT / len(starts) if hinted[k] else CHANCE):
                     yield k, name, lengths[best]
 
 

@@ -84,18 +84,25 @@ def _tables(item: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
             yield from _tables(member, f"{name}.{key}".lstrip("."), seen)
 
 
+def _n_numbers(table: Any) -> int:
+    return int(np.prod((table.select_dtypes("number") if isinstance(table, pd.DataFrame) else table).shape))
+
+
 def stored_table(path: Path, chosen: str | None, notes: list[str]) -> Any:
-    """The data frame or array that is `chosen`, or else the largest."""
+    """The data frame or array that is `chosen`, or else the one that has far more numbers than any other."""
     sizes.require_room(path, sizes.PER_WORKBOOK_BYTE * path.stat().st_size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of each R class that rdata lacks
         tables = dict(_tables(_READERS[path.suffix.lower()](path), "", set()))
     if not tables:
         raise ValueError("it holds no data frame and no matrix of numbers with two dimensions.")
-    names = sorted(tables, key=lambda name: -np.prod(tables[name].shape))
+    names = sorted(tables, key=lambda name: -_n_numbers(tables[name]))
     if chosen is not None and chosen not in tables:
         known = f"Its tables are {some(names, 12)}" if any(names) else "It holds only one"
         raise ValueError(f"there is no table {chosen!r}. {known}.")
     if len(names) > 1 and chosen is None:
+        if 2 * _n_numbers(tables[names[1]]) > _n_numbers(tables[names[0]]):
+            offer = ", ".join(names[:12])
+            raise ValueError(f"it holds several tables: {offer}. Choose one with {option('sheet')}.")
         notes.append(
             f"Took the table {names[0]!r} and left {some(names[1:])}; choose with {option('sheet')}."
         )

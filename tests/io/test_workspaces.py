@@ -38,13 +38,16 @@ def test_data_frames(tmp_path_factory, suffix, values):
 
 def test_matlab(tmp_path):
     path, X = tmp_path / "t.mat", np.arange(12.0).reshape(3, 4)
-    io.savemat(path, {"few": np.eye(2), "study": {"X": X}, "thin": sparse.csc_array(X[:2])})
+    io.savemat(path, {"few": np.eye(2), "study": {"X": X}, "thin": sparse.csc_array(X[:2, :3])})
     reading = read_file(path)
     np.testing.assert_array_equal(reading.matrix, X)
     assert "'study.X' and left thin, few" in reading.account
-    np.testing.assert_array_equal(read_matrix(path, "rows", sheet="thin"), X[:2].T)
+    np.testing.assert_array_equal(read_matrix(path, "rows", sheet="thin"), X[:2, :3].T)
     with pytest.raises(ValueError, match=r"no table 'Y'.*study\.X, thin, few"):
         read_matrix(path, sheet="Y")
+    io.savemat(path, {"raw": X, "scaled": X / 2})
+    with pytest.raises(ValueError, match="several tables: raw, scaled"):
+        read_matrix(path)
     path.write_text("gene,a,b\nX,1.5,2\nY,3,1\n")
     assert list(read_matrix(path)) == ["X", "Y"]
 
