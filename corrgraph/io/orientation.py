@@ -21,6 +21,7 @@ _VARIABLE_ID = re.compile(
     r"ENS[A-Z]*[GTP]\d{6}.*|.+_at|ILMN_\d+|A_\d\d_P\d+|cg\d{8}|rs\d+(_\w+)?|[NX][MR]_\d+.*|"
     r"(?i:gene|probe|otu|asv)[-_ .]?\d+"
 )
+_MOST_LEVELS = 3  # rows beside a header: units, a class and a description
 _MOST_SAMPLES = 5000  # under a bare "sample", more rows than this may well be genes
 
 
@@ -96,9 +97,11 @@ def find_orientation(
         clues = _by_annotations(across, describing)
     if len(clues) == 1:
         return clues.popitem()
-    if not has_labels and not _have_families(columns):
+    # Samples stand in columns too, if they have many measurements or many rows of annotations.
+    is_plain = not _have_families(columns) and (down.roles == ANNOTATION).sum() <= _MOST_LEVELS
+    if not has_labels and is_plain:
         return "columns", "the rows have no labels"
-    if not clues and not is_open and len(columns) >= 2 * n_rows and not _have_families(columns):
+    if not clues and not is_open and len(columns) >= 2 * n_rows and is_plain:
         return "columns", "the table is at least twice as wide as tall"
     n_keys = (across.roles == ANNOTATION).sum() + (len(set(rows)) < len(rows))
     other = f" {long_advice()}." if n_keys > 1 and n_rows > len(columns) else ""

@@ -164,6 +164,12 @@ def test_a_wide_table_of_numbered_measurements_is_not_guessed_to_lie_one_way(rea
     np.testing.assert_array_equal(read(table, "rows", values="Area").matrix, data.T)
 
 
+def test_nor_is_one_whose_columns_have_many_annotations(read):
+    above = "".join(f",,{field},u,u,v,v,u\n" for field in ("Diet", "Site", "Box", "Day"))
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(f"{above}Stoff,Weg,Art,a,b,c,d,e\nX,p,q,1.5,2,3,4,1.7\nY,p,r,5,6,7,9,5.5\n")
+
+
 def test_a_status_goes_aside_among_readings_but_not_in_a_survey(read):
     readings = PEAKS.T.rename_axis("sample")
     assert list(read(readings.assign(pump_flag=[0, 2, 0, 1])).matrix) == list(readings)
