@@ -110,7 +110,7 @@ def read_gene_sets(
     {'muscle': ['TNNT2', 'ACTC1'], 'mitosis': ['CDK1']}
     """
     options = Options(sheet=sheet, encoding=encoding)
-    with _opening(path, options) as file:
+    with _opening(path, options, []) as file:
         rows, is_gmt = _rows(file, options), ".gmt" in file.name.lower()
         rows = rows if is_gmt else _headed_columns(rows)
         filled = [list(filter(None, row)) for row in rows]
