@@ -1,6 +1,6 @@
 """The words by which tables name their labels, annotations and totals.
 
-A heading is matched whole, in lower case, without spaces and punctuation.
+A heading is matched whole, in lower case, without spaces, punctuation and a unit in brackets.
 """
 
 import re
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io.numerals import matches
 
 Names = Sequence[str] | np.ndarray
@@ -18,17 +19,22 @@ Names = Sequence[str] | np.ndarray
 _ID = "(id|name|symbol|no|number|barcode|accession)"
 _ENDING = f"s?{_ID}?s?"
 _SUBJECT = "sample|subject|patient|participant|individual|donor|mouse|mice|animal|cellline|barcode"
+_SPECTRUM = "mz|ppm|bucket|wavelength|wavenumber|ramanshift|chemicalshift"
 _PROBE = (
-    "idref|gene|geneid|probe|probeset|feature|variable|transcript|pathway|genefamily|otu|asv|taxon|orf|mz|mirna|"
+    "idref|gene|geneid|probe|probeset|feature|variable|transcript|pathway|genefamily|otu|asv|taxon|orf|mirna|"
+    f"{_SPECTRUM}|"
     "(hugo|hgnc)symbol|(ensembl|entrez)(gene|transcript)?"
 )
 _SUBSTANCE = "protein|peptide|metabolite|compound|lipid|analyte"
 
 DATE = r".*date|date.*|timestamp|datum|fecha"
-TIME = "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|datum|fecha"
-TIME_AXIS = f"{DATE}|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
+TIME = (
+    "date|time|datetime|timestamp|timepoint|year|quarter|month|week|day|hour|period|doy|dayofyear|datum|fecha"
+)
+RUN = "(r|raw|data|spectrum)?(file|run|(bio)?replicate)(name|id)?"  # what instruments call a sample
+TIME_AXIS = f"{DATE}|timestamp.+|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
 YEAR, MONTH = "year|yr|yyyy", "month|mon|mo"
-AXIS = f"{TIME}|mz"  # labels that may be fractions
+AXIS = f"{TIME}|{_SPECTRUM}"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"
 VARIABLE = f"({_PROBE}|{_SUBSTANCE}){_ENDING}"
 LABEL = f"{SAMPLE}|{VARIABLE}|(row)?(id|names?)|idx|index|unnamed0"
@@ -36,16 +42,25 @@ LABEL = f"{SAMPLE}|{VARIABLE}|(row)?(id|names?)|idx|index|unnamed0"
 AMOUNT = f"({_SUBSTANCE}|cell)s?|({_SUBJECT}|{_PROBE}|{TIME})s"
 # What a long table calls its column of the variables' names.
 SERIES = (
-    f"{VARIABLE}|(ticker|symbol|stock|asset|permno|series|indicator|parameter|sensor|channel|roi){_ENDING}"
+    f"{VARIABLE}|(ticker|symbol|stock|asset|permno|series|indicator|parameter|sensor|channel|roi|assay|"
+    f"target){_ENDING}"
 )
 # What sorts samples into classes, and so shows where the samples are.
 CLASS = (
     f"(batch|group|class|label|replicate|condition|treatment|phenotype|diagnosis|genotype|tissue){_ENDING}"
 )
 DESIGN = (
-    f"(batch|group|class|label|replicate|condition){_ENDING}|(visit|order){_ID}?|"
-    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection"
+    f"(batch|group|class|label|replicate|condition|phenotype){_ENDING}|(visit|order){_ID}?|"
+    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|injection|num(otus|asvs)"
 )
+# What describes a subject. Beside measurements of one sort it is none of them.
+TRAIT = (
+    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
+    "dose|lat(itude)?|long?(itude)?|metadata.+"
+)
+# The last word of a code by which an instrument says how a reading went.
+STATUS = r"(?i)(.*[^\pL])?(flags?|q[cf]|status|code|number|success|events)"
+MZ = "(row|average)?mz(min|max|med)?"
 POSITION = (
     "(gene|tx|cds|chrom|transcript|exon|peak)?(start|end|stop)(position|pos)?(bp)?|"
     "chr|chrom|chromosome(name)?|strand|pos|position|(gene|transcript|effective|exon)?length"
@@ -55,12 +70,9 @@ STATISTIC = (
 )
 # Numeric columns that describe a gene or a peak, and would pass for samples.
 FEATURE = (
-    f"{POSITION}|{STATISTIC}|width|coverage|description|gc(content)?|mass|mw|charge|score|"
-    "(row|average)?(mz|rt|retentiontime)(min|max|med)?|npeaks|rank|(pct|percent|percentage)(oftotal)?"
+    f"{POSITION}|{STATISTIC}|{MZ}|rt|retentiontime|width|coverage|gc(content)?|mass|mw|charge|score|rank"
 )
 DETECTION_LIMIT = "[lu]?lo[dq]|limitof(detection|quanti(fic|t)ation)|detectionlimit"
-# Beside other statistics, these are limma's and edgeR's. Alone they may be samples.
-STATISTIC_LETTERS = ("t", "B", "F", "LR")
 
 # These are matched as typed. Not "SUM", which is a ticker.
 TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
@@ -71,7 +83,20 @@ SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
     "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
     "se|sem|var|variance|cv|rsd|quartile"
 )
-_ID_ENDING = r".*([\W_](?i:id)|[a-z]I[Dd])"
+SAMPLE_ID = re.compile(
+    r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
+    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
+    r".+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
+)
+# What is measured of each sample, within a name in lower case with spaces between its words.
+MEASURE = re.compile(
+    r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral) )*"
+    r"(counts?|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|"
+    r"quantity)( \(\w+\))?(?![a-z])"
+)
+INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
+_UNIT_OR_MARK = r"\b ?[(\[][^(\[]*[)\]]$|[^\pL\pN]"
+_ID_ENDING = r".*([\W_](?i:(tax)?id)|[a-z]I[Dd])"
 
 
 def named(pattern: str, names: Names) -> np.ndarray:
@@ -81,7 +106,7 @@ def named(pattern: str, names: Names) -> np.ndarray:
 
 def headed(pattern: str, names: Names) -> np.ndarray:
     """Which names are headings of `pattern`."""
-    bare = pc.replace_substring_regex(pc.utf8_lower(pa.array(names, pa.string())), r"[^\pL\pN]+", "")
+    bare = pc.replace_substring_regex(pc.utf8_lower(pa.array(names, pa.string())), _UNIT_OR_MARK, "")
     return named(pattern, bare)
 
 
@@ -93,12 +118,25 @@ def head_labels(names: Names) -> np.ndarray:
     return headed(LABEL, names) | named(_ID_ENDING, names)
 
 
+def head_codes(names: Names) -> np.ndarray:
+    """Which names make ids or groups of whole numbers."""
+    return (head_labels(names) & ~headed(AMOUNT, names)) | headed(DESIGN, names)
+
+
 def heads_labels(name: str) -> bool:
     return bool(head_labels([name])[0])
 
 
+def name_samples(names: Names) -> np.ndarray:
+    return np.array([bool(SAMPLE_ID.fullmatch(name) or looks_like_date(name)) for name in names], bool)
+
+
+def stems(names: Names) -> list[str]:
+    """The names with 0 for each number. Those of a series then agree."""
+    return [re.sub(r"\d+", "0", name) for name in names]
+
+
 def named_alike(names: Names) -> np.ndarray:
-    """Which names differ from another only in their digits, as those of a series do."""
-    stems = [re.sub(r"\d+", "0", name) for name in names]
-    counts = Counter(stems)
-    return np.array([counts[stem] > 1 and "0" in stem for stem in stems])
+    """Which names differ from another only in their digits."""
+    counts = Counter(own := stems(names))
+    return np.array([counts[stem] > 1 and "0" in stem for stem in own], bool)

@@ -9,7 +9,11 @@ from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import Grid
 from corrgraph.io.headings import heads, heads_labels
 from corrgraph.io.names import some
-from corrgraph.io.numerals import BLANK, NEAR_NUMBER, NUMBER, WORD
+from corrgraph.io.numerals import BLANK, MISSING, NEAR_NUMBER, NUMBER, WORD
+from corrgraph.io.oddities import are_running_numbers
+
+_MOST_HEADERS = 100  # rows; SomaScan writes 21
+_LONGEST_TITLE = 30  # cells; a title between spaces has one for each word
 
 
 @dataclass(frozen=True)
@@ -22,15 +26,19 @@ class Layout:
     columns: np.ndarray
     names: list[str]  # one for each of `columns`, blank where the header has none
     labelled: bool  # the first column is known to hold the row labels
+    titles: int | None = None  # the column that names the extra headers, if not that of the labels
 
 
 def find_layout(
     grid: Grid, notes: list[str], header_is_first: bool = False, labelled: bool = False
 ) -> Layout:
     """Find a matrix. With `header_is_first`, the first row below any title is known to be the header."""
-    rows = _without_titles(grid, notes)
+    rows = _without_titles(grid)
     header: int | None = rows[0]
     extra_headers = rows[:0]
+    if not header_is_first and (stepped := _stepped_layout(grid, rows, notes)):
+        return stepped
+    _note_titles(grid, rows, notes)
     if not header_is_first:
         header, extra_headers = _find_header(grid, rows)
     rows = rows[len(extra_headers) + (header is not None) :]
@@ -38,8 +46,52 @@ def find_layout(
         raise ValueError("it has a header but no rows of data.")
     columns, names = _name_columns(grid, header, rows, notes)
     if header is None:
+        _require_no_lost_header(grid, rows[0], len(columns))
         notes.append("The first row was taken as data, since it does not look like a header.")
     return Layout(header, extra_headers, rows, columns, names, labelled)
+
+
+def _require_no_lost_header(grid: Grid, first: int, n_columns: int) -> None:
+    """Refuse to number the columns below a line with too many words for a title."""
+    n_words = (grid.kinds[:first] == WORD).sum(axis=1)
+    if n_words.max(initial=0) > _LONGEST_TITLE:
+        raise ValueError(
+            f"row {grid.row_numbers[n_words.argmax()]} has {n_words.max():,} names, but the rows below have "
+            f"{n_columns:,} cells. Give each column a name, or remove that row."
+        )
+
+
+def _stepped_layout(grid: Grid, rows: np.ndarray, notes: list[str]) -> Layout | None:
+    """The layout, if rows above the header describe the measurements but not the columns before them."""
+    top = grid.kinds[: rows[0] + _MOST_HEADERS] > MISSING
+    left = (grid.kinds[rows] != BLANK).any(axis=0).argmax()
+    indents = np.where(top.any(axis=1), top.argmax(axis=1), top.shape[1])
+    header = first = rows[0] + int((indents[rows[0] :] == left).argmax())
+    is_upper = (indents > left + 1) & (top.sum(axis=1) != 1)
+    while first and is_upper[first - 1] and grid.row_numbers[first] == grid.row_numbers[first - 1] + 1:
+        first -= 1
+    upper, rows = np.arange(first, header), rows[rows > header]
+    has_numbers = (grid.kinds[rows[:3]] == NUMBER).any(axis=1)
+    if not len(upper) or not has_numbers.any():
+        return None
+    units, rows = np.split(rows, [has_numbers.argmax()])
+    step = min(indents[upper].min(), top.shape[1] - 2)
+    if step <= left or (grid.kinds[header, left:step] != WORD).mean() > 0.5:
+        return None
+    _note_titles(grid, np.r_[upper, header, rows], notes)
+    has_titles = (grid.kinds[upper, step] == WORD).all() and (grid.kinds[rows, step] == NUMBER).mean() < 0.5
+    has_titles = (
+        has_titles and top[upper, step + 1].any() and grid.cells(first, step) != grid.cells(first, step + 1)
+    )
+    block, levels = np.arange(step + has_titles, top.shape[1]), np.r_[header, upper, units]
+    own_names = grid.cells(header, np.arange(top.shape[1]))
+    if not top[header, block].any():
+        header = max(upper, key=lambda row: len(set(grid.cells(row, block))))
+    columns, names = _name_columns(grid, header, rows, notes)
+    names = [own_names[k] or name for k, name in zip(columns, names, strict=True)]
+    return Layout(
+        header, np.sort(levels[levels != header]), rows, columns, names, False, step if has_titles else None
+    )
 
 
 def are_digits(cells: list[str]) -> bool:
@@ -50,7 +102,7 @@ def _are_ids(cells: list[str]) -> bool:
     return are_digits(cells) and len(set(cells)) == len(cells)
 
 
-def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
+def _without_titles(grid: Grid) -> np.ndarray:
     """The rows between the lines of text above the table and those below it."""
     filled = grid.kinds != BLANK
     counts = filled.sum(axis=1)
@@ -62,6 +114,7 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
     is_title = (has_word | (counts == 1)) & is_short
     is_title &= filled[:, 0] | (counts < span - 1)
     is_title[:-1] |= (counts[:-1] == 1) & filled[:-1, 0] & (counts[1:] > 2)
+    is_title |= (2 * grid.widths < span) & (np.median(grid.widths) >= span)  # a preamble may list numbers too
     start = int(is_title.argmin())
 
     end = len(counts)
@@ -73,11 +126,14 @@ def _without_titles(grid: Grid, notes: list[str]) -> np.ndarray:
             break
         end = row if stands_apart[row] else end
 
-    for where, lines in (("above", range(start)), ("below", range(end, len(counts)))):
-        if lines:
-            text = [grid.cells(row, filled[row].argmax())[0] for row in lines[:4]]
-            notes.append(f"Left out the lines {where} the table ({len(lines)}): {some(text)}")
     return np.arange(start, end)
+
+
+def _note_titles(grid: Grid, rows: np.ndarray, notes: list[str]) -> None:
+    for where, lines in (("above", range(rows[0])), ("below", range(rows[-1] + 1, len(grid.kinds)))):
+        if lines:
+            text = [grid.cells(row, (grid.kinds[row] != BLANK).argmax())[0] for row in lines[:4]]
+            notes.append(f"Left out the lines {where} the table ({len(lines)}): {some(text)}")
 
 
 def _find_header(grid: Grid, rows: np.ndarray) -> tuple[int | None, np.ndarray]:
@@ -136,6 +192,8 @@ def _first_row_is_header(grid: Grid, rows: np.ndarray, numeric: np.ndarray) -> b
     if heads_labels(corner) or grid.widths[first] == grid.widths[rows[-1]] - 1:
         return True
     if not corner and (left not in numeric or _are_ids(grid.cells(rows[1:], left))):
+        return True
+    if not corner and are_running_numbers(grid.values[rows[1:], left][None])[0]:  # an axis
         return True
     names = grid.cells(first, numeric)
     if (grid.kinds[first, numeric] == WORD).any():

@@ -17,7 +17,8 @@ from corrgraph.io.oddities import are_running_numbers, are_whole
 from corrgraph.io.options import Options, option
 from corrgraph.io.result import Contents
 
-MOST_COLUMNS = 100  # a table with more is wide already
+MOST_COLUMNS = 150  # a table with more is wide already
+MOST_TREATMENTS = 12  # that one subject is given
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,8 @@ class Key:
 
     @property
     def is_samples(self) -> bool:
-        return self.is_dates or bool(headed(headings.SAMPLE, self.names).any())
+        is_headed = headed(f"{headings.SAMPLE}|{headings.RUN}", self.names).any()
+        return self.is_dates or bool(is_headed or headings.SAMPLE_ID.fullmatch(self.levels[0]))
 
     def pairs(self, other: "Key") -> np.ndarray:
         return self.codes * len(other.levels) + other.codes
@@ -70,7 +72,7 @@ def _key(grid: Grid, layout: Layout, column: int) -> Key:
     return Key((column,), (layout.names[column],), codes, levels)
 
 
-def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
+def _sample_key(variable: Key, keys: list[Key], chosen: np.ndarray | None) -> Key | None:
     """The column that, with `variable`, tells the rows apart best, joined with any that it needs to."""
 
     def n_pairs(key: Key) -> int:
@@ -82,6 +84,9 @@ def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
     others = [key for key in keys if not is_nested(key)]
     if not others:
         return None
+    if chosen is not None:  # a protein's amount is repeated in the row of each of its peptides
+        whole = [key for key in others if key.is_samples and key.joined(variable).determines(chosen)]
+        others = [max(whole, key=n_pairs)] if whole else others
     sample = max(others, key=lambda key: (n_pairs(key), key.is_samples))
     for key in others:
         joined = sample.joined(key) if sample.columns < key.columns else key.joined(sample)
@@ -90,8 +95,13 @@ def _sample_key(variable: Key, keys: list[Key]) -> Key | None:
     return sample
 
 
-def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key, Key] | None:
-    """The keys of the samples and of the variables, or None for a wide table with groups of samples."""
+def _find_keys(
+    keys: list[Key], n_measures: int, chosen: np.ndarray | None, options: Options
+) -> tuple[Key, Key] | None:
+    """The keys of the samples and of the variables, or None for a wide table with groups of samples.
+
+    `chosen` has a code for each value of the measurement, if the user has named it.
+    """
     is_asked = n_measures == 1 or options.values is not None
 
     def fitness(key: Key) -> tuple[bool, bool, bool, int]:
@@ -103,8 +113,9 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
             len(key.levels),
         )
 
-    for variable in sorted(keys, key=fitness, reverse=True):
-        if (sample := _sample_key(variable, keys)) is None:
+    asked = [key for key in keys if key.name == options.labels]
+    for variable in sorted(asked or keys, key=fitness, reverse=True):
+        if (sample := _sample_key(variable, keys, chosen)) is None:
             continue
         is_named = any(fitness(variable)[:2])
         is_once = len(pd.unique(sample.pairs(variable))) > 0.9 * len(sample.codes)
@@ -112,7 +123,10 @@ def _find_keys(keys: list[Key], n_measures: int, options: Options) -> tuple[Key,
         name_samples = headed(f"{headings.SAMPLE}|{headings.DESIGN}", sample.names)
         is_plain = len(sample.names) == 1 or name_samples.all()
         is_panel = sample.is_dates and is_plain and fitness(variable)[2] and is_once
-        if (is_named and (sample.is_samples or is_asked)) or is_panel:
+        # Each sample under far more names than the table has columns is hardly a list of treatments.
+        has_many = len(variable.levels) > min(3 * n_measures, max(n_measures, MOST_TREATMENTS))
+        is_many = has_many and fitness(variable)[2] and sample.is_samples and not sample.is_dates and is_plain
+        if (is_named and (sample.is_samples or is_asked or (is_once and is_plain))) or is_panel or is_many:
             return sample, variable
         if is_asked and is_once:
             if sample.is_samples and is_plain and not variable.is_dates:
@@ -129,7 +143,7 @@ def _measure(names: list[str], candidates: list[int], what: str, values: str | N
     if len(chosen) != 1:
         raise ValueError(
             f"it is a long table, with {what}. Choose its measurement with {option('values')}: "
-            f"{some([names[k] for k in candidates], 12)}.\n"
+            f"{', '.join(names[k] for k in candidates)}.\n"
             f"To read its rows as they stand, give {option('variables')} alone."
         )
     return chosen[0]
@@ -143,9 +157,11 @@ def long_contents(
     as_it_stands = options.variables != "auto" and options.values is None
     if as_it_stands or not len(rows) or layout.header is None or not 3 <= len(names) <= MOST_COLUMNS:
         return None
+    is_part = options.variables != "auto" or sum((options.values or "") in name for name in names) > 1
+    if options.values and options.values not in names and is_part:
+        return None  # a family of columns
     numbers = grid.values[np.ix_(rows, layout.columns)].T
-    is_code = headings.head_labels(names) & ~headed(headings.AMOUNT, names)
-    is_code |= headed(f"{headings.DESIGN}|permno", names) | (np.array(names) == "")
+    is_code = headings.head_codes(names) | headed(f"{headings.RUN}|permno|", names)
     is_key = is_text | (is_code & are_whole(numbers)) | headed(headings.TIME, names)
     is_key &= pd.Index(names).str.casefold() != (options.values or "\n").casefold()
     if is_key.sum() < 2:
@@ -156,7 +172,8 @@ def long_contents(
     measures = np.flatnonzero(~is_key & ~are_running_numbers(numbers) & np.isfinite(numbers).any(axis=1))
     measures = measures[~pd.Index(names)[measures].isin(options.annotations)]
     repeating = [key for key in keys if 1 < len(key.levels) <= 0.75 * len(rows)]
-    if not len(measures) or (found := _find_keys(repeating, len(measures), options)) is None:
+    chosen = next((pd.factorize(numbers[k])[0] for k in measures if names[k] == options.values), None)
+    if not len(measures) or (found := _find_keys(repeating, len(measures), chosen, options)) is None:
         return None
 
     sample, variable = found[0].respelled(found[1]), found[1].respelled(found[0])
@@ -171,8 +188,10 @@ def long_contents(
     of_variables = [k for k in sorted(codes) if variable.determines(codes[k])]
     of_samples = [k for k in sorted(codes) if sample.determines(codes[k]) and k not in of_variables]
     what = f"a row for each {sample.name!r} and {variable.name!r}"
-    varying = [k for k in measures if k not in of_samples + of_variables]
+    varying = [k for k in measures if k not in of_samples + of_variables or names[k] == options.values]
     measure = _measure(names, varying or list(measures), what, options.values)
+    if measure in of_variables and options.values:
+        raise ValueError(f"it has only one {names[measure]!r} for each {variable.name!r}, as of one sample.")
     grid.require_numbers(rows, layout.columns[[measure]], layout.header, "")
     values = _spread(grid, layout, sample, variable, numbers[measure])
     notes.append(f"Made the long table wide. It has {what}, with the values in {names[measure]!r}.")
@@ -183,7 +202,12 @@ def long_contents(
         for key, own in ((sample, of_samples), (variable, of_variables))
     )
     order = _time_order(sample, options.date_format)
-    return Contents(values[order], samples.iloc[order], variables, "rows", f"{variable.name!r} names them")
+    roles = dict.fromkeys(range(len(names)), "left out") | dict.fromkeys(of_samples, "sample annotation")
+    roles |= dict.fromkeys(of_variables, "variable annotation")
+    roles |= dict.fromkeys(sample.columns, "the samples") | dict.fromkeys(variable.columns, "the variables")
+    set_aside = [("column", names[k], role, "") for k, role in roles.items() if k != measure]
+    reason = f"{variable.name!r} names them"
+    return Contents(values[order], samples.iloc[order], variables, "rows", reason, None, set_aside, True)
 
 
 def _spread(grid: Grid, layout: Layout, sample: Key, variable: Key, numbers: np.ndarray) -> np.ndarray:
@@ -199,7 +223,8 @@ def _spread(grid: Grid, layout: Layout, sample: Key, variable: Key, numbers: np.
         raise ValueError(
             f"it has different values for {sample.name} {sample.levels[sample.codes[k]]!r} and "
             f"{variable.name} {variable.levels[variable.codes[k]]!r}, one in row "
-            f"{grid.row_numbers[layout.rows[k]]}. Keep one row for each pair."
+            f"{grid.row_numbers[layout.rows[k]]}. Keep one row for each pair, "
+            f"or name the variables by another column with {option('labels')}."
         )
     return values
 

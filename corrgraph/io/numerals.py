@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corrgraph.io.options import option
+from corrgraph.io.progress import tracked
 
 # Kinds of cell. NEAR_NUMBER is surely meant as a number but has no safe value: "<0.1", "(12.5)".
 BLANK, MISSING, NUMBER, NEAR_NUMBER, WORD = range(5)
@@ -12,7 +13,7 @@ BLANK, MISSING, NUMBER, NEAR_NUMBER, WORD = range(5)
 MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "<NA>", "NULL", "null"]
 # These are gaps among numbers only: "none" is a fair treatment, and "-" a strand.
 _MISSING_NUMBER = [*MISSING_TEXT, "n.a.", "-nan", "none", "missing", ".", "-", "--", "\u2013", "\u2014", "?"]
-_MISSING_NUMBER += ["..", ":", "***"]  # as statistical offices write them
+_MISSING_NUMBER += ["..", ":", "*", "***"]  # as statistical offices and Minitab write them
 _NEAR_NUMBER = r"^[<>≤≥~(\p{Sc}\p{Pd}\x{2212}+ ]*\p{Nd}+([.,' ]\p{Nd}{3})*([.,]\p{Nd}+)?[-)*%\p{Sc} ]*$"
 _PLAIN_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _SPACERS = r"' \x{a0}\x{202f}\x{2009}\x{2019}"
@@ -34,7 +35,7 @@ def parse_numbers(
         plain &= ~matches(text, r"\.")
     kinds = np.full(len(text), NUMBER, np.int8)
     values = np.full(len(text), np.nan)
-    for start in range(0, len(text), _CHUNK):
+    for start in tracked(range(0, len(text), _CHUNK), "Numbers"):
         part = slice(start, start + _CHUNK)
         values[part][plain[part]] = text[part].filter(plain[part]).cast(pa.float64()).to_numpy()
 

@@ -1,0 +1,288 @@
+"""The block of measurements is found among annotations that no list names, and no sample counts twice."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corrgraph.io import read_file
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=15)
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("blocks") / "table.csv"
+
+    def read(table, *arguments, **options):
+        path.write_text(table if isinstance(table, str) else table.to_csv())
+        return read_file(path, *arguments, **options)
+
+    return read
+
+
+def peaks(rng, n_samples=4):
+    areas = np.exp(rng.normal(12, 2, (60, 1)) + rng.normal(0, 0.3, (60, n_samples))).round(2)
+    names = pd.Index([f"f{k}" for k in range(60)], name="feature")
+    return pd.DataFrame(areas, names, [f"run_{k}" for k in range(n_samples)])
+
+
+PEAKS = peaks(RNG)
+ANNOTATIONS = {
+    "Masse": lambda rng: rng.uniform(100, 900, 60).round(4),
+    "Zeit": lambda rng: rng.uniform(0, 20, 60).round(2),
+    "Treffer": lambda rng: rng.integers(1, 9, 60),
+    "Fehler": lambda rng: rng.normal(0, 2, 60).round(2),
+    "Chance": lambda rng: rng.random(60).round(3),
+    "Selten": lambda rng: np.where(np.arange(60) % 9, np.nan, 300.5 + rng.random(60)),
+    "Leer": lambda rng: np.nan,
+}
+
+
+@seeded
+@given(
+    seed=st.integers(0, 999),
+    before=st.lists(st.sampled_from(list(ANNOTATIONS)), unique=True),
+    n_samples=st.integers(3, 9),
+)
+def test_annotations_go_aside_even_if_they_outnumber_the_samples(read, seed, before, n_samples):
+    rng = np.random.default_rng(seed)
+    data = peaks(rng, n_samples)
+    table = data.assign(**{name: make(rng) for name, make in ANNOTATIONS.items()})
+    reading = read(table[[*before, *table.columns.drop(before)]])
+    np.testing.assert_array_equal(reading.matrix, data.T)
+    assert set(reading.set_aside["name"]) == {"feature", *ANNOTATIONS}
+
+
+def test_a_blank_and_another_community_are_samples(read):
+    assert len(read(PEAKS.assign(Blank=RNG.random(60).round(2) * 90)).matrix) == 5
+    counts = (PEAKS // 1000).mul(np.arange(60) < 30, axis=0)
+    assert len(read(counts.assign(Mock=counts["run_0"].to_numpy()[::-1])).matrix) == 5
+
+
+def test_one_message_names_every_doubt(read):
+    data = PEAKS.set_axis(list("wxyz"), axis=1)
+    table = data.assign(first=RNG.permutation(data["w"]) * 3, second=RNG.permutation(data["x"]) * 3)
+    with pytest.raises(ValueError, match=r"(?s)'first', 'second' are in doubt.*samples are w, x, y, z"):
+        read(table)
+    np.testing.assert_array_equal(read(table, annotations=["first", "second"]).matrix, data.T)
+
+
+@seeded
+@given(
+    measures=st.lists(
+        st.sampled_from(["Intensity", "Total Intensity", "Razor Intensity", "Spectral Count", "LFQ"]),
+        min_size=2,
+        unique=True,
+    ),
+    form=st.sampled_from(["{measure} {sample}", "{sample} {measure}", "{sample}|{measure}"]),
+)
+def test_exactly_the_measurements_are_offered(read, measures, form):
+    columns = {
+        form.format(measure=measure, sample=sample): values + k
+        for sample, values in PEAKS.items()
+        for k, measure in enumerate(measures)
+    }
+    with pytest.raises(ValueError, match=f"each sample: {', '.join(measures)}. Choose"):
+        read(pd.DataFrame(columns))
+    chosen = read(pd.DataFrame(columns), values=measures[1]).matrix
+    pd.testing.assert_frame_equal(chosen, PEAKS.T + 1, check_names=False)
+
+
+@pytest.mark.parametrize("other", [PEAKS * [1.1, 0.9, 1.3, 0.8], peaks(RNG).round()], ids=["scaled", "whole"])
+def test_measurements_with_unknown_names_are_known_by_their_values(read, other):
+    with pytest.raises(ValueError, match="each sample: roh, neu"):
+        read(PEAKS.add_suffix(" roh").join(other.add_suffix(" neu")))
+    with pytest.raises(ValueError, match="each sample: plain, block 2"):
+        read(pd.concat([PEAKS, other], axis=1))
+
+
+def test_paired_samples_are_no_measurements(read):
+    after = (PEAKS * np.exp(RNG.normal(0, 0.1, PEAKS.shape))).round(2)
+    assert len(read(PEAKS.add_suffix(" before").join(after.add_suffix(" after"))).matrix) == 8
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"found": PEAKS["run_0"], "per_million": PEAKS["run_0"] / 3, "estimate": PEAKS["run_1"]},
+        {name: make(RNG) for name, make in list(ANNOTATIONS.items())[:5]},
+        {"von": (start := RNG.integers(10**7, 10**8, 60)), "mitte": start + 300, "bis": start + 900},
+    ],
+    ids=["copies", "unlike", "positions"],
+)
+def test_columns_that_are_no_block_are_all_in_doubt(read, columns):
+    table = pd.DataFrame(columns, PEAKS.index)
+    with pytest.raises(ValueError, match=f"(?s){', '.join(map(repr, columns))} are in doubt.*one sample"):
+        read(table)
+    assert list(read(table, measurements=list(columns)).matrix.index) == list(columns)
+
+
+def test_a_second_series_is_no_part_of_the_block(read):
+    data = peaks(RNG, 6)
+    groups = data.T.groupby([1, 1, 1, 2, 2, 2]).sum().T.add_prefix("run_group_")
+    assert list(read(data.join(groups)).matrix.index) == list(data)
+    errors = pd.DataFrame(RNG.normal(size=(60, 7)).round(3), data.index).add_prefix("fit")
+    with pytest.raises(ValueError, match="in doubt"):
+        read(data.join(errors))
+    assert list(read(data.join(errors), annotations=list(errors)).matrix.index) == list(data)
+
+
+def test_a_short_table_is_judged_by_scale(read):
+    table = PEAKS.iloc[:9].assign(found1=RNG.integers(1, 9, 9), found2=RNG.integers(1, 9, 9))
+    with pytest.raises(ValueError, match="'found1', 'found2' are in doubt"):
+        read(table)
+
+
+def test_a_long_table_with_replicates_is_not_read_as_it_stands(read):
+    rows = [(k % 5, f"GSM{k // 16}", f"x{k % 8}", k * k / 7) for k in range(64)]
+    with pytest.raises(ValueError, match="long table"):
+        read(pd.DataFrame(rows, columns=["Loch", "Probe_Nr", "Stoff", "Cq"]).to_csv(index=False))
+
+
+def test_a_few_numbered_names_set_no_pattern(read):
+    data = peaks(RNG, 9).set_axis(["CD3", "CD4", "CD8", "CD19", *"uvwxy"], axis=1)
+    table = data.assign(fibroblasts=RNG.permutation(data["u"]))
+    with pytest.raises(ValueError, match="'fibroblasts' is in doubt"):
+        read(table)
+
+
+def test_variables_that_are_listed_twice(read):
+    table = pd.concat([PEAKS.round(), PEAKS.add_suffix(" - exact", axis=0)])
+    with pytest.raises(ValueError, match=r"every variable twice. Choose from plain, exact"):
+        read(table)
+    np.testing.assert_array_equal(read(table, values="exact").matrix, PEAKS.T)
+
+
+def test_a_wide_table_of_numbered_measurements_is_not_guessed_to_lie_one_way(read):
+    data = peaks(RNG, 5).iloc[:4].rename_axis(None)
+    table = data.add_prefix("Area ").join((data / 9).add_prefix("Height "))
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(table)
+    np.testing.assert_array_equal(read(table, "rows", values="Area").matrix, data.T)
+
+
+def test_nor_is_one_whose_columns_have_many_annotations(read):
+    above = "".join(f",,{field},u,u,v,v,u\n" for field in ("Diet", "Site", "Box", "Day"))
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(f"{above}Stoff,Weg,Art,a,b,c,d,e\nX,p,q,1.5,2,3,4,1.7\nY,p,r,5,6,7,9,5.5\n")
+
+
+def test_a_status_goes_aside_among_readings_but_not_in_a_survey(read):
+    readings = PEAKS.T.rename_axis("sample")
+    assert list(read(readings.assign(pump_flag=[0, 2, 0, 1])).matrix) == list(readings)
+    assert "marital status" in read((readings % 5 // 1).assign(**{"marital status": [0, 2, 0, 1]})).matrix
+
+
+def test_an_intensity_of_zero_is_a_gap_and_a_count_is_not(read):
+    table = "protein,a Intensity,b Intensity,a Count,b Count\nP,0,2.5,0,1\nQ,4.5,3,2,2\n"
+    assert np.isnan(read(table, values="Intensity").matrix.loc["a", "P"])
+    assert read(table, values="Count").matrix.loc["a", "P"] == 0
+
+
+def test_blocks_under_a_spanning_header(read):
+    table = ",,,Normalised,,Raw,\n,,,wt,ko,wt,ko\nCompound,Mass,Width,a,b,a,b\n"
+    table += "X,90.1,0.2,1.5,2,3,4\nY,80.5,0.1,5,6,7,8\n"
+    assert read(table, values="Raw").matrix.to_dict("list") == {"X": [3, 4], "Y": [7, 8]}
+
+
+def test_rows_about_the_samples_above_the_header(read):
+    above = ",,,Class,u,u,v,v,u\n,,,Order,2,1,4,3,Average\n"
+    reading = read(f"{above}ID,Fill,S/N,Spectrum,a,b,c,d,u\n1,0.5,9,x,1.5,2,3,4,1.7\n2,0.7,8,y,5,6,7,9,5.5\n")
+    assert reading.matrix["2"].to_dict() == {"a": 5, "b": 6, "c": 7, "d": 9}
+    assert reading.sample_annotations["Order"].tolist() == [2, 1, 4, 3]
+
+
+@pytest.mark.parametrize("above", ["*,*,*,p1,p1,p2\n*,*,*,11,12,13\n", "NA,NA,NA,NA,NA,NA\n"])
+def test_gaps_above_the_header(read, above):
+    matrix = read(f"{above}marker,sequence,gene,a,b,c\nX,AC,u,0,1,1\nY,GT,v,1,0,1\n", "rows").matrix
+    assert matrix["Y"].to_dict() == {"a": 1, "b": 0, "c": 1}
+
+
+def test_rows_about_the_variables_above_the_samples_own_columns(read):
+    above = "^HEADER\n!Version,1.2\n^TABLE_BEGIN\n,,,SeqId,10-1,11-2,12-3\n,,,Dilution,20,20,0.5\n"
+    rows = "".join(f"P1,{k + 10},1.0{k},,{k}.5,{k * k},7.{k}\n" for k in range(4))
+    reading = read(f"{above}PlateId,SampleId,Scale,,,,\n{rows}")
+    assert reading.matrix.loc["12"].to_dict() == {"10-1": 2.5, "11-2": 4, "12-3": 7.2}
+    assert reading.variable_annotations["Dilution"].tolist() == [20, 20, 0.5]
+
+
+def test_a_pedigree_before_genotypes(read):
+    genotypes = pd.DataFrame(
+        RNG.integers(0, 3, (30, 4)), columns=[f"rs{k}7_{b}" for k, b in enumerate("ACGT")]
+    )
+    pedigree = pd.DataFrame({"PAT": 0, "MAT": 0, "SEX": RNG.integers(1, 3, 30), "PHENOTYPE": -9})
+    table = pedigree.join(genotypes).rename(index="p{}".format).rename_axis("IID")
+    assert list(read(table, "columns").matrix) == list(genotypes)
+
+
+@pytest.mark.parametrize("way", ["rows", "columns"])
+def test_what_describes_a_subject_beside_measurements_of_one_sort(read, way):
+    data = pd.DataFrame(RNG.normal(8, 1, (20, 30)).round(3)).add_prefix("M").rename(index="s{}".format)
+    table = data.assign(
+        age=RNG.uniform(20, 80, 20), Besuche=RNG.integers(1, 9, 20), Puls=RNG.normal(70, 9, 20)
+    )
+    assert list(read(table.T if way == "rows" else table, way).matrix) == list(data)
+
+
+def test_a_small_table_of_a_clinic_keeps_all_its_variables(read):
+    table = pd.DataFrame(
+        {"age": RNG.integers(20, 80, 30), "sex": RNG.integers(0, 2, 30), "bmi": RNG.random(30)}
+    )
+    assert list(read(table.to_csv(index=False)).matrix) == list(table)
+
+
+def test_control_probes_at_the_end_are_variables(read):
+    probes = [f"{k}_at" for k in range(200)] + [f"AFFX-{a}{b}" for a in "uvwx" for b in "bcd"]
+    values = RNG.normal(8, 1, (212, 9)) + 90 * (np.arange(212) == 204)[:, None]
+    assert list(read(pd.DataFrame(values, probes).add_prefix("s"), "rows").matrix) == probes
+
+
+def test_several_codes_for_a_gap(read):
+    rows = ["-99999,-999.99,999.9,999"] * 3 + [f"{k}.5,0.{k},{k + 2},{900 + 9 * k}" for k in (1, 4, 2)]
+    assert read("\n".join(["a,b,c,pressure", *rows])).matrix.isna().sum().tolist() == [3, 3, 3, 0]
+
+
+def test_a_long_table_with_unknown_names_is_offered_as_such(read):
+    rows = [(f"m{m}", f"x{k}", k + m / 7, k * m % 5) for m in range(3) for k in range(15)]
+    table = pd.DataFrame(rows, columns=["Run", "Stoff", "Menge", "Fehler"]).to_csv(index=False)
+    with pytest.raises(ValueError, match=r"long table.*Menge, Fehler"):
+        read(table)
+    with pytest.raises(ValueError, match=r"(?s)long table.*values=.*labels="):
+        read(table.replace("Run", "Maus"))
+    assert read(table.replace("Run", "Maus"), values="Menge", labels="Stoff").matrix.shape == (3, 15)
+
+
+def test_tables_that_follow_each_other_under_titles(read):
+    table = "Type:,{}\nsample,a,b,c,d,e,f,g\ns1,1.5,2,3,4,5,6,{}\ns2,2,1,7,3,9,4,2\n"
+    assert read(table.format("Median", 1) + table.format("Count", 50)).matrix["g"].tolist() == [1, 2]
+
+
+def test_a_reference_of_zeros_is_a_sample(read):
+    ratios = (np.log(PEAKS) - 12).set_axis(list("wxyz"), axis=1).assign(reference=0.0)
+    assert len(read(ratios).matrix) == 5
+
+
+def test_a_family_is_found_beside_more_annotations(read):
+    letters = pd.DataFrame(RNG.poisson(1, (60, 12)), PEAKS.index, list("ACDEFGHIKLMN")).add_suffix(" Count")
+    table = letters.join(PEAKS.add_prefix("Intensity ")).join((PEAKS // 1e4).add_prefix("Experiment "))
+    with pytest.raises(ValueError, match="each sample: Intensity, Experiment"):
+        read(table)
+
+
+def test_compounds_named_mostly_by_numbers(read):
+    names = pd.Index([f"acid {k}" if k < 20 else str(k * k) for k in range(60)], name="Metabolite")
+    assert list(read(PEAKS.set_axis(names)).matrix) == list(names)
+
+
+def test_names_for_only_half_of_the_columns_are_no_title(read):
+    rows = pd.DataFrame(RNG.random((3, 80))).to_csv(index=False, header=False)
+    with pytest.raises(ValueError, match="row 1 has 40 names"):
+        read(",".join(f"s{k}" for k in range(40)) + "\n" + rows)
+
+
+def test_the_axis_of_a_spectrum_names_the_variables(read):
+    spectra = PEAKS.set_axis(pd.Index((np.arange(60) * 0.04).round(2), name="bucket [ppm]"))
+    np.testing.assert_array_equal(read(spectra).matrix, PEAKS.T)
