@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrgraph._adjust.autocorrelation import lag_products
+from corrgraph._adjust.autocorrelation import NEGLIGIBLE, lag_products
 from corrgraph._adjust.examination import Z_LIMIT, Examination
 from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard
@@ -17,6 +17,7 @@ from corrgraph._scores.lattice import Runs
 
 NEAR = 8  # lags
 TOLERATED = 0.25  # added to the variance of the worst pair
+LONG = int(2 * TOLERATED / NEGLIGIBLE**2)  # rows, for a rhythm that no filter sees to add that much
 MOST_PATTERNS = 16
 
 
@@ -59,13 +60,17 @@ def _find_rhythms(exam: Examination, runs: Runs) -> Rhythms | None:
     excess = np.einsum("ij,ij->i", terms, terms) * exam.n / 2 / terms.shape[1] - 1
     z, strongest = excess / np.sqrt(4 / terms.shape[1]), np.argsort(-excess)[:JUDGED]
     units, terms = units[strongest], terms[strongest]
-    added = np.triu(terms @ terms.T - 2 * (units @ units.T) ** 2, 1).max(initial=0)
-    found = exam.any_of(
-        Check(
-            "rhythms", "most variance that they add to a pair", added, TOLERATED + Z_LIMIT * 2 / exam.n**0.5
-        ),
-        Check("rhythms", "autocorrelation at all lags (z)", float(z.sum() / len(z) ** 0.5), Z_LIMIT / 2),
-    )
+    checks = [
+        Check("rhythms", "autocorrelation at all lags (z)", float(z.sum() / len(z) ** 0.5), Z_LIMIT / 2)
+    ]
+    if runs.usual_size >= LONG:
+        clear = z[strongest] > Z_LIMIT
+        added = np.triu(terms[clear] @ terms[clear].T - 2 * (units[clear] @ units[clear].T) ** 2, 1).max(
+            initial=0
+        )
+        limit = TOLERATED + Z_LIMIT * np.sqrt(2 / exam.n)
+        checks.append(Check("rhythms", "most variance that they add to a pair", added, limit))
+    found = exam.any_of(*checks)
     return Rhythms(runs, np.linalg.svd(terms, full_matrices=False)[2][:MOST_PATTERNS].T) if found else None
 
 

@@ -1,7 +1,7 @@
 """Samples that vary more than others: weights where many variables share a pattern, and otherwise a
 smaller effective sample size for the pairs that vary in the same samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,11 @@ SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4
 FARTHEST = 8
 ROWS_TO_A_COSINE = 12  # of the volatility profile
 MOST_COSINES = 64
+# With fewer variables, a sample's noise cannot be told from its values, and weights would bend the links.
+FEWEST_FOR_WEIGHTS = 20
 NAMED = 5  # noisy samples that the summary names
+WEIGHTED = "They were given less weight."
+DISCOUNTED = "Pairs that vary in the same samples count as fewer samples."
 
 
 def _log_noise(units: Floats) -> Array:
@@ -152,7 +156,7 @@ def _weigh(exam: Examination, evidence: Array) -> bool:
     ):
         return False
     patterns.append(pattern)
-    if len(smooth := scores.smooth()):
+    if len(smooth := scores.smooth()) and len(scores.units) >= FEWEST_FOR_WEIGHTS:
         likelihoods = _slope_likelihoods(scores.units[smooth], scores.present_in(smooth), pattern)
         exam.add(Weights(pattern, Prior.fit(SLOPES, likelihoods), exam.removed))
     return True
@@ -184,11 +188,11 @@ def examine_weights(exam: Examination, structure: Structure) -> None:
             break
     if patterns:
         sentence = "Some samples are noisier than others, most of all {samples}."
-        remedy = "They were given less weight."
         noisiest = np.argsort(-patterns[0])[: min(NAMED, max(int((patterns[0] > 1).sum()), 1))]
-        exam.findings.append(
-            Finding("row scale", "weights", "weighting the samples", sentence, remedy, noisiest)
-        )
+        finding = Finding("row scale", "weights", "weighting the samples", sentence, WEIGHTED, noisiest)
+        if len(exam.scores.units) < FEWEST_FOR_WEIGHTS:
+            finding = replace(finding, action=FEWER_SAMPLES, remedy=DISCOUNTED, transforms=False)
+        exam.findings.append(finding)
 
 
 def variances_follow(exam: Examination, guard: str, where: str, basis: Floats) -> Check:
@@ -198,11 +202,12 @@ def variances_follow(exam: Examination, guard: str, where: str, basis: Floats) -
 
 
 def examine_variances(exam: Examination, structure: Structure) -> None:
-    """Collect the patterns of variance that each pair must allow for. Tied variables took no weights."""
+    """Collect the patterns of variance that each pair must allow for. Tied variables took no weights, and
+    neither did those of a narrow table."""
     if exam.has_found("filtered"):  # `Spread` allows for it
         return
-    any_tied = (exam.scores.tie_loss >= TIED).sum() > 1
-    bases = [pattern[:, None] for pattern in exam.noise_patterns if any_tied]
+    unweighted = (exam.scores.tie_loss >= TIED).sum() > 1 or len(exam.scores.units) < FEWEST_FOR_WEIGHTS
+    bases = [pattern[:, None] for pattern in exam.noise_patterns if unweighted]
     suspects = {"uneven variance": (exam.covariates, "with the covariates")}
     # Among sorted samples, a variance that changes along the rows is that of one kind's factors.
     is_sequence = exam.rows is not Rows.UNORDERED and not exam.has_found("sorted")
@@ -214,7 +219,6 @@ def examine_variances(exam: Examination, structure: Structure) -> None:
         if basis.shape[1] and exam.any_of(variances_follow(exam, name, where, basis)):
             bases.append(basis)
             sentence = f"Variances change {where}."
-            remedy = "Pairs that vary in the same samples count as fewer samples."
-            exam.findings.append(Finding(name, name, FEWER_SAMPLES, sentence, remedy, transforms=False))
+            exam.findings.append(Finding(name, name, FEWER_SAMPLES, sentence, DISCOUNTED, transforms=False))
     if bases:
         exam.add(VarianceProfile(orthonormal_basis(np.hstack(bases))[:, : exam.n // 2]))

@@ -42,6 +42,7 @@ SLIGHT = 0.1
 KEPT, KEPT_BY_A_TREND = 0.8, 1 / 3
 SYNCHRONOUS = 1.45  # the variance of the rows' squared steps, over that of independent variables
 SORTED_ROWS = 0.45  # the betweenness that sorting into kinds of more than a few samples stays under
+CLUSTERED = 0.8  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.73
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
 EMPTIED = 20  # times less power than usual. A factor's chance weakness in one wave gives far less
@@ -185,10 +186,10 @@ def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]
     return between.sum() / count, 0.5 / np.sqrt(count)
 
 
-def _lie_between(exam: Examination, what: str, runs: Runs, *versions: Floats) -> bool:
+def _lie_between(exam: Examination, what: str, runs: Runs, *versions: Floats, least: float = 0) -> bool:
     share, error = max(_betweenness(units, runs) for units in versions)
     return exam.any_of(
-        Check("row order", f"share of {what} between their neighbours", share, 0.5 + 2 * error)
+        Check("row order", f"share of {what} between their neighbours", share, max(0.5 + 2 * error, least))
     )
 
 
@@ -270,7 +271,7 @@ def examine_order(exam: Examination, sample: Ranks, runs: Runs, replicated: bool
     is_sorted = smooth and _excess(sample, covariates, runs, 1)[0].mean() > NEGLIGIBLE / 2
     suspects = [ranks.units for ranks, _ in sets[1:]]
     if not replicated and (
-        ((own or not is_sorted) and _lie_between(exam, "rows of the suspects", runs, *suspects))
+        _lie_between(exam, "rows of the suspects", runs, *suspects, least=CLUSTERED * (is_sorted and not own))
         or (own and _has_own_memory(sample, rests[0][0], factors, runs))
         or (smooth and _are_smooth_apart(exam, _outside_modules(sample, runs), dof))
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample, runs))

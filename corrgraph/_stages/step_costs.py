@@ -27,7 +27,7 @@ UNWORDED = {
     "shape": "taking normal scores of the least Gaussian variables",
     "residual autocorrelation": "allowing for it by Bartlett's formula",
     "groups": "levelling the groups' variances",
-    "variances": "allowing for noisy samples in tied variables",
+    "variances": "allowing for noisy samples in the variables that took no weights",
 }
 
 

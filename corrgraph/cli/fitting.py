@@ -1,10 +1,14 @@
 """Choose the estimator and fit it."""
 
+from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 import corrgraph
 from corrgraph._base import MIN_SAMPLES
 from corrgraph._data.settings import check
+from corrgraph._data.table import read_data
 from corrgraph._messages import counted
 from corrgraph.cli.job import Job
 from corrgraph.cli.study import Study
@@ -23,6 +27,15 @@ def estimator(job: Job) -> Screen:
     return screen
 
 
+def _with_libraries(study: Study) -> Any:
+    """The matrix, with any feature types that a 10x or AnnData file gives its variables."""
+    types = study.annotations.filter(regex="^feature_types?$")
+    if not types.shape[1] or types.iloc[:, 0].nunique() < 2:
+        return study.matrix
+    libraries = pd.factorize(types.iloc[:, 0].reindex(study.matrix.columns), use_na_sentinel=False)[0]
+    return replace(read_data(study.matrix, min_variables=1), libraries=libraries)
+
+
 def fit(screen: Screen, study: Study, nodes: str | None) -> None:
     """`nodes` is the annotation that joins variables into nodes."""
     n, p = study.matrix.shape
@@ -37,12 +50,12 @@ def fit(screen: Screen, study: Study, nodes: str | None) -> None:
         known = some(study.annotations.columns, 12) or "none"
         raise ValueError(f"--nodes: the variables have no annotation {nodes!r}. They have {known}.")
     own = {} if nodes is None else {"nodes": study.annotations[nodes]}
-    screen.fit(study.matrix, second, covariates=study.covariates, groups=study.groups, **own)
+    screen.fit(_with_libraries(study), second, covariates=study.covariates, groups=study.groups, **own)
 
 
 def audit(screen: Screen, study: Study) -> tuple[str, dict[str, list[Any]]]:
     """A sentence on the screen's audit, and its table."""
-    runs, summary = screen.audit(study.matrix), screen.summary()
+    runs, summary = screen.audit(_with_libraries(study)), screen.summary()
     kind = "hub" if summary["min_degree"] > 1 else "edge"
     counts, alpha = runs[f"n_{kind}s"], summary["alpha"]
     n_false = (counts > 0).sum()
