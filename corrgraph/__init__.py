@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from corrgraph.screens.rolling import RollingCorrelationScreen
     from corrgraph.screens.subgraph import SubgraphScreen
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BipartiteCorrelationScreen",
     "CanonicalCorrelationScreen",

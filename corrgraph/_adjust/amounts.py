@@ -137,7 +137,8 @@ def is_centred(values: Any) -> bool:
 
 def _on_lattice(amounts: Array) -> bool:
     distinct, counts = np.unique(amounts[amounts > 1.1].round(2), return_counts=True)
-    repeated = distinct[counts > 1]  # the values of a trait among the counts seldom are
+    # A trait among the counts seldom repeats a value. Large values are whole for lack of digits.
+    repeated = distinct[(counts > 1) & (distinct < 10 * LATTICE)]
     smallest = (repeated if len(repeated) >= LATTICE / 4 else distinct)[:LATTICE]
     return len(smallest) >= 4 and bool(np.median(np.abs(smallest - smallest.round())) < OFF_LATTICE)
 

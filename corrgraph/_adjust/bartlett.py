@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corrgraph._adjust.autocorrelation import NEGLIGIBLE, lag_products
-from corrgraph._adjust.examination import Z_LIMIT, Examination
+from corrgraph._adjust.examination import Z_LIMIT, Examination, independent_variables
 from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._adjust.guard import FEWER_SAMPLES, Check, Finding, Guard
 from corrgraph._base import Array, Floats, Mask
@@ -59,10 +59,11 @@ def _find_rhythms(exam: Examination, runs: Runs) -> Rhythms | None:
     # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.
     excess = np.einsum("ij,ij->i", terms, terms) * exam.n / 2 / terms.shape[1] - 1
     z, strongest = excess / np.sqrt(4 / terms.shape[1]), np.argsort(-excess)[:JUDGED]
+    pooled = float(
+        z.mean() * np.sqrt(independent_variables(units[:JUDGED], exam.n - 1) * max(len(z) / JUDGED, 1))
+    )
     units, terms = units[strongest], terms[strongest]
-    checks = [
-        Check("rhythms", "autocorrelation at all lags (z)", float(z.sum() / len(z) ** 0.5), Z_LIMIT / 2)
-    ]
+    checks = [Check("rhythms", "autocorrelation at all lags (z)", pooled, Z_LIMIT / 2)]
     if runs.usual_size >= LONG:
         clear = z[strongest] > Z_LIMIT
         added = np.triu(terms[clear] @ terms[clear].T - 2 * (units[clear] @ units[clear].T) ** 2, 1).max(

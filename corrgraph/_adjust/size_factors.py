@@ -14,11 +14,11 @@ from corrgraph._adjust.guard import Check
 from corrgraph._adjust.regression import polynomial
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._scores.covariates import orthonormal_basis, residualise
-from corrgraph._scores.matrix import in_parts, stored, with_stored
+from corrgraph._scores.matrix import Matrix, in_parts, stored, with_stored
 from corrgraph._scores.ranks import normal_scores
 
 ROUNDS = 3
-EXAMINED = 2000  # the best measured variables, for modules
+EXAMINED, EXAMINED_ROWS = 2000, 400  # the best measured variables, and some samples, for modules
 FEWEST_COUNTED = 10  # variables; fewer cannot tell depth from their own correlation
 LEAST_SPREAD = 0.15  # of a library's log size factors. Closure alone gives a set of variables less
 FOLLOWING = 0.8  # depth raises all variables; a factor of biology raises about as many as it lowers
@@ -97,14 +97,10 @@ class Library(NamedTuple):
             np.argsort(-self.weights, kind="stable")[: min(np.count_nonzero(self.weights), EXAMINED)]
         )
         rows = np.flatnonzero(self.sizes > 0)
-        rows = rows[np.argsort(self.sizes[rows], kind="stable")[:: len(rows) // 1000 + 1]]
-        amounts, gaps = (
-            sparse.csc_array(part[:, best][rows]).toarray() for part in (self.table.cells, self.table.gaps)
-        )
-        units = normal_scores(np.ascontiguousarray(amounts.T / self.sizes[rows]), present := gaps.T == 0)[0]
-        residualise(
-            units, present if gaps.any() else None, orthonormal_basis(polynomial(np.log(self.sizes[rows])))
-        )
+        rows = rows[np.argsort(self.sizes[rows], kind="stable")[:: len(rows) // EXAMINED_ROWS + 1]]
+        amounts, gaps = (Matrix(part, rows).take(best) for part in (self.table.cells, self.table.gaps))
+        units = normal_scores(amounts / self.sizes[rows], present := gaps == 0 if gaps.any() else None)[0]
+        residualise(units, present, orthonormal_basis(polynomial(np.log(self.sizes[rows]))))
         outside = outside_modules(units) | ~units.any(1)
         if outside.all():
             return self

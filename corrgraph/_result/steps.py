@@ -29,6 +29,11 @@ def steps_table(costs: Sequence[StepCost]) -> pd.DataFrame:
     return table.astype({"n_edges": int, "n_effective_samples": float})
 
 
+def _rounded(cost: StepCost) -> str:
+    """An estimate from a sample is good to two digits at best."""
+    return f"{cost.n_edges if cost.resolution == 1 else float(f'{cost.n_edges:.2g}'):,.0f}"
+
+
 def costly_steps(costs: Sequence[StepCost]) -> list[Message]:
     """A statement on each step that changed the number of edges by much."""
     statements = []
@@ -37,8 +42,8 @@ def costly_steps(costs: Sequence[StepCost]) -> list[Message]:
         if more >= NOTABLE * fewer:
             statements.append(
                 say(
-                    f"The step '{after.step}' took the graph from about {before.n_edges:,} edges to "
-                    f"{after.n_edges:,}. If you know that it is not needed, `skip=['{after.step}']` leaves "
+                    f"The step '{after.step}' took the graph from about {_rounded(before)} edges to "
+                    f"{_rounded(after)}. If you know that it is not needed, `skip=['{after.step}']` leaves "
                     "it out."
                 )
             )

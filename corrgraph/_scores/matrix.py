@@ -42,8 +42,7 @@ class Matrix:
     def take(self, columns: Indices) -> Array:
         """A fresh float64 array with one row for each of these variables; NaN in the gaps."""
         if self.is_sparse:
-            taken = self.values[:, columns].T.toarray()
-            return np.ascontiguousarray(taken if self.rows is None else taken[:, self.rows], dtype=float)
+            return np.ascontiguousarray(self.sparse_values(columns).T.toarray())
         taken = np.empty((len(columns), self.n_samples))
         step = ROWS if self.values.flags.c_contiguous else VALUES_AT_ONCE
         together = len(columns) > 0 and (np.diff(columns) == 1).all()

@@ -1,5 +1,8 @@
 """The library's messages, put in terms of the command's options."""
 
+import ast
+import shlex
+
 # The options that are not named as their parameters are.
 _NAMES = {"n_jobs": "jobs", "random_state": "seed", "n_samples": "samples", "n_variables": "variables"}
 _FLAGS = {("ordered", "True"): "--ordered", ("ordered", "False"): "--unordered"}
@@ -10,7 +13,9 @@ def as_option(name: str, value: str | None) -> str:
     option = "--" + _NAMES.get(name, name).replace("_", "-")
     if not value:
         return option
-    word = "none" if value == "None" else value.strip("[]").replace("', '", ",").strip("'")
+    word = "none" if value == "None" else value.strip("'")
+    if value.startswith("["):
+        word = shlex.quote(",".join(ast.literal_eval(value)))
     return _FLAGS.get((name, value), f"{option} {word}")
 
 

@@ -156,6 +156,11 @@ def test_only_reads_and_shares_are_normalised(scale, rng):
     assert "normalization" not in CorrelationScreen().fit(scale(modular(60, [0.4], rng, 600))).steps().index
 
 
+def test_values_that_span_many_digits_are_no_counts(rng):
+    fpkm = (np.exp(rng.normal(0, 6, (30, 20_000))) * (rng.random((30, 20_000)) < 0.3)).astype(np.float32)
+    assert "depth" not in CorrelationScreen().fit(fpkm).summary()["findings"]
+
+
 def test_steps_show_the_cost_of_each_and_can_be_skipped(rng):
     X = np.exp(planted_pairs(100, 200, 10, 0.9, rng).cumsum(0) / 10)
     screen, plain = CorrelationScreen().fit(X), CorrelationScreen(null="gaussian").fit(X)

@@ -409,3 +409,28 @@ def test_a_closed_pipe_does_not_stop_the_run(X, tmp_path):
     with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == 0 and (tmp_path / "out/report.html").exists()
+
+
+def test_a_costly_step_is_named_as_an_option_that_skips_it(run, rng):
+    triplicates = np.repeat(rng.normal(size=(20, 100)), 3, 0) + 0.2 * rng.normal(size=(60, 100))
+    file = save(
+        pd.DataFrame(triplicates, pd.Index([f"m{k}" for k in range(60)], name="sample")).add_prefix("g")
+    )
+    run(file, "--variables columns")
+    assert "--skip 'related samples'" in " ".join(summary()["account"]) and summary()["n_edges"] <= 1
+    assert "related samples" in [step["step"] for step in summary()["steps"]]
+    run(file, "--variables columns --skip", ["related samples,weights"])
+    assert summary()["n_edges"] > 30 and "related samples,weights" in summary()["command"]
+    assert "--skip must be" in run(file, "--variables columns --skip tie", fails=True).err
+
+
+def test_feature_types_have_their_own_depths(run, rng):
+    import anndata
+
+    depths = rng.lognormal(0, 0.7, (150, 1)) * rng.lognormal(0, 0.4, (150, 2)).repeat([60, 15], axis=1)
+    types = pd.DataFrame({"feature_types": ["Gene Expression"] * 60 + ["Antibody Capture"] * 15}).rename(
+        "f{}".format
+    )
+    anndata.AnnData(rng.poisson(depths * rng.lognormal(2, 1, 75)), var=types).write_h5ad("cells.h5ad")
+    run("cells.h5ad")
+    assert "libraries of 60 and 15 variables" in " ".join(summary()["account"]) and summary()["n_edges"] <= 1

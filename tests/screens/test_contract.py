@@ -120,7 +120,9 @@ def test_accounts_say_what_edges_report(screen):
         "Predictive": "scaled regression coefficients",
     }
     measure = measures.get(re.sub("(Correlation)?Screen", "", type(screen).__name__), "and test Pearson's")
-    assert f"Edges report {measure}" in screen.methods() and screen.methods().count("Edges report") == 1
+    claims = re.findall("[Ee]dges report (.*?)\\. ", screen.methods())
+    assert 1 <= len(claims) <= len(getattr(screen, "conditions_", [0]))
+    assert all(claim.startswith(measure) for claim in claims)
     assert ("Edges report and test" in str(screen.summary())) == measure.startswith("and test")
 
 
