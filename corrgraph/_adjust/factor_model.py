@@ -18,6 +18,7 @@ FEW = 6  # factors
 # The median variable's mean squared correlation beside those, over that of noise. The kinds of the
 # calibration benchmark stay under the first figure, and public expression matrices are over the second.
 PLAIN, RICH = 1.06, 1.14
+MOST_MISFIT = 1.15  # of that figure, which a guard's approximation leaves in the benchmark. More is biology
 JUDGED = 256  # variables, of which that is the median
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft, ndimage, signal
 
 from corrgraph._adjust.examination import Z_LIMIT, Examination
-from corrgraph._adjust.factor_model import JUDGED, factor_model
+from corrgraph._adjust.factor_model import JUDGED, MOST_MISFIT, factor_model
 from corrgraph._adjust.guard import Check, Finding, Guard, Inflation, Scores
 from corrgraph._adjust.marginals import NormalScores
 from corrgraph._adjust.structure import Structure
@@ -178,6 +178,16 @@ class Refiltered(Guard):
         residualise(scores.units, scores.present, self.basis)
 
 
+def _misfit(exam: Examination, inflation: float) -> float:
+    """How far the spectrum overstates the independent values, as after upsampling, which repeats a band.
+
+    The variables outside modules show that. A large excess is their own correlation, and counts for nothing.
+    """
+    units = exam.filled(exam.outside_modules())
+    excess = factor_model(units).excess / inflation if len(units) >= exam.n else 1
+    return float(np.interp(excess, [1, MOST_MISFIT, 2 * MOST_MISFIT - 1], [1, MOST_MISFIT, 1]))
+
+
 def examine_band(exam: Examination, structure: Structure) -> None:
     runs, scores = structure.runs, exam.scores
     whole = scores.smooth() if scores.present is None else np.flatnonzero(scores.present.all(1))
@@ -203,7 +213,11 @@ def examine_band(exam: Examination, structure: Structure) -> None:
     # Whatever was removed took one of the independent values, and not one of the rows.
     exam.add(Refiltered(exam.removed, exam.removed.shape[1] * (1 - 1 / inflation)))
     exam.add(NormalScores(0 if exam.request.features else 1, exam.removed))
-    for guard in (Inflation(inflation), Spread(passband.bands, False), Spread(passband.bands, True)):
+    for guard in (
+        Inflation(inflation * _misfit(exam, inflation)),
+        Spread(passband.bands, False),
+        Spread(passband.bands, True),
+    ):
         exam.add(guard)
 
 

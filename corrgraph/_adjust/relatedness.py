@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from corrgraph._adjust.examination import Examination
-from corrgraph._adjust.factor_model import factor_model
+from corrgraph._adjust.factor_model import MOST_MISFIT, factor_model
 from corrgraph._adjust.guard import Finding, Guard, Inflation, Scores
 from corrgraph._adjust.kinship import MOST_PARTNERS, Kinship, evidence, loudest_first, whitener
 from corrgraph._adjust.structure import Structure
@@ -17,7 +17,6 @@ from corrgraph._scores.units import standardise
 
 EMPTY = 0.08  # the variance of a direction; traced to the benchmark's pools and series
 SIBLINGS = 0.5  # the share of their variance in which those differ
-MOST_MISFIT = 1.15  # the benchmark's chains need less. More is biology
 NAMED = 3  # sets of samples that the summary names
 
 
