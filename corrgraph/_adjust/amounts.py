@@ -156,7 +156,9 @@ def _divided_by_row(some: Array) -> Iterator[Scale]:
     least = np.nanmin(some, axis=1)
     if np.mean((some == least[:, None]).sum(1) > 1) < 0.5 or len(np.unique(least)) <= len(least) / 2:
         return
-    for base in (None,) * bool(least.min() > 0) + BASES * bool(np.nanmax(np.abs(some)) < LARGEST_LOG):
+    # Whole powers of 2 or 10 would pass for counts.
+    can_be_logs = np.nanmax(np.abs(some)) < LARGEST_LOG and np.nan_to_num(some % 1).any()
+    for base in (None,) * bool(least.min() > 0) + BASES * bool(can_be_logs):
         amounts = Scale(False, base).amounts(some)
         second, read = _read_sizes(amounts)
         if not np.isfinite(read).all() or np.ptp(np.log(read)) < 10 * ROUNDED:  # mere rounding
