@@ -413,6 +413,7 @@ def test_a_closed_pipe_does_not_stop_the_run(X, tmp_path):
 
 def test_a_costly_step_is_named_as_an_option_that_skips_it(run, rng):
     triplicates = np.repeat(rng.normal(size=(20, 100)), 3, 0) + 0.2 * rng.normal(size=(60, 100))
+    rng.shuffle(triplicates)  # side by side, they would also count as autocorrelation
     file = save(
         pd.DataFrame(triplicates, pd.Index([f"m{k}" for k in range(60)], name="sample")).add_prefix("g")
     )
