@@ -14,9 +14,10 @@ from corrgraph._adjust.examination import Z_LIMIT, Examination
 from corrgraph._adjust.factor_model import JUDGED, MOST_MISFIT, factor_model
 from corrgraph._adjust.guard import Check, Finding, Guard, Inflation, Scores
 from corrgraph._adjust.marginals import NormalScores
+from corrgraph._adjust.regression import Regression
 from corrgraph._adjust.structure import Structure
 from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.units import standardise
 
@@ -34,10 +35,6 @@ SMOOTHED = 0.1  # the share of variance that lags past the first explain
 LONGEST_END = 32  # rows
 EXCESS = 1.3  # times the usual variance, from which the ends are worth whitening
 FLOOR = 0.1  # a direction at the ends with less of the usual variance is scaled up no further
-
-
-def _each_run(runs: Runs) -> list[Indices]:
-    return np.split(runs.order, runs.stops[:-1])
 
 
 def _tilted(series: Floats, tilt: tuple[float, ...]) -> Floats:
@@ -162,22 +159,6 @@ class Spread(Guard):
         return (shares - expected) / np.sqrt(np.maximum(expected, 1 / PARTS**2))
 
 
-@dataclass(frozen=True, eq=False)
-class Refiltered(Guard):
-    """Projects out once more what was removed before the filter, since that has mixed it back in."""
-
-    basis: Floats
-    extra_dof: float
-    comparable = True
-
-    @property
-    def dof_used(self) -> float:
-        return self.extra_dof
-
-    def apply(self, scores: Scores) -> None:
-        residualise(scores.units, scores.present, self.basis)
-
-
 def _misfit(exam: Examination, inflation: float) -> float:
     """How far the spectrum overstates the independent values, as after upsampling, which repeats a band.
 
@@ -193,15 +174,13 @@ def examine_band(exam: Examination, structure: Structure) -> None:
     whole = scores.smooth() if scores.present is None else np.flatnonzero(scores.present.all(1))
     if not structure.is_series or not len(whole) or runs.sizes.min() < 2 * TAPERED:
         return
-    spectra = [
-        _flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in _each_run(runs)[: JUDGED // 16]
-    ]
+    spectra = [_flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in runs.rows[: JUDGED // 16]]
     narrowest = min(NARROWEST, runs.usual_size / NARROWEST)
     floors = (STOPPED if _count(power) >= narrowest else STOPPED**2 for power in spectra)
     stopped = float(np.median([np.mean(power < floor) for power, floor in zip(spectra, floors, strict=True)]))
     if not exam.any_of(Check("filtering", "share of frequencies that are empty", stopped, WIDE)):
         return
-    passband = Passband(tuple(Band.fit(scores.units[whole], rows) for rows in _each_run(runs)))
+    passband = Passband(tuple(Band.fit(scores.units[whole], rows) for rows in runs.rows))
     count = sum(band.n_independent for band in passband.bands)
     sentence = (
         f"The series were filtered, so their {exam.n:,} rows hold about {count:,.0f} independent values."
@@ -210,8 +189,8 @@ def examine_band(exam: Examination, structure: Structure) -> None:
     action = "tapering, whitening within the passband and taking normal scores"
     exam.add(passband, Finding("filtered", "filtering", action, sentence, remedy))
     exam.removed, inflation = orthonormal_basis(passband.filtered(exam.removed.T).T), exam.n / count
-    # Whatever was removed took one of the independent values, and not one of the rows.
-    exam.add(Refiltered(exam.removed, exam.removed.shape[1] * (1 - 1 / inflation)))
+    # The filter has mixed back in whatever was removed. That took an independent value, and not just a row.
+    exam.add(Regression(exam.removed, exam.removed.shape[1] * (1 - 1 / inflation)))
     exam.add(NormalScores(0 if exam.request.features else 1, exam.removed))
     for guard in (
         Inflation(inflation * _misfit(exam, inflation)),

@@ -23,13 +23,13 @@ class Regression(Guard):
     """Keeps the least squares residuals."""
 
     basis: Floats
-    n_new: int  # of its dimensions, those that no earlier guard removed
+    extra_dof: float  # what it uses beyond the degrees of freedom that earlier guards have counted
     reshapes_tied = False
     comparable = True
 
     @property
     def dof_used(self) -> float:
-        return self.n_new
+        return self.extra_dof
 
     def apply(self, scores: Scores) -> None:
         residualise(scores.units, scores.present, self.basis)

@@ -43,9 +43,8 @@ def read_conditions(y: Any, data: Data) -> tuple[Array, list[Any]]:
         raise ValueError(f"y must be one label for each sample, not {table.shape[1]} columns.")
     column = table.iloc[:, 0]
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
-    found = pd.factorize(column if data.order is None else column.iloc[np.argsort(data.order)], sort=ordered)[
-        1
-    ]
+    as_given = column if data.order is None else column.iloc[np.argsort(data.order)]
+    found = pd.factorize(as_given, sort=ordered)[1]
     codes = pd.Index(found).get_indexer(pd.Index(column))
     labels = found.tolist()
     if len(labels) != 2:

@@ -71,7 +71,7 @@ def change_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> 
             values[block.nodes] = scores.units
             tie_loss[block.nodes] = guards.traits(scores.units, scores.present, scores).tie_loss
 
-    list(prepared.workers.map(score, [(block,) for block in prepared.blocks], "Scoring", local=True))
+    prepared.workers.each(score, prepared.blocks, "Scoring")
     dof_used = prepared.test.dof_used if guards is None else guards.dof_used
     if "filtered" in prepared.findings:
         return Samples(values, present, tie_loss, dof_used, prepared.inflation, band_passed=True)

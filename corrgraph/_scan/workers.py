@@ -96,6 +96,10 @@ class Workers:
         """Yield `function(*task)` for each task, in order. `local` tasks stay in this process."""
         return self._run(function, tasks, len(tasks), label, local)
 
+    def each(self, function: Callable[[Any], Any], items: Iterable[Any], label: str) -> list[Any]:
+        """`function(item)` for each item, in order and in this process."""
+        return list(self.map(function, [(item,) for item in items], label, local=True))
+
     def map_couples(
         self,
         function: Callable[..., Any],

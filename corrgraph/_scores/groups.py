@@ -13,6 +13,7 @@ from scipy import fft, sparse
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._scores.covariates import NOTHING_LEFT
+from corrgraph._scores.lattice import Runs
 from corrgraph._scores.units import standardise
 
 FREQUENCY_BANDS = 16
@@ -79,7 +80,7 @@ def remove_group_means(units: Floats, present: Mask | None, groups: Indices) -> 
 
 def standardise_groups(values: Array, present: Mask | None, groups: Indices) -> None:
     """Give every row a mean of 0 and a variance of 1 in each group, in place. A constant group becomes 0."""
-    for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1]):
+    for rows in Runs(groups).rows:
         part, seen = values.take(rows, axis=1), None if present is None else present.take(rows, axis=1)
         standardise(part, seen)
         counts = len(rows) if seen is None else seen.sum(1, keepdims=True)

@@ -41,6 +41,11 @@ class Runs:
         return np.cumsum(self.sizes)
 
     @property
+    def rows(self) -> list[Indices]:
+        """Those of each run."""
+        return np.split(self.order, self.stops[:-1])
+
+    @property
     def starts(self) -> Indices:
         """The first row of each run."""
         return self.order[self.stops - self.sizes]

@@ -145,7 +145,7 @@ class OnDemand:
 
 def packed(blocks: list[Loadable], sides: Indices, workers: Workers) -> list[Loadable]:
     """The blocks of a sparse matrix, scored for the last time where they can be stored as sparse."""
-    found = list(workers.map(OnDemand.packed, [(block,) for block in blocks], "Guarding", local=True))
+    found = workers.each(OnDemand.packed, blocks, "Guarding")
     unpacked = [block for block, pieces in zip(blocks, found, strict=True) if pieces is None]
     batches: list[list[SparseBlock]] = []
     for piece in (piece for pieces in found for piece in pieces or []):
@@ -160,4 +160,4 @@ def packed(blocks: list[Loadable], sides: Indices, workers: Workers) -> list[Loa
         batch.clear()  # frees the pieces as it goes
         return block
 
-    return [*unpacked, *workers.map(join, [(batch,) for batch in batches], "Packing", local=True)]
+    return [*unpacked, *workers.each(join, batches, "Packing")]

@@ -4,10 +4,9 @@ The plain scores come first. They are surveyed, the guards are fitted to a sampl
 if a guard acts are the scores made again.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -40,12 +39,6 @@ SORTED_BY_DATE = Finding(
 
 def _is_on_demand(matrix: Matrix) -> bool:
     return matrix.is_sparse and matrix.n_samples * matrix.n_variables > LARGE_SPARSE
-
-
-def _in_parallel(
-    workers: Workers, function: Callable[..., Any], items: Sequence[Any], label: str
-) -> list[Any]:
-    return list(workers.map(function, [(item,) for item in items], label, local=True))
 
 
 def _count_gaps(matrix: Matrix, data: Data) -> Indices:
@@ -95,10 +88,10 @@ def _plain_blocks(
     def with_ties(part: Surveyed) -> Surveyed:
         return part._replace(survey=part.survey._replace(ties=matrix.count_ties(part.nodes)))
 
-    scored = _in_parallel(workers, score, partition, "Scoring")
+    scored = workers.each(score, partition, "Scoring")
     seen = [part for _, parts in scored for part in parts]
     if recipe.design.covariates.shape[1]:  # removing them has broken the ties up
-        seen = _in_parallel(workers, with_ties, seen, "Surveying")
+        seen = workers.each(with_ties, seen, "Surveying")
     return [block for block, _ in scored if block is not None], seen
 
 
@@ -126,7 +119,7 @@ def _score_again(blocks: list[Loadable], matrix: Matrix, recipe: Recipe, workers
                 matrix, block.nodes, block.nodes, None if recipe.factors else block.load()
             )
 
-    _in_parallel(workers, score, range(len(blocks)), "Guarding")
+    workers.each(score, range(len(blocks)), "Guarding")
 
 
 def _pair_test(recipe: Recipe, null: GuardedNull | None, settings: Settings) -> PairTest:

@@ -91,6 +91,11 @@ class Prepared:
         return list(dict.fromkeys(finding.name for finding in self.found))
 
     @property
+    def shows_series(self) -> bool:
+        """Whether most variables have memory, of their own or from a filter."""
+        return bool({"serial", "filtered"} & {*self.findings})
+
+    @property
     def removed(self) -> Floats:
         """An orthonormal basis of what the tested scores lack."""
         return self.recipe.plain_removed if self.acting is None else self.acting.removed

@@ -40,7 +40,7 @@ def sampling_places(blocks: Sequence[Loadable], seen: Surveyed, sides: Indices, 
             units = piece.units if isinstance(piece, Block) else piece
             keys[piece.nodes] = fingerprints(units, seen.sample_fingerprints)
 
-    list(workers.map(fill, [(block,) for block in blocks], "Sampling", local=True))
+    workers.each(fill, blocks, "Sampling")
     own_sides = sides[seen.nodes]
     order = np.lexsort((keys[seen.nodes], own_sides))
     turns = np.arange(len(order)) - np.searchsorted(own_sides[order], own_sides[order])

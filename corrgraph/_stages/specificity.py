@@ -87,8 +87,8 @@ class Whitening:
             whitened *= np.sign(pairs.correlation)
             return whitened / (self.scale[source] * self.scale[target])
 
-        tasks = [(start,) for start in range(0, len(graph), EDGES_TO_A_TASK)]
-        return np.concatenate(list(self.workers.map(among, tasks, "Measuring specificity", local=True)))
+        starts = range(0, len(graph), EDGES_TO_A_TASK)
+        return np.concatenate(self.workers.each(among, starts, "Measuring specificity"))
 
 
 def _standardised_in(graph: Graph, n_effective_samples: float) -> Floats:

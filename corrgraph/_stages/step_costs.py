@@ -50,7 +50,7 @@ class StepCosts(Sequence[StepCost]):
     def of(cls, prepared: Prepared, settings: Settings, log_level: float) -> "StepCosts":
         removals, recipe = [], prepared.recipe
         if recipe.design.covariates.shape[1]:
-            removals.append(("covariates", "removing the covariates", recipe.design.covariates))
+            removals.append(("covariates", UNWORDED["covariates"], recipe.design.covariates))
         if recipe.factors:
             action = _action([finding for finding in prepared.found if finding.guard == "factors"], "")
             removals.append(("factors", action, recipe.factors.basis))

@@ -101,11 +101,7 @@ class CorrelationScreen(SelectingScreen):
         data, settings = self._read(X)
         design = read_design(data, covariates, groups)
         result, scores = screen_all_pairs(data, design, settings, data.values.shape[0])
-        if {"serial", "filtered"} & {*scores.prepared.findings} or row_order(
-            data.index, settings.ordered
-        ) in (
-            Rows.DATED,
-            Rows.SERIES,
-        ):
+        is_dated = row_order(data.index, settings.ordered) in (Rows.DATED, Rows.SERIES)
+        if is_dated or scores.prepared.shows_series:
             result = replace(result, account=result.account.extended(say(SERIES)))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)

@@ -158,7 +158,7 @@ class RollingCorrelationScreen(PartsScreen):
         windows, design = schedule.of_series(n, p, dates), read_design(data, covariates, groups)
         whole, size = prepare(data, design, settings), int(np.median([window.size for window in windows]))
         # One window may be too short to show that it is a series.
-        ordered = True if {"serial", "filtered"} & {*whole.findings} else settings.ordered
+        ordered = True if whole.shows_series else settings.ordered
         known = replace(settings, ordered=ordered, verbose=False)
         own, n_compared = _for_one_of(known, len(windows)), max(sum(w.is_compared for w in windows), 1)
         watch, stops = Watch.of(data, whole, size, settings), [0, *(window.stop for window in windows)]
