@@ -87,13 +87,14 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         return not any(hasattr(type(self), name) for name in ("subgraphs", "screens_"))
 
     def _with_specificity(self) -> Result:
-        """The result with its edges' specificity, where that has a meaning. `fit` does not wait for it."""
+        """The result with its edges' specificity, where that has a meaning. The first call measures it."""
         result, graph = self._result, self._graph
         if graph.specificity is not None or not self._has_backbone():
             return result
         whitening = self._scores[0].whitening if len(graph) and self._scores else None
         measured = specificity(graph, whitening, result.n_effective_samples)
-        return replace(result, graph=replace(graph, specificity=measured))
+        self._fitted = replace(result, graph=replace(graph, specificity=measured))
+        return self._fitted
 
     # Pairs and hubs.
 
@@ -142,8 +143,8 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         if threshold is not None:
             self._result.require_above(threshold)
         # Specificity is measured first, since it depends on edges that may now go.
-        measured = self._pruned(self._with_specificity(), None)
-        result = measured._result if alpha is None else measured._at_alpha(alpha)
+        measured = self._with_specificity()
+        result = measured if alpha is None else self._at_alpha(alpha)
         return result if threshold is None else self._at_threshold(result, threshold)
 
     def _spells(self) -> Any:
