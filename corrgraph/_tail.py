@@ -26,21 +26,22 @@ def _beta_fraction(a: float, b: float, x: float) -> float:
 
 
 @compiled
+def _log_beta_tail(a: float, b: float, x: float, rest: float, log_beta: float) -> float:
+    """Log of the regularised incomplete beta function. `rest` is 1 - x, with the digits that x has lost."""
+    lead = a * (math.log1p(-rest) if rest < 0.25 else math.log(x)) + b * math.log(rest) - log_beta
+    if x < (a + 1) / (a + b + 2):
+        return lead + math.log(_beta_fraction(a, b, x) / a)
+    return math.log1p(-math.exp(lead) * _beta_fraction(b, a, rest) / b)
+
+
+@compiled
 def _log_tails(correlations: Floats, counts: Array, out: Array) -> None:
     last, log_beta = 0.0, 0.0
     for k in range(len(out)):
         r, a = min(abs(correlations[k]), 1.0), counts[k] / 2 - 1
-        if a <= 0 or r == 0:
-            out[k] = 0.0
-            continue
-        if a != last:
+        if a != last and a > 0:
             last, log_beta = a, math.lgamma(a) + math.lgamma(0.5) - math.lgamma(a + 0.5)
-        rest = (1 - r) * (1 + r)
-        lead = a * (math.log1p(-r * r) if r < 0.5 else math.log(rest)) + math.log(r) - log_beta
-        if rest < (a + 1) / (a + 2.5):
-            out[k] = lead + math.log(_beta_fraction(a, 0.5, rest) / a)
-        else:
-            out[k] = math.log1p(-2 * math.exp(lead) * _beta_fraction(0.5, a, r * r))
+        out[k] = 0.0 if a <= 0 or r == 0 else _log_beta_tail(a, 0.5, (1 - r) * (1 + r), r * r, log_beta)
 
 
 @compiled
@@ -57,14 +58,10 @@ def _bisect(levels: Array, counts: Array, out: Array) -> None:
 
 @compiled
 def log_beta_tail(x: Array, a: float, b: float) -> Array:
-    """Log of the regularised incomplete beta function."""
+    """`_log_beta_tail` for each x."""
     out, log_beta = np.zeros(len(x)), math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     for k in np.flatnonzero(x < 1):
-        lead = a * math.log(x[k]) + b * math.log1p(-x[k]) - log_beta
-        if x[k] < (a + 1) / (a + b + 2):
-            out[k] = lead + math.log(_beta_fraction(a, b, x[k]) / a)
-        else:
-            out[k] = math.log1p(-math.exp(lead) * _beta_fraction(b, a, 1 - x[k]) / b)
+        out[k] = _log_beta_tail(a, b, x[k], 1 - x[k], log_beta)
     return out
 
 

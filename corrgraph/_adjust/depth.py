@@ -151,16 +151,10 @@ class Library(NamedTuple):
         """Whether the sizes vary beyond what independent variables give, and nearly all variables follow."""
         dof, noise = len(self.sizes) - 1, self.weights**2 @ np.where(self.means > 0, self.variances, 0)
         chance, following = special.chdtri(dof, FALSE_ALARM) / dof, self.covariances(self.weights) > 0
+        excess, share = self.sizes.var() / noise, float(self.weights @ following)
         return [
-            Check(
-                "normalization", "variance of the size factors over chance", self.sizes.var() / noise, chance
-            ),
-            Check(
-                "normalization",
-                "share of variables that follow them",
-                float(self.weights @ following),
-                FOLLOWING,
-            ),
+            Check("normalization", "variance of the size factors over chance", excess, chance),
+            Check("normalization", "share of variables that follow them", share, FOLLOWING),
         ]
 
     def induced(self, regressed: bool) -> Floats:

@@ -216,12 +216,10 @@ def _copies(exam: Examination, units: Floats) -> sparse.csr_array:
     """
     n, wide = exam.n, len(units) >= FEWEST_FOR_COPIES
     # In a long, narrow table, copies matter only if they are common, and then a few rows show them.
-    if (
-        not wide
-        and n > ROWS
-        and not _gaps(exam, _nearest(units, by_content(units)[:: n // 250])[1], len(units)).any()
-    ):
-        return sparse.csr_array((n, n), dtype=bool)
+    if not wide and n > ROWS:
+        _, distances = _nearest(units, by_content(units)[:: n // 250])
+        if not _gaps(exam, distances, len(units)).any():
+            return sparse.csr_array((n, n), dtype=bool)
     near, distances = _nearest(units, np.arange(n))
     if not wide:
         return _matrix(near, _gaps(exam, distances, len(units)))

@@ -256,10 +256,8 @@ def _groups_form_series(exam: Examination, groups: Indices) -> bool:
 
 
 def _with_groups(exam: Examination, groups: Indices, whole: Runs) -> Structure:
-    runs = Runs(groups)
-    if (
-        recordings := runs.are_long
-    ):  # unless a set's variables are constant within them, as a subject's traits are
+    recordings = (runs := Runs(groups)).are_long
+    if recordings:  # unless a set's variables are constant within them, as a subject's traits are
         varies = remove_group_means(exam.scores.units.copy(), exam.scores.present, groups)
         recordings = all(varies[exam.sides == side].mean() > 0.5 for side in np.unique(exam.sides))
     elif groups.max() >= SCATTERED * exam.n:

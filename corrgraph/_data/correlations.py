@@ -68,11 +68,8 @@ def _labelled(R: Any) -> pd.DataFrame:
             f"R must be a square array or frame of correlations; got {type(R).__name__} {np.shape(R)}."
         )
     frame = pd.DataFrame(R)
-    if (
-        frame.shape[1] > 1
-        and _is_numbered(frame.index)
-        and frame.iloc[:, 0].astype(str).str.contains(r"[^\W\d_]").all()
-    ):
+    starts_with_names = frame.iloc[:, 0].astype(str).str.contains(r"[^\W\d_]").all()
+    if frame.shape[1] > 1 and _is_numbered(frame.index) and starts_with_names:
         frame = frame.iloc[:, 1:].set_axis(pd.Index(frame.iloc[:, 0]).rename(None))
     rows, columns = distinct(frame.index), distinct(frame.columns)
     if _is_numbered(columns) and not _is_numbered(rows) and len(rows) - len(columns) in (0, 1):

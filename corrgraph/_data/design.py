@@ -26,6 +26,7 @@ class Design:
     regressors: Floats  # the coded covariates, and then the terms of any size factors
     coding: Coding  # which made the regressors
     group_name: str | None = None
+    n_left_out: int = 0  # rows that lack a covariate or hold no counts
 
     @cached_property
     def n_size_terms(self) -> int:
@@ -102,4 +103,4 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
         )
     rows = None if used.all() else np.flatnonzero(used)
     name = groups if isinstance(groups, str) else name_of(groups)
-    return Design(rows, basis, group_numbers(data, groups, used), regressors, coding, name)
+    return Design(rows, basis, group_numbers(data, groups, used), regressors, coding, name, n - len(basis))

@@ -58,10 +58,8 @@ def normalised(data: Data, settings: Settings) -> Data:
         require_memory(8 * COPIES * data.values.size, "Normalising")
     depth, checks, finding = examine_depth(data.values, look, settings.normalize, data.libraries, workers)
     if depth is None or finding is None:
-        for fault, bounds in (
-            (Fault.QUANTILES, _induced_by_quantiles),
-            (Fault.CENTRED_ROWS, _induced_by_centring),
-        ):
+        causes = {Fault.QUANTILES: _induced_by_quantiles, Fault.CENTRED_ROWS: _induced_by_centring}
+        for fault, bounds in causes.items():
             if not declined and (induced := bounds(data.values, look)) is not None:
                 return replace(data, normalisation=Normalisation(findings=(Finding(fault),), induced=induced))
         return replace(data, normalisation=Normalisation(tuple(checks), (finding,) if finding else ()))

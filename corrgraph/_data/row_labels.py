@@ -53,19 +53,15 @@ def time_order(index: pd.Index) -> Indices | None:
     if len({times.argsort(kind="stable").tobytes() for times in readings}) > 1:
         raise _day_or_month(index)
     times = readings[0]
-    if (
-        times.has_duplicates
-        and np.count_nonzero(times[1:] < times[:-1]) <= pd.Series(times).value_counts().max()
-    ):
+    n_restarts = np.count_nonzero(times[1:] < times[:-1])
+    if times.has_duplicates and n_restarts <= pd.Series(times).value_counts().max():
         return None
     return times.argsort(kind="stable")
 
 
 def _day_or_month(index: pd.Index) -> ValueError:
-    return ValueError(
-        f"In dates such as {index[0]!r}, the day or the month may come first. "
-        "Convert them with pd.to_datetime."
-    )
+    advice = "Convert them with pd.to_datetime."
+    return ValueError(f"In dates such as {index[0]!r}, the day or the month may come first. {advice}")
 
 
 def dates_of(index: pd.Index | None) -> pd.DatetimeIndex | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -21,37 +21,23 @@ DECOYS = 3072
 # Decoys that have neighbours this many times as often as independence gives are taken to lie in modules.
 MODULAR = 3.0
 
-
-class HubNull(Protocol):
-    def curve(self, degree: int) -> RateCurve:
-        """The expected number of false hubs of this degree, from 2 up."""
+HubNull = Callable[[int], RateCurve]  # the expected number of false hubs of a degree, from 2 up
 
 
-@dataclass(frozen=True)
-class IndependentHubNull:
+def independent_hubs(n_candidates: int, n_neighbours: int, degree: int) -> RateCurve:
     """Hero and Rajaratnam's rate for `n_candidates`, whose possible neighbours are independent."""
-
-    n_candidates: int
-    n_neighbours: int
-
-    def curve(self, degree: int) -> RateCurve:
-        count = max(self.n_neighbours, degree)
-        log_choices = -np.log(count + 1) - special.betaln(count - degree + 1, degree + 1)
-        return RateCurve.power(np.log(max(self.n_candidates, 1)) + log_choices, degree)
+    count = max(n_neighbours, degree)
+    log_choices = -np.log(count + 1) - special.betaln(count - degree + 1, degree + 1)
+    return RateCurve.power(np.log(max(n_candidates, 1)) + log_choices, degree)
 
 
-@dataclass(frozen=True, eq=False)
-class TwoSetHubNull:
-    """The false hubs of both sets together. Each has its number of possible neighbours, and its null."""
-
-    sets: Sequence[tuple[int, HubNull]]
-
-    def curve(self, degree: int) -> RateCurve:
-        curves = [null.curve(degree) for n_neighbours, null in self.sets if degree <= n_neighbours]
-        curves = curves or [RateCurve.power(0, degree)]
-        levels = np.unique(np.concatenate([curve.log_levels for curve in curves]))
-        rates = np.logaddexp.reduce([curve.log_rate(levels) for curve in curves])
-        return RateCurve(levels, rates, min(curve.slope for curve in curves))
+def hubs_of_sets(sets: Sequence[tuple[int, HubNull]], degree: int) -> RateCurve:
+    """The false hubs of one or two sets together. Each has its number of possible neighbours and its null."""
+    curves = [null(degree) for n_neighbours, null in sets if degree <= n_neighbours]
+    curves = curves or [RateCurve.power(0, degree)]
+    levels = np.unique(np.concatenate([curve.log_levels for curve in curves]))
+    rates = np.logaddexp.reduce([curve.log_rate(levels) for curve in curves])
+    return RateCurve(levels, rates, min(curve.slope for curve in curves))
 
 
 def _log_binomial_tail(degree: int, trials: int, log_level: float) -> float:
@@ -75,6 +61,7 @@ class Decoys:
     removed: Floats  # the basis that was projected out of the scores
     workers: Workers
     seed: int
+    _counts: dict[float, Array] = field(default_factory=dict)  # of their neighbours, by level
 
     @cached_property
     def first_node(self) -> int:
@@ -113,6 +100,24 @@ class Decoys:
         nodes = self.first_node + np.arange(len(along))
         return Block(nodes, centre * along + away * np.sqrt(1 - along**2))
 
+    def _hub_share(self, degree: int, log_level: float) -> float:
+        if log_level not in self._counts:
+            block, test = self.at(log_level), self.test.at(log_level)
+            n_nodes = block.nodes[-1] + 1
+            counts = count_above([block], test.floor, n_nodes, self.workers, others=self.blocks, judge=test)
+            self._counts[log_level] = np.maximum(counts[block.nodes], 1)
+        counts = self._counts[log_level]
+        return min(float(np.mean(self.weights * (counts >= degree) / counts)), 1 / degree)
+
+    def hubs(self, n_candidates: int, n_neighbours: int, degree: int) -> RateCurve:
+        """As `independent_hubs`, where the possible neighbours keep their modules."""
+
+        def by_chance(log_level: Any) -> float:
+            return np.log(n_candidates) + _log_binomial_tail(degree, n_neighbours, log_level)
+
+        log_pairs = np.log(n_candidates * n_neighbours)
+        return decoy_curve(partial(self._hub_share, degree), by_chance, log_pairs, degree)
+
 
 def decoy_curve(
     share: Callable[[float], float],
@@ -139,31 +144,3 @@ def decoy_curve(
         slope = slope if lowest else 1
     rates = np.maximum.accumulate(np.maximum(by_decoys, by_chance)) + 1e-9 * np.arange(len(levels))
     return RateCurve(levels, rates, float(slope))
-
-
-@dataclass(eq=False)
-class DecoyHubNull:
-    """The rate of false hubs for variables that are independent of the rest, which keep their modules."""
-
-    decoys: Decoys
-    n_candidates: int  # the variables that might be hubs
-    n_neighbours: int  # the variables that each might be linked to
-    _counts: dict[float, Array] = field(default_factory=dict)
-
-    def _share(self, degree: int, log_level: float) -> float:
-        decoys = self.decoys
-        if log_level not in self._counts:
-            block, test = decoys.at(log_level), decoys.test.at(log_level)
-            counts = count_above(
-                [block], test.floor, block.nodes[-1] + 1, decoys.workers, others=decoys.blocks, judge=test
-            )
-            self._counts[log_level] = np.maximum(counts[block.nodes], 1)
-        counts = self._counts[log_level]
-        return min(float(np.mean(decoys.weights * (counts >= degree) / counts)), 1 / degree)
-
-    def curve(self, degree: int) -> RateCurve:
-        def by_chance(log_level: Any) -> float:
-            return np.log(self.n_candidates) + _log_binomial_tail(degree, self.n_neighbours, log_level)
-
-        log_pairs = np.log(self.n_candidates * self.n_neighbours)
-        return decoy_curve(partial(self._share, degree), by_chance, log_pairs, degree)

@@ -3,7 +3,7 @@
 import datetime
 import decimal
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -11,73 +11,59 @@ import numpy as np
 import pandas as pd
 
 
+def _categories(parts: list[Any]) -> pd.Index:
+    return pd.CategoricalIndex(pd.Categorical.from_codes(*parts[:3]), name=parts[3])
+
+
+def _labels(parts: list[Any]) -> pd.Index:
+    return pd.Index(parts[0], dtype=parts[1], name=parts[2], tupleize_cols=False)
+
+
+# By key: the type, how it is written, and how that is read. A subclass stands before its base.
+TYPES: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "$time": (np.datetime64 | datetime.datetime, lambda x: pd.Timestamp(x).isoformat(), pd.Timestamp),
+    "$duration": (np.timedelta64 | datetime.timedelta, lambda x: pd.Timedelta(x).isoformat(), pd.Timedelta),
+    "$date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "$clock": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "$period": (pd.Period, lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
+    "$interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], lambda x: pd.Interval(*x)),
+    "$decimal": (decimal.Decimal, str, decimal.Decimal),
+    "$float": (float, str, float),
+    "$range": (
+        pd.RangeIndex,
+        lambda x: [x.start, x.stop, x.step, x.name],
+        lambda x: pd.RangeIndex(*x[:3], name=x[3]),
+    ),
+    "$categories": (pd.CategoricalIndex, lambda x: [x.codes, x.categories, x.ordered, x.name], _categories),
+    "$labels": (pd.Index, lambda x: [x.tolist(), str(x.dtype), x.name], _labels),
+    "$tuple": (tuple, list, tuple),
+}
+
+
 def encode(value: Any) -> Any:
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    if isinstance(value, np.datetime64 | datetime.datetime):
-        return {"$time": pd.Timestamp(value).isoformat()}
-    if isinstance(value, np.timedelta64 | datetime.timedelta):
-        return {"$duration": pd.Timedelta(value).isoformat()}
-    if isinstance(value, datetime.date | datetime.time):
-        return {"$date" if isinstance(value, datetime.date) else "$clock": value.isoformat()}
-    if isinstance(value, pd.Period):
-        return {"$period": [value.ordinal, value.freqstr]}
-    if isinstance(value, pd.Interval):
-        return {"$interval": [encode(value.left), encode(value.right), value.closed]}
-    if isinstance(value, decimal.Decimal):
-        return {"$decimal": str(value)}
-    if isinstance(value, np.generic):
-        return encode(value.item())
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {"$float": str(value)}
-    if isinstance(value, pd.RangeIndex):
-        return {"$range": [value.start, value.stop, value.step, encode(value.name)]}
-    if isinstance(value, pd.CategoricalIndex):
-        return {"$categories": encode([value.codes, value.categories, value.ordered, value.name])}
-    if isinstance(value, pd.Index):
-        return {"$labels": [encode(value.tolist()), str(value.dtype), encode(value.name)]}
+    for key, (kind, written, _) in TYPES.items():
+        if isinstance(value, kind):
+            return {key: encode(written(value))}
     if type(value).__module__.startswith("networkx."):
         return {"$graph": encode([list(edge) for edge in value.edges()])}
     if is_dataclass(value):
         return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
         return {str(key): encode(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return {"$tuple": encode(list(value))}
-    if isinstance(value, list | np.ndarray):
-        return [encode(item) for item in value]
-    return str(value)
+    return [encode(item) for item in value] if isinstance(value, list | np.ndarray) else str(value)
 
 
 def decode(found: dict[str, Any]) -> Any:
     """The hook for JSON's objects."""
     match list(found.items()):
-        case [("$time", text)]:
-            return pd.Timestamp(text)
-        case [("$duration", text)]:
-            return pd.Timedelta(text)
-        case [("$date", text)]:
-            return datetime.date.fromisoformat(text)
-        case [("$clock", text)]:
-            return datetime.time.fromisoformat(text)
-        case [("$period", [ordinal, frequency])]:
-            return pd.Period(ordinal=ordinal, freq=frequency)
-        case [("$interval", [left, right, closed])]:
-            return pd.Interval(left, right, closed)
-        case [("$decimal", text)]:
-            return decimal.Decimal(text)
-        case [("$categories", [codes, categories, ordered, name])]:
-            return pd.CategoricalIndex(pd.Categorical.from_codes(codes, categories, ordered), name=name)
-        case [("$float", text)]:
-            return float(text)
-        case [("$tuple", items)]:
-            return tuple(items)
-        case [("$range", [start, stop, step, name])]:
-            return pd.RangeIndex(start, stop, step, name=name)
-        case [("$labels", [labels, dtype, name])]:
-            return pd.Index(labels, dtype=dtype, name=name, tupleize_cols=False)
         case [("$graph", edges)]:
             import networkx
 
             return networkx.Graph(edges)
+        case [(key, written)] if key in TYPES:
+            return TYPES[key][2](written)
     return found

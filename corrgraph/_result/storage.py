@@ -30,16 +30,8 @@ from corrgraph._scan import Pairs
 
 FORMAT, VERSION, HEADER = "corrgraph screen", 2, "screen.json"
 # The fields of a result that JSON holds as they are.
-FIGURES = (
-    "threshold",
-    "critical_threshold",
-    "n_effective_samples",
-    "n_shares",
-    "capped",
-    "rejected",
-    "pruned",
-    "labels",
-)
+FIGURES = ["threshold", "critical_threshold", "n_effective_samples", "n_shares"]
+FIGURES += ["capped", "rejected", "pruned", "labels"]
 JSON_GROWTH = 10  # bytes in memory to one of text
 DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
 NONSENSE = (ValueError, LookupError, TypeError, AttributeError, OverflowError)

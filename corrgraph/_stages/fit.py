@@ -14,11 +14,10 @@ from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.findings import Finding
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.covariates import Confound
-from corrgraph._data.design import Design, name_of
+from corrgraph._data.design import name_of
 from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data
-from corrgraph._inference.hubs import DecoyHubNull, Decoys, HubNull, IndependentHubNull, TwoSetHubNull
+from corrgraph._inference.hubs import Decoys, HubNull, hubs_of_sets, independent_hubs
 from corrgraph._inference.multiplicity import (
     CERTAIN,
     RateCurve,
@@ -34,7 +33,6 @@ from corrgraph._scan import Block, Pairs, Workers, nearest, one_blas_thread, pai
 from corrgraph._scan.blocks import Blocks, n_nodes_in, pilot_units
 from corrgraph._scores.covariates import leading_factors, residualise
 from corrgraph._scores.matrix import split_gaps
-from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared, SampledVariables, TestedView, mean_inflation
 from corrgraph._stages.scoring import Scoring
 from corrgraph._stages.search import Search
@@ -58,14 +56,13 @@ def hub_null(prepared: Prepared, blocks: Blocks, others: Blocks | None, seed: in
     """The null for hubs among one set of variables, or between two."""
 
     def null(neighbours: Blocks, n_candidates: int, n_neighbours: int) -> HubNull:
-        if prepared.adjustment is None:
-            return IndependentHubNull(n_candidates, n_neighbours)
-        return DecoyHubNull(decoys_among(prepared, neighbours, seed), n_candidates, n_neighbours)
+        rate = decoys_among(prepared, neighbours, seed).hubs if prepared.adjustment else independent_hubs
+        return partial(rate, n_candidates, n_neighbours)
 
     p, q = n_nodes_in(blocks), n_nodes_in(others or [])
     if others is None:
-        return TwoSetHubNull([(p - 1, null(blocks, p, p - 1))])
-    return TwoSetHubNull([(p, null(blocks, q, p)), (q, null(others, p, q))] if p and q else [])
+        return partial(hubs_of_sets, [(p - 1, null(blocks, p, p - 1))])
+    return partial(hubs_of_sets, [(p, null(blocks, q, p)), (q, null(others, p, q))] if p and q else [])
 
 
 def hub_log_pvalues(curve: RateCurve, log_levels: Floats) -> Floats:
@@ -110,11 +107,8 @@ class StepCosts(Sequence[StepCost]):
         return self._cost(step, scores, PairTest(len(basis), basis.shape[1]))
 
     def _each(self) -> Iterator[StepCost]:
-        sampled, adjustment, covariates = (
-            self.sampled,
-            self.scoring.adjustment,
-            self.scoring.design.covariates,
-        )
+        sampled, adjustment = self.sampled, self.scoring.adjustment
+        covariates = self.scoring.design.covariates
         values, nothing = sampled.values, covariates[:, :0]
         yield self._gaussian_cost("plain", values if sampled.raw is None else sampled.raw, nothing)
         if sampled.normalised:
@@ -186,19 +180,15 @@ class KeptScores:
 
 def require_neighbours(settings: Settings, most: int) -> None:
     if settings.min_degree > most:
-        possible = counted(most, "neighbour")
-        raise refusal(
-            f"`min_degree={settings.min_degree}` is more than the {possible} that a variable can have."
-        )
+        asked, possible = settings.min_degree, counted(most, "neighbour")
+        raise refusal(f"`min_degree={asked}` is more than the {possible} that a variable can have.")
 
 
-def run_search(
-    prepared: Prepared, search: Search, settings: Settings, n_rows: int
-) -> tuple[Result, KeptScores]:
-    """Search the pairs, and record the facts of the fit. `n_rows` counts the rows that it was given."""
+def run_search(prepared: Prepared, search: Search, settings: Settings) -> tuple[Result, KeptScores]:
+    """Search the pairs, and record the facts of the fit."""
     k = settings.min_degree
     found = search.run(settings, curve := search.hub_rate(k))
-    facts = record_facts(prepared, settings, n_rows, search.n_tests, curve.edge_level(settings.alpha))
+    facts = record_facts(prepared, settings, search.n_tests, curve.edge_level(settings.alpha))
     if type(search) is Search and search.others is None and len(found.graph) and not settings.remove_factors:
         facts = replace(facts, leading_factor=leading_factor(prepared, found.threshold))
     n, sizes = prepared.n_effective_samples, [n_nodes_in(search.blocks), n_nodes_in(search.others or [])]
@@ -211,19 +201,10 @@ def run_search(
     return result, KeptScores(prepared, search, {k: hubs})
 
 
-def all_pairs(prepared: Prepared, names: pd.Index, settings: Settings, kind: Any = Search, **own: Any) -> Any:
+def all_pairs(prepared: Prepared, settings: Settings, kind: Any = Search, **own: Any) -> Any:
     """A search of this `kind`, with its `own` fields, among all the prepared variables."""
     null = hub_null(prepared, prepared.blocks, None, settings.seed)
-    return kind(names, prepared.blocks, prepared.test, prepared.workers, null, **own)
-
-
-def screen_all_pairs(
-    data: Data, design: Design, settings: Settings, n_rows: int
-) -> tuple[Result, KeptScores]:
-    """The correlation screen of the rows in `design`."""
-    require_neighbours(settings, len(data.names) - 1)
-    prepared = prepare(data, design, settings)
-    return run_search(prepared, all_pairs(prepared, data.names, settings), settings, n_rows)
+    return kind(prepared.data.names, prepared.blocks, prepared.test, prepared.workers, null, **own)
 
 
 def equivalent_samples(prepared: Prepared, log_level: float) -> float | None:
@@ -271,10 +252,8 @@ def _with_labels(finding: Finding, prepared: Prepared) -> Finding:
     return replace(finding, samples=tuple(tuple(label(int(k)) for k in alike) for alike in finding.samples))
 
 
-def record_facts(
-    prepared: Prepared, settings: Settings, n_rows: int, n_tests: float, log_level: float | None = None
-) -> Facts:
-    """`n_rows` counts the rows that the fit was given. `log_level` is the edges', if not that of one edge."""
+def record_facts(prepared: Prepared, settings: Settings, n_tests: float, log_level: float = 0) -> Facts:
+    """`log_level` is that of the edges, where it is not the family-wise level of a single edge."""
     n, design = prepared.test.n_samples, prepared.design
     n_free = max(n - design.covariates.shape[1], 1)
     n_equivalent = equivalent_samples(prepared, of_one_edge := familywise_level(settings.alpha, n_tests))
@@ -287,7 +266,7 @@ def record_facts(
         n_variables=prepared.n_variables,
         n_unusable_variables=prepared.n_variables - prepared.n_usable,
         n_missing_values=prepared.n_missing,
-        n_rows_left_out=n_rows - n,
+        n_rows_left_out=prepared.design.n_left_out,
         n_covariates=max(design.covariates.shape[1] - design.n_size_terms, 0),
         n_groups=None if prepared.groups is None else int(prepared.groups.max()) + 1,
         covariates=tuple((name_of(c), 0 if c.categories is None else len(c.categories)) for c in covariates),

@@ -163,7 +163,7 @@ class Search:
 
     def hub_rate(self, degree: int) -> RateCurve:
         """The rate of false hubs of this degree. For 1, the published rate holds under any dependence."""
-        return RateCurve.power(np.log(self.n_tests), 1) if degree == 1 else self.hub_null.curve(degree)
+        return RateCurve.power(np.log(self.n_tests), 1) if degree == 1 else self.hub_null(degree)
 
     def log_level(self, settings: Settings, hub_rate: RateCurve) -> float:
         """The log p-value that an edge must reach; under FDR control, the most that it can be."""

@@ -1,5 +1,6 @@
 """Each community summarised as one variable: its first principal component, which allows for gaps."""
 
+from dataclasses import KW_ONLY
 from typing import Any, NamedTuple, Self
 
 import joblib
@@ -20,6 +21,7 @@ from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.residuals import Residuals, some_of
 from corrgraph.screens.correlation import CorrelationScreen
+from corrgraph.screens.parameters import with_parameters
 
 MOST_VALUES = 20_000_000  # of one community; past this, its loadings come from some of the samples
 SMALL_SIDE = 150  # up to here a full decomposition is quicker than an iterative one
@@ -82,6 +84,7 @@ def _score(residuals: Residuals, component: Component) -> np.ndarray:
     return total * np.sqrt(variance) / np.where(present > 0, noise + (variance - noise) * present, np.nan)
 
 
+@with_parameters
 class Eigengenes(TransformerMixin, BaseEstimator):
     """Replace each community of variables by its first principal component.
 
@@ -131,22 +134,13 @@ class Eigengenes(TransformerMixin, BaseEstimator):
     ['eigengene_0', 'eigengene_1']
     """
 
-    _container: str | None = None  # as `set_output` chose it
-
-    def __init__(
-        self,
-        screen: Any = None,
-        *,
-        labels: Any = None,
-        min_size: int = 1,
-        signed: bool = False,
-        resolution: float = 1.0,
-    ) -> None:
-        self.screen = screen
-        self.labels = labels
-        self.min_size = min_size
-        self.signed = signed
-        self.resolution = resolution
+    screen: Any = None
+    _: KW_ONLY
+    labels: Any = None
+    min_size: int = 1
+    signed: bool = False
+    resolution: float = 1.0
+    _container = None  # as `set_output` chose it
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Learn the adjustment and the components. All arguments go to the screen's ``fit``."""
@@ -226,8 +220,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _read(self, X: Any, reset: bool) -> Data:

@@ -52,11 +52,8 @@ def _log_choose(n: Indices | int, k: Indices) -> Floats:
 
 def _log_tails(overlap: Indices, total: int, first: Indices, second: Indices) -> Floats:
     """The log chance that two random subsets of these sizes share as many. SciPy's takes seconds for GO."""
-    term = (
-        _log_choose(first, overlap)
-        + _log_choose(total - first, second - overlap)
-        - _log_choose(total, second)
-    )
+    ways = _log_choose(first, overlap) + _log_choose(total - first, second - overlap)
+    term = ways - _log_choose(total, second)
     tails, shared, rows = term.copy(), overlap.astype(float), np.arange(len(term))
     most = np.minimum(first, second)
     # Each term follows from the one before. A row is done when they run out, or no longer change its sum.
@@ -109,9 +106,8 @@ def enrichment(labels: Any, sets: GeneSets, *, control: str = "fwer") -> pd.Data
     listed, (codes, found) = memberships(labels.index, sets), community_codes(labels)
     # Where several probes have one gene's name, it counts once in each module.
     variables = pd.DataFrame({"variable": labels.index.map(str), "name": labels.index, "code": codes})
-    variables = variables[variables["variable"].isin(listed["variable"])].drop_duplicates(
-        ["variable", "code"]
-    )
+    variables = variables.drop_duplicates(["variable", "code"])
+    variables = variables[variables["variable"].isin(listed["variable"])]
     assigned = variables[variables["code"] >= 0]
     shared = assigned.merge(listed, on="variable").sort_values(["code", "set"], kind="stable")
     first = np.flatnonzero(~shared.duplicated(["code", "set"]))

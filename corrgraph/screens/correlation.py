@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 
 from corrgraph._base import Floats
 from corrgraph._data.correlations import read_correlations
-from corrgraph._data.design import Design, read_design
+from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data
 from corrgraph._messages import refusal, say
 from corrgraph._stages.fit import all_pairs, require_neighbours, run_search
 from corrgraph._stages.prepare import prepare
@@ -134,14 +133,12 @@ class CorrelationScreen(SelectingScreen):
         groups : sequence, optional
             Labels for rows that are not independent: replicates, or one subject's visits. With an
             AnnData, this and `covariates` may be names of `obs` columns.
-
-        Returns
-        -------
-        self
         """
         data, settings = self._read(X)
-        prepared, search, details = self._plan(data, read_design(data, covariates, groups), settings)
-        result, scores = run_search(prepared, search, settings, data.values.shape[0])
+        require_neighbours(settings, len(data.names) - 1)
+        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared, search, details = self._plan(prepared, settings)
+        result, scores = run_search(prepared, search, settings)
         result = replace(result, details=details)
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
 
@@ -172,19 +169,19 @@ class CorrelationScreen(SelectingScreen):
             raise refusal("`method` and `normalize` act on data, so a matrix of correlations takes neither.")
         data = given.data
         settings = replace(settings, null="gaussian", normalize=None, ordered=False, skip=())
-        prepared, search, details = self._plan(data, read_design(data, None, None), settings)
+        require_neighbours(settings, len(data.names) - 1)
+        prepared = prepare(data, read_design(data, None, None), settings)
+        prepared, search, details = self._plan(prepared, settings)
         record = given.allowing_for(self._gain(given.matrix, search), n_samples - search.test.dof_used)
         test = replace(search.test, dof_used=search.test.dof_used + record.n_samples_lost)
         prepared, search = replace(prepared, test=test), replace(search, test=test)
-        result, scores = run_search(prepared, search, settings, n_samples)
+        result, scores = run_search(prepared, search, settings)
         result = replace(result, facts=replace(result.facts, given_matrix=record), details=details)
         return self._keep(result, data.names, [scores])
 
-    def _plan(self, data: Data, design: Design, settings: Settings) -> tuple[Prepared, Search, Any]:
-        """The scores, the search among them, and the result's `details`."""
-        require_neighbours(settings, len(data.names) - 1)
-        prepared = prepare(data, design, settings)
-        return prepared, all_pairs(prepared, data.names, settings), None
+    def _plan(self, prepared: Prepared, settings: Settings) -> tuple[Prepared, Search, Any]:
+        """The scores to scan, the search among them, and the result's `details`."""
+        return prepared, all_pairs(prepared, settings), None
 
     def _gain(self, correlations: Floats, search: Search) -> float:
         """How many times an error in the correlations grows in what a typical edge reports."""

@@ -233,7 +233,7 @@ class Series:
         if (null := prepared.test.guarded) is not None and null.tail_factor < tail_factor:
             test = replace(prepared.test, guarded=replace(null, tail_factor=tail_factor))
             prepared = replace(prepared, test=test)
-        part, kept = run_search(prepared, all_pairs(prepared, data.names, own), own, prepared.test.n_samples)
+        part, kept = run_search(prepared, all_pairs(prepared, own), own)
         part = replace(part, facts=replace(part.facts, step_costs=()))  # those of the whole series serve
         figures: dict[str, Any] = {"start": window.start, "stop": window.stop, "added": window.added}
         _, start, stop, added = window = window.moved(-self.dropped)

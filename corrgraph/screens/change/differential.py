@@ -18,7 +18,8 @@ from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._result.result import Ability, Result
 from corrgraph._rules import one_of
-from corrgraph._stages.fit import screen_all_pairs
+from corrgraph._stages.fit import all_pairs, require_neighbours, run_search
+from corrgraph._stages.prepare import prepare
 from corrgraph._text.wording import NEEDS_DATA
 from corrgraph.screens.change import conditions
 from corrgraph.screens.change.answer import conditions_answer
@@ -129,10 +130,6 @@ class DifferentialCorrelationScreen(PartsScreen):
             Numbers and categories whose effects are removed within each condition.
         groups : sequence, optional
             Labels for rows that are not independent. A subject may be in one condition or in several.
-
-        Returns
-        -------
-        self
         """
         data, settings = self._read(X)
         codes, labels = conditions.read_conditions(y, data)
@@ -141,7 +138,9 @@ class DifferentialCorrelationScreen(PartsScreen):
         shares = len(labels) + 1  # of alpha: one for each condition's edges, and one for the changes
         most = max(settings.max_edges // shares, 1) if settings.automatic else settings.max_edges
         own = replace(settings, alpha=sidak_level(settings.alpha, shares), max_edges=most)
-        fits = [screen_all_pairs(data, rows, own, len(rows.covariates)) for rows in designs]
+        require_neighbours(settings, len(data.names) - 1)
+        parts = (prepare(data, rows, own) for rows in designs)
+        fits = [run_search(part, all_pairs(part, own), own) for part in parts]
         scores = [kept for _, kept in fits]
         self._comparisons, details = conditions.compare(data, design, codes, scores, settings)
         result = conditions.joined(self._comparisons, fits, labels, settings)

@@ -136,10 +136,6 @@ class RollingCorrelationScreen(PartsScreen):
             Numbers and categories whose effects are removed first, such as a market index.
         groups : sequence, optional
             Labels for rows that are not independent, such as replicates. A window needs several groups.
-
-        Returns
-        -------
-        self
         """
         settings, schedule = self.checked_settings(), Schedule(self.window, self.step, self.baseline)
         raw = replace(read_samples(X, settings.layer), is_series=True)
@@ -158,7 +154,7 @@ class RollingCorrelationScreen(PartsScreen):
         own = _for_one_of(known, len(windows))
         tasks = [(window, own, n_compared, whole.tail_factor) for window in windows]
         seen = list(replace(whole.workers, n_jobs=1).map(series.screen, tasks, "Windows", local=True))
-        facts = record_facts(whole, settings, n, sum(one.part.graph.n_tests for one in seen))
+        facts = record_facts(whole, settings, sum(one.part.graph.n_tests for one in seen))
         details = WindowFacts(
             "stretches" if series.groups is None else "groups",
             prewhitened=series.is_serial,
@@ -188,10 +184,6 @@ class RollingCorrelationScreen(PartsScreen):
         y : ignored
         covariates, groups : optional
             Those of these rows, if `fit` had them.
-
-        Returns
-        -------
-        self
 
         Examples
         --------

@@ -166,10 +166,6 @@ class CanonicalCorrelationScreen(ChannelScreen):
             Each column's node; a column without one is left out. With an AnnData, it may name a column of
             `var`. By default it is the first level of the columns' MultiIndex. For an array of three
             dimensions, it has one name for each node.
-
-        Returns
-        -------
-        self
         """
         table, labels = flattened(X, nodes)
         data, settings = self._read(table)

@@ -218,11 +218,11 @@ class DependenceScreen(ChannelScreen):
         channels, owners = prepare_cosines(data, variables, tested)
         result, scores = screen_channels(channels, owners, data.names, settings, Pillai())
 
-        graph, linear = result.graph, all_pairs(variables, data.names, settings)
+        graph, linear = result.graph, all_pairs(variables, settings)
         found = linear.run(replace(settings, min_degree=1), linear.hub_rate(1)).graph
         monotone, is_missed = rank_correlations(variables, graph.pairs), ~graph.shares_edges_with(found)
         graph = replace(graph, columns={"monotone": monotone, "nonlinear": is_missed})
-        facts = _with_cosines(record_facts(variables, tested, variables.n_rows, graph.n_tests), result.facts)
+        facts = _with_cosines(record_facts(variables, tested, graph.n_tests), result.facts)
         result = replace(result, graph=graph, facts=facts, details=None, node_columns={})
         scores = replace(scores, prepared=variables)  # `adjusted` gives the variables, and not their cosines
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)

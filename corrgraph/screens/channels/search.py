@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,9 @@ from corrgraph.screens.selector import SelectingScreen
 PRODUCTS = 200_000  # between channels, that are judged at a time
 
 
-@dataclass(frozen=True)
-class BoundedHubNull:
+def _bounded_hubs(n_tests: float, degree: int) -> RateCurve:
     """Markov's bound: a false hub of some degree takes that many of the false edges' ends."""
-
-    n_tests: float
-
-    def curve(self, degree: int) -> RateCurve:
-        return RateCurve.power(np.log(2 * self.n_tests / degree), 1)
+    return RateCurve.power(np.log(2 * n_tests / degree), 1)
 
 
 def _squared_scores(log_pvalues: Floats) -> Floats:
@@ -160,16 +156,9 @@ def screen_channels(
     ranks = np.zeros(len(names), int)
     for alike in bundles:
         ranks[alike.nodes] = alike.bases.shape[1]
-    null = BoundedHubNull(max(math.comb(np.count_nonzero(ranks), 2), 1))
+    null = partial(_bounded_hubs, max(math.comb(np.count_nonzero(ranks), 2), 1))
     blocks: list[Any] = bundles  # they stand in for blocks
-    search = ChannelSearch(
-        names,
-        blocks,
-        prepared.test,
-        prepared.workers,
-        null,
-        max_edges=settings.max_edges,
-        statistic=statistic,
-    )
-    result, scores = run_search(prepared, search, settings, prepared.n_rows)
+    shared = names, blocks, prepared.test, prepared.workers, null
+    search = ChannelSearch(*shared, max_edges=settings.max_edges, statistic=statistic)
+    result, scores = run_search(prepared, search, settings)
     return replace(result, details=facts, node_columns={"rank": ranks}), scores

@@ -1,7 +1,6 @@
 """The covariance estimator."""
 
-from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from corrgraph._base import MIN_SAMPLES, Floats
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import RULES, Settings, check
 from corrgraph._data.table import as_frame, is_anndata, read_samples
-from corrgraph._memory import require_memory
 from corrgraph._scores.covariates import leading_factors
 from corrgraph._stages.prepare import prepare
 from corrgraph._text.references import spelt_out
@@ -75,38 +73,16 @@ def _number_of_factors(table: pd.DataFrame, screen: CorrelationScreen) -> int:
     return most and max(counts, key=lambda count: _model(train, screen, count).log_likelihood(test))
 
 
-@dataclass(frozen=True, eq=False)
-class _Fit:
-    """A model, and what is made of it only when asked for."""
-
-    model: FactorGaussian
-    table: pd.DataFrame
-    screen: CorrelationScreen
-
-    def _require_room(self) -> None:
-        p, advice = self.table.shape[1], "score, mahalanobis and pvalues need none."
-        require_memory(32 * p**2, f"A dense matrix of {p:,} variables", advice)
-
-    @cached_property
-    def covariance(self) -> Floats:
-        self._require_room()
-        return self.model.covariance()
-
-    @cached_property
-    def precision(self) -> Floats:
-        self._require_room()
-        return self.model.precision()
-
-    @cached_property
-    def held_out(self) -> tuple[list[FactorGaussian], Floats]:
-        """Models that each lack a run of rows, and the sorted distances of the rows that they lack."""
-        n, n_factors, models, distances = len(self.table), self.model.loadings.shape[1], [], []
-        margin = int(MARGIN * n) * self.screen.result_.facts.is_series
-        for test in np.array_split(rows := np.arange(n), FOLDS):
-            train = (rows < test[0] - margin) | (rows > test[-1] + margin)
-            models.append(_model(self.table[train], clone(self.screen), n_factors))
-            distances.append(models[-1].distances(self.table.to_numpy()[test]))
-        return models, np.sort(np.concatenate(distances))
+def _held_out(
+    table: pd.DataFrame, screen: CorrelationScreen, n_factors: int
+) -> tuple[list[FactorGaussian], Floats]:
+    """Models that each lack a run of rows, and the sorted distances of the rows that they lack."""
+    margin, models, distances = int(MARGIN * len(table)) * screen.result_.facts.is_series, [], []
+    for test in np.array_split(rows := np.arange(len(table)), FOLDS):
+        train = (rows < test[0] - margin) | (rows > test[-1] + margin)
+        models.append(_model(table[train], clone(screen), n_factors))
+        distances.append(models[-1].distances(table.to_numpy()[test]))
+    return models, np.sort(np.concatenate(distances))
 
 
 @with_parameters
@@ -184,10 +160,6 @@ class ScreenedCovariance(EmpiricalCovariance):
         X : array, frame or AnnData
             At least five samples in rows, without gaps. A constant is given the least variance of the rest.
         y : ignored
-
-        Returns
-        -------
-        self
         """
         check(RULES | {"n_factors": RULES["remove_factors"]}, **self.get_params())
         table = self._table(X, copy=True, ensure_min_samples=FOLDS, ensure_min_features=2)
@@ -196,14 +168,15 @@ class ScreenedCovariance(EmpiricalCovariance):
         table = _alike_rows_together(table, screen.set_params(n_jobs=self.n_jobs).checked_settings())
         asked = _number_of_factors(table, screen) if isinstance(self.n_factors, str) else self.n_factors
         model = _model(table, screen, asked)
-        self._fit, self.screen_ = _Fit(model, table, screen), screen
+        self._gaussian, self._training, self.screen_ = model, table, screen
+        self._folds: tuple[list[FactorGaussian], Floats] | None = None  # made when first needed
         self.location_, self.n_factors_ = model.location, model.loadings.shape[1]
         return self
 
     @property
-    def _fitted(self) -> _Fit:
+    def _fitted(self) -> FactorGaussian:
         check_is_fitted(self)
-        return self._fit
+        return self._gaussian
 
     @property
     def covariance_(self) -> Floats:
@@ -215,11 +188,11 @@ class ScreenedCovariance(EmpiricalCovariance):
 
     def mahalanobis(self, X: Any) -> Floats:
         """Each row's squared Mahalanobis distance from `location_`."""
-        return self._fitted.model.distances(self._table(X, reset=False).to_numpy())
+        return self._fitted.distances(self._table(X, reset=False).to_numpy())
 
     def score(self, X_test: Any, y: Any = None) -> float:
         """The rows' mean log-likelihood, were they Gaussian."""
-        return self._fitted.model.log_likelihood(self._table(X_test, reset=False).to_numpy())
+        return self._fitted.log_likelihood(self._table(X_test, reset=False).to_numpy())
 
     def pvalues(self, X: Any) -> Floats:
         """For each new row, the chance that one like those of the fit lies as far out.
@@ -228,7 +201,8 @@ class ScreenedCovariance(EmpiricalCovariance):
         against those of the rows that were held out, which allows for the fit's error and for heavy tails.
         Below 1 / (n + 1), for a fit of n rows, a p-value is an extrapolation.
         """
-        (models, usual), values = self._fitted.held_out, self._table(X, reset=False).to_numpy()
+        n_factors, values = self._fitted.loadings.shape[1], self._table(X, reset=False).to_numpy()
+        models, usual = self._folds = self._folds or _held_out(self._training, self.screen_, n_factors)
         return np.mean([_upper_tail(model.distances(values), usual) for model in models], axis=0)
 
     def deviations(self, X: Any) -> pd.DataFrame:
@@ -240,7 +214,7 @@ class ScreenedCovariance(EmpiricalCovariance):
             With X's labels, by how many standard deviations each value lies above what the rest of its row
             predicts. When two variables stop following each other, both deviate.
         """
-        model, table = self._fitted.model, self._table(X, reset=False)
+        model, table = self._fitted, self._table(X, reset=False)
         return pd.DataFrame(model.deviations(table.to_numpy()), table.index, table.columns)
 
 

@@ -1,12 +1,14 @@
 """A Gaussian of common factors and sparse links, kept in a form that needs no dense matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
 
 from corrgraph._base import Floats
+from corrgraph._memory import require_memory
 
 SAMPLES_TO_A_PARENT, MOST_PARENTS = 10, 30
 LEAST_LEFT = 1e-8  # of a variable's variance, so that copies leave the covariance positive definite
@@ -36,6 +38,12 @@ def _whitener(residuals: Floats, links: sparse.csr_array, dof: int) -> sparse.cs
     return sparse.csr_array((np.concatenate(weights), np.concatenate(columns), starts), links.shape)
 
 
+def _require_room(p: int) -> None:
+    require_memory(
+        32 * p**2, f"A dense matrix of {p:,} variables", "score, mahalanobis and pvalues need none."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class FactorGaussian:
     """In units of `scale`, the covariance is ``L L' + inv(A' A)``, and its inverse is ``A' A - C C'``."""
@@ -60,11 +68,15 @@ class FactorGaussian:
         log_root = np.log(root.diagonal()).sum() + np.log(scale / whitener.diagonal()).sum()
         return cls(location, scale, loadings, whitener, correction, 2 * log_root)
 
+    @cached_property
     def covariance(self) -> Floats:
+        _require_room(len(self.scale))
         root = np.hstack([self.loadings, np.linalg.inv(self.whitener.toarray())]) * self.scale[:, None]
         return root @ root.T
 
+    @cached_property
     def precision(self) -> Floats:
+        _require_room(len(self.scale))
         inverse = (self.whitener.T @ self.whitener).toarray() - self.correction @ self.correction.T
         return inverse / np.outer(self.scale, self.scale)
 

@@ -97,10 +97,6 @@ class LaggedCorrelationScreen(SelectingScreen):
             Numbers and categories whose effects in the same row are removed first.
         groups : sequence, optional
             Labels of separate recordings. No lag crosses from one into another.
-
-        Returns
-        -------
-        self
         """
         data, settings = self._read(X)
         require_neighbours(settings, len(data.names) - 1)
@@ -109,8 +105,8 @@ class LaggedCorrelationScreen(SelectingScreen):
         lags = timeline.lags(self.min_lag, self.max_lag)
         prepared = prepare(data, design, replace(settings, ordered=True, threshold="auto"))
         own = {"timeline": timeline, "lags": lags, "given_drivers": self.conditioning == "parents"}
-        search = all_pairs(prepared, data.names, settings, LaggedSearch, max_edges=settings.max_edges, **own)
-        result, scores = run_search(prepared, search, settings, data.values.shape[0])
+        search = all_pairs(prepared, settings, LaggedSearch, max_edges=settings.max_edges, **own)
+        result, scores = run_search(prepared, search, settings)
         seconds = timeline.step and timeline.step.total_seconds()
         details = LagFacts(lags[0], lags[-1], self.conditioning, seconds, timeline.unit)
         result = replace(result, details=details, node_columns=role_log_pvalues(result, search.widest[0]))

@@ -4,52 +4,20 @@ from contextlib import suppress
 from dataclasses import KW_ONLY
 
 import numpy as np
-import pandas as pd
 
 from corrgraph._base import Floats
-from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data
-from corrgraph._stages.fit import all_pairs, require_neighbours
-from corrgraph._stages.prepare import prepare
+from corrgraph._stages.fit import all_pairs
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Search
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.parameters import with_parameters
-from corrgraph.screens.partial.given_all import (
-    InverseSearch,
-    NoInverse,
-    complete_samples,
-    invert,
-    suits_inverse,
-)
+from corrgraph.screens.partial.given_all import InverseSearch, NoInverse, invert, suits_inverse
 from corrgraph.screens.partial.given_neighbours import NeighbourSearch
 from corrgraph.screens.partial.wording import PartialFacts, PartialWording
 
 ROUNDS_TO_ONE = 0.995
 IN_A_CHAIN = 1.5  # the gain with a near neighbour on either side, over that with one
-
-
-def _search(
-    prepared: Prepared, names: pd.Index, settings: Settings
-) -> tuple[Prepared, InverseSearch | NeighbourSearch]:
-    if prepared.n_usable > 1:
-        if settings.conditioning == "all":
-            return invert(prepared, names, settings)
-        if settings.conditioning == "auto" and suits_inverse(prepared):
-            with suppress(NoInverse):
-                return invert(prepared, names, settings)
-    own = {"adjustment": prepared.acting, "cost": prepared.cost_of_given}
-    return prepared, all_pairs(prepared, names, settings, NeighbourSearch, **own)
-
-
-def _details(prepared: Prepared, search: InverseSearch | NeighbourSearch) -> PartialFacts:
-    if isinstance(search, NeighbourSearch):
-        return PartialFacts("neighbors", search.most_neighbours if search.blocks else 0)
-    if search.marginal is not None:
-        return PartialFacts("all", pseudo_inverse=True)
-    complete = complete_samples(prepared)
-    return PartialFacts("all", n_complete_samples=None if complete.all() else int(complete.sum()))
 
 
 @with_parameters
@@ -104,10 +72,15 @@ class PartialCorrelationScreen(CorrelationScreen):
     _: KW_ONLY
     conditioning: str = Settings.conditioning
 
-    def _plan(self, data: Data, design: Design, settings: Settings) -> tuple[Prepared, Search, PartialFacts]:
-        require_neighbours(settings, len(data.names) - 1)
-        prepared, search = _search(prepare(data, design, settings), data.names, settings)
-        return prepared, search, _details(prepared, search)
+    def _plan(self, prepared: Prepared, settings: Settings) -> tuple[Prepared, Search, PartialFacts]:
+        if prepared.n_usable > 1 and settings.conditioning == "all":
+            return invert(prepared, settings)
+        if prepared.n_usable > 1 and settings.conditioning == "auto" and suits_inverse(prepared):
+            with suppress(NoInverse):
+                return invert(prepared, settings)
+        own = {"adjustment": prepared.acting, "cost": prepared.cost_of_given}
+        search = all_pairs(prepared, settings, NeighbourSearch, **own)
+        return prepared, search, PartialFacts("neighbors", search.most_neighbours if search.blocks else 0)
 
     def _gain(self, correlations: Floats, search: Search) -> float:
         """An error E changes the inverse P by P E P. Given neighbours, P is that of the nearest two."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.settings import Settings
-from corrgraph._inference.hubs import DecoyHubNull, Decoys, HubNull, TwoSetHubNull
+from corrgraph._inference.hubs import Decoys, HubNull, hubs_of_sets
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve
 from corrgraph._inference.pairs import PairTest
 from corrgraph._messages import say
@@ -22,6 +22,7 @@ from corrgraph._stages.prepared import Prepared, TestedView
 from corrgraph._stages.search import PairStatistics, Search, SearchOutcome, measure_pairs
 from corrgraph._tail import log_tail
 from corrgraph._text.phrases import named
+from corrgraph.screens.partial.wording import PartialFacts
 
 DEVIATES = np.r_[np.linspace(-30, -7.5, 46), np.linspace(-7, 4, 89)]  # the estimate's quantiles
 STATISTICS = np.geomspace(1e3, 0.01, 1000)
@@ -31,26 +32,21 @@ MOST_INVERTED = 3000  # variables; past this the inverse is slow, and "auto" tak
 EVEN_SCORES = 5  # variables to a sample, from which inverted scores are as evenly spread as marginal ones
 
 
-@dataclass(frozen=True)
-class StudentisedHubNull:
-    """A scale that comes out small inflates all of a variable's tests at once. This averages over it."""
+def _studentised_hubs(known_scale: HubNull, dof: float, n: int, p: int, degree: int) -> RateCurve:
+    """A scale that comes out small inflates all of a variable's tests at once. This averages over it.
 
-    known_scale: HubNull
-    dof: float  # of the estimate
-    n_variables: int
-    n_samples: int  # the decoys have length 1, and so lack the chance variation of a length over this many
-
-    def curve(self, degree: int) -> RateCurve:
-        dof = 1 / (1 / self.dof + 1 / self.n_samples)
-        scales = np.sqrt(2 * special.gammaincinv(dof / 2, special.ndtr(DEVIATES)) / dof)
-        levels = np.log(2) + special.log_ndtr(-np.outer(STATISTICS, scales))
-        rates = self.known_scale.curve(degree).log_rate(levels)
-        rates[rates >= CERTAIN] = np.log(self.n_variables)  # its own ladder stops there
-        weights = special.log_softmax(np.log(np.gradient(DEVIATES)) - DEVIATES**2 / 2)
-        rates = special.logsumexp(rates + weights, axis=1)
-        levels = log_tail(STATISTICS / np.sqrt(STATISTICS**2 + self.dof), self.dof + 2)
-        bound = levels + np.log(self.n_variables * (self.n_variables - 1) / degree)  # it always holds
-        return RateCurve(levels, np.minimum(rates, bound), 1.0)
+    `dof` is that of its estimate. The decoys have length 1, and so also lack a length's chance variation over
+    the `n` samples.
+    """
+    both = 1 / (1 / dof + 1 / n)
+    scales = np.sqrt(2 * special.gammaincinv(both / 2, special.ndtr(DEVIATES)) / both)
+    rates = known_scale(degree).log_rate(np.log(2) + special.log_ndtr(-np.outer(STATISTICS, scales)))
+    rates[rates >= CERTAIN] = np.log(p)  # its own ladder stops there
+    weights = special.log_softmax(np.log(np.gradient(DEVIATES)) - DEVIATES**2 / 2)
+    rates = special.logsumexp(rates + weights, axis=1)
+    levels = log_tail(STATISTICS / np.sqrt(STATISTICS**2 + dof), dof + 2)
+    bound = levels + np.log(p * (p - 1) / degree)  # it always holds
+    return RateCurve(levels, np.minimum(rates, bound), 1.0)
 
 
 class NoInverse(ValueError):
@@ -133,17 +129,17 @@ def _hub_null(blocks: list[Block], freedom: float, workers: Workers, seed: int) 
     n, p = blocks[0].units.shape[1], sum(len(block.nodes) for block in blocks)
     axes = [TestedView(block).load() for block in blocks]
     axes = [replace(block, present=None) for block in axes]  # a gap adds nothing to a numerator
-    numerators = DecoyHubNull(Decoys(axes, PairTest(n), np.empty((n, 0)), workers, seed), p, p - 1)
-    return TwoSetHubNull([(p - 1, StudentisedHubNull(numerators, max(freedom, 1), p, n))])
+    numerators = partial(Decoys(axes, PairTest(n), np.empty((n, 0)), workers, seed).hubs, p, p - 1)
+    return partial(hubs_of_sets, [(p - 1, partial(_studentised_hubs, numerators, max(freedom, 1), n, p))])
 
 
-def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Prepared, InverseSearch]:
+def invert(prepared: Prepared, settings: Settings) -> tuple[Prepared, InverseSearch, PartialFacts]:
     """Replace both sets of scores by their inverted ones, and the test by the one that suits those.
 
     An exact inverse uses the complete samples alone. A pseudo-inverse takes gaps for the variable's mean,
     and judges each pair on the samples that it shares.
     """
-    n, p, adjustment = prepared.test.n_samples, prepared.n_usable, prepared.acting
+    n, p, adjustment, names = prepared.test.n_samples, prepared.n_usable, prepared.acting, prepared.data.names
     require_room_to_invert(n, p)
     neighbours = say("`conditioning='neighbors'`")
     blocks, test = [block.load() for block in prepared.blocks], prepared.test
@@ -187,4 +183,5 @@ def invert(prepared: Prepared, names: pd.Index, settings: Settings) -> tuple[Pre
     if settings.null == "auto" and p < EVEN_SCORES * n:
         null = _hub_null(scanned, n_effective - 2, prepared.workers, settings.seed)
     marginal = None if exact else prepared.blocks
-    return inverse, InverseSearch(names, scanned, test, prepared.workers, null, marginal=marginal)
+    facts = PartialFacts("all", pseudo_inverse=not exact, n_complete_samples=used if listwise else None)
+    return inverse, InverseSearch(names, scanned, test, prepared.workers, null, marginal=marginal), facts

@@ -141,10 +141,6 @@ class BipartiteCorrelationScreen(SelectingScreen):
             Labels for rows that are not independent.
         Y : optional
             Another name for `y`.
-
-        Returns
-        -------
-        self
         """
         if (y is None) == (Y is None):
             cause = "but the target y is None" if y is None else "as y or as Y but not both"
@@ -157,6 +153,7 @@ class BipartiteCorrelationScreen(SelectingScreen):
         design, answered = read_design(both, covariates, groups), _answered(responses)
         if not answered.all():
             design = design.among(answered, "with a response")
+            design = replace(design, n_left_out=int(answered.sum()) - len(design.covariates))
         prepared, sorted_by = _prepare_both(both, data, responses, design, settings)
 
         first = [block for block in prepared.blocks if block.nodes[0] < p]
@@ -165,7 +162,7 @@ class BipartiteCorrelationScreen(SelectingScreen):
         null = hub_null(prepared, first, second, settings.seed)
         prepared = replace(prepared, blocks=first + second)
         search = Search(both.names, first, prepared.test, prepared.workers, null, second)
-        result, scores = run_search(prepared, search, settings, int(answered.sum()))
+        result, scores = run_search(prepared, search, settings)
 
         details = ResponseFacts(p, q, int((~answered).sum()), sorted_by)
         wanted = p if q <= FEW_RESPONSES else settings.n_features_to_select
@@ -183,8 +180,7 @@ class BipartiteCorrelationScreen(SelectingScreen):
     def measured(self, source: Indices, target: Indices) -> PairStatistics:
         """The statistics of any pairs of a variable and a response, given by their positions."""
         search = self._scores[0].search
-        blocks = [*search.blocks, *(search.others or [])]
-        return measure_pairs(blocks, search.test, search.workers, source, target)
+        return measure_pairs(search.both_sets, search.test, search.workers, source, target)
 
     def _node_scores(self) -> Floats:
         links, test = self.result_.node_columns.get("log_pvalue_best_link", 0.0), self._graph.test

@@ -72,8 +72,8 @@ class SubgraphScreen(SelectingScreen):
         prepared = prepare(data, read_design(data, covariates, groups), settings)
         decoys = decoys_among(prepared, prepared.blocks, settings.seed) if prepared.adjustment else None
         own = {"shape": shape, "decoys": decoys, "alpha": settings.alpha, "max_edges": settings.max_edges}
-        search = all_pairs(prepared, data.names, settings, SubgraphSearch, **own)
-        result, scores = run_search(prepared, search, settings, data.values.shape[0])
+        search = all_pairs(prepared, settings, SubgraphSearch, **own)
+        result, scores = run_search(prepared, search, settings)
         edges = pd.DataFrame(shape.edges, columns=["source", "target"])
         facts = replace(result.facts, effective=None)
         result = replace(result, facts=facts, details=ShapeFacts(shape.name), tables={"shape": edges})
