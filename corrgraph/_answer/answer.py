@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from corrgraph._answer.charts import Chart
-from corrgraph._answer.palette import NEGATIVE, POSITIVE
+from corrgraph._answer.charts import NEGATIVE, POSITIVE, Chart
 from corrgraph._answer.tables import EDGES, Column, Table, worded
 from corrgraph._messages import listed, size_text
 from corrgraph._result.result import Ability

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,7 +13,6 @@ from sklearn.utils import check_array
 from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.findings import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
-from corrgraph._data.preprocessing import Preprocessing
 from corrgraph._data.row_labels import time_order
 from corrgraph._messages import parameter, refusal, speaks_python
 from corrgraph._names import told_apart
@@ -22,6 +21,19 @@ from corrgraph._scores.matrix import by_columns
 NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers
 TEMPORAL = ("datetime64", "datetime", "date", "timedelta64", "time")
 FEATURE_TYPES = "feature_types"  # the column of an AnnData's var that tells genes from antibodies
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """It travels with the data into the facts of a fit, so that `methods` can tell the whole of the work."""
+
+    subset: tuple[str, str] | None = None  # a column, and the value that chose these samples
+    sorted_by: str | None = None
+    log: Literal["log", "log1p"] | None = None  # of the variables, to base 2
+    also_logged: tuple[str, ...] = ()  # covariates and responses
+    not_logged: tuple[str, ...] = ()
+    differenced: bool = False
+    differenced_within: tuple[str, ...] = ()  # the columns that tell one series from another
 
 
 @dataclass(frozen=True, eq=False)

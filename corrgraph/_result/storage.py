@@ -17,15 +17,14 @@ from pyarrow import parquet
 from corrgraph import __version__
 from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._data.correlations import GivenMatrix
-from corrgraph._data.preprocessing import Preprocessing
 from corrgraph._data.settings import Settings
+from corrgraph._data.table import Preprocessing
 from corrgraph._inference.multiplicity import RateCurve
 from corrgraph._inference.pairs import GaussianTest
 from corrgraph._memory import require_memory
-from corrgraph._result.facts import Facts, RecordedText, StepCost
 from corrgraph._result.graph import Graph
 from corrgraph._result.plain_values import decode, encode
-from corrgraph._result.result import Result
+from corrgraph._result.result import Facts, RecordedText, Result, StepCost
 from corrgraph._scan import Pairs
 
 FORMAT, VERSION, HEADER = "corrgraph screen", 2, "screen.json"

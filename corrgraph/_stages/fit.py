@@ -27,8 +27,7 @@ from corrgraph._inference.multiplicity import (
 )
 from corrgraph._inference.pairs import PairTest
 from corrgraph._messages import counted, refusal
-from corrgraph._result.facts import Facts, StepCost
-from corrgraph._result.result import Result
+from corrgraph._result.result import Facts, Result, StepCost
 from corrgraph._scan import Block, Pairs, Workers, nearest, one_blas_thread, pairs_above
 from corrgraph._scan.blocks import Blocks, n_nodes_in, pilot_units
 from corrgraph._scores.covariates import leading_factors, residualise

@@ -13,7 +13,7 @@ import numpy as np
 from corrgraph._adjust.adjustment import Adjustment, InheritedTerms, SparseScores
 from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.groups import Recordings
-from corrgraph._base import Array, Floats, Indices
+from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask
 from corrgraph._data.design import Design
 from corrgraph._inference.pairs import NullTerms
 from corrgraph._scan import Block, SparseBlock
@@ -21,13 +21,32 @@ from corrgraph._scan.blocks import RESIDENT
 from corrgraph._scan.sparse import GroupedBasis
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
-from corrgraph._scores.methods import reported_scores
-from corrgraph._scores.ranks import TIED, sparse_normal_scores
+from corrgraph._scores.ranks import TIED, ranks, sparse_normal_scores
+from corrgraph._scores.units import biweight_units, standardise
 
 # Directions for each sample. With more, multiplying the low-rank terms costs as much as a dense scan.
 LARGEST_BASIS = 0.25
 PIECE_VALUES = 1 << 18  # made dense at a time, so that the passes over them stay in cache
 DENSEST = 0.25  # past this share of stored values, multiplying all of them in float32 is quicker
+
+
+def reported_scores(
+    values: Array, present: Mask | None, method: str, basis: Floats, ranks_basis: Array
+) -> tuple[Floats, Mask]:
+    """Scores whose dot products are the `method` correlations given the covariates. Overwrites `values`.
+
+    `basis` spans the covariates, and `ranks_basis` their ranks. The mask leaves out the variables that are
+    constant or nearly empty.
+    """
+    usable = np.ones(len(values), bool) if present is None else present.sum(1) >= MIN_SAMPLES
+    ranked = ranks(values, present) if method == "spearman" else None
+    usable &= standardise(values, present)
+    if basis.shape[1]:
+        usable &= residualise(values, present, basis)
+    if ranked is not None:
+        usable &= standardise(ranked, present) & residualise(ranked, present, ranks_basis)
+        return ranked, usable
+    return biweight_units(values, present) if method == "bicor" else values, usable
 
 
 @dataclass(frozen=True, eq=False)

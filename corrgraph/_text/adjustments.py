@@ -2,10 +2,10 @@
 
 from corrgraph._adjust.findings import Fault, Finding
 from corrgraph._data.correlations import GivenMatrix
-from corrgraph._data.preprocessing import Preprocessing
 from corrgraph._data.settings import Settings
+from corrgraph._data.table import Preprocessing
 from corrgraph._messages import counted, listed, say
-from corrgraph._result.facts import Facts
+from corrgraph._result.result import Facts
 from corrgraph._text.findings import NORMAL_SCORES, words_for
 from corrgraph._text.phrases import named, unrepeated
 from corrgraph._text.steps import skipped

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pandas as pd
 
 from corrgraph._messages import listed, parameter
-from corrgraph._result.facts import Facts, StepCost
+from corrgraph._result.result import Facts, StepCost
 from corrgraph._text.findings import words_for
 from corrgraph._text.phrases import unrepeated
 

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from corrgraph._messages import counted, listed, parameter, percent, say, size_text
+from corrgraph._result.graph import N_MOST_SPECIFIC
 from corrgraph._result.questions import NoEdge
 from corrgraph._result.result import Ability, Result
 from corrgraph._text import adjustments
 from corrgraph._text.findings import words_for
-from corrgraph._text.phrases import unrepeated
+from corrgraph._text.phrases import named, unrepeated
 from corrgraph._text.power import detectable_correlation, power_advice
 from corrgraph._text.references import with_references
 from corrgraph._text.steps import costly_steps, skipped
@@ -241,3 +242,28 @@ def backbone_sentence(n_neighbors: int) -> str:
         "the context likelihood of relatedness does (Faith et al., 2007), and favours edges of the "
         "commoner sign and those whose ends have the same best partners."
     )
+
+
+def module_methods(
+    count: int, on_backbone: bool, sets: str | None, traits: Sequence[str], control: str, **options: float
+) -> list[str]:
+    """`sets` names the file of gene sets, and `options` are those that were given to `communities`."""
+    resolution, least = options.get("resolution", 1), counted(options.get("min_size", 2), "variable")
+    edges = ("the backbone's" if on_backbone else "the") + " positive" * bool(options.get("signed"))
+    adjusted = f"with control of the {'false discovery' if control == 'fdr' else 'family-wise error'} rate"
+    sentences = [
+        backbone_sentence(N_MOST_SPECIFIC) * on_backbone,
+        f"The Leiden algorithm (Traag et al., 2019) on {edges} edges, at resolution {resolution:g} and with "
+        f"alike communities merged, gave {counted(count, 'module')} of at least {least}.",
+    ]
+    if sets:
+        sentences.append(
+            f"Modules were tested for enrichment in the gene sets of {sets} by the hypergeometric test, "
+            f"against the screened variables that were in any set, {adjusted}."
+        )
+    if traits:
+        sentences.append(
+            "Each module's eigengene (Langfelder and Horvath, 2008) was correlated with "
+            f"{named(traits)} under the same guards as the edges, {adjusted}."
+        )
+    return sentences

@@ -28,7 +28,7 @@ from corrgraph._progress import waiting
 from corrgraph._result.result import Ability
 from corrgraph._scan import one_blas_thread
 from corrgraph._text.adjustments import preprocessing_sentences
-from corrgraph._text.modules import module_methods
+from corrgraph._text.wording import module_methods
 from corrgraph.analysis.gene_sets import named_by
 from corrgraph.analysis.modules import Modules
 from corrgraph.cli.folder import write_summary

@@ -14,7 +14,7 @@ from corrgraph._base import Array
 from corrgraph._data.alignment import refuse_misspelt
 from corrgraph._data.covariates import CODE_NAMES, holds_codes
 from corrgraph._data.dates import looks_like_date
-from corrgraph._data.preprocessing import Preprocessing
+from corrgraph._data.table import Preprocessing
 from corrgraph._messages import counted
 from corrgraph._progress import waiting
 from corrgraph.analysis.gene_sets import GeneSets, memberships

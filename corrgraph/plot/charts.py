@@ -8,8 +8,18 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import theory
-from corrgraph._answer.charts import Axis, Chart, Curve, horizontal, vertical
-from corrgraph._answer.palette import BLUE, GREY, INK, ORANGE, PALETTE
+from corrgraph._answer.charts import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    Axis,
+    Chart,
+    Curve,
+    horizontal,
+    vertical,
+)
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._data.settings import check
 from corrgraph._messages import counted

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.palette import GREY, INK, PALE, STATUS_COLORS
+from corrgraph._answer.charts import GREY, INK, PALE, STATUS_COLORS
 from corrgraph._answer.tables import by_position
 from corrgraph._base import Array
 from corrgraph._export.annotations import matched

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.cluster import hierarchy
 
 from corrgraph import analysis
-from corrgraph._answer.palette import GREY, INK, PALE
+from corrgraph._answer.charts import GREY, INK, PALE
 from corrgraph._base import Array
 from corrgraph._data.settings import check
 from corrgraph._rules import check_optional_counts

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph import analysis
-from corrgraph._answer.palette import GREY, INK, PALE, PALETTE
+from corrgraph._answer.charts import GREY, INK, PALE, PALETTE
 from corrgraph._base import Array, Indices
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._messages import counted

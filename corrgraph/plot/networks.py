@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from corrgraph._answer.palette import GREY, INK, PALE, PALETTE
+from corrgraph._answer.charts import GREY, INK, PALE, PALETTE
 from corrgraph._base import Array
 from corrgraph._rules import check_counts
 from corrgraph.plot import style

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.palette import BLUE, GREY, PALE, PALETTE, RED
+from corrgraph._answer.charts import BLUE, GREY, PALE, PALETTE, RED
 from corrgraph._base import Array
 from corrgraph._data.table import Data, read_data
 from corrgraph._scores.matrix import Matrix

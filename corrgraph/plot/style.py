@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corrgraph._answer.palette import GREY, INK
+from corrgraph._answer.charts import GREY, INK
 from corrgraph._base import Array
 from corrgraph._text.phrases import shortened
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrgraph._answer.palette import NEGATIVE, POSITIVE
+from corrgraph._answer.charts import NEGATIVE, POSITIVE
 from corrgraph._base import Array
 from corrgraph._result.graph import Graph
 from corrgraph.plot.layout import positions

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from corrgraph._answer.answer import Answer
-from corrgraph._answer.palette import PALETTE
+from corrgraph._answer.charts import PALETTE
 from corrgraph._answer.tables import Column, Headings, Kind, Table, worded
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._result.result import Ability

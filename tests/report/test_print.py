@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib import colors, image
 
-from corrgraph._answer.palette import NEGATIVE
+from corrgraph._answer.charts import NEGATIVE
 
 poppler = pytest.importorskip("report.reader").poppler
 

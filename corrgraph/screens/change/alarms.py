@@ -13,9 +13,8 @@ from corrgraph._data.design import Design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
-from corrgraph._result.facts import Facts
 from corrgraph._result.graph import Graph, pair_keys
-from corrgraph._result.result import Result
+from corrgraph._result.result import Facts, Result
 from corrgraph._scan import Pairs
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scores.matrix import Matrix

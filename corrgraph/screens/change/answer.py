@@ -8,8 +8,7 @@ import pandas as pd
 
 from corrgraph._answer import tables
 from corrgraph._answer.answer import Answer, EdgeKind, plural, with_counts
-from corrgraph._answer.charts import Axis, Chart, Curve
-from corrgraph._answer.palette import BLUE, GREEN, INK, PALE, PALETTE, RED, STATUS_COLORS
+from corrgraph._answer.charts import BLUE, GREEN, INK, PALE, PALETTE, RED, STATUS_COLORS, Axis, Chart, Curve
 from corrgraph._answer.tables import ADJUSTED, EDGES, ENDS, VARIABLE, Column, Headings, Kind, Table, worded
 from corrgraph._base import Array
 from corrgraph._messages import counted, percent

@@ -24,9 +24,8 @@ from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import benjamini_hochberg, familywise, sidak_adjusted
 from corrgraph._names import told_apart
-from corrgraph._result.facts import Facts
 from corrgraph._result.graph import Graph
-from corrgraph._result.result import Result
+from corrgraph._result.result import Facts, Result
 from corrgraph._scan import Pairs, count_above
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.prepare import prepare

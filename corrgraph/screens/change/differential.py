@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from corrgraph._answer.answer import Answer
 from corrgraph._base import Indices
 from corrgraph._data.communities import aligned, community_codes
 from corrgraph._data.design import name_of, read_design
@@ -26,7 +25,7 @@ from corrgraph.screens.change.answer import conditions_answer
 from corrgraph.screens.change.conditions import CHANGES, STATUSES, sides_of
 from corrgraph.screens.change.parts import ConditionFacts, PartsScreen
 from corrgraph.screens.change.wording import DifferentialWording
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 
@@ -101,6 +100,7 @@ class DifferentialCorrelationScreen(PartsScreen):
 
     ABILITIES = PartsScreen.ABILITIES | Ability.ADJUSTED
     WORDING, DETAILS = DifferentialWording, ConditionFacts
+    answer = conditions_answer
 
     alpha: float = Settings.alpha
     _: KW_ONLY
@@ -146,9 +146,6 @@ class DifferentialCorrelationScreen(PartsScreen):
         result = conditions.joined(self._comparisons, fits, labels, settings)
         result = replace(result, details=replace(details, condition_name=name_of(labels)))
         return self._keep(result, data.names, scores, y=y, covariates=covariates, groups=groups)
-
-    def answer(self) -> Answer:
-        return conditions_answer(self)
 
     @property
     def conditions_(self) -> list[Any]:

@@ -10,9 +10,8 @@ from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._inference.multiplicity import RateCurve, sidak_adjusted, sidak_level
 from corrgraph._inference.pairs import GaussianTest
-from corrgraph._result.facts import Facts
 from corrgraph._result.graph import Graph
-from corrgraph._result.result import Ability, Result
+from corrgraph._result.result import Ability, Facts, Result
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import PairStatistics

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.answer import Answer
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings, duration
@@ -24,7 +23,7 @@ from corrgraph.screens.change.parts import PartsScreen, WindowFacts
 from corrgraph.screens.change.scores import holds_reads
 from corrgraph.screens.change.windows import SHORTEST_WINDOW, Feed, Schedule
 from corrgraph.screens.change.wording import RollingWording
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 WINDOW_COLUMNS = (
@@ -106,6 +105,7 @@ class RollingCorrelationScreen(PartsScreen):
     """
 
     WORDING, DETAILS = RollingWording, WindowFacts
+    answer = alarms_answer
     _feed = None  # the rows that `partial_fit` still needs
     RULES: ClassVar = {
         "window": (lambda x: bool(duration(x)) or is_whole(x, SHORTEST_WINDOW), SPAN.format(SHORTEST_WINDOW)),
@@ -166,9 +166,6 @@ class RollingCorrelationScreen(PartsScreen):
         result = alarms.with_windows(None, seen, len(seen), settings, facts, details)
         self._feed, self._known, self._tail_factor = feed.around(windows[-1]), known, whole.tail_factor
         return self._keep(result, data.names, [one.scores for one in seen], **arguments)
-
-    def answer(self) -> Answer:
-        return alarms_answer(self)
 
     def partial_fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Take the next rows of the series, and screen and test the windows that they complete.

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.answer import Answer
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings
@@ -22,7 +21,7 @@ from corrgraph.screens.channels.bundles import ChannelFacts
 from corrgraph.screens.channels.search import ChannelScreen, ChannelSearch, screen_channels
 from corrgraph.screens.channels.statistics import Wilks
 from corrgraph.screens.channels.wording import CanonicalWording, canonical_answer
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 
@@ -142,6 +141,7 @@ class CanonicalCorrelationScreen(ChannelScreen):
     """
 
     WORDING, DETAILS = CanonicalWording, ChannelFacts
+    answer = canonical_answer
 
     _: KW_ONLY
     min_degree: int = Settings.min_degree
@@ -175,9 +175,6 @@ class CanonicalCorrelationScreen(ChannelScreen):
         columns = {"n_channels": np.bincount(owners[owners >= 0]), **result.node_columns}
         result = replace(result, node_columns=columns, tables={"channels": pd.DataFrame({"node": owners})})
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups, nodes=labels)
-
-    def answer(self) -> Answer:
-        return canonical_answer(self)
 
     @property
     def _owners(self) -> Indices:

@@ -11,13 +11,12 @@ from corrgraph._adjust.factors import Factors
 from corrgraph._adjust.filtering import Passband
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.heteroscedasticity import VarianceProfile
-from corrgraph._answer.answer import Answer
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.design import Design, read_design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
-from corrgraph._result.facts import Facts
+from corrgraph._result.result import Facts
 from corrgraph._scan import Pairs
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.tile import dot_products
@@ -31,7 +30,7 @@ from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.channels.search import ChannelScreen, screen_channels
 from corrgraph.screens.channels.statistics import Pillai
 from corrgraph.screens.channels.wording import DependenceWording, dependence_answer
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 
 # Traced to benchmarks/dependence.py: more have less mean power, and cost as their square.
 MOST_COSINES = 4
@@ -203,6 +202,7 @@ class DependenceScreen(ChannelScreen):
     """
 
     WORDING = DependenceWording
+    answer = dependence_answer
 
     _: KW_ONLY
     min_degree: int = Settings.min_degree
@@ -226,6 +226,3 @@ class DependenceScreen(ChannelScreen):
         result = replace(result, graph=graph, facts=facts, details=None, node_columns={})
         scores = replace(scores, prepared=variables)  # `adjusted` gives the variables, and not their cosines
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
-
-    def answer(self) -> Answer:
-        return dependence_answer(self)

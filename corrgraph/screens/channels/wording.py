@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._answer.answer import Answer, EdgeKind, graph_answer
-from corrgraph._answer.palette import NEUTRAL, RED
+from corrgraph._answer.charts import NEUTRAL, RED
 from corrgraph._answer.tables import EDGES, Column, Kind, Table, worded
 from corrgraph._messages import counted
 from corrgraph._result.graph import pair_keys

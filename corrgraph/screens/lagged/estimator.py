@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.answer import Answer
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings, duration
 from corrgraph._data.table import as_frame, read_data
@@ -17,11 +16,11 @@ from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.fit import all_pairs, require_neighbours, run_search
 from corrgraph._stages.prepare import prepare
 from corrgraph._text.wording import NEEDS_DATA
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.lagged.leads import LagFacts, fit_offsets, hubs_as, role_log_pvalues, roles_table
 from corrgraph.screens.lagged.search import LaggedSearch
 from corrgraph.screens.lagged.timeline import read_timeline
 from corrgraph.screens.lagged.wording import LaggedWording, lags_answer
-from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 from corrgraph.screens.selector import SelectingScreen
 
@@ -73,6 +72,7 @@ class LaggedCorrelationScreen(SelectingScreen):
 
     ABILITIES = ~(Ability.RESPONSES | Ability.PHASE_TRANSITION)
     WORDING, DETAILS = LaggedWording, LagFacts
+    answer = lags_answer
     RULES: ClassVar = {"max_lag": LAG, "min_lag": LAG, "conditioning": one_of("parents", "own")}
 
     max_lag: Any = 5
@@ -111,9 +111,6 @@ class LaggedCorrelationScreen(SelectingScreen):
         details = LagFacts(lags[0], lags[-1], self.conditioning, seconds, timeline.unit)
         result = replace(result, details=details, node_columns=role_log_pvalues(result, search.widest[0]))
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
-
-    def answer(self) -> Answer:
-        return lags_answer(self)
 
     def repetition(self, X: Any) -> Repetition:
         return replace(super().repetition(X), is_series=True, longest_lag=self.result_.details.max_lag)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._answer.answer import Answer, EdgeKind, explained, named, plural, with_counts
-from corrgraph._answer.palette import GREY, NEGATIVE, POSITIVE
+from corrgraph._answer.charts import GREY, NEGATIVE, POSITIVE
 from corrgraph._answer.tables import EDGES, VARIABLE, Column, Headings, Kind, Table, grouped, worded
 from corrgraph._messages import counted
 from corrgraph._result.graph import Graph

@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from corrgraph._adjust.findings import Fault
-from corrgraph._answer.answer import Answer
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._data.design import Design, read_design
 from corrgraph._data.responses import normalised_sets, read_responses, sorting_key
@@ -23,7 +22,7 @@ from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import PairStatistics, Search, measure_pairs
 from corrgraph._tail import tail_threshold
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.responses.wording import BipartiteWording, ResponseFacts, responses_answer
 from corrgraph.screens.selector import SelectingScreen
 
@@ -110,6 +109,7 @@ class BipartiteCorrelationScreen(SelectingScreen):
     """
 
     ABILITIES, WORDING, DETAILS = ~Ability(0), BipartiteWording, ResponseFacts
+    answer = responses_answer
 
     _: KW_ONLY
     min_degree: int = Settings.min_degree
@@ -169,9 +169,6 @@ class BipartiteCorrelationScreen(SelectingScreen):
         links = {} if wanted is None else {"log_pvalue_best_link": _best_links(search, p, min(wanted, p))}
         result = replace(result, details=details, node_columns=links)
         return self._keep(result, data.names, [scores], y=y, covariates=covariates, groups=groups)
-
-    def answer(self) -> Answer:
-        return responses_answer(self)
 
     def _predictors(self, blocks: list[Loadable], prepared: Prepared) -> list[Loadable]:
         """The scores of X that meet those of Y."""

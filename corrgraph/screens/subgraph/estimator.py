@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from corrgraph._answer.answer import Answer
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings, check
 from corrgraph._result.result import Ability, Result
@@ -15,7 +14,7 @@ from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
 from corrgraph._stages.fit import all_pairs, decoys_among, hub_log_pvalues, run_search
 from corrgraph._stages.prepare import prepare
-from corrgraph.screens.parameters import with_parameters
+from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 from corrgraph.screens.subgraph.search import RankedGraph, SubgraphSearch
 from corrgraph.screens.subgraph.wording import ShapeFacts, SubgraphWording, shapes_answer
@@ -55,6 +54,7 @@ class SubgraphScreen(SelectingScreen):
     """
 
     ABILITIES, WORDING, DETAILS = Ability.SIGNED | Ability.ADJUSTED, SubgraphWording, ShapeFacts
+    answer = shapes_answer
     RULES: ClassVar = {"shape": (lambda shape: bool(Shape.of(shape)), "")}  # it raises its own error
 
     shape: Any = 3
@@ -78,9 +78,6 @@ class SubgraphScreen(SelectingScreen):
         facts = replace(result.facts, effective=None)
         result = replace(result, facts=facts, details=ShapeFacts(shape.name), tables={"shape": edges})
         return self._keep(result, data.names, [scores], covariates=covariates, groups=groups)
-
-    def answer(self) -> Answer:
-        return shapes_answer(self)
 
     @property
     def _shape(self) -> Shape:
