@@ -55,7 +55,5 @@ def require_memory(
 ) -> None:
     """Raise a MemoryError that says what `job` would need, unless that much is free."""
     if n_bytes > 1e8 and n_bytes > (free := available_memory()):
-        raise MemoryError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
-            f"free. {say(advice)}"
-        )
+        sizes = f"about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free"
+        raise MemoryError(f"{job} needs {sizes}. {say(advice)}")

@@ -22,6 +22,10 @@ class Axis:
     log: bool = False
     ticks: Sequence[tuple[float, str]] | None = None  # by default, round numbers
 
+    @property
+    def ends(self) -> list[float]:
+        return [self.low, self.high]
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -42,11 +46,3 @@ class Chart:
     caption: str = ""  # how to read it, for the report
     size: tuple[int, int] = (420, 290)  # pixels
     shades: Sequence[tuple[float, float, float]] = ()  # unit squares: x, y, opacity
-
-
-def horizontal(x: Axis, y: float, color: str, name: str = "") -> Curve:
-    return Curve([x.low, x.high], [y, y], color, name, "dashes")
-
-
-def vertical(x: float, y: Axis, color: str, name: str = "") -> Curve:
-    return Curve([x, x], [y.low, y.high], color, name, "dashes")

@@ -49,9 +49,7 @@ def from_annotations(table: Any, data: Data, name: str) -> Any:
     if known is None or len(titles) == len(known):
         return table
     absent = next(title for title in titles if title not in known.columns)
-    raise ValueError(
-        f"{name}: the AnnData's obs has no column {absent!r}. It has {known.columns.tolist()[:20]}."
-    )
+    raise ValueError(f"{name}: the AnnData's obs has no column {absent!r}, only {[*known.columns[:20]]}.")
 
 
 def is_one_for_each(tables: Any, lengths: Indices) -> bool:
@@ -62,9 +60,7 @@ def is_one_for_each(tables: Any, lengths: Indices) -> bool:
         return False
     for k, (table, length) in enumerate(zip(tables, lengths, strict=True)):
         if len(table) != length and (np.ndim(table) > 1 or len(set(map(len, tables))) > 1):
-            raise ValueError(
-                f"Recording {k} has {length:,} rows, but the table that goes with it has {len(table):,}."
-            )
+            raise ValueError(f"Recording {k} has {length:,} rows, but its table has {len(table):,}.")
     return all(len(table) == length for table, length in zip(tables, lengths, strict=True))
 
 

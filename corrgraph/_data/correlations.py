@@ -64,9 +64,7 @@ def _is_numbered(labels: pd.Index) -> bool:
 def _labelled(R: Any) -> pd.DataFrame:
     """The numbers, with the names of either side where the other only counts."""
     if np.ndim(R := as_frame(R)) != 2 or not min(np.shape(R)):
-        raise ValueError(
-            f"R must be a square array or frame of correlations; got {type(R).__name__} {np.shape(R)}."
-        )
+        raise ValueError(f"R must be a square array or frame; got {type(R).__name__} {np.shape(R)}.")
     frame = pd.DataFrame(R)
     starts_with_names = frame.iloc[:, 0].astype(str).str.contains(r"[^\W\d_]").all()
     if frame.shape[1] > 1 and _is_numbered(frame.index) and starts_with_names:
@@ -141,9 +139,7 @@ def _loadings(matrix: Floats, rank: int) -> Floats:
 def read_correlations(R: Any, n_samples: int) -> Correlations:
     """Check a matrix of correlations or covariances, whole or one triangle of it."""
     if not is_whole(n_samples, MIN_SAMPLES):
-        raise ValueError(
-            f"The number of samples must be whole, and at least {MIN_SAMPLES}; got {n_samples!r}."
-        )
+        raise ValueError(f"The number of samples must be whole, at least {MIN_SAMPLES}; got {n_samples!r}.")
     values, names = _symmetric(_labelled(R))
     variances, decimals = values.diagonal(), _decimals(values)
     used = values.any(0)

@@ -216,9 +216,7 @@ def read_data(
     names = index = annotations = libraries = None
     if is_anndata(X):
         if layer is not None and layer not in X.layers:
-            raise refusal(
-                "The AnnData has no `layer` {layer}; it has {all}.", layer=repr(layer), all=list(X.layers)
-            )
+            raise refusal("The AnnData has no `layer` {a}; it has {all}.", a=repr(layer), all=[*X.layers])
         names, index, annotations = X.var_names, X.obs_names, X.obs
         if FEATURE_TYPES in X.var:
             libraries = pd.factorize(X.var[FEATURE_TYPES], use_na_sentinel=False)[0]
@@ -244,9 +242,7 @@ def read_data(
     if n < min_samples:
         raise ValueError(f"X has {n} sample(s) (rows); a screen needs at least {min_samples}.")
     if p < min_variables:
-        raise ValueError(
-            f"X has {p} feature(s) (columns); a screen needs at least {min_variables} variables."
-        )
+        raise ValueError(f"X has {p} feature(s) (columns); a screen needs at least {min_variables}.")
     if sparse.issparse(values) and not (values := by_columns(values)).has_canonical_format:
         (values := values.copy()).sum_duplicates()
     names = pd.RangeIndex(p) if names is None else distinct(names)

@@ -53,9 +53,7 @@ def matched(columns: Any, names: pd.Index) -> pd.DataFrame:
     if isinstance(columns, pd.Series):
         columns = {"annotation" if columns.name is None else columns.name: columns}
     if not isinstance(columns, pd.DataFrame | Mapping | None):
-        raise TypeError(
-            f"Node attributes must be a DataFrame, Series or dict of columns, not {type(columns).__name__}."
-        )
+        raise TypeError(f"Node attributes must be a DataFrame, Series or dict, not {type(columns).__name__}.")
     items = [] if columns is None else list(columns.items())
     texts = names.map(str)
     titles = with_underscores(str(title) for title, _ in items)

@@ -123,10 +123,7 @@ def _declared(dialect: Dialect, owner: str, table: pd.DataFrame) -> str:
 
 def _rows(dialect: Dialect, owner: str, table: pd.DataFrame, **fields: Any) -> Any:
     """The bytes of a node or an edge for each row, with the table's columns as its attributes."""
-    values = [
-        filled(dialect.value, id=f"{owner[0]}{place}", value=texts(table[column]))
-        for place, column in enumerate(table)
-    ]
+    values = [filled(dialect.value, id=f"{owner[0]}{k}", value=texts(table[c])) for k, c in enumerate(table)]
     rows = filled(getattr(dialect, owner), values=pc.binary_join_element_wise("", *values, ""), **fields)
     return joined(rows, [0, len(rows)])[0].as_buffer()
 

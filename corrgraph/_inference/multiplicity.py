@@ -83,6 +83,10 @@ class RateCurve:
         below = min(log_rate - self.log_rates[0], 0)
         return float(np.interp(log_rate, self.log_rates, self.log_levels) + below / self.slope)
 
+    def log_pvalues(self, log_levels: Floats) -> Floats:
+        """The family-wise log p-values of findings, from those of the weakest links that they need."""
+        return np.where(log_levels < 0, log_chance_of_any(self.log_rate(log_levels)), 0)
+
     def edge_level(self, alpha: float) -> float:
         """The level at which the chance of any false finding is `alpha`."""
         return min(self.log_level(log_rate(alpha)), float(np.log(alpha)))

@@ -143,9 +143,8 @@ class GuardedNull:
         dof = np.subtract(shared, 1 + self.dof_used + given, dtype=np.float32)
         dimensions = float(max(left.n_samples - self.dof_used, 1))
         inflations = _inflations(x.profile, y.profile, own, self.bounds, self.usual, dimensions)
-        effective, tie_loss, ranked, sizes = _describe_pairs(
-            x.figures, y.figures, own, dof, inflations, float(least)
-        )
+        described = _describe_pairs(x.figures, y.figures, own, dof, inflations, float(least))
+        effective, tie_loss, ranked, sizes = described
         tails = smooth_log_tail(sizes, effective, tie_loss, ranked)
 
         chosen = np.flatnonzero(tie_loss >= TIED / 2)  # a cheap first look

@@ -150,13 +150,9 @@ class Result:
 
     def with_alpha(self, alpha: float) -> "Result":
         if self.settings.automatic and alpha > self.settings.alpha:
-            raise refusal(
-                f"prune cannot add edges: `alpha` must be at most the fit's {self.settings.alpha:g}."
-            )
+            raise refusal(f"prune cannot add edges: `alpha` must be at most {self.settings.alpha:g}.")
         return replace(self, settings=replace(self.settings, alpha=alpha, threshold="auto"))
 
     def require_above(self, threshold: float) -> None:
         if threshold < self.threshold:
-            raise refusal(
-                f"prune cannot add edges: `threshold` must be at least the fit's {self.threshold:.4f}."
-            )
+            raise refusal(f"prune cannot add edges: `threshold` must be at least {self.threshold:.4f}.")

@@ -15,23 +15,9 @@ import numpy as np
 from scipy import special
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._scan import engines
 from corrgraph._scan.blocks import COPIES, Block, Pairs
-from corrgraph._scan.engines import (
-    BLAS,
-    BYTES,
-    ROUNDING,
-    SIDE,
-    Candidates,
-    Codes,
-    Engine,
-    Limits,
-    aligned,
-    by_squares,
-    checked,
-    engines_for,
-    passing,
-    typical_error,
-)
+from corrgraph._scan.engines import BLAS, BYTES, ROUNDING, SIDE, Candidates, Codes, Engine, Limits
 from corrgraph._scan.sparse import SparseBlock, scan_sparse
 from corrgraph._scan.tile import dot_products
 
@@ -132,7 +118,7 @@ def _by_six_products(engine: Engine, left: Block, right: Block, bars: Floats, t_
     """The pairs that may reach their bars; see `scan_blocks`."""
     (x_codes, x), (y_codes, y) = left.once(_encoded, engine), right.once(_encoded, engine)
     factors, side = [(x_codes[a], y_codes[b]) for a, b in PRODUCTS], SIDE // 2  # so six squares fit the cache
-    sums = aligned((len(PRODUCTS), side, side), engine.kind_of_sums)
+    sums = engines.aligned((len(PRODUCTS), side, side), engine.kind_of_sums)
     own = tuple(gap_constants(left.n_samples, t_bar))
 
     def mark(top: int, first: int, passed: Mask) -> None:
@@ -140,7 +126,7 @@ def _by_six_products(engine: Engine, left: Block, right: Block, bars: Floats, t_
         rows, columns = slice(top, top + side), slice(first, first + side)
         _mark(sums, x[:, rows].copy(), y[:, columns].copy(), bars[rows], own, passed)
 
-    return by_squares(mark, len(left.nodes), len(right.nodes), left is right, side)
+    return engines.by_squares(mark, len(left.nodes), len(right.nodes), left is right, side)
 
 
 def _some_rows(block: Block) -> slice:
@@ -148,7 +134,7 @@ def _some_rows(block: Block) -> slice:
 
 
 def _typical_error(block: Block, engine: Engine) -> float:
-    return 0 if engine is BLAS else typical_error(block.units[_some_rows(block)], engine.levels)
+    return 0 if engine is BLAS else engines.typical_error(block.units[_some_rows(block)], engine.levels)
 
 
 def _codes(block: Block, engine: Engine) -> Codes:
@@ -168,25 +154,25 @@ def _cheapest_engine(left: Block, right: Block, bars: Floats) -> Engine:
         error = left.once(_typical_error, engine) + right.once(_typical_error, engine)
         return engine.cost + SETTLING * _waste(bars, bars - error, left.n_samples)
 
-    engines = engines_for(left.units.size * len(right.nodes) / (1 + (left is right)))
-    return engines[0] if left.n_samples < MANY_SAMPLES else min(engines, key=cost)
+    choices = engines.engines_for(left.units.size * len(right.nodes) / (1 + (left is right)))
+    return choices[0] if left.n_samples < MANY_SAMPLES else min(choices, key=cost)
 
 
 def _candidates(left: Block, right: Block, bars: Floats, t_bar: float) -> Candidates:
     n, rows, columns = left.n_samples, _some_rows(left), _some_rows(right)
     engine = _cheapest_engine(left, right, bars[rows])
     if max(left.most_gaps, right.most_gaps) <= MANY_GAPS * n:
-        engine = checked(engine, stored=False)
+        engine = engines.checked(engine, stored=False)
         x, y = left.once(_codes, engine), right.once(_codes, engine)
         if left.present is None and right.present is None:
-            return passing(engine, x, y, Limits.of(x, y, bars), left is right)
+            return engines.passing(engine, x, y, Limits.of(x, y, bars), left is right)
         limits = _widened_limits(left, right, (x, y), bars)
         needed = limits.need[rows, None] - limits.weight[rows, None] * limits.slack[columns]
         lowered = needed * x.scale[rows, None] * (y.scale / limits.scale)[columns]
         if _waste(bars[rows], lowered, n) <= GAP_WASTE:
-            return passing(engine, x, y, limits, left is right)
+            return engines.passing(engine, x, y, limits, left is right)
     # 16-bit codes would round the masks, which count the shared samples.
-    return _by_six_products(checked(BYTES if engine is BYTES else BLAS), left, right, bars, t_bar)
+    return _by_six_products(engines.checked(BYTES if engine is BYTES else BLAS), left, right, bars, t_bar)
 
 
 @compiled_sums

@@ -25,10 +25,7 @@ def traces_above(left: Floats, right: Floats, bar: float) -> Candidates:
     """
     k, m = left.shape[1], right.shape[1]
     for engine in map(checked, engines_for(left.size * len(right) * m)):
-        x, y = (
-            [engine.encode(np.ascontiguousarray(side[:, a])) for a in range(side.shape[1])]
-            for side in (left, right)
-        )
+        x, y = ([engine.encode(vectors.copy()) for vectors in side.swapaxes(0, 1)] for side in (left, right))
         errors = [np.linalg.norm([codes.error for codes in side], axis=0).max() for side in (x, y)]
         # A bound on the Frobenius norm of the error in a pair's products.
         slack = (np.sqrt(m) * errors[0] + np.sqrt(k) * errors[1] + np.prod(errors)) + ROUNDING

@@ -18,13 +18,7 @@ from corrgraph._data.design import name_of
 from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import Decoys, HubNull, hubs_of_sets, independent_hubs
-from corrgraph._inference.multiplicity import (
-    CERTAIN,
-    RateCurve,
-    benjamini_hochberg,
-    familywise_level,
-    log_chance_of_any,
-)
+from corrgraph._inference.multiplicity import CERTAIN, benjamini_hochberg, familywise_level
 from corrgraph._inference.pairs import PairTest
 from corrgraph._messages import counted, refusal
 from corrgraph._result.result import Facts, Result, StepCost
@@ -62,11 +56,6 @@ def hub_null(prepared: Prepared, blocks: Blocks, others: Blocks | None, seed: in
     if others is None:
         return partial(hubs_of_sets, [(p - 1, null(blocks, p, p - 1))])
     return partial(hubs_of_sets, [(p, null(blocks, q, p)), (q, null(others, p, q))] if p and q else [])
-
-
-def hub_log_pvalues(curve: RateCurve, log_levels: Floats) -> Floats:
-    """Each node's family-wise log p-value as a hub, from that of the weakest link that its degree needs."""
-    return np.where(log_levels < 0, log_chance_of_any(curve.log_rate(log_levels)), 0)
 
 
 def _n_pairs(set_sizes: Indices) -> float:
@@ -160,7 +149,7 @@ class KeptScores:
             # Links weaker than this leave a p-value of 1, so the scan need not find them.
             level = max(curve.log_level(CERTAIN) for curve in curves.values())
             links = self.search.best_links(max(curves), level)
-            known |= {k: hub_log_pvalues(curve, links[:, k - 1]) for k, curve in curves.items()}
+            known |= {k: curve.log_pvalues(links[:, k - 1]) for k, curve in curves.items()}
         return np.column_stack([known.get(k, np.zeros(n_nodes)) for k in degrees])
 
     def hub_counts(self, thresholds: Floats, degree: int) -> pd.DataFrame:
@@ -193,7 +182,7 @@ def run_search(prepared: Prepared, search: Search, settings: Settings) -> tuple[
     n, sizes = prepared.n_effective_samples, [n_nodes_in(search.blocks), n_nodes_in(search.others or [])]
     p = max(sizes[0] if search.others is None else max(sizes) + 1, k + 1)
     critical = float(theory.critical_threshold(max(n, MIN_SAMPLES), p, k))
-    hubs = hub_log_pvalues(curve, found.hub_links)
+    hubs = curve.log_pvalues(found.hub_links)
     result = Result(
         found.graph, settings, facts, found.threshold, critical, n, curve, hubs, found.capped, found.rejected
     )

@@ -51,9 +51,7 @@ def given_matrix_sentences(given: GivenMatrix) -> list[str]:
         "samples were Gaussian and independent."
     ]
     if moved := given.moved:
-        sentences.append(
-            f"No data of this size has that matrix, so its values were moved by up to {moved:.2g}."
-        )
+        sentences.append(f"No data of this size has that matrix, so it was moved by up to {moved:.2g}.")
     if lost := given.n_samples_lost:
         sentences.append(f"Allowing for the matrix's own errors cost {counted(lost, 'sample')}.")
     return sentences

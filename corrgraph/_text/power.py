@@ -18,9 +18,8 @@ def detectable_correlation(result: Result) -> float:
     if result.facts.effective is None:
         return 1
     n, least = max(result.facts.effective[0], MIN_SAMPLES), result.settings.min_correlation
-    beyond = float(
-        theory.detectable_correlation(n, like_variables(result.graph.n_tests), result.settings.alpha)
-    )
+    p = like_variables(result.graph.n_tests)
+    beyond = float(theory.detectable_correlation(n, p, result.settings.alpha))
     return (beyond + least) / (1 + beyond * least)
 
 

@@ -66,13 +66,10 @@ class Connectomes(TransformerMixin, BaseEstimator):
         recordings, pairs = _recordings(X), np.triu_indices(len(self.variables_), 1)
         confounds = [None] * len(recordings) if covariates is None else _recordings(covariates, "covariates")
         if len(confounds) != len(recordings):
-            raise ValueError(
-                f"There are {len(recordings)} recordings, but {len(confounds)} tables of covariates."
-            )
-        require_memory(
-            8 * len(pairs[0]) * (len(recordings) + 8), f"Holding {len(pairs[0]):,} pairs a subject"
-        )
-        table = np.empty((len(recordings), len(pairs[0])))
+            raise ValueError(f"The {len(recordings)} recordings have {len(confounds)} tables of covariates.")
+        count = len(pairs[0])
+        require_memory(8 * count * (len(recordings) + 8), f"Holding {count:,} pairs a subject")
+        table = np.empty((len(recordings), count))
         for k, (recording, own) in enumerate(zip(recordings, confounds, strict=True)):
             try:
                 table[k] = self._matrix(read_samples(recording, self._settings.layer), own)[pairs]
@@ -105,7 +102,5 @@ class Connectomes(TransformerMixin, BaseEstimator):
 
 def _recordings(X: Any, name: str = "X") -> list[Any]:
     if not len(X) or isinstance(X, pd.DataFrame) or (name == "X" and len(np.shape(next(iter(X)))) != 2):
-        raise ValueError(
-            f"{name} must be a list with one table for each subject, or an array of three dimensions."
-        )
+        raise ValueError(f"{name} must be a list with one table for each subject, or a 3-D array.")
     return list(X)

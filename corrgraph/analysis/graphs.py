@@ -132,7 +132,7 @@ def _of_graph_object(graph: Any) -> EdgeList:
         columns = [[value for _, _, value in graph.edges(data=key)] for key in wanted]
     else:
         raise TypeError(
-            f"graph must be a fitted screen, a networkx graph or an igraph graph, not {type(graph).__name__}."
+            f"graph must be a fitted screen, or of networkx or igraph, not {type(graph).__name__}."
         )
     index = pd.Index(names, tupleize_cols=False)
     source, target = np.array(ends, np.int32).reshape(-1, 2).T.copy()

@@ -111,9 +111,8 @@ def preservation(
     distinct, size_codes = np.unique(used, return_inverse=True)
     draws = (rng.choice(len(units), used.max(initial=0), replace=False) for _ in range(count))
     null = np.sort([_densities(units[draw])[distinct - 2] for draw in draws], axis=0)
-    below = [
-        np.searchsorted(null[:, k], own * (1 - ROUNDING)) for k, own in zip(size_codes, density, strict=True)
-    ]
+    reached = density * (1 - ROUNDING)
+    below = [np.searchsorted(null[:, k], own) for k, own in zip(size_codes, reached, strict=True)]
     pvalues, mean = (1 + count - np.array(below)) / (1 + count), null.mean(0)[size_codes]
     order = np.argsort(pvalues)
     holm = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))[np.argsort(order)]

@@ -241,9 +241,7 @@ def _refuse_stray_words(column: pd.Series) -> None:
         )
     words = values[pd.to_numeric(values, errors="coerce").isna()]
     if 0 < 4 * len(words) < len(values) - len(words):
-        raise ValueError(
-            f"{column.name!r} holds numbers, and also {words.iloc[0]!r}. Correct that or leave it empty."
-        )
+        raise ValueError(f"{column.name!r} holds numbers, and also {words.iloc[0]!r}. Correct or clear that.")
 
 
 def _as_numbers(table: pd.DataFrame, role: str) -> pd.DataFrame:
@@ -283,7 +281,7 @@ def _as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
         raise ValueError(f"--compare: no sample has {column.name!r} {absent[0]!r}. It has {some(found, 12)}.")
     if len(found) < 2:
         raise ValueError(
-            f"--condition needs two or more values, but {column.name!r} has {some(found) or 'none'}."
+            f"--condition needs two or more values; {column.name!r} has {some(found) or 'none'}."
         )
     levels = compare or found
     return text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))

@@ -106,11 +106,8 @@ def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
     if count := invalid.sum():
         row, column = (int(positions[0]) for positions in invalid.nonzero())
         need = "--log1p needs values of at least 0" if plus_one else "--log needs values above 0"
-        advice = (
-            "Are the data logged already?"
-            if (values < 0).sum()
-            else "Counts need no transform; for other values with zeros, use --log1p."
-        )
+        of_zeros = "Counts need no transform; for other values with zeros, use --log1p."
+        advice = "Are the data logged already?" if (values < 0).sum() else of_zeros
         raise ValueError(
             f"{need}, but {matrix.columns[column]!r} is {values[row, column]:g} in sample "
             f"{some(matrix.index[[row]])} ({count:,} such in all). {advice}"

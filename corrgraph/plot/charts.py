@@ -8,18 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph import theory
-from corrgraph._answer.charts import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PALETTE,
-    Axis,
-    Chart,
-    Curve,
-    horizontal,
-    vertical,
-)
+from corrgraph._answer.charts import BLUE, GREY, INK, ORANGE, PALETTE, Axis, Chart, Curve
 from corrgraph._base import MIN_SAMPLES, Array
 from corrgraph._data.settings import check
 from corrgraph._messages import counted
@@ -43,7 +32,8 @@ def waterfall_chart(table: pd.DataFrame, alpha: float, caption: str = "") -> Cha
         Curve(np.arange(len(own)) + 1, np.sort(own)[::-1], color, f"Degree {k}: {(own >= bar).sum():,} above")
         for (k, own), color in zip(table.items(), cycle(PALETTE))
     ]
-    return Chart("Hub p-values", x, y, [*curves, horizontal(x, bar, GREY, f"p = {alpha:g}")], caption=caption)
+    curves.append(Curve(x.ends, [bar, bar], GREY, f"p = {alpha:g}", "dashes"))
+    return Chart("Hub p-values", x, y, curves, caption=caption)
 
 
 def _against_noise(
@@ -53,9 +43,9 @@ def _against_noise(
     y = Axis(what, 0.01, 2 * np.r_[found.y, expected, 1].max(), log=True)
     noise = Curve(np.linspace(x.low, x.high, len(expected)), expected, ORANGE, "Expected from noise")
     chosen, critical = screen.threshold_, screen.critical_threshold_
-    curves = [found, noise, vertical(chosen, y, INK, f"Chosen threshold, {chosen:.3g}")]
+    curves = [found, noise, Curve([chosen] * 2, y.ends, INK, f"Chosen threshold, {chosen:.3g}", "dashes")]
     if screen.result_.critical_threshold_matters:
-        curves.append(vertical(critical, y, GREY, f"Critical threshold, {critical:.3g}"))
+        curves.append(Curve([critical] * 2, y.ends, GREY, f"Critical threshold, {critical:.3g}", "dashes"))
     return y, curves
 
 
@@ -137,7 +127,8 @@ def power_chart(
     x, y = Axis("True correlation", 0, min(1.2 * reach, 1)), Axis("Chance of finding the edge", 0, 1.02)
     tested = counted(n_pairs, "pair") + f" ({counted(n_tests, 'test')})" * (n_tests > n_pairs)
     note = f"For {tested} at a family-wise error rate of {alpha:g}."
-    return Chart("Power", x, y, [*curves, horizontal(x, 0.8, GREY)], note, "Guards and gaps lower the power.")
+    curves.append(Curve(x.ends, [0.8, 0.8], GREY, look="dashes"))
+    return Chart("Power", x, y, curves, note, "Guards and gaps lower the power.")
 
 
 def separation_chart(partition: Partition) -> Chart:

@@ -246,7 +246,6 @@ def write_gephi(
     own = matched(node_attributes, screen.variables_)
     drawing = drawing_of(screen, communities, drawing)
     nodes, own, spells = drawing.nodes, own.reindex(drawing.nodes.index), screen.spells()
-    write_graph(
-        path, nodes, [drawing.edges], own, drawing.appearance, drawing.note, spells, screen.is_directed()
-    )
+    looks, directed = drawing.appearance, screen.is_directed()
+    write_graph(path, nodes, [drawing.edges], own, looks, drawing.note, spells, directed)
     return drawing

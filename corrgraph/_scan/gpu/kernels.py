@@ -27,9 +27,8 @@ kernel = triton.jit(do_not_specialize=["first", "stop", "upper", "n_rows", "room
 
 # The CPU's own function, with Triton in the place of NumPy.
 _NUMBERS = {name: constexpr(float(getattr(exact, name))) for name in ("ZERO", "QUARTER", "ONE")}
-_may_reach = triton.jit(
-    FunctionType(exact.may_reach.__code__, {"np": tl, "Any": tensor, "__name__": __name__, **_NUMBERS})
-)
+_NAMES = {"np": tl, "Any": tensor, "__name__": __name__, **_NUMBERS}
+_may_reach = triton.jit(FunctionType(exact.may_reach.__code__, _NAMES))
 
 
 @triton.jit

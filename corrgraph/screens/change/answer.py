@@ -46,10 +46,8 @@ def _status_kind(status: str) -> EdgeKind:
 def _for_each(labels: dict[str, str], name: str, title: str, kind: Kind) -> Headings:
     """The headings of a figure that each condition has. `labels` are the conditions', by their `sides_of`."""
     place = "{side} ({label})" if len(labels) == 2 else "in {label}"
-    return {
-        f"{name}_{side}": (f"{title} {place.format(side=side, label=label)}", kind)
-        for side, label in labels.items()
-    }
+    places = {side: place.format(side=side, label=label) for side, label in labels.items()}
+    return {f"{name}_{side}": (f"{title} {own}", kind) for side, own in places.items()}
 
 
 def _correlations(labels: dict[str, str]) -> Headings:

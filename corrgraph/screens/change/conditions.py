@@ -66,10 +66,8 @@ def read_conditions(y: Any, data: Data) -> tuple[Array, pd.Index]:
     labels = found.tolist()
     if not 2 <= len(labels) <= MOST_CONDITIONS:
         shown = ", ".join(map(repr, labels[:4])) + ", ..." * (len(labels) > 4)
-        raise ValueError(
-            f"y must have two to {MOST_CONDITIONS} labels, one for each condition; it has {len(labels)}: "
-            f"{shown}."
-        )
+        needed = f"two to {MOST_CONDITIONS} labels, one for each condition"
+        raise ValueError(f"y must have {needed}; it has {len(labels)}: {shown}.")
     return codes, pd.Index(labels, dtype=object, name=name_of(column), tupleize_cols=False)
 
 

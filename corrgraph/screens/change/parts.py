@@ -104,11 +104,9 @@ class PartsScreen(Screen):
         return screens
 
     def _parts_at(self, alpha: float) -> tuple[Result, ...]:
-        own = sidak_level(alpha, self.result_.n_shares)
-        return tuple(
-            part.at_alpha(min(own, part.settings.alpha) if part.settings.automatic else own)
-            for part in self.result_.parts
-        )
+        own, parts = sidak_level(alpha, self.result_.n_shares), self.result_.parts
+        automatic = parts[0].settings.automatic
+        return tuple(part.at_alpha(min(own, part.settings.alpha) if automatic else own) for part in parts)
 
     def _scanned_hub_log_pvalues(self, degrees: Sequence[int]) -> Array:
         """Each variable's log p-value of being a hub in at least one part."""

@@ -158,12 +158,10 @@ class Feed:
     @classmethod
     def of(cls, schedule: Schedule, data: Data, **arguments: Any) -> "Feed":
         """The first rows of a series."""
-        arguments = {
-            name: None if own is None else aligned(own, data, name) for name, own in arguments.items()
-        }
+        tables = {name: None if own is None else aligned(own, data, name) for name, own in arguments.items()}
         record = data.normalisation and replace(data.normalisation, raw=())
         data = replace(data, index=ordered_dates(data.index), normalisation=record)
-        return cls(schedule, replace(data, lengths=None, annotations=None, order=None), arguments)
+        return cls(schedule, replace(data, lengths=None, annotations=None, order=None), tables)
 
     def __len__(self) -> int:
         return self.data.values.shape[0]

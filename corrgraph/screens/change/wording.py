@@ -170,10 +170,8 @@ class DifferentialWording(ChangeWording):
             return [*super().error_control(), changes]
         cited = "Benjamini and Hochberg, 1995" if settings.control == "fdr" else "Drton and Perlman, 2004"
         own = f"{self.result.parts[0].settings.alpha:.3g} over each condition's {tests}"
-        return [
-            changes,
-            f"That of the edges was controlled at {settings.alpha:g} too, by a level of {own} ({cited}).",
-        ]
+        edges = f"That of the edges was controlled at {settings.alpha:g} too, by a level of {own} ({cited})."
+        return [changes, edges]
 
     def outcome(self) -> list[str]:
         counts, network = self._counts(), self.details.pvalue_network
@@ -268,20 +266,13 @@ class RollingWording(ChangeWording):
         baseline = self.changed.get("baseline")
         past = "as many rows before it" if baseline is None else f"a baseline of {baseline} before it"
         each = "Within each window, edges were sought with the adjustments that its own rows called for."
-        return [
-            f"{schedule}.",
-            each,
-            *super().testing(),
-            *self._change_test(f"between each window and {past}", "permutations"),
-        ]
+        change = self._change_test(f"between each window and {past}", "permutations")
+        return [f"{schedule}.", each, *super().testing(), *change]
 
     def error_control(self) -> list[str]:
         stopped = "A linked series that froze or went missing for half a window also raised an alarm."
-        return [
-            stopped * bool(self.windows["stopped"].any()),
-            *super().error_control(),
-            self.alarm_promise(f"was controlled at {self.settings.alpha:g}"),
-        ]
+        alarms = self.alarm_promise(f"was controlled at {self.settings.alpha:g}")
+        return [stopped * bool(self.windows["stopped"].any()), *super().error_control(), alarms]
 
     def outcome(self) -> list[str]:
         alarms = self.windows[self.windows["alarm"]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corrgraph._adjust.adjustment import InheritedTerms
 from corrgraph._base import Floats, Indices
 from corrgraph._inference.pairs import NullTerms
 from corrgraph._memory import require_memory
@@ -63,11 +64,8 @@ def _tested(prepared: Prepared, null_terms: NullTerms, members: Indices, bases: 
     if prepared.test.separate:
         bases = _principal(null_terms.units[members].astype(float), rank)[1][:, :rank]
     units = np.ascontiguousarray(bases).reshape(-1, bases.shape[2])
-    worst = {
-        name: np.repeat(getattr(null_terms, name)[members].max(1), rank)
-        for name in ("tie_loss", "ranked", "own_dof", "induced")
-    }
-    own = prepared.acting.null_terms(units, None, null_terms._replace(**worst))
+    worst = [np.repeat(getattr(null_terms, name)[members].max(1), rank) for name in InheritedTerms._fields]
+    own = prepared.acting.null_terms(units, None, InheritedTerms(*worst))
     return Block(np.arange(len(units)), units, None, own)
 
 

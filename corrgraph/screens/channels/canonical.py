@@ -52,9 +52,7 @@ def flattened(X: Any, nodes: Any) -> tuple[Any, Any]:
         return pd.DataFrame(X.reshape(len(X), -1), columns=channels), channels.get_level_values(0)
     if isinstance(nodes, str):
         if not is_anndata(X) or nodes not in X.var:
-            raise ValueError(
-                f"nodes={nodes!r} must name a column of an AnnData's var. Otherwise pass the labels."
-            )
+            raise ValueError(f"nodes={nodes!r} must name a column of an AnnData's var. Or pass the labels.")
         return X, X.var[nodes].to_numpy()
     columns = getattr(X[0] if isinstance(X, list) and X else X, "columns", None)
     return X, columns.get_level_values(0) if nodes is None and isinstance(columns, pd.MultiIndex) else nodes

@@ -39,9 +39,7 @@ def _whitener(residuals: Floats, links: sparse.csr_array, dof: int) -> sparse.cs
 
 
 def _require_room(p: int) -> None:
-    require_memory(
-        32 * p**2, f"A dense matrix of {p:,} variables", "score, mahalanobis and pvalues need none."
-    )
+    require_memory(32 * p**2, f"A dense matrix of {p:,} variables", "score and pvalues need none.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ from scipy.sparse.linalg import lsqr
 from corrgraph._base import Floats, Indices
 from corrgraph._result.graph import Graph, pair_keys
 from corrgraph._result.result import Result
-from corrgraph._stages.fit import hub_log_pvalues
 from corrgraph._stages.search import best_links
 
 DEGREES = {"leader": "out_degree", "follower": "in_degree"}
@@ -43,7 +42,7 @@ def role_log_pvalues(result: Result, wide: Graph) -> dict[str, Floats]:
     wide, roles = arrows(wide), {}
     for role, ends in ends_by_role(wide).items():
         links = best_links([ends], wide.log_pvalues(), result.settings.min_degree, len(wide.names))[:, -1]
-        roles[f"log_pvalue_{role}"] = hub_log_pvalues(result.hub_rate, links)
+        roles[f"log_pvalue_{role}"] = result.hub_rate.log_pvalues(links)
     return roles
 
 

@@ -170,9 +170,8 @@ class LaggedSearch(RetestingSearch):
         """One lag's candidates, their tests' efficiencies, and the threshold if it had to rise."""
         leaders, followers, test = self._at_lag(blocks, blocks, lag) if lag else (blocks, None, self.test)
         floor = max((judge := test.at(log_level)).floor, threshold)
-        pairs, reached, _ = pairs_above(
-            leaders, floor, self.workers, others=followers, judge=judge, most=self.most_pairs
-        )
+        workers, most = self.workers, self.most_pairs
+        pairs, reached, _ = pairs_above(leaders, floor, workers, others=followers, judge=judge, most=most)
         pairs = replace(pairs, target=pairs.target % np.int32(len(self.names)))
         if lag == 0:
             pairs = Pairs.join([pairs, replace(pairs, source=pairs.target, target=pairs.source)])

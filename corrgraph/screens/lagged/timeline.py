@@ -45,7 +45,7 @@ class Timeline:
         first, last = self._steps_in(min_lag, "min_lag"), self._steps_in(max_lag, "max_lag")
         if not len(lags := range(math.ceil(first), math.floor(last) + 1)):
             raise refusal(
-                f"No whole number of rows lies between `min_lag` and `max_lag`, {first:g} and {last:g} rows."
+                f"No whole number of rows lies between `min_lag` and `max_lag`: {first:g}, {last:g}."
             )
         if (paired := int((self.earlier(lags[-1]) >= 0).sum())) < FEWEST_ROWS:
             raise refusal(
@@ -53,9 +53,7 @@ class Timeline:
                 f"after another, and {FEWEST_ROWS} must. Use a shorter `max_lag`."
             )
         if self.groups.max() and len(self.groups) < RECORDING * (self.groups.max() + 1):
-            raise refusal(
-                f"Lags need `groups` of {RECORDING} rows on average. Shorter ones cannot show their own past."
-            )
+            raise refusal(f"Lags need `groups` of {RECORDING} rows on average, to show their own past.")
         return lags
 
     def _steps_in(self, lag: Any, name: str) -> float:

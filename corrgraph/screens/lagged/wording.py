@@ -107,9 +107,7 @@ def lags_answer(screen: "LaggedCorrelationScreen") -> Answer:
     delayed, has_same_time = arrows(graph).ordered(), not wording.details.min_lag
     headline = f"None of the {len(graph.names):,} series was found to lead another."
     if len(delayed):
-        leader, follower = (
-            named(graph.names[end[:1]]) for end in (delayed.pairs.source, delayed.pairs.target)
-        )
+        leader, follower = (named([graph.names[end[0]]]) for end in ends_by_role(delayed).values())
         headline = (
             f"In the strongest arrow, {leader} leads {follower} by {wording.lag(delayed.columns['lag'][0])}, "
             f"at r\u00a0=\u00a0{delayed.pairs.correlation[0]:+.2f}."

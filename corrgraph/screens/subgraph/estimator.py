@@ -12,7 +12,7 @@ from corrgraph._result.result import Ability, Result
 from corrgraph._rules import WHOLE
 from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
-from corrgraph._stages.fit import all_pairs, decoys_among, hub_log_pvalues, run_search
+from corrgraph._stages.fit import all_pairs, decoys_among, run_search
 from corrgraph._stages.prepare import prepare
 from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.selector import SelectingScreen
@@ -105,7 +105,7 @@ class SubgraphScreen(SelectingScreen):
         columns = {
             "members": [tuple(graph.names[copy].tolist()) for copy in copies],
             "correlation": links[np.arange(len(links)), np.abs(links).argmin(1)],
-            "pvalue_adjusted": np.exp(hub_log_pvalues(self.result_.hub_rate, log_levels)),
+            "pvalue_adjusted": np.exp(self.result_.hub_rate.log_pvalues(log_levels)),
         }
         return pd.DataFrame(columns)
 
