@@ -36,7 +36,7 @@ def _table(Y: Any, data: Data) -> pd.DataFrame:
         table = table.add_prefix("y")
     if table.shape[1] == 1 and pd.api.types.infer_dtype(table.iloc[:, 0]) in ("string", "categorical"):
         if len(classes := pd.factorize(table.iloc[:, 0], sort=True)[1]) > len(table) / 2:
-            raise ValueError(f"Y holds text, such as {classes[0]!r}, with too many values for classes.")
+            raise ValueError(f"Y holds text, such as {classes[0]!r}, with too many different values.")
         return indicators(table.iloc[:, 0])
     return table
 

@@ -14,7 +14,7 @@ from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.findings import Check, Finding
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
 from corrgraph._data.row_labels import time_order
-from corrgraph._messages import parameter, refusal, speaks_python
+from corrgraph._messages import counted, parameter, refusal, speaks_python
 from corrgraph._names import told_apart
 from corrgraph._scores.matrix import by_columns
 
@@ -242,7 +242,8 @@ def read_data(
     if n < min_samples:
         raise ValueError(f"X has {n} sample(s) (rows); a screen needs at least {min_samples}.")
     if p < min_variables:
-        raise ValueError(f"X has {p} feature(s) (columns); a screen needs at least {min_variables}.")
+        needed = counted(min_variables, "variable")
+        raise ValueError(f"X has {p} feature(s) (columns); a screen needs at least {needed}.")
     if sparse.issparse(values) and not (values := by_columns(values)).has_canonical_format:
         (values := values.copy()).sum_duplicates()
     names = pd.RangeIndex(p) if names is None else distinct(names)

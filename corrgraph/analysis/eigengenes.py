@@ -21,7 +21,7 @@ from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.residuals import Residuals, some_of
 from corrgraph.screens.correlation import CorrelationScreen
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 
 MOST_VALUES = 20_000_000  # of one community; past this, its loadings come from some of the samples
 SMALL_SIDE = 150  # up to here a full decomposition is quicker than an iterative one

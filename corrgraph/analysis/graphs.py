@@ -131,9 +131,8 @@ def _of_graph_object(graph: Any) -> EdgeList:
         ends = [(position[source], position[target]) for source, target in graph.edges()]
         columns = [[value for _, _, value in graph.edges(data=key)] for key in wanted]
     else:
-        raise TypeError(
-            f"graph must be a fitted screen, or of networkx or igraph, not {type(graph).__name__}."
-        )
+        kind = type(graph).__name__
+        raise TypeError(f"graph must be a fitted screen, a networkx graph or an igraph graph, not {kind}.")
     index = pd.Index(names, tupleize_cols=False)
     source, target = np.array(ends, np.int32).reshape(-1, 2).T.copy()
     weights, correlations = (np.array([1 if x is None else x for x in c], float) for c in columns[:2])

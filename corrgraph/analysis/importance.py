@@ -81,7 +81,8 @@ def _leading_eigenvector(adjacency: sparse.csr_array) -> np.ndarray:
         warnings.simplefilter("ignore", UserWarning)  # it asks for more precision than is needed
         value, vector = lobpcg(scaled, start, tol=1e-10, maxiter=1000)
     if np.linalg.norm(scaled @ vector - value * vector) > 1e-6 * value[0]:
-        warnings.warn("Eigenvector centrality is approximate: its eigenvalue is nearly tied.", stacklevel=3)
+        message = "Eigenvector centrality is approximate: the leading eigenvalues are nearly equal."
+        warnings.warn(message, stacklevel=3)
     return np.abs(vector[:, 0]) / np.abs(vector).max()
 
 

@@ -280,8 +280,7 @@ def _as_condition(column: pd.Series, compare: list[str]) -> pd.Series:
     if absent := [value for value in compare if value not in found]:
         raise ValueError(f"--compare: no sample has {column.name!r} {absent[0]!r}. It has {some(found, 12)}.")
     if len(found) < 2:
-        raise ValueError(
-            f"--condition needs two or more values; {column.name!r} has {some(found) or 'none'}."
-        )
+        own = some(found) or "none"
+        raise ValueError(f"--condition needs two or more values, but {column.name!r} has {own}.")
     levels = compare or found
     return text.where(text.isin(levels)).astype(pd.CategoricalDtype(levels, ordered=True))

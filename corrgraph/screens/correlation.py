@@ -13,7 +13,7 @@ from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Search
 from corrgraph._text.wording import Wording
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 
 SERIES = (

@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,37 +24,12 @@ from corrgraph._stages.search import PairStatistics
 from corrgraph._stages.specificity import specificity
 from corrgraph._text.references import spelt_out
 from corrgraph._text.wording import NEEDS_DATA, Wording
+from corrgraph.screens.parameters import SharedParameters
 from corrgraph.screens.repetition import Repetition
 
-Estimator = TypeVar("Estimator")
 PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1), "between 0 and 1")}
 # They say how a fit runs or what `transform` keeps, and change no edge.
 IMMATERIAL = ("n_jobs", "verbose", "device", "keep", "n_features_to_select")
-
-
-@dataclass_transform(eq_default=False)
-def with_parameters(cls: type[Estimator]) -> type[Estimator]:
-    """Give an estimator the explicit ``__init__`` that scikit-learn needs, from all its annotations."""
-    return dataclass(cls, eq=False, repr=False)
-
-
-@with_parameters
-class SharedParameters:
-    """Those that every screen has. `CorrelationScreen` documents them."""
-
-    _: KW_ONLY
-    alpha: float = Settings.alpha
-    threshold: float | str = Settings.threshold
-    null: str = Settings.null
-    normalize: str | None = Settings.normalize
-    remove_factors: int | str = Settings.remove_factors
-    skip: Sequence[str] = Settings.skip
-    max_edges: int = Settings.max_edges
-    layer: str | None = Settings.layer
-    n_jobs: int | None = Settings.n_jobs
-    random_state: Any = Settings.seed
-    verbose: bool | str = Settings.verbose
-    device: str = Settings.device
 
 
 class ScreenEstimator(SharedParameters, BaseEstimator):

@@ -14,7 +14,7 @@ from corrgraph._base import Array, Floats
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import as_frame, distinct, is_anndata, is_list_of_tables, read_data
 from corrgraph.screens.base import Screen
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 
 
 @with_parameters

@@ -14,7 +14,7 @@ from scan_data import SHAPES, assert_exact, blocks_of, dense, variables
 
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import TooManyPairs, Workers, count_above, engines, nearest, pairs_above
-from corrgraph._scan.engines import BLAS, BYTES, SHORTS, BlasEngine
+from corrgraph._scan.engines import BLAS, BYTES, SHORTS, BlasEngine, engines_for
 from corrgraph._scan.exact import _cheapest_engine, _codes
 from corrgraph._scan.neighbours import best_of
 from corrgraph._scan.tile import TILE, TILES, dot_products
@@ -25,7 +25,7 @@ ENGINES = {"blas": BLAS} | ({"8 bits": BYTES, "16 bits": SHORTS} if TILE else {}
 @pytest.fixture(params=ENGINES, scope="module")
 def engine(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corrgraph._scan.exact.engines_for", lambda _: [ENGINES[request.param]])
+        patch.setattr(engines, "engines_for", lambda _: [ENGINES[request.param]])
         yield ENGINES[request.param]
 
 
@@ -50,7 +50,7 @@ def test_long_vectors_are_summed_in_stretches(engine):
 @pytest.mark.skipif(TILE is None, reason="this processor has no integer kernel")
 def test_finer_codes_serve_as_the_bar_nears_the_rounding(monkeypatch):
     monkeypatch.setattr(engines, "SMALL_WORK", 0)
-    monkeypatch.setattr("corrgraph._scan.exact.engines_for", engines.engines_for)
+    monkeypatch.setattr(engines, "engines_for", engines_for)
     values = np.random.default_rng(0).standard_normal((100, 20_000))
     for bar, suited in [(0.1, BYTES), (0.03, SHORTS), (0.005, BLAS)]:
         assert _cheapest_engine(*blocks_of(values, 50), np.full(50, bar)) is suited

@@ -25,7 +25,7 @@ from corrgraph.screens.change.answer import conditions_answer
 from corrgraph.screens.change.conditions import CHANGES, STATUSES, sides_of
 from corrgraph.screens.change.parts import ConditionFacts, PartsScreen
 from corrgraph.screens.change.wording import DifferentialWording
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 
@@ -43,6 +43,10 @@ class DifferentialCorrelationScreen(PartsScreen):
     ``persistent`` an edge of one sign in both, with no significant difference
     ``undecided``  an edge in one condition, with no significant difference
     ============== ==========================================================================
+
+    `edges` also has `pvalue_change`, and `correlation_`, `n_samples_` and `pvalue_` for `before` and `after`.
+    These p-values are adjusted for all pairs. `correlation` is the strongest, and `pvalue_adjusted` is for
+    the pair being correlated in any condition.
 
     Among more than two conditions, every significant difference is ``changed``, and ``persistent`` is an edge
     of all. Columns then carry the conditions' labels in the place of `before` and `after`.
@@ -255,19 +259,6 @@ class DifferentialCorrelationScreen(PartsScreen):
         priority = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
         foremost = replace(graph, pairs=replace(graph.pairs, correlation=priority)).among_strongest(top_k)
         return self._pruned(self.result_.with_edges(foremost), None)
-
-    def edges(self, confidence: float | None = None) -> pd.DataFrame:
-        """The edges of either condition and the changes, strongest first.
-
-        Returns
-        -------
-        DataFrame
-            The columns of `Screen.edges`, then `status`, `pvalue_change`, and `correlation_`, `n_samples_`
-            and `pvalue_` for `before` and for `after`. These three p-values are adjusted for all pairs.
-            `correlation` is the strongest of them, and `pvalue_adjusted` is for the pair being
-            correlated in any condition.
-        """
-        return super().edges(confidence)
 
     def nodes(self) -> pd.DataFrame:
         """Every variable, with the columns of `Screen.hubs` and these.

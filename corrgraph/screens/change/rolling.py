@@ -23,7 +23,7 @@ from corrgraph.screens.change.parts import PartsScreen, WindowFacts
 from corrgraph.screens.change.scores import holds_reads
 from corrgraph.screens.change.windows import SHORTEST_WINDOW, Feed, Schedule
 from corrgraph.screens.change.wording import RollingWording
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 WINDOW_COLUMNS = (
@@ -52,7 +52,8 @@ class RollingCorrelationScreen(PartsScreen):
 
     Each window is tested against the rows before it, as two conditions are: pair by pair, and as a whole
     network. The graph has every pair that is an edge in any window, and its GEXF file plays on Gephi's
-    timeline. `partial_fit` goes on with a live feed.
+    timeline. `edges` gives each at its most significant window, with `n_windows`, `first_window` and
+    `last_window`. `partial_fit` goes on with a live feed.
 
     Parameters
     ----------
@@ -127,15 +128,8 @@ class RollingCorrelationScreen(PartsScreen):
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen every window, and test it against the rows before it.
 
-        Parameters
-        ----------
-        X : array, pandas or polars frame, sparse matrix or AnnData
-            Rows are samples in the order of time, and may be labelled with dates. NaN means missing.
-        y : ignored
-        covariates : series or table, optional
-            Numbers and categories whose effects are removed first, such as a market index.
-        groups : sequence, optional
-            Labels for rows that are not independent, such as replicates. A window needs several groups.
+        The arguments are those of `CorrelationScreen.fit`. The rows are in order of time, and may be labelled
+        with dates. With `groups`, a window needs several of them.
         """
         settings, schedule = self.checked_settings(), Schedule(self.window, self.step, self.baseline)
         raw = replace(read_samples(X, settings.layer), is_series=True)
@@ -255,17 +249,6 @@ class RollingCorrelationScreen(PartsScreen):
         daily = "daily" in table and table["daily"].all()
         ends = (table["added_date"], table["stop_date"]) if daily else (table["added"], table["stop"] - 1)
         return Spells(self.variables_, keys, windows, pairs.correlation, *ends)
-
-    def edges(self, confidence: float | None = None) -> pd.DataFrame:
-        """The pairs that are an edge in any window, strongest first.
-
-        Returns
-        -------
-        DataFrame
-            The columns of `Screen.edges`, from the pair's most significant window, and then `n_windows`,
-            `first_window` and `last_window`. ``screens_[k].edges()`` has the edges of one window.
-        """
-        return super().edges(confidence)
 
     def changes(self) -> pd.DataFrame:
         """The pairs behind the alarms, by window and then by the size of their change.

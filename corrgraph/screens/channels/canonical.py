@@ -21,7 +21,7 @@ from corrgraph.screens.channels.bundles import ChannelFacts
 from corrgraph.screens.channels.search import ChannelScreen, ChannelSearch, screen_channels
 from corrgraph.screens.channels.statistics import Wilks
 from corrgraph.screens.channels.wording import CanonicalWording, canonical_answer
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 

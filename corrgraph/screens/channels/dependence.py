@@ -30,7 +30,7 @@ from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.channels.search import ChannelScreen, screen_channels
 from corrgraph.screens.channels.statistics import Pillai
 from corrgraph.screens.channels.wording import DependenceWording, dependence_answer
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 
 # Traced to benchmarks/dependence.py: more have less mean power, and cost as their square.
 MOST_COSINES = 4

@@ -19,7 +19,7 @@ from corrgraph._stages.prepare import prepare
 from corrgraph._text.references import spelt_out
 from corrgraph.screens.correlation import CorrelationScreen
 from corrgraph.screens.covariance.model import MOST_PARENTS, FactorGaussian
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 
 FOLDS = 5
 SPARE_EDGES = 3  # the screen may hold this many times the edges that the model can use

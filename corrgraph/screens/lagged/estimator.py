@@ -16,11 +16,11 @@ from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.fit import all_pairs, require_neighbours, run_search
 from corrgraph._stages.prepare import prepare
 from corrgraph._text.wording import NEEDS_DATA
-from corrgraph.screens.estimator import with_parameters
 from corrgraph.screens.lagged.leads import LagFacts, fit_offsets, hubs_as, role_log_pvalues, roles_table
 from corrgraph.screens.lagged.search import LaggedSearch
 from corrgraph.screens.lagged.timeline import read_timeline
 from corrgraph.screens.lagged.wording import LaggedWording, lags_answer
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 from corrgraph.screens.selector import SelectingScreen
 
@@ -88,15 +88,9 @@ class LaggedCorrelationScreen(SelectingScreen):
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen all ordered pairs of columns at every lag.
 
-        Parameters
-        ----------
-        X : array, frame, sparse matrix, AnnData, or a list of them
-            Rows are in order of time. Their dates, if any, may skip steps but must keep to a grid.
-        y : ignored
-        covariates : series or table, optional
-            Numbers and categories whose effects in the same row are removed first.
-        groups : sequence, optional
-            Labels of separate recordings. No lag crosses from one into another.
+        The arguments are those of `CorrelationScreen.fit`. The rows are in order of time; their dates, if
+        any, may skip steps but must keep to a grid. Covariates act within the same row. `groups` label
+        separate recordings, and no lag crosses from one into another.
         """
         data, settings = self._read(X)
         require_neighbours(settings, len(data.names) - 1)

@@ -44,9 +44,8 @@ class Timeline:
         """The lags to test, in steps."""
         first, last = self._steps_in(min_lag, "min_lag"), self._steps_in(max_lag, "max_lag")
         if not len(lags := range(math.ceil(first), math.floor(last) + 1)):
-            raise refusal(
-                f"No whole number of rows lies between `min_lag` and `max_lag`: {first:g}, {last:g}."
-            )
+            span = f"{first:g} and {last:g} rows"
+            raise refusal(f"No whole number of rows lies between `min_lag` and `max_lag`, {span}.")
         if (paired := int((self.earlier(lags[-1]) >= 0).sum())) < FEWEST_ROWS:
             raise refusal(
                 f"Of {len(self.ticks)} sample(s) (rows), only {paired} lie {counted(lags[-1], 'step')} "

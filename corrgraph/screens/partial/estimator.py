@@ -11,7 +11,7 @@ from corrgraph._stages.fit import all_pairs
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Search
 from corrgraph.screens.correlation import CorrelationScreen
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.partial.given_all import InverseSearch, NoInverse, invert, suits_inverse
 from corrgraph.screens.partial.given_neighbours import NeighbourSearch
 from corrgraph.screens.partial.wording import PartialFacts, PartialWording

@@ -22,7 +22,7 @@ from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import PairStatistics, Search, measure_pairs
 from corrgraph._tail import tail_threshold
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.responses.wording import BipartiteWording, ResponseFacts, responses_answer
 from corrgraph.screens.selector import SelectingScreen
 

@@ -14,7 +14,7 @@ from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
 from corrgraph._stages.fit import all_pairs, decoys_among, run_search
 from corrgraph._stages.prepare import prepare
-from corrgraph.screens.estimator import with_parameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 from corrgraph.screens.subgraph.search import RankedGraph, SubgraphSearch
 from corrgraph.screens.subgraph.wording import ShapeFacts, SubgraphWording, shapes_answer
