@@ -130,7 +130,7 @@ class Graph:
     def among_most_specific(self, k: int) -> Mask:
         """Which edges are among the `k` most specific of either end."""
         candidates, keep = self._shortlist if k <= N_MOST_SPECIFIC else slice(None), np.zeros(len(self), bool)
-        keep[candidates] = self._most_specific_of(candidates, k)
+        keep[candidates] = k == N_MOST_SPECIFIC or self._most_specific_of(candidates, k)
         return keep
 
     def take(self, edges: Array) -> "Graph":

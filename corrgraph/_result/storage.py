@@ -46,10 +46,8 @@ class Saved(NamedTuple):
 
 
 def _write_table(archive: zipfile.ZipFile, name: str, table: pd.DataFrame) -> None:
-    buffer = pa.BufferOutputStream()
-    parquet.write_table(pa.Table.from_pandas(table, preserve_index=False), buffer, use_dictionary=False)
     with archive.open(zipfile.ZipInfo(f"{name}.parquet"), "w", force_zip64=True) as member:
-        member.write(buffer.getvalue())
+        parquet.write_table(pa.Table.from_pandas(table, preserve_index=False), member, use_dictionary=False)
 
 
 def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict[str, Any]:

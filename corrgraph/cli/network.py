@@ -138,7 +138,8 @@ class Network:
         count, sets = int(self.labels["community"].max()) + 1, job.gene_sets.name if job.gene_sets else None
         control, on_backbone = self.settings.control, screen.can(Ability.BACKBONE)
         later = module_methods(count, on_backbone, sets, job.traits, control, **job.clustering)
-        self._write_report(title, later := later if screen.n_edges_ else [])
+        with self._meanwhile(self._write_memberships):
+            self._write_report(title, later := later if screen.n_edges_ else [])
         record |= {
             "reading": self.tell,
             "graph": self.drawing.note,
@@ -247,7 +248,7 @@ class Network:
 
     @waiting("Summing up the modules")
     def _sum_up_modules(self) -> None:
-        """Write the eigengenes and every variable's memberships, if each node has a column of samples."""
+        """Find the eigengenes and every variable's memberships, if each node has a column of samples."""
         if self.job.given("nodes", "correlations"):
             return
         matrix, numbers = self.study.matrix, self.labels["community"]
@@ -260,9 +261,7 @@ class Network:
         places, own = table.columns.get_indexer(codes), pd.Series(np.nan, codes.index, name="membership")
         own.iloc[places >= 0] = table.to_numpy()[places >= 0, places[places >= 0]]
         self.findings["membership"] = own
-        table = pd.concat([own, table.iloc[:, :LARGEST_MODULES].add_prefix("membership_")], axis=1).round(4)
-        table = self.screen.nodes().join([self.labels, table])
-        write_csv(annotated(table, self.annotations), self.folder / "variables.csv")
+        self.memberships = pd.concat([own, table.iloc[:, :LARGEST_MODULES].add_prefix("membership_")], axis=1)
         scores = pd.DataFrame(self.summed.scores, matrix.index, self.summed.model.get_feature_names_out())
         write_csv(scores.rename_axis(matrix.index.name or "sample"), self.folder / "eigengenes.csv")
         if len(sizes) > LARGEST_MODULES:
@@ -270,6 +269,12 @@ class Network:
                 f"The {n_summed} largest of {len(sizes):,} communities have an eigengene, and "
                 f"{LARGEST_MODULES} a column of memberships. --min-size leaves out the small ones."
             )
+
+    @waiting("Writing the memberships")
+    def _write_memberships(self) -> None:
+        if "membership" in self.findings:
+            table = self.screen.nodes().join([self.labels, self.memberships.round(4)])
+            write_csv(annotated(table, self.annotations), self.folder / "variables.csv")
 
     @waiting("Laying out the graph")
     def _draw(self, labels: pd.Series) -> None:

@@ -4,12 +4,14 @@ One force layout of 20,000 nodes takes minutes and gives a hairball. Here points
 and neighbouring nodes are about 2 apart.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist
 
 from corrgraph._base import Array, Floats, Indices
 from corrgraph.analysis.graphs import as_igraph
@@ -59,18 +61,18 @@ def _spread_evenly(points: Array) -> Array:
     return spread
 
 
-def _push_apart(centres: Array, radii: Array) -> float:
-    """Move the discs that overlap, in place. Returns the least ratio there was of a distance to its due."""
-    plane = centres.view(float).reshape(-1, 2)
-    to_rims = cdist(plane, plane)
-    to_rims -= radii
-    np.fill_diagonal(to_rims, np.inf)
-    own, other = np.divmod(np.flatnonzero(to_rims < radii[:, None]), len(radii))
-    gaps = centres[own] - centres[other]
-    ratios = (np.abs(gaps) + 1e-9) / (radii[own] + radii[other])
-    yields = radii[other] ** 2 / (radii[own] ** 2 + radii[other] ** 2)  # the smaller of two discs gives way
-    np.add.at(centres, own, gaps * (1 / ratios - 1) * yields)
-    return ratios.min(initial=1)
+def _pushed_apart(centres: Array, radii: Array) -> Iterator[float]:
+    """At each step, move the discs that overlap, in place. Yield the least ratio of a distance to its due."""
+    ends = np.array(np.triu_indices(len(radii), 1))
+    plane, touching = centres.view(float).reshape(-1, 2), radii[ends].sum(0) ** 2
+    while True:
+        overlapping = ends[:, np.flatnonzero(pdist(plane, "sqeuclidean") < touching)]
+        own, other = overlapping.ravel(), overlapping[::-1].ravel()
+        gaps = centres[own] - centres[other]
+        ratios = (np.abs(gaps) + 1e-9) / (radii[own] + radii[other])
+        yields = radii[other] ** 2 / (radii[own] ** 2 + radii[other] ** 2)  # the smaller of two gives way
+        np.add.at(centres, own, gaps * (1 / ratios - 1) * yields)
+        yield ratios.min(initial=1)
 
 
 def _by_springs(graph: Any) -> Array:
@@ -82,8 +84,8 @@ def _by_springs(graph: Any) -> Array:
 def _parted(points: Array, radius: float) -> Array:
     """The points scaled to a disc, and moved apart where springs drew a dense cluster into a blob."""
     points = radius * points / np.abs(points).max()
-    for _ in range(STEPS):
-        if _push_apart(points, np.full(len(points), CLEARANCE / 2)) > 0.95:
+    for least in islice(_pushed_apart(points, np.full(len(points), CLEARANCE / 2)), STEPS):
+        if least > 0.95:
             return points
         points /= np.maximum(np.abs(points) / radius, 1)
     return radius * _spread_evenly(points)
@@ -116,13 +118,14 @@ def side_by_side(radii: Array, links: Array) -> Array:
     centres *= np.linalg.norm(radii) / np.sqrt(np.mean(np.abs(centres) ** 2))
     springs = links / np.maximum(links.sum(1, keepdims=True), 1e-9)
     forces = sparse.csr_array(springs - np.diag(springs.sum(1) + GRAVITY))
+    pushes = _pushed_apart(centres, radii)
     for pull in np.geomspace(0.1, 0.001, STEPS):
         centres += pull * (forces @ centres)
         # What has no links would otherwise stay far out.
         centres /= np.maximum(np.abs(centres) / (ROOM * np.linalg.norm(radii)), 1)
-        _push_apart(centres, radii)
-    for _ in range(STEPS):
-        if _push_apart(centres, radii) > 0.98:
+        next(pushes)
+    for least in islice(pushes, STEPS):
+        if least > 0.98:
             break
     return centres - np.average(centres, weights=radii**2)
 

@@ -101,7 +101,7 @@ def test_each_recording_has_its_own_confounds(rng):
     assert screen.edges()[["source", "target"]].to_numpy().tolist() == [[0, 1]]
     assert screen.summary()["n_covariates"] == 8 and "own confounds (pitch and roll)" in screen.methods()
     assert CorrelationScreen().fit(X, covariates=pd.concat(motion, ignore_index=True)).n_edges_ != 1
-    with pytest.raises(ValueError, match="Recording 1 has 90 rows, but the table that goes with it has 70"):
+    with pytest.raises(ValueError, match="Recording 1 has 90 rows, but its table has 70"):
         CorrelationScreen().fit(X, covariates=[motion[0]] * 4)
 
 

@@ -87,7 +87,7 @@ def test_threads_encode_each_block_once(monkeypatch):
 
     slow = Slow()
     monkeypatch.setattr("corrgraph._scan.exact._cheapest_engine", lambda *_: slow)
-    monkeypatch.setattr("corrgraph._scan.exact.checked", lambda own, stored: own)
+    monkeypatch.setattr(engines, "checked", lambda own, stored: own)
     pairs_above(blocks_of(variables(20, 40), 10), 0.5, Workers(4))
     assert len(encoded) == 4
 
