@@ -36,6 +36,9 @@ LARGE_SPARSE = 20_000_000  # a sparse matrix with more cells than this is never 
 ON_DEMAND_VALUES = 1_500_000  # cells in one of its blocks, unless that makes over a hundred blocks
 SPARSE_WIDTH = 320  # variables to a sparse block, so that the products of two fit in the second-level cache
 BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
+# At the peak of a fit to a large sparse matrix. A sample's bytes are those of the examination.
+BYTES_PER_STORED, BYTES_PER_SAMPLE = 25, 10_000
+DENSE_SHARE = 0.2  # of its values, that may be held at one time if its blocks are made on demand
 TINY_WORK = 2e8  # multiplications; below this, starting threads costs more than it saves
 
 
@@ -46,7 +49,9 @@ def _is_large_sparse(matrix: Matrix) -> bool:
 def _count_gaps(matrix: Matrix, data: Data, workers: Workers) -> Indices:
     """Each variable's gaps. Data that cannot be screened is refused here."""
     n, p = matrix.n_samples, matrix.n_variables
-    needed = n * p * BYTES_PER_VALUE / (5 if _is_large_sparse(matrix) else 1)
+    needed = n * p * BYTES_PER_VALUE
+    if _is_large_sparse(matrix):
+        needed = matrix.values.nnz * BYTES_PER_STORED + n * BYTES_PER_SAMPLE
     require_memory(needed, f"Screening {n:,} samples x {p:,} variables")
     strips = [Matrix(strip, matrix.rows) for _, strip in column_strips(matrix.values)]
     gaps, infinite = np.hstack(workers.each(Matrix.count_gaps, strips, "Checking"))
@@ -80,6 +85,8 @@ def _blocks(scoring: Scoring, matrix: Matrix, columns: Indices, plain: Any = Non
         return [scoring.block(matrix, columns, columns, plain)]
     if (block := sparse_block(scoring, matrix, columns)) is not None:
         return [block]
+    n, p = matrix.n_samples, matrix.n_variables
+    require_memory(DENSE_SHARE * n * p * BYTES_PER_VALUE, f"Making {n:,} samples x {p:,} variables dense")
     return [OnDemand(piece, piece, matrix, scoring) for piece in in_pieces(columns, _block_width(matrix))]
 
 

@@ -143,3 +143,11 @@ def test_a_cluster_gets_each_block_once_and_survives_a_lost_worker(tmp_path):
     assert sum(task["key"].startswith("loads") for task in stream.data) == len(blocks) > 2
     assert (tmp_path / "died").exists()
     assert np.array_equal(survived.correlation, pairs_above(blocks, 0.8, Workers(1)).pairs.correlation)
+
+
+def test_a_sparse_matrix_needs_room_for_its_shape_only_if_its_scores_are_dense(monkeypatch):
+    monkeypatch.setattr("corrgraph._memory.available_memory", lambda: 120_000_000)
+    X = sparse.random_array((6000, 10_000), density=0.004, rng=0, format="csc")
+    assert CorrelationScreen(null="gaussian").fit(X).n_tests_ == 10_000 * 9999 / 2
+    with pytest.raises(MemoryError, match="Making 6,000 samples x 10,000 variables dense"):
+        CorrelationScreen(method="spearman").fit(X)
