@@ -59,7 +59,11 @@ def _workspace(path: Path) -> Any:
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {"ts": lambda values, _: values}  # may be a matrix
     classes["Date"] = lambda days, _: pd.to_datetime(days, unit="D")
     classes["POSIXct"] = lambda seconds, _: pd.to_datetime(seconds, unit="s")
-    return rdata.read_rds(path, constructor_dict=classes, default_encoding="utf-8")  # also reads workspaces
+    try:
+        return rdata.read_rds(path, constructor_dict=classes, default_encoding="utf-8")  # and workspaces
+    except NotImplementedError as error:  # such as the promises in an ExpressionSet
+        advice = "If R opens it, save its table there with write.csv."
+        raise ValueError(f"it may be damaged, or hold what only R reads ({error}). {advice}") from None
 
 
 def _tables(item: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ A heading is matched whole, in lower case, without spaces, punctuation and a uni
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -55,14 +55,12 @@ OF_SUBJECT = (
     "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
     "dose|metadata.+"
 )
-# The last word of a code by which an instrument says how a reading went.
-_LAST_WORD = r"(.*[^\pL])?(?i:{0})|.*\p{{Ll}}(?:{0})"
-STATUS_WORD = _LAST_WORD.format("Status|Code|Number|Success|Events")
-FLAG_WORD = _LAST_WORD.format("Flags?|Q[CF]")
-CODE_WORD = _LAST_WORD.format(
-    "Code?|Number|No|Nr|Type|Class|Group|Label|Site|Plot|Quadrat|Transect|Block|Rep|Trial|Year|Month|Day"
-)
+# The last word of a code, such as that of a plot, or by which an instrument says how a reading went.
+_CODE = "Code?|Number|No|Nr|Type|Class|Group|Label|Site|Plot|Quadrat|Transect|Block|Rep|Trial|Year|Month|Day"
+_CODE += "|Flags?|Q[CF]"
+CODE_WORD = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
+_PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev|elevation|altitude)(m|ft|m?asl)?"
 MZ = "(row|average)?mz(min|max|med)?"
 STATISTIC = (
     ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pval|qval|padj|fdr).*|.*conf(lo|hi)|logcpm|t?stat"
@@ -79,7 +77,7 @@ DETECTION_LIMIT = r"(?i)[lu]?lo[dq]( .*)?|limit.of.(detection|quanti).*|detectio
 TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
 _WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within a name
 CENTRE_WORD = _WORD.format("mean|average|avg|median|stdev")
-TOTAL_WORD = _WORD.format("(sub)?totals?")
+TOTAL_WORD = _WORD.format("(sub)?totals?|sum")
 SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
     "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
     "se|sem|var|variance|cv|rsd|quartile"
@@ -137,15 +135,17 @@ def head_codes(names: Names) -> np.ndarray:
     return (head_labels(names) & ~headed(AMOUNT, names)) | headed(DESIGN, names)
 
 
-def head_coordinates(names: Names) -> np.ndarray:
-    """Which names are a place's east and north. With a z, an x and a y may as well be an acceleration."""
-    marks = (
-        "(utm[0-9]*[ns]?|pos|position|coo|coord|coordinate|centroid|centre|center|location|decimal|dd|deg)*"
-    )
-    words = "x|long?|lng|longitude|easting", "y|lat|latitude|northing", "z"
-    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in words)
-    is_first = (east[:-1] & north[1:]) | (north[:-1] & east[1:])
-    return (np.r_[is_first, False] | np.r_[False, is_first]) & ~up.any()
+def head_places(names: Names) -> np.ndarray:
+    """Which names say where a sample is from. Short ones must pair: LAT is a gene, and x, y, z a motion."""
+    marks = "(utm[0-9]*[ns]?|pos|position|coo|coord|coordinate|centroid|centre|center|location|dd|deg)*"
+    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|long?|lng", "y|lat", "z"))
+    is_first = ((east[:-1] & north[1:]) | (north[:-1] & east[1:])) & ~up.any()
+    return np.r_[is_first, False] | np.r_[False, is_first] | headed(_PLACE, names)
+
+
+def mostly(fits: Callable[[str], object], names: Names) -> bool:
+    some_names = names[:: len(names) // 200 + 1]
+    return 2 * sum(bool(fits(name)) for name in some_names) > len(some_names)
 
 
 def name_samples(names: Names) -> np.ndarray:

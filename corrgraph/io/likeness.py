@@ -74,23 +74,19 @@ def is_flat(line: np.ndarray) -> bool:
 
 
 def follows_a_plan(line: np.ndarray) -> bool:
-    """Whether whole numbers count on as subjects do, go round as their visits do, or come in blocks."""
+    """Whether whole numbers come in blocks as subjects do, or count on and start again as visits do."""
     if len(line) < LEAST_FOR_SHARES or not are_whole(line):
         return False
     distinct, ranks = np.unique(line, return_inverse=True)
-    levels, n_levels = line[np.diff(line, prepend=np.nan) != 0], len(distinct)
-    # Rows that are sorted by a measurement come in blocks and count on too, but it is not flat.
-    if 1 < n_levels == len(levels) <= len(line) / 2 and is_flat(ranks):
-        return True
-    steps = np.diff(levels)
-    restarts = steps < -np.ptp(line) / 2
-    is_clock = restarts.sum() > 2 and (restarts | (steps > 0)).all()
-    is_spread = distinct[0] <= 1 or is_flat(line if is_clock else ranks)
-    counts_on = is_spread & (steps > 0 if is_clock else steps == np.median(steps))
-    goes_round = (levels[n_levels:] == levels[:-n_levels]) & runs_one_way(levels[:n_levels])
-    return n_levels > 2 and any(
-        fits.sum() >= max(MOSTLY * len(fits), LEAST_CELLS) for fits in (counts_on, goes_round)
-    )
+    levels = line[np.diff(line, prepend=np.nan) != 0]
+    steps, n_levels = np.diff(levels), len(distinct)
+    counts_on = len(steps) >= LEAST_CELLS and (steps == 1).mean() >= MOSTLY
+    goes_round = (steps < -np.ptp(line) / 2).sum() > 2 and runs_one_way(levels) and is_flat(line)
+    in_blocks = 1 < n_levels == len(levels) <= len(line) / 2
+    in_turn = 2 < n_levels <= len(levels) / 4 and all(levels == np.resize(distinct, len(levels)))
+    # Rows that are sorted by a measurement count on and come in blocks too, but it is not flat.
+    is_spread = is_flat(ranks) or (counts_on and distinct[0] <= 1)
+    return bool(goes_round or ((counts_on or in_blocks or in_turn) and is_spread))
 
 
 def _features(name: str, with_digits: bool) -> set[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,14 @@ from corrgraph.io import headings
 from corrgraph.io.grid import part
 from corrgraph.io.headings import headed, named
 from corrgraph.io.layout import Layout, are_ids
-from corrgraph.io.likeness import are_whole, is_running
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, are_whole, is_running
 from corrgraph.io.names import as_meant, some
 from corrgraph.io.options import Options, option
-from corrgraph.io.orientation import MOST_VISITS, long_advice
 from corrgraph.io.result import Contents
 
 MOST_COLUMNS = 150  # a table with more is wide already
+MOST_VISITS = 12  # rows of one subject in a wide table, one for each visit or treatment
+FEW_MEASURES = 2  # columns; beside a name that repeats, they are more likely a value and its error
 MOST_KEYS = 24  # every pair is tried, so only the finest are
 Key = tuple[int, ...]  # the places of one or more columns that sort the rows into groups
 Groups = tuple[np.ndarray, pd.Index]  # the code of each row, and the label of each code
@@ -76,8 +78,15 @@ class Keys:
         return merged[codes], labels[pd.Series(np.bincount(codes)).groupby(merged).idxmax()]
 
 
-def _as_it_stands() -> str:
-    return f"To read its rows as they stand, give {option('variables')} alone."
+def long_advice() -> str:
+    return (
+        "If it is a long table, with a row for each sample and variable, name the column of measurements "
+        f"with {option('values')} and that of the variables with {option('labels')}."
+    )
+
+
+def _question(found: str) -> str:
+    return f"{found}\nTo read its rows as they stand, give {option('variables')} alone."
 
 
 def _completed(keys: Keys, variable: Key, singles: list[Key], chosen: Key) -> tuple[Key, Key]:
@@ -128,7 +137,11 @@ def _find_keys(keys: Keys, singles: list[Key], measures: list[int], options: Opt
             return [sample, variable]
         if is_once and (is_asked or (is_free and are_samples and n_variables > MOST_VISITS * len(measures))):
             found = f"it has a row for each {keys.name(sample)!r} and {keys.name(variable)!r}"
-            raise ValueError(f"{found}. {long_advice()}\n{_as_it_stands()}")
+            raise ValueError(_question(f"{found}. {long_advice()}"))
+    words = [key for key in singles if keys.layout.is_text[key] and not keys.are_dates(key)]
+    texts = [keys.name(key) for key in words if keys.count(key) > 2 and not options.annotations]
+    if len(measures) <= FEW_MEASURES and texts and keys.n_rows >= LEAST_FOR_SHARES and not options.values:
+        raise ValueError(_question(f"its rows repeat the names in {some(texts, 8)}. {long_advice()}"))
     return []
 
 
@@ -143,17 +156,15 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
     is_chosen = names.str.casefold() == (values or "\n").casefold()
     is_key = headings.head_codes(names) | headed(f"{headings.REPLICATE}|permno|", names)
     is_key[is_key] = are_whole(numbers[is_key])
-    is_key = (is_key | layout.is_text | headed(headings.TIME, names)) & ~is_chosen
+    is_key = (is_key | layout.is_text | headed(headings.TIME, names) | (names == options.labels)) & ~is_chosen
     keys = Keys(layout, numbers)
+    # Codes of any name are keys if they cross with another: each pair comes once, and nearly all pairs come.
+    for pair in combinations(np.flatnonzero(is_key | (are_whole(numbers) & ~is_chosen)).tolist(), 2):
+        sizes = [keys.count((k,)) for k in pair]
+        if min(sizes) > 1 and 0.9 * np.prod(sizes) < keys.n_rows <= np.prod(sizes):
+            is_key[list(pair)] |= keys.count(pair) == keys.n_rows > LEAST_CELLS
     singles: list[Key] = [(k,) for k in np.flatnonzero(is_key).tolist()]
-    # Codes of any name are a key if each comes once on every date.
-    for date in [key for key in singles if keys.are_dates(key) and 2 * keys.count(key) <= keys.n_rows][:1]:
-        for k in np.flatnonzero(~is_key & ~is_chosen & are_whole(numbers)).tolist():
-            if keys.count((*date, k)) == keys.n_rows > 0.9 * keys.count(date) * keys.count((k,)):
-                is_key[k] = True
-                singles.append((k,))
-    has_names = (keys.count(key) == keys.n_rows and layout.is_text[key] for key in singles)
-    if len(singles) < 2 or (not values and any(has_names)):
+    if not values and any(keys.count(key) == keys.n_rows and layout.is_text[key] for key in singles):
         return None
     others = np.flatnonzero(~is_key & ~names.isin(options.annotations)).tolist()
     measures = [k for k in others if np.isfinite(numbers[k]).any() and not is_running(numbers[k])]
@@ -172,10 +183,8 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
     what = f"a row for each {keys.name(sample)!r} and {keys.name(variable)!r}"
     offered = [k for k in measures if roles[k] == "left out" or is_chosen[k]] or measures
     if len(chosen := [k for k in offered if is_chosen[k] or not values]) != 1:
-        raise ValueError(
-            f"it is a long table, with {what}. Choose its measurement with {option('values')}: "
-            f"{', '.join(names[offered])}.\n{_as_it_stands()}"
-        )
+        advice = f"Choose its measurement with {option('values')}: {', '.join(names[offered])}."
+        raise ValueError(_question(f"it is a long table, with {what}. {advice}"))
     if values and roles[chosen[0]] == "variable annotation":
         raise ValueError(f"it has only one {values!r} for each {keys.name(variable)!r}, as of one sample.")
     layout.grid.require_numbers(layout.rows, layout.columns[chosen], layout.header)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from corrgraph.io import headings, likeness
-from corrgraph.io.headings import CENTRE_WORD, TOTAL, TOTAL_WORD, named
+from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named, stems
+from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, rank_correlations
 from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, Lines
 
 EDGE = 6  # a summary that no name hints at is looked for this near either end
@@ -117,31 +117,29 @@ def _summaries(values: np.ndarray, hinted: np.ndarray) -> dict[int, str]:
 
 def set_aside_summaries(lines: Lines) -> None:
     places, ends = lines.data, lines.near_ends(NAMES_NEAR_END)
-    is_hinted = is_named = np.isin(places, ends[named(headings.SUMMARY_WORD, lines.names[ends])])
+    is_hinted = is_named = np.isin(places, ends[named(SUMMARY_WORD, lines.names[ends])])
     if lines.kind == "column" and lines.are_samples:  # beside a series, any other name is as good as "mean"
-        own = np.array(headings.stems(lines.names[places]))
+        own = np.array(stems(lines.names[places]))
         is_hinted = is_named | ((is_odd := own != statistics.mode(own)) & (is_odd.mean() < 0.5))
     values = lines.values(places, max(2 * N_PROBES, 2_000_000 // len(places)))
     for k, statistic in _summaries(values, is_hinted).items():
         lines.set_aside([places[k]], f"the {statistic} of other {lines.kind}s")
-        if lines.kind == "column":
-            beside = places[is_named & (abs(np.arange(len(places)) - k) == 1)]
-            lines.doubt(beside, "it is named as a summary, and stands beside one")
+    is_closing = np.logical_and.accumulate(named(TOTAL, lines.names[lines.data[-EDGE:]])[::-1])[::-1]
+    lines.set_aside(lines.data[-EDGE:][is_closing & ~is_closing.all()], "totals or means by their names")
+    _doubt_summaries(lines, places[is_named & lines.is_data[places]])
 
 
-def doubt_summaries(lines: Lines) -> None:
+def _doubt_summaries(lines: Lines, places: np.ndarray) -> None:
     """Lines that are named as summaries but are none of this table's: it may have been filtered since."""
-    names = lines.names[places := lines.near_ends(NAMES_NEAR_END)]
-    is_bare, is_total, is_centre = (named(word, names) for word in (TOTAL, TOTAL_WORD, CENTRE_WORD))
-    is_closing, is_named = np.logical_and.accumulate(is_bare[::-1])[::-1], is_total | is_centre
-    lines.set_aside(places[is_closing & ~is_closing.all()], "totals or means by their names")
-    is_bare |= is_centre & (is_centre.mean() < 0.5) & (lines.are_samples and lines.kind == "column")
-    if is_named.any() and (~is_named).sum() > max(likeness.LEAST_VARIABLES, 3 * is_named.sum()):
-        own = lines.values(places[is_named], MOST_CELLS)
-        others = lines.values(np.setdiff1d(lines.data, places[is_named]), MOST_CELLS)
-        least = np.nanmin(own / np.nansum(others, axis=0), axis=1) * ~(others < 0).any()  # share of the sum
-        lines.set_aside(places[is_named][least >= 1], "totals of more than the table holds")
-        is_bare[is_named] |= (least > 0.5) & is_total[is_named]
-        follows = likeness.rank_correlations(np.vstack([np.nanmedian(others, axis=0), own]))[0, 1:] > FOLLOWS
-        is_bare[is_named] |= follows & is_centre[is_named] & (own.shape[1] >= likeness.LEAST_FOR_SHARES)
-    lines.doubt(places[is_bare], "it is named as a summary, but its values are none of the others'")
+    names, rest = lines.names[places], np.setdiff1d(lines.data, places)
+    is_clear, is_centre = named(TOTAL, names), named(CENTRE_WORD, names)
+    is_clear |= named(TOTAL_WORD, names) & any(reason.startswith("the sum") for reason in lines.reasons)
+    is_clear |= is_centre & (len(places) < len(rest) and lines.are_samples and lines.kind == "column")
+    if len(places) and len(rest) > max(LEAST_VARIABLES, 3 * len(places)):
+        own, others = lines.values(places, MOST_CELLS), lines.values(rest, MOST_CELLS)
+        least = np.nanmin(own / np.nansum(others, axis=0), axis=1)  # share of the sum
+        is_total = named(TOTAL_WORD, names) & ~(others < 0).any()
+        lines.set_aside(places[is_total & (least >= 1)], "totals of more than the table holds")
+        follows = rank_correlations(np.vstack([np.nanmedian(others, axis=0), own]))[0, 1:] > FOLLOWS
+        is_clear |= (is_total & (least > 0.5)) | (is_centre & follows & (own.shape[1] >= LEAST_FOR_SHARES))
+    lines.doubt(places[is_clear], "it is named as a summary, but its values are none of the others'")

@@ -1,22 +1,24 @@
 """Read a table that has a line for each sample one way and for each variable the other."""
 
+from dataclasses import replace
 from weakref import proxy
 
 import numpy as np
 import pandas as pd
 
 from corrgraph._data.dates import CLOCK, looks_like_date
-from corrgraph.io import headings, likeness, programs
+from corrgraph.io import headings, likeness
 from corrgraph.io.block import find_block
-from corrgraph.io.families import name_by_levels
+from corrgraph.io.families import choose_measurement, name_by_levels, side_of_program
 from corrgraph.io.grid import MISSING, MOST_NAMED, NUMBER, WORD, part
 from corrgraph.io.headings import head_labels, headed, heads, named
 from corrgraph.io.layout import Layout, are_ids
 from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, are_whole
 from corrgraph.io.lines import BESIDE_HEADER, LABELS, MOST_CELLS, NEAR_END, Lines
+from corrgraph.io.long import long_advice
 from corrgraph.io.names import both_ends, some
 from corrgraph.io.options import ASKED, Options, option
-from corrgraph.io.orientation import find_orientation, long_advice
+from corrgraph.io.orientation import find_orientation
 from corrgraph.io.result import Contents
 
 _ROUNDING = 1e-4  # of the shares of a sample, together; replicates differ by far more
@@ -29,15 +31,17 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
     rows.across, columns.across = proxy(columns), proxy(rows)  # a cycle would keep every cell in memory
     if options.variables != "auto":
         side, reason = options.variables, options.why_variables
-    elif known := programs.side_of_program(rows, columns, suffix):
+    elif known := side_of_program(rows, columns, suffix):
         side, reason = known, "the program that wrote it puts them there"
+    elif clue := find_orientation(corner, rows, columns):
+        side, reason = clue
     else:
-        side, reason = find_orientation(corner, rows, columns)
+        raise ValueError(_either_way(layout, rows, columns))
     samples, variables = (columns, rows) if side == "rows" else (rows, columns)
     samples.are_samples = True
 
     rows.set_aside(rows.among(options.annotations), ASKED)
-    measure = programs.choose_measurement(rows, columns)
+    measure = choose_measurement(rows, columns)
     find_block(samples, variables)
     if not columns.is_data.any():
         found = some(columns.names[~layout.is_text], 8)
@@ -45,12 +49,7 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
     _refuse_words(rows, columns, layout.header)
     _refuse_doubts(samples, variables)
-    _refuse_copies(samples)
-    if side == "rows" and not options.labels and 10 * len(set(rows.names)) < len(rows.names):
-        raise ValueError(
-            f"column {corner!r} has too few different values to name the variables. Choose their names with "
-            f"{option('labels')}: {some(columns.names[layout.is_text], MOST_NAMED)}.\n{long_advice()}"
-        )
+    _refuse_repeats(samples, rows)
 
     values = samples.values(samples.data)
     measures = [measure] if measure else columns.names[columns.data]
@@ -61,6 +60,25 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
     down.index = pd.RangeIndex(len(down)) if corner is None else down.index.rename(corner or None)
     tables = (across, down) if side == "rows" else (down, across)
     return Contents(values, *tables, side, reason, samples.not_data() + variables.not_data())
+
+
+def _either_way(layout: Layout, rows: Lines, columns: Lines) -> str:
+    """The question of orientation, with any that would follow it, so that one answer settles all."""
+    down, across, n_unread = rows.names[rows.data], columns.names[columns.data], rows.options.n_unread
+    lines = [
+        f"its variables could be in rows, giving {len(down) + n_unread:,} variables ({some(down)}), or in "
+        f"columns, giving {len(across):,} variables ({some(across)}).",
+        f"Say which, rows or columns, with {option('variables')}.",
+    ]
+    if (~columns.is_data).sum() + (len(set(down)) < len(down)) > 2 and len(down) > len(across):
+        lines[1] += f" {long_advice()}"
+    questions: dict[str, str] = {}
+    for side in ("rows", "columns"):
+        try:
+            wide_contents(layout, replace(rows.options, variables=side), "")
+        except ValueError as error:
+            questions[str(error)] = "Either way" if str(error) in questions else f"With variables in {side}"
+    return "\n".join([*lines, *(f"{when}, {question}" for question, when in questions.items())])
 
 
 def _columns(layout: Layout, options: Options) -> tuple[Lines, int | None]:
@@ -81,10 +99,7 @@ def _columns(layout: Layout, options: Options) -> tuple[Lines, int | None]:
         raise ValueError(f"it has no columns of numbers. Its first row of data is {first}.")
     if layout.header is None:
         columns.names[columns.data] = [str(k) for k in range(len(columns.data))]
-        columns.are_vouched |= columns.among(options.measurements)  # by their numbers
-        columns.set_aside(columns.among(options.annotations), ASKED)
-        return columns, label
-    if len(layout.extra_headers):
+    elif len(layout.extra_headers):
         name_by_levels(columns, layout)
     last = columns.data[-1]
     if not any(layout.names[last:]) and columns.names[last] == names[last]:  # all may be one column out
@@ -92,6 +107,8 @@ def _columns(layout: Layout, options: Options) -> tuple[Lines, int | None]:
             f"column {layout.columns[last] + 1} has numbers but no name in the header. Name it, "
             "or move the header one cell to the right if it lacks a cell above the row labels."
         )
+    columns.are_vouched |= columns.among(options.measurements)  # by the names that messages give them
+    columns.set_aside(columns.among(options.annotations), ASKED)
     return columns, label
 
 
@@ -185,18 +202,26 @@ def _refuse_words(rows: Lines, columns: Lines, header: int | None) -> None:
     rows.grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], header, advice)
 
 
-def _refuse_copies(samples: Lines) -> None:
-    """Refuse samples that are all listed again under their names, in another unit or as shares."""
-    places = samples.data[: 2 * NEAR_END]
-    names, values = pd.Series(samples.names[places]), samples.values(places, MOST_CELLS)
-    if values.shape[1] >= LEAST_CELLS and names.duplicated().any() and not samples.are_vouched.any():
+def _refuse_repeats(samples: Lines, rows: Lines) -> None:
+    """Refuse samples that are listed again in another unit, and rows whose names start all over again."""
+    options, names = rows.options, pd.Series(rows.names[rows.data])
+    if not (rows.are_samples or options.labels) and 10 * names.nunique() < len(names):
+        texts = some(rows.across.names[~rows.across.is_data], MOST_NAMED)
+        advice = f"Choose their names with {option('labels')}: {texts}.\n{long_advice()}"
+        raise ValueError(f"its labels have too few different values to name the variables. {advice}")
+    is_again = (names.groupby(names).cumcount() > 0) & (names.shift().groupby(names).shift() == names.shift())
+    if (is_again := is_again & (names != names.shift())).mean() > 0.3 and names.nunique() > 3:
+        is_again &= rows.annotations().reset_index(names="").duplicated()  # a visit would tell them apart
+    else:
+        places = samples.data[: 2 * NEAR_END]
+        names, values = pd.Series(samples.names[places]), samples.values(places, MOST_CELLS)
         shares = pd.DataFrame(values / np.nansum(np.abs(values), axis=1, keepdims=True))
-        distances = shares.groupby(names).diff().abs().sum(axis=1, min_count=LEAST_CELLS)
-        if (is_copy := distances < _ROUNDING).sum() > max(len(places) / 3, 1):
-            raise ValueError(
-                f"it lists samples again with proportional values: {some(names[is_copy].array)}. Keep one "
-                f"{samples.kind} of each in the file, or name one with {option('measurements')} to read all."
-            )
+        is_again = shares.groupby(names).diff().abs().sum(axis=1, min_count=LEAST_CELLS) < _ROUNDING
+    if is_again.mean() > 0.3 and is_again.sum() > 1 and not options.measurements:
+        raise ValueError(
+            f"it lists samples again, as in another unit or another table: {some(names[is_again].array)}. "
+            f"Keep one of each in the file, or name one with {option('measurements')} to read all."
+        )
 
 
 def _refuse_doubts(samples: Lines, variables: Lines) -> None:

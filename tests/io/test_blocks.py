@@ -299,11 +299,9 @@ PLANS = {
 
 
 @pytest.mark.parametrize("plan", PLANS)
-def test_a_column_that_follows_a_plan_is_asked_about_under_any_name(read, plan):
+def test_a_column_that_follows_a_plan_goes_aside_under_any_name(read, plan):
     table = READINGS.assign(Kennung=PLANS[plan]).to_csv(index=False)
-    with pytest.raises(ValueError, match="'Kennung' is in doubt: the numbers follow a plan"):
-        read(table)
-    assert list(read(table, annotations="Kennung").matrix) == list(READINGS)
+    assert list(read(table).matrix) == list(READINGS)
     assert "Kennung" in read(table, measurements="Kennung").matrix
 
 
@@ -315,7 +313,7 @@ def test_counts_scores_and_slow_series_follow_no_plan(read):
 
 def test_distinct_whole_numbers_in_the_first_column(read):
     counts = (PEAKS // 10).set_axis(list("wxyz"), axis=1).astype(int).drop_duplicates("w")
-    assert list(read(counts.to_csv(index=False)).matrix) == list("wxyz")
+    assert list(read(counts.to_csv(index=False), "columns").matrix) == list("wxyz")
     table = counts[["w"]].reset_index(drop=True).join(READINGS).to_csv(index=False)
     with pytest.raises(ValueError, match="'w' are all different"):
         read(table)
@@ -382,17 +380,16 @@ def test_a_long_table_of_subjects_and_times_is_not_guessed(read):
         read(pd.DataFrame(rows, columns=["Subject", "Time", "Score"]).to_csv(index=False))
 
 
-def test_a_question_about_a_table_without_a_header_is_answered_by_number(read):
+def test_the_columns_of_a_table_without_a_header_go_by_their_numbers(read):
     table = READINGS.assign(visit=PLANS["visits"]).to_csv(index=False, header=False)
-    with pytest.raises(ValueError, match="'4' is in doubt"):
-        read(table)
-    np.testing.assert_array_equal(read(table, annotations="4").matrix, READINGS)
+    np.testing.assert_array_equal(read(table).matrix, READINGS)
+    assert "4" in read(table, measurements="4").matrix and "3" not in read(table, annotations="3").matrix
 
 
 def test_many_variables_of_a_second_sort_are_asked_about(read):
     depths = pd.concat([REGIONS.add_prefix(side) for side in "abc"], axis=1).add_suffix(" depth")
     table = depths.join((1000 * REGIONS).add_suffix(" volume"))
-    with pytest.raises(ValueError, match="second sort of variable"):
+    with pytest.raises(ValueError, match=r"'BK volume', .* are in doubt"):
         read(table.rename_axis("subject"))
     assert list(read(table.rename_axis("subject"), measurements=list(table)[90:]).matrix) == list(table)
 
@@ -412,23 +409,20 @@ def test_many_rows_for_each_subject_are_not_taken_for_samples(read):
     assert read(table, values="heat", labels="tract").matrix.shape == (30, 2)
 
 
-def test_a_time_in_no_order_may_be_a_duration(read):
+def test_a_few_times_in_no_order_are_the_design(read):
     table = READINGS.assign(Time=RNG.choice([15, 45, 90, 180], 60)).to_csv(index=False)
-    with pytest.raises(ValueError, match="'Time' is in doubt"):
-        read(table)
+    assert list(read(table).sample_annotations) == ["Time"]
     assert "Time" in read(table, measurements="Time").matrix
 
 
-def test_what_is_fixed_for_each_site_is_asked_about(read):
+def test_what_is_fixed_for_each_site_goes_aside(read):
     sites = RNG.integers(0, 10, 60)
     table = (
         READINGS.assign(east=RNG.random(10)[sites])
         .set_axis(pd.Index(sites, name="subject"))
         .rename("w{}".format)
     )
-    with pytest.raises(ValueError, match="'east' is in doubt: the rows of one name share a value"):
-        read(table)
-    assert list(read(table, annotations="east").matrix) == list(READINGS)
+    assert list(read(table).matrix) == list(READINGS)
 
 
 def test_a_first_column_that_only_rises_may_be_an_axis(read):
@@ -475,19 +469,59 @@ def test_indicators_of_one_class_are_no_variables(read):
     assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
 
 
-@pytest.mark.parametrize(
-    ("table", "name"),
-    [
-        (READINGS.assign(Sum=READINGS.sum(axis=1), SumAll=READINGS["heat"] * 9 + READINGS["wear"]), "SumAll"),
-        (READINGS[:12].set_axis(pd.Index([0, 6, 14] * 4, name="Days")).reset_index(), "Days"),
-        (READINGS.assign(smokes=np.repeat([0, 1], 30)), "smokes"),
-    ],
-    ids=["beside a sum", "days that come first", "two blocks"],
-)
-def test_what_may_be_measured_or_not_is_a_question(read, table, name):
-    with pytest.raises(ValueError, match=f"'{name}' is in doubt"):
+def test_a_total_beside_a_sum_is_a_question(read):
+    table = READINGS.assign(Sum=READINGS.sum(axis=1), SumAll=READINGS["heat"] * 9 + READINGS["wear"])
+    with pytest.raises(ValueError, match="'SumAll' is in doubt"):
         read(table.to_csv(index=False))
-    assert list(read(table.to_csv(index=False), annotations=name).matrix) == list(READINGS)
+    assert list(read(table.to_csv(index=False), annotations="SumAll").matrix) == list(READINGS)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        READINGS[:12].set_axis(pd.Index([0, 6, 14] * 4, name="Days")).reset_index(),
+        READINGS.assign(smokes=np.repeat([0, 1], 30)),
+        READINGS.assign(Jahr=2001 + np.arange(60) ** 3 % 61 % 15),
+        READINGS.assign(**{"Elevation (m)": RNG.integers(200, 900, 60)}),
+        READINGS[:5].assign(Notes=np.nan),
+    ],
+    ids=["days that come first", "two blocks", "years", "a place", "empty in a short table"],
+)
+def test_what_is_not_measured_freely_goes_aside(read, table):
+    assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
+
+
+@pytest.mark.parametrize("keys", [("X1", "X2"), ("a", "b")])
+def test_a_melted_table_with_bare_headings_and_numbered_keys(read, keys):
+    wide = READINGS[:15].set_axis(range(1, 5), axis=1).rename_axis(index=keys[0], columns=keys[1])
+    table = wide.stack().rename("v").to_csv()
+    with pytest.raises(ValueError, match=r"long table.*labels="):
+        read(table)
+    np.testing.assert_array_equal(read(table, values="v", labels=keys[1]).matrix, wide)
+
+
+def test_two_columns_of_numbers_beside_repeated_names_may_be_long(read):
+    with pytest.raises(ValueError, match=r"repeat the names in Stoff.*long table"):
+        read(READINGS[["heat", "wear"]].assign(Stoff=list("uvw") * 20).to_csv(index=False))
+
+
+def test_the_question_of_orientation_brings_those_that_would_follow(read):
+    table = READINGS.rename(index="r{}".format).astype(object)
+    table.iloc[3, 1] = "ND"
+    with pytest.raises(ValueError, match=r"(?s)could be in rows.*Either way, 'ND'.*missing="):
+        read(table)
+
+
+def test_a_column_goes_aside_by_its_name_from_two_header_rows(read):
+    text = "time,algae,algae,heat,heat\n,mg,cells,C,F\n1,1.5,20,7,45\n2,2.5,31,9,48\n3,0.5,11,8,46\n"
+    reading = read(text, annotations="algae cells")
+    assert list(reading.matrix) == ["algae mg", "heat C", "heat F"] and "you said so" in reading.account
+
+
+def test_a_log_is_refused_with_the_rows_of_its_table(read):
+    log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
+    with pytest.raises(ValueError, match="rows 31 to 91"):
+        read(log + READINGS.to_csv(sep=" ", index=False) + log)
 
 
 def test_a_name_deep_among_the_columns_does_not_turn_the_table(read):
@@ -554,10 +588,10 @@ def test_a_total_of_some_more_and_some_less_is_a_question(read):
         read(table.rename_axis("subject"))
 
 
-def test_a_code_between_columns_of_text_is_a_question(read):
+def test_a_code_between_columns_of_text_goes_aside(read):
     codes = {"stream": list("uv") * 30, "corner": 1 + np.arange(60) ** 3 % 61 % 2, "bank": list("lr") * 30}
-    with pytest.raises(ValueError, match="'corner' is in doubt"):
-        read(pd.DataFrame(codes).join(READINGS).to_csv(index=False), "columns")
+    table = pd.DataFrame(codes).join(READINGS).to_csv(index=False)
+    assert list(read(table, "columns").matrix) == list(READINGS)
 
 
 def test_several_measurements_of_each_compound_under_its_name(read):
@@ -580,7 +614,10 @@ def test_samples_that_are_listed_again_as_shares(read):
     with pytest.raises(ValueError, match="lists samples again"):
         read(twice)
     assert len(read(twice, measurements="0").matrix) == 80
-    assert len(read(pd.concat([amounts, amounts[::-1].set_axis(amounts.index)])).matrix) == 80
+    again = pd.concat([amounts, amounts[::-1].set_axis(amounts.index)])
+    with pytest.raises(ValueError, match="lists samples again"):
+        read(again)
+    assert len(read(again.assign(visit=np.repeat(["first", "last"], 40))).matrix) == 80
 
 
 def test_a_long_table_with_a_third_key_is_not_read_as_it_stands(read):

@@ -22,6 +22,7 @@ def matrices(draw):
     samples, variables = (draw(st.lists(names, min_size=2, max_size=7, unique=True)) for _ in range(2))
     values = draw(arrays(float, (len(samples), len(variables)), elements=numbers))
     values[:, 0] = 0.5  # shows the decimal mark, and leaves no sample empty
+    values[0, np.isnan(values).all(axis=0)] = 1  # an empty column is no variable
     return pd.DataFrame(values, samples, variables)
 
 
