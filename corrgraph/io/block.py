@@ -50,8 +50,8 @@ def _name_samples(samples: Lines) -> None:
     """Set aside the lines whose names say that they are no samples."""
     if mostly(looks_like_date, samples.names[samples.data]):
         for places in (samples.data[:EDGE], samples.data[::-1][:EDGE]):
-            # A label that starts with a digit may be a mistyped date, and so a sample.
-            is_dated = [looks_like_date(name) or name[0].isdigit() for name in samples.names[places]]
+            # A label that starts with no letter may be a mistyped or a missing date, and so a sample.
+            is_dated = [looks_like_date(name) or not name[0].isalpha() for name in samples.names[places]]
             samples.set_aside(places[: np.argmax(is_dated)], "undated")
     samples.set_aside(named(headings.DETECTION_LIMIT, samples.names), "a limit of detection", is_border=True)
     is_total = named(TOTAL, samples.names)
@@ -94,6 +94,10 @@ def _are_single(lines: Lines, names: np.ndarray) -> np.ndarray:
     return is_unnamed | ~(headings.named_alike(names) | headings.name_samples(names))
 
 
+def _is_sparse(values: np.ndarray) -> bool:
+    return bool((np.nan_to_num(values) == 0).mean() > 0.1)
+
+
 def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     """A measurement varies freely from sample to sample. What was counted off or assigned does not."""
     values = lines.values(places, MOST_CELLS if lines.are_samples else np.inf)
@@ -103,8 +107,10 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     is_running = _rare([*map(likeness.is_running, values)])
     lines.set_aside(places[is_running & (is_single | is_column)], "running numbers")
     if is_column:  # a constant row may be a gene at the floor of its scale
-        low, high = np.nanmin(values, axis=1), np.nanmax(values, axis=1)
-        lines.set_aside(places[is_single & _rare((low == high) & (low != 0), 0.5)], "constant")
+        is_constant = np.ptp(values, axis=1) == 0
+        if lines.are_samples or _is_sparse(values[~is_constant]):  # zeros may be a reference, or a rare count
+            is_constant &= values[:, 0] != 0
+        lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
         is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.3)
         lines.set_aside(places[is_planned & (is_single | (not lines.are_samples))], "in the order of a plan")
     if is_column and not lines.are_samples:
@@ -115,8 +121,10 @@ def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_
     """Variables of mixed units resemble nothing in particular, so a code among them must give itself away."""
     table, is_whole = pd.DataFrame(values.T), are_whole(values)
     n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
-    is_binary = is_whole & (low == 0) & (high == 1)
-    columns.set_aside(places[is_binary & (values[is_binary].sum(axis=0) == 1).all()], "indicators of a class")
+    binary = np.flatnonzero(is_whole & (low == 0) & (high == 1))
+    n_marks = values[binary][::-1].cumsum(axis=0)[::-1]  # of each sample, from each such column on
+    starts_class = (n_marks.max(axis=1) == 1) & (n_marks.mean(axis=1) > likeness.MOSTLY)  # but a baseline
+    columns.set_aside(places[binary[np.logical_or.accumulate(starts_class)]], "indicators of one class")
     columns.set_aside(places[_rare(is_whole & (low >= 1800) & (high <= 2050))], "years")
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     # The height of a site is the same in all its rows.
@@ -128,8 +136,8 @@ def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_
 
     # Counts and the answers to a survey have few values too, but they keep each other company.
     is_few = is_whole & (n_levels > 1) & (n_levels <= min(MOST_CODES, len(table) / 2))
-    is_sparse = np.median((values[~is_few] == 0).mean(axis=1)) > 0.1
-    is_few = _rare(is_few & ~(is_sparse & (low == 0)), 0.7)
+    is_rare_count = _is_sparse(values[~is_few]) & (np.nan_to_num(values) == 0).any(axis=1)
+    is_few = _rare(is_few & ~is_rare_count, 0.7)
     is_alone = is_single & (is_whole.mean() < 1 / 3) & (len(table) >= LEAST_FOR_SHARES)
     is_class = (n_levels <= 3) | ((low <= 1) & (high <= MOST_CODES))
     leads = ~np.r_[False, columns.is_data][places] & (is_single | (n_levels <= 3))
@@ -185,7 +193,7 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_outer = ~_within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
     is_block = is_outer[is_off & ~is_apart].sum() >= 2 * LEAST_VARIABLES  # of a second sort of variable
     has_lost = any(reason.startswith("unlike") for reason in variables.reasons[~variables.is_data])
-    is_odd = is_apart | _rare(kind) | (is_off & has_lost)  # a name alone says little, since genes have any
+    is_odd = _rare(is_apart, 0.3) | _rare(kind) | (is_off & has_lost)  # a name alone says little
     is_clear = (is_wide & (places < run[0])) | (is_large & is_odd) | is_block
     around = np.union1d(places, np.flatnonzero(~variables.is_data))  # one of a pair may have gone already
     if values.shape[1] >= LEAST_CELLS and len(data) > 4:

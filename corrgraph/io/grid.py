@@ -87,20 +87,24 @@ class Grid:
         named = zip(told_apart(names), lines, strict=True)
         return pd.DataFrame({name: self.annotation(*line) for name, line in named}, index)
 
-    def require_numbers(self, rows: Any, columns: Any, header: int | None, advice: str = "") -> None:
-        """Refuse a block that holds anything but numbers and gaps, naming the first such cell."""
+    def require_numbers(self, rows: Any, columns: Any, header: int | None) -> None:
+        if lines := self.stray_words(rows, columns, header):
+            raise ValueError("\n".join(lines))
+
+    def stray_words(self, rows: Any, columns: Any, header: int | None, advice: str = "") -> list[str]:
+        """The lines of a message about the cells of a block that are neither numbers nor gaps, if any are."""
         if not (strays := part(self.kinds, rows, columns) > NUMBER).any():
-            return
+            return []
         down, across = np.nonzero(strays)
         row, column = rows[down[0]], columns[across[0]]
         words = [*dict.fromkeys(self.cells(rows[down], columns[across]))]
         name = "" if header is None else f" ({self.cells(header, column)[0]!r:.60})"
         others = f" (the first of {len(down):,} such cells)" if len(down) > 1 else ""
-        raise ValueError(
+        return [
             f"{words[0]!r:.60} in row {self.row_numbers[row]}, column {column + 1}{name} "
-            f"is not a number{others}. Correct it or leave it empty{advice}.\n"
-            f"If it stands for a gap, name it with {option('missing')}: {some(words, MOST_NAMED)}"
-        )
+            f"is not a number{others}. Correct it or leave it empty{advice}.",
+            f"If it stands for a gap, name it with {option('missing')}: {some(words, MOST_NAMED)}",
+        ]
 
 
 def part(table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

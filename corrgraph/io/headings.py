@@ -16,7 +16,7 @@ from corrgraph.io.grid import matches
 
 Names = Sequence[str] | np.ndarray
 
-_ID = "(id|name|symbol|no|number|barcode|accession)"
+_ID = "(id|name|symbol|no|nr|num|number|barcode|accession)"
 _ENDING = f"s?{_ID}?s?"
 _SUBJECT = "sample|subject|patient|participant|individual|donor|mouse|mice|animal|cellline|barcode"
 _SPECTRUM = "mz|ppm|bucket|wavelength|wavenumber|ramanshift|chemicalshift"

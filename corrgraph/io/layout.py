@@ -271,7 +271,7 @@ def _longest_table(grid: Grid) -> str:
     runs = np.cumsum(np.diff(grid.widths, prepend=grid.widths[0]) != 0)
     rows = grid.row_numbers[runs == np.bincount(runs, (grid.kinds == NUMBER).sum(axis=1)).argmax()]
     advice = f" If it is a report, save its table, in rows {rows[0]} to {rows[-1]}, as a file of its own."
-    return advice if runs[-1] > _COMPARED / 2 else f" Only {grid.separator!r} separates cells in this file."
+    return advice if runs[-1] > _COMPARED / 2 else f" Its cells were split at each {grid.separator!r}."
 
 
 def _require_even(grid: Grid, header: int | None, rows: np.ndarray, n_columns: int, options: Options) -> None:

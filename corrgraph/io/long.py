@@ -138,10 +138,6 @@ def _find_keys(keys: Keys, singles: list[Key], measures: list[int], options: Opt
         if is_once and (is_asked or (is_free and are_samples and n_variables > MOST_VISITS * len(measures))):
             found = f"it has a row for each {keys.name(sample)!r} and {keys.name(variable)!r}"
             raise ValueError(_question(f"{found}. {long_advice()}"))
-    words = [key for key in singles if keys.layout.is_text[key] and not keys.are_dates(key)]
-    texts = [keys.name(key) for key in words if keys.count(key) > 2 and not options.annotations]
-    if len(measures) <= FEW_MEASURES and texts and keys.n_rows >= LEAST_FOR_SHARES and not options.values:
-        raise ValueError(_question(f"its rows repeat the names in {some(texts, 8)}. {long_advice()}"))
     return []
 
 
@@ -164,13 +160,20 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
         if min(sizes) > 1 and 0.9 * np.prod(sizes) < keys.n_rows <= np.prod(sizes):
             is_key[list(pair)] |= keys.count(pair) == keys.n_rows > LEAST_CELLS
     singles: list[Key] = [(k,) for k in np.flatnonzero(is_key).tolist()]
-    if not values and any(keys.count(key) == keys.n_rows and layout.is_text[key] for key in singles):
+    # A name for each row makes it a sample, unless it is a well in which many samples meet many variables.
+    many = [key for key in singles if MOST_VISITS < keys.count(key) < keys.n_rows / MOST_VISITS]
+    is_grid = any(keys.count(a + b) > 0.9 * keys.count(a) * keys.count(b) for a, b in combinations(many, 2))
+    if not (values or is_grid) and any(keys.count(k) == keys.n_rows and layout.is_text[k] for k in singles):
         return None
     others = np.flatnonzero(~is_key & ~names.isin(options.annotations)).tolist()
     measures = [k for k in others if np.isfinite(numbers[k]).any() and not is_running(numbers[k])]
     singles = [key for key in singles if 1 < keys.count(key) <= 0.75 * keys.n_rows]
     singles = sorted(sorted(singles, key=keys.count, reverse=True)[:MOST_KEYS])
     if not measures or not (found := _find_keys(keys, singles, measures, options)):
+        texts = [keys.name(key) for key in singles if layout.is_text[key] and not keys.are_dates(key)]
+        is_narrow = 0 < len(measures) <= FEW_MEASURES and keys.n_rows >= LEAST_FOR_SHARES
+        if texts and (is_grid or is_narrow) and not (values or options.annotations):
+            raise ValueError(_question(f"its rows repeat the names in {some(texts, 8)}. {long_advice()}"))
         return None
     strays = [named(f"|{headings.TOTAL}", keys.labels(key))[keys.codes(key)] for key in found]
     if (is_stray := np.logical_or(*strays)).any():

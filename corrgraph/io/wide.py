@@ -47,8 +47,8 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         found = some(columns.names[~layout.is_text], 8)
         advice = f"Name any that are with {option('measurements')}."
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
-    _refuse_words(rows, columns, layout.header)
-    _refuse_doubts(samples, variables)
+    if questions := _words(rows, columns, layout.header) + _doubts(samples, variables):
+        raise ValueError("\n".join(questions))
     _refuse_repeats(samples, rows)
 
     values = samples.values(samples.data)
@@ -77,7 +77,8 @@ def _either_way(layout: Layout, rows: Lines, columns: Lines) -> str:
         try:
             wide_contents(layout, replace(rows.options, variables=side), "")
         except ValueError as error:
-            questions[str(error)] = "Either way" if str(error) in questions else f"With variables in {side}"
+            if long_advice() not in (text := str(error)):  # else no table lies that way round
+                questions[text] = "Either way" if text in questions else f"With variables in {side}"
     return "\n".join([*lines, *(f"{when}, {question}" for question, when in questions.items())])
 
 
@@ -94,14 +95,14 @@ def _columns(layout: Layout, options: Options) -> tuple[Lines, int | None]:
         columns.is_data[label], columns.roles[label], columns.reasons[label] = False, LABELS, ""
         if not layout.is_text[label]:
             options.note(f"The numbers in {names[label]!r} were taken as row labels, not as data.")
-    if not (layout.kinds.max(axis=0)[columns.data] > MISSING).any():
+    if not (has_numbers := layout.kinds.max(axis=0) > MISSING)[columns.data].any():
         first = some([repr(cell) for cell in layout.grid.cells(layout.rows[0], layout.columns[:5])], 4)
         raise ValueError(f"it has no columns of numbers. Its first row of data is {first}.")
     if layout.header is None:
         columns.names[columns.data] = [str(k) for k in range(len(columns.data))]
     elif len(layout.extra_headers):
         name_by_levels(columns, layout)
-    last = columns.data[-1]
+    last = columns.data[has_numbers[columns.data]][-1]
     if not any(layout.names[last:]) and columns.names[last] == names[last]:  # all may be one column out
         raise ValueError(
             f"column {layout.columns[last] + 1} has numbers but no name in the header. Name it, "
@@ -193,13 +194,13 @@ def _rows(layout: Layout, label: int | None, options: Options) -> tuple[Lines, s
     return rows, corner
 
 
-def _refuse_words(rows: Lines, columns: Lines, header: int | None) -> None:
-    """Refuse words among the data, and name the rows or the columns that hold them, whichever are fewer."""
+def _words(rows: Lines, columns: Lines, header: int | None) -> list[str]:
+    """Any words among the data, with the rows or the columns that hold them, whichever are fewer."""
     wordy = {own.kind: own.names[own.data[own.highest_kinds(own.data) > NUMBER]] for own in (columns, rows)}
     kind = min(wordy, key=lambda kind: len(wordy[kind]))
     names = ", ".join(map(repr, wordy[kind][:MOST_NAMED]))
     advice = f"; or, if the {kind} is no measurement, name it with {option('annotations')}: {names}"
-    rows.grid.require_numbers(rows.positions[rows.data], columns.positions[columns.data], header, advice)
+    return rows.grid.stray_words(rows.positions[rows.data], columns.positions[columns.data], header, advice)
 
 
 def _refuse_repeats(samples: Lines, rows: Lines) -> None:
@@ -224,8 +225,8 @@ def _refuse_repeats(samples: Lines, rows: Lines) -> None:
         )
 
 
-def _refuse_doubts(samples: Lines, variables: Lines) -> None:
-    """Name all doubtful lines at once, and the samples that are left, so that one answer settles them."""
+def _doubts(samples: Lines, variables: Lines) -> list[str]:
+    """All doubtful lines at once, and the samples that are left, so that one answer settles them."""
     found = []
     for lines in (samples, variables):
         for reason in filter(None, dict.fromkeys(lines.reasons[lines.data])):
@@ -233,10 +234,10 @@ def _refuse_doubts(samples: Lines, variables: Lines) -> None:
             subject = f"{lines.kind}s {', '.join(names)} are" if names[1:] else f"{lines.kind} {names[0]} is"
             found.append(f"{subject} in doubt: {reason}.")
     if not found:
-        return
+        return []
     found.append(f"Set each aside with {option('annotations')}, or keep it with {option('measurements')}.")
     if not len(sure := samples.names[samples.is_data & (samples.reasons == "")]):
         found += ["If the file describes one sample, join a column from each sample's file.", long_advice()]
     elif len(sure) < len(samples.data):
         found.append(f"The other samples are {both_ends(sure)}.")
-    raise ValueError("\n".join(found))
+    return found

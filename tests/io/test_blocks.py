@@ -465,8 +465,11 @@ def test_a_preamble_of_prose_and_numbers(read):
 
 
 def test_indicators_of_one_class_are_no_variables(read):
-    table = READINGS.join(pd.get_dummies(np.arange(60) ** 3 % 61 % 12, prefix="month", dtype=int))
-    assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
+    indicators = pd.get_dummies(np.arange(60) ** 3 % 61 % 12, prefix="month", dtype=int)
+    assert list(read(READINGS.join(indicators).to_csv(index=False)).matrix) == list(READINGS)
+    table = READINGS.assign(found=np.arange(60) ** 2 % 7 % 2).join(indicators)
+    table = table.drop(columns="month_0").to_csv(index=False)
+    assert list(read(table, measurements="found").matrix) == [*READINGS, "found"]
 
 
 def test_a_total_beside_a_sum_is_a_question(read):
@@ -516,6 +519,17 @@ def test_a_column_goes_aside_by_its_name_from_two_header_rows(read):
     text = "time,algae,algae,heat,heat\n,mg,cells,C,F\n1,1.5,20,7,45\n2,2.5,31,9,48\n3,0.5,11,8,46\n"
     reading = read(text, annotations="algae cells")
     assert list(reading.matrix) == ["algae mg", "heat C", "heat F"] and "you said so" in reading.account
+
+
+def test_a_name_for_each_well_does_not_hide_a_long_table(read):
+    keys = pd.MultiIndex.from_product([[f"m{k}" for k in range(14)], NAMES[:15]], names=["Maus", "Ziel"])
+    wells = pd.DataFrame(
+        np.random.default_rng(1).random((210, 3)), keys, ["Ct", "peak", "limit"]
+    ).reset_index()
+    wells = wells.rename(index="well {}".format).rename_axis("ID")
+    with pytest.raises(ValueError, match="long table"):
+        read(wells)
+    assert read(wells, values="Ct", labels="Ziel").matrix.shape == (14, 15)
 
 
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
