@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import platform
 import shutil
@@ -47,15 +46,6 @@ def described(path: Path) -> dict[str, Any]:
     return {"name": path.name, "bytes": path.stat().st_size, "sha256": _checksum(path)}
 
 
-def _plain(value: Any) -> Any:
-    """The value with null for NaN and infinity, which JSON lacks."""
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 @waiting("Taking checksums")
 def write_summary(folder: Path, record: dict[str, Any], job: Job) -> None:
     """Write the record and all that is needed to repeat the run. The other results must be finished."""
@@ -66,8 +56,10 @@ def write_summary(folder: Path, record: dict[str, Any], job: Job) -> None:
         "output_sha256": {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.is_file()},
         OWN_CHECKSUM: BLANK,
     }
+    # NaN and infinity, which JSON lacks, become null.
+    record = json.loads(json.dumps(record, default=str), parse_constant=lambda _: None)
     with replacing(folder / SUMMARY) as file:
-        file.write(_sealed(json.dumps(_plain(record), indent=2, default=str).encode() + b"\n"))
+        file.write(_sealed(json.dumps(record, indent=2).encode() + b"\n"))
 
 
 def _earlier_results(folder: Path) -> set[str]:

@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF009 - the default of a field declares its option, and typer always passes a value.
 import csv
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -43,9 +42,10 @@ SCREENS = {
     "dependence": "DependenceScreen",
     "shape": "SubgraphScreen",
 }
+ORDERING = ("difference", "window", "max_lag")  # the options that need the samples in the order of time
 # The options that mean nothing without one of some others.
 NEEDS = {
-    "keep_order": ("difference", "window", "max_lag"),
+    "keep_order": ORDERING,
     "conditioning": ("partial", "max_lag"),
     "min_lag": ("max_lag",),
     "predictive": ("responses", "responses_file"),
@@ -196,40 +196,41 @@ class Job(FileOptions):
     overwrite: bool = flag(RUNNING, "--overwrite", "Replace results even if they were edited.")
 
     def __post_init__(self) -> None:
-        if fault := next(self._faults(), None):
-            raise ValueError(fault)
+        """Refuse options that do not go together."""
+        if self.file is None and not self.example:
+            raise ValueError("Name a FILE, or try --example.")
+        if self.file is not None and self.example:
+            raise ValueError("Give a FILE or --example, not both.")
+        if len(choices := {SCREENS[name]: spelt(name) for name in self.given(*SCREENS)}) > 1:
+            raise ValueError(f"{' and '.join(choices.values())} choose different screens; give one.")
+        if self.correlations is not None and (names := list(self.given(*NEED_DATA))):
+            raise ValueError(
+                f"{spelt(names[0])} needs the data itself, so it does not go with --correlations."
+            )
+        for name in self.given(*NEEDS):
+            if not self.given(*NEEDS[name]):
+                raise ValueError(f"{spelt(name)} needs {' or '.join(map(spelt, NEEDS[name]))}.")
+        if self.log and self.log1p:
+            raise ValueError("Give --log or --log1p, not both.")
+        if self.traits and self.nodes:
+            raise ValueError("--traits does not go with --nodes, whose nodes have no single column.")
+        if self.min_size is not None and self.min_size < 1:
+            raise ValueError("--min-size must be at least 1.")
+        if self.resolution is not None and not 0 < self.resolution < float("inf"):
+            raise ValueError("--resolution must be a positive number.")
+        if self.compare and not len(self.compare) == len(set(self.compare)) > 1:
+            raise ValueError("--compare takes two or more different values, as in --compare healthy,sick.")
+        if self.samples and not self.sample_columns:
+            raise ValueError(
+                "--samples has no effect until you name its columns with "
+                "--covariates, --groups, --condition, --responses, --traits or --by."
+            )
 
     def run(self) -> None:
         with waiting("Starting"):
             from corrgraph.cli.run import run
 
         run(self)
-
-    def _faults(self) -> Iterator[str]:
-        if (self.file is None) != self.example:
-            yield "Give a FILE or --example, not both." if self.example else "Name a FILE, or try --example."
-        if len(choices := {SCREENS[name]: spelt(name) for name in self.given(*SCREENS)}) > 1:
-            yield f"{' and '.join(choices.values())} choose different screens; give one."
-        for name in self.given(*NEED_DATA) if self.correlations is not None else ():
-            yield f"{spelt(name)} needs the data itself, so it does not go with --correlations."
-        for name in self.given(*NEEDS):
-            if not self.given(*NEEDS[name]):
-                yield f"{spelt(name)} needs {' or '.join(map(spelt, NEEDS[name]))}."
-        if self.log and self.log1p:
-            yield "Give --log or --log1p, not both."
-        if self.traits and self.nodes:
-            yield "--traits does not go with --nodes, whose nodes have no single column."
-        if self.min_size is not None and self.min_size < 1:
-            yield "--min-size must be at least 1."
-        if self.resolution is not None and not 0 < self.resolution < float("inf"):
-            yield "--resolution must be a positive number."
-        if self.compare and not len(self.compare) == len(set(self.compare)) > 1:
-            yield "--compare takes two or more different values, as in --compare healthy,sick."
-        if self.samples and not self.sample_columns:
-            yield (
-                "--samples has no effect until you name its columns with "
-                "--covariates, --groups, --condition, --responses, --traits or --by."
-            )
 
     @property
     def screen(self) -> str:
@@ -259,10 +260,6 @@ class Job(FileOptions):
                 text = _joined(value) if isinstance(value, list) else str(value)
                 words += [text] if name == "file" else [spelt(name), text]
         return words
-
-    @property
-    def needs_order(self) -> bool:
-        return bool(self.given("difference", "window", "max_lag"))
 
     @property
     def clustering(self) -> dict[str, Any]:

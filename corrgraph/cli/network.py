@@ -1,13 +1,11 @@
 """One network of a run: its screen, its modules and its files."""
 
 import shutil
-import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,6 @@ from corrgraph import analysis, plot, report
 from corrgraph._base import MIN_SAMPLES
 from corrgraph._data.communities import UNASSIGNED
 from corrgraph._data.settings import check
-from corrgraph._data.table import Data, read_data
 from corrgraph._export.annotations import annotated
 from corrgraph._export.tables import write_csv
 from corrgraph._memory import require_memory
@@ -34,7 +31,7 @@ from corrgraph.analysis.modules import Modules
 from corrgraph.cli.folder import write_summary
 from corrgraph.cli.job import Job, spelt
 from corrgraph.cli.study import Study
-from corrgraph.cli.terminal import WIDTH, Account, say
+from corrgraph.cli.terminal import Account, say
 from corrgraph.cli.transforms import transformed
 from corrgraph.io.names import some
 from corrgraph.screens.base import Screen
@@ -73,21 +70,11 @@ def file_names(job: Job) -> list[str]:
     return [*(f"{name}.csv" for name in tables), *["traits.png"] * bool(job.traits), *RESULTS, "summary.json"]
 
 
-def _as_data(study: Study) -> Data:
-    """The matrix with what was done to it, and any feature types that a 10x or AnnData file gives."""
-    data = replace(read_data(study.matrix, min_variables=1), preprocessing=study.preprocessing)
-    types = study.annotations.filter(regex="^feature_types?$")
-    if not types.shape[1] or types.iloc[:, 0].nunique() < 2:
-        return data
-    libraries = pd.factorize(types.iloc[:, 0].reindex(study.matrix.columns), use_na_sentinel=False)[0]
-    return replace(data, libraries=libraries)
-
-
 @waiting("Screening")
 def fit(job: Job, study: Study) -> Screen:
     if job.correlations is not None:
         return estimator(job).fit_correlation(study.matrix, job.correlations)
-    n, p = study.matrix.shape
+    n, p = study.data.values.shape
     least = 2 if study.responses is None else 1
     if n < MIN_SAMPLES or p < least:
         raise ValueError(
@@ -100,12 +87,12 @@ def fit(job: Job, study: Study) -> Screen:
         raise ValueError(f"--nodes: the variables have no annotation {job.nodes!r}. They have {known}.")
     own = {"covariates": study.covariates, "groups": study.groups}
     own |= {} if job.nodes is None else {"nodes": study.annotations[job.nodes]}
-    return estimator(job).fit(_as_data(study), second, **own)
+    return estimator(job).fit(study.data, second, **own)
 
 
 def _write_csv(table: pd.DataFrame, path: Path, index: bool = True) -> None:
     """With any lists of names as text."""
-    lists = table.columns.intersection(["variables", "stopped", "members"])
+    lists = table.columns.intersection(["variables", "stopped", "members", "hubs"])
     texts = {column: ["; ".join(map(str, names)) for names in table[column]] for column in lists}
     write_csv(table.assign(**texts), path, index=index)
 
@@ -115,11 +102,10 @@ class Network:
 
     def __init__(self, job: Job, study: Study, tell: Account) -> None:
         self.job, self.study, self.tell = job, transformed(study, job), tell
-        tell(*preprocessing_sentences(replace(self.study.preprocessing, subset=None)))
+        tell(*preprocessing_sentences(self.study.having(subset=None).data.preprocessing))
         self.screen = fit(job, self.study)
-        self.settings, summary = self.screen.result_.settings, self.screen.summary()
-        wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_on_hyphens=False)
-        say("\n".join(["", summary.title, *map(wrapper.fill, summary.lines), ""]))
+        self.settings = self.screen.result_.settings
+        say(f"\n{self.screen.summary()}\n")
         self.findings: dict[str, Any] = {}  # the tables that the report shows with the modules
 
     def write(self, folder: Path, title: str, record: dict[str, Any]) -> None:
@@ -138,8 +124,9 @@ class Network:
         count, sets = int(self.labels["community"].max()) + 1, job.gene_sets.name if job.gene_sets else None
         control, on_backbone = self.settings.control, screen.can(Ability.BACKBONE)
         later = module_methods(count, on_backbone, sets, job.traits, control, **job.clustering)
+        later = later if screen.n_edges_ else []
         with self._meanwhile(self._write_memberships):
-            self._write_report(title, later := later if screen.n_edges_ else [])
+            self._write_report(title, later)
         record |= {
             "reading": self.tell,
             "graph": self.drawing.note,
@@ -162,7 +149,7 @@ class Network:
             task.result()
 
     def _audit(self) -> dict[str, list[Any]]:
-        runs, alpha = self.screen.audit(_as_data(self.study)), self.settings.alpha
+        runs, alpha = self.screen.audit(self.study.data), self.settings.alpha
         kind = "hub" if self.settings.min_degree > 1 else "edge"
         counts = runs[f"n_{kind}s"]
         self.tell(
@@ -193,6 +180,10 @@ class Network:
                 f"specific of either end. screen.corrgraph has all {n_edges:,}, for corrgraph.load in Python."
             )
 
+    def _write_by_sample(self, table: pd.DataFrame, name: str) -> None:
+        samples = self.study.samples.index
+        write_csv(table.set_axis(samples.rename(samples.name or "sample")), self.folder / name)
+
     @waiting("Writing the tables")
     def _write_own_tables(self) -> None:
         """Those that only some screens and options have."""
@@ -201,10 +192,9 @@ class Network:
             table = pd.DataFrame(getattr(screen, name)())
             _write_csv(table, self.folder / f"{name}.csv", index=table.index.name is not None)
         if job.adjusted:
-            values = screen.adjusted().rename_axis(study.matrix.index.name or "sample")
-            write_csv(values, self.folder / "adjusted.csv")
+            self._write_by_sample(screen.adjusted(), "adjusted.csv")
         if job.connectomes:  # a row for each group, or for each of its conditions
-            rows = study.matrix.groupby(study.series, observed=True, sort=False).indices
+            rows = study.samples.groupby(study.series, observed=True, sort=False).indices
             parts = [study.take(own) for own in rows.values()]
             confounds = None if study.covariates is None else [part.covariates for part in parts]
             model = analysis.Connectomes("partial" if job.partial else "correlation", screen=screen)
@@ -251,19 +241,19 @@ class Network:
         """Find the eigengenes and every variable's memberships, if each node has a column of samples."""
         if self.job.given("nodes", "correlations"):
             return
-        matrix, numbers = self.study.matrix, self.labels["community"]
+        data, numbers = self.study.data, self.labels["community"]
         sizes = np.bincount(numbers[numbers >= 0])
         n_summed = int(np.clip(np.count_nonzero(sizes >= SIZEABLE), LARGEST_MODULES, MOST_MODULES))
         # A two-set screen lists its responses last.
-        codes = numbers.where(numbers < n_summed, UNASSIGNED).iloc[: matrix.shape[1]]
-        self.summed = Modules(codes.to_numpy(), _as_data(self.study), self.study.covariates, self.screen)
+        codes = numbers.where(numbers < n_summed, UNASSIGNED).iloc[: len(data.names)]
+        self.summed = Modules(codes.to_numpy(), data, self.study.covariates, self.screen)
         table = self.summed.membership().set_axis(codes.index)
         places, own = table.columns.get_indexer(codes), pd.Series(np.nan, codes.index, name="membership")
         own.iloc[places >= 0] = table.to_numpy()[places >= 0, places[places >= 0]]
         self.findings["membership"] = own
         self.memberships = pd.concat([own, table.iloc[:, :LARGEST_MODULES].add_prefix("membership_")], axis=1)
-        scores = pd.DataFrame(self.summed.scores, matrix.index, self.summed.model.get_feature_names_out())
-        write_csv(scores.rename_axis(matrix.index.name or "sample"), self.folder / "eigengenes.csv")
+        scores = pd.DataFrame(self.summed.scores, columns=self.summed.model.get_feature_names_out())
+        self._write_by_sample(scores, "eigengenes.csv")
         if len(sizes) > LARGEST_MODULES:
             self.tell(
                 f"The {n_summed} largest of {len(sizes):,} communities have an eigengene, and "
@@ -285,11 +275,10 @@ class Network:
         self.hubs = screen.hubs().join(self.labels)
         hubs = annotated(screen.nodes().join(self.labels), self.annotations).reindex(self.hubs.index)
         write_csv(hubs, self.folder / "hubs.csv")
-        central = self.labels["community"].reindex(self.drawing.partition.hubs.index)
-        members = pd.Series(central.index.map(str), central.array).groupby(level=0)
-        foremost = members.head(N_HUBS).groupby(level=0).agg("; ".join)
-        self.modules = self._with_names(pd.DataFrame({"size": members.size(), "hubs": foremost}))
-        write_csv(self.modules.rename_axis("community"), self.folder / "modules.csv")
+        partition = self.drawing.partition
+        foremost = [screen.variables_[members[:N_HUBS]].tolist() for members in partition.members]
+        self.modules = self._with_names(pd.DataFrame({"size": partition.sizes, "hubs": foremost}))
+        _write_csv(self.modules.rename_axis("community"), self.folder / "modules.csv")
 
     @waiting("Correlating the modules with the traits")
     def _write_traits(self) -> None:

@@ -77,10 +77,7 @@ def _top_modules(found: pd.DataFrame) -> str:
     """A table of the modules that are named after a gene set, and then of the largest others."""
     names = found.get("community_name", found.index.to_series()).astype(str)
     found = found.assign(name=names).iloc[names.str.isdecimal().argsort(kind="stable")[:TOP_MODULES]]
-    rows = [
-        [some([name]), f"{size:,}", some(hubs.split("; "), 4)]
-        for name, size, hubs in found[["name", "size", "hubs"]].itertuples(index=False)
-    ]
+    rows = [[some([row["name"]]), f"{row['size']:,}", some(row["hubs"], 4)] for _, row in found.iterrows()]
     return "Modules\n" + table([["module", "size", "hubs"], *rows]) if rows else ""
 
 
@@ -101,8 +98,8 @@ def _by_value(job: Job, study: Study, tell: Account, draft: Path, record: dict[s
     for code, value in enumerate(values):
         part, own = study.take(np.flatnonzero(codes == code)).having(subset=(job.by, value)), Account(tell)
         say("")
-        own(f"{job.by} = {some([value])}: {counted(len(part.matrix), 'sample')}")
-        row = {"value": value, "n_samples": len(part.matrix), "n_edges": None, "folder": "", "note": ""}
+        own(f"{job.by} = {some([value])}: {counted(len(part.samples), 'sample')}")
+        row = {"value": value, "n_samples": len(part.samples), "n_edges": None, "folder": "", "note": ""}
         try:
             networks[value] = Network(job, part, own)
         except ValueError as error:  # one rare cell type must not cost the others

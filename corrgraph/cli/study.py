@@ -1,25 +1,24 @@
 """The files of a run, read and lined up by sample."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from corrgraph._base import Array
 from corrgraph._data.alignment import refuse_misspelt
 from corrgraph._data.covariates import CODE_NAMES, holds_codes
 from corrgraph._data.dates import looks_like_date
-from corrgraph._data.table import Preprocessing
+from corrgraph._data.table import Data, Preprocessing, read_data
 from corrgraph._messages import counted
 from corrgraph._progress import waiting
 from corrgraph.analysis.gene_sets import GeneSets, memberships
 from corrgraph.analysis.modules import as_numbers
 from corrgraph.cli.job import Job
+from corrgraph.cli.terminal import Account
 from corrgraph.io import Reading, read_file, read_gene_sets, read_sample_sheet
 from corrgraph.io.api import read_with
 from corrgraph.io.names import as_seen, some
@@ -27,57 +26,48 @@ from corrgraph.io.options import Options
 from corrgraph.io.orientation import mostly
 from corrgraph.io.result import UnknownColumn, as_columns
 
-Tell = Callable[[str], None]  # takes a line for the user, and for the report
-
-
-def values_of(frame: pd.DataFrame) -> Any:
-    """The frame's numbers, as a sparse matrix if its columns are sparse."""
-    if frame.shape[1] and isinstance(frame.dtypes.iloc[0], pd.SparseDtype):
-        return sparse.csr_array(frame.sparse.to_coo())
-    return frame.to_numpy()
-
-
-def frame_of(values: Any, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    return as_columns(values).set_axis(index).set_axis(columns, axis="columns")
-
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Tables with the same rows in the same order, and what is known of the variables."""
+    """The data, what is known of its variables, and tables whose rows are its samples, in the same order."""
 
-    matrix: pd.DataFrame
+    data: Data
     annotations: pd.DataFrame
     gene_sets: GeneSets | None
-    described: pd.DataFrame  # all that the files say of the samples
+    samples: pd.DataFrame  # all that the files say of them
     covariates: pd.DataFrame | None = None
     groups: pd.Series | None = None
     condition: pd.Series | None = None
     responses: pd.DataFrame | None = None
     traits: pd.DataFrame | None = None
     by: pd.Series | None = None
-    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+
+    @property
+    def matrix(self) -> pd.DataFrame:
+        return as_columns(self.data.values).set_axis(self.samples.index).set_axis(self.data.names, axis=1)
 
     @property
     def series(self) -> Any:
         """The keys by which pandas groups the samples of one group and condition."""
         keys = [pd.Index(labels) for labels in (self.groups, self.condition) if labels is not None]
-        return keys or np.zeros(len(self.matrix))
+        return keys or np.zeros(len(self.samples))
+
+    def with_data(self, **fields: Any) -> Self:
+        return replace(self, data=replace(self.data, **fields))
 
     def having(self, **done: Any) -> Self:
-        """The study with these fields of its `preprocessing` set."""
-        return replace(self, preprocessing=replace(self.preprocessing, **done))
+        """The study with these fields of its data's `preprocessing` set."""
+        return self.with_data(preprocessing=replace(self.data.preprocessing or Preprocessing(), **done))
 
     def take(self, rows: Array) -> Self:
         """The study of the samples at these positions."""
-        # pandas would visit every zero of a sparse column.
-        matrix = frame_of(values_of(self.matrix)[rows], self.matrix.index[rows], self.matrix.columns)
-        names = ("covariates", "groups", "condition", "responses", "described", "traits", "by")
+        names = ("samples", "covariates", "groups", "condition", "responses", "traits", "by")
         parts = {name: part.iloc[rows] for name in names if (part := getattr(self, name)) is not None}
-        return replace(self, matrix=matrix, **parts)
+        return replace(self, **parts).with_data(values=self.data.values[rows], index=self.samples.index[rows])
 
 
 @waiting("Reading")
-def load(job: Job, tell: Tell) -> Study:
+def load(job: Job, tell: Account) -> Study:
     """Read the job's files, and give each column about the samples its role."""
     gene_sets = None if job.gene_sets is None else read_gene_sets(job.gene_sets)
     sheet, name = _read_sheet(job), job.sources["file"].name
@@ -87,7 +77,7 @@ def load(job: Job, tell: Tell) -> Study:
     of_matrix = f"Read {name} as correlations, which were given without their samples."
     tell(reading.account if job.correlations is None else of_matrix)
     matrix, table, described = reading.matrix, _columns(reading, own).copy(), reading.sample_annotations
-    kept, responses = np.ones(len(matrix), bool), None
+    kept = np.ones(len(matrix), bool)
     if path := job.sources.get("samples"):
         tell(sheet.attrs["reading"])
         rows = _rows_by_name(matrix.index, sheet, path.name, tell)
@@ -97,18 +87,16 @@ def load(job: Job, tell: Tell) -> Study:
         if twice := [column for column in listed if column in matrix]:
             tell(f"Taken from the sample sheet, and so left out of the variables: {some(twice)}")
             matrix = matrix.drop(columns=twice)
+            if matrix.empty:
+                raise ValueError(f"That leaves no variable in {name}.")
+    annotations = reading.variable_annotations
+    study = Study(_as_data(matrix, annotations), annotations, gene_sets, described.set_axis(matrix.index))
     if job.responses_file:
         second, rows = _read_responses(job.responses_file, job, matrix.index, tell)
         tell(second.account)
         chosen = _as_numbers(_columns(second, job.responses), "responses") if job.responses else second.matrix
-        responses = chosen.iloc[rows].set_axis(matrix.index)
+        study = replace(study, responses=chosen.iloc[rows].set_axis(matrix.index))
         kept &= rows >= 0
-    elif job.responses:
-        responses = _as_numbers(table[job.responses], "responses")
-
-    study = Study(matrix, reading.variable_annotations, gene_sets, described, responses=responses)
-    traits = _as_numbers(table[job.traits], "traits") if job.traits else None
-    study = replace(study, groups=table.get(job.groups), traits=traits, by=table.get(job.by))
     if job.condition is not None:
         condition = _as_condition(table[job.condition].where(kept), job.compare)
         if n_others := (kept & condition.isna()).sum():
@@ -117,11 +105,25 @@ def load(job: Job, tell: Tell) -> Study:
         study, kept = replace(study, condition=condition), condition.notna().to_numpy()
     if not kept.all():
         study, table = study.take(np.flatnonzero(kept)), table[kept]
+
+    # Only the samples that stay have a say in a column's classes.
+    traits = _as_numbers(table[job.traits], "traits") if job.traits else None
+    study = replace(study, groups=table.get(job.groups), traits=traits, by=table.get(job.by))
+    if job.responses and not job.responses_file:
+        study = replace(study, responses=_as_numbers(table[job.responses], "responses"))
     if covariates := list(dict.fromkeys(job.covariates + job.categories)):
         study = replace(study, covariates=_as_covariates(table[covariates], job.categories, tell))
     if gene_sets is not None and job.nodes is None:
         _match_gene_sets(gene_sets, study, tell)
     return study
+
+
+def _as_data(matrix: pd.DataFrame, annotations: pd.DataFrame) -> Data:
+    """The matrix with any feature types that a 10x or AnnData file gives."""
+    data = read_data(matrix, min_samples=1, min_variables=1)
+    types = annotations.filter(regex="^feature_types?$").reindex(matrix.columns)
+    libraries = pd.factorize(types.iloc[:, 0], use_na_sentinel=False)[0] if types.shape[1] else None
+    return replace(data, libraries=libraries, preprocessing=Preprocessing())
 
 
 def _read_sheet(job: Job) -> pd.DataFrame:
@@ -154,7 +156,7 @@ def _read_matrix(job: Job, own: list[str], sheet: pd.DataFrame) -> Reading:
         ) from None
 
 
-def _read_responses(path: Path, job: Job, samples: pd.Index, tell: Tell) -> tuple[Reading, Array]:
+def _read_responses(path: Path, job: Job, samples: pd.Index, tell: Account) -> tuple[Reading, Array]:
     """Read a second matrix whichever way round has the samples' names."""
     failures, why = [], "its samples then match those of the data"
     for variables in ("auto", "columns", "rows"):
@@ -178,7 +180,7 @@ def _spelling(names: pd.Index | pd.Series) -> pd.Index:
     return pd.Index([as_seen(str(name)).removesuffix(" 00:00:00") for name in names])
 
 
-def _rows_by_name(samples: pd.Index, table: pd.DataFrame, source: str, tell: Tell) -> Array:
+def _rows_by_name(samples: pd.Index, table: pd.DataFrame, source: str, tell: Account) -> Array:
     """Each sample's position in `table`, or -1. `source` names the table in messages."""
     if samples.equals(table.index) and not isinstance(samples, pd.RangeIndex):
         return np.arange(len(samples))
@@ -209,9 +211,9 @@ def _rows_by_name(samples: pd.Index, table: pd.DataFrame, source: str, tell: Tel
     return rows
 
 
-def _match_gene_sets(sets: GeneSets, study: Study, tell: Tell) -> None:
+def _match_gene_sets(sets: GeneSets, study: Study, tell: Account) -> None:
     """Before the fit, so that names of the wrong kind cost no time."""
-    names = study.matrix.columns
+    names = study.data.names
     try:
         n_matched = memberships(names, sets)["variable"].nunique()
     except ValueError as error:
@@ -250,7 +252,7 @@ def _as_numbers(table: pd.DataFrame, role: str) -> pd.DataFrame:
     return as_numbers(table, role)
 
 
-def _as_covariates(table: pd.DataFrame, categories: list[str], tell: Tell) -> pd.DataFrame:
+def _as_covariates(table: pd.DataFrame, categories: list[str], tell: Account) -> pd.DataFrame:
     """The columns as numbers or as categories, with a note of which."""
     table, kinds = table.copy(), []
     for name, column in table.items():

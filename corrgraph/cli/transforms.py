@@ -1,5 +1,6 @@
 """The order of time, logarithms and differences."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy import sparse
 
 from corrgraph._base import Array
 from corrgraph._data.dates import CLOCK, TIME, date_readings, looks_like_date, times_of_day
+from corrgraph._data.row_labels import time_order
 from corrgraph._memory import require_memory
 from corrgraph._progress import waiting
-from corrgraph.cli.job import Job
-from corrgraph.cli.study import Study, frame_of, values_of
+from corrgraph.cli.job import ORDERING, Job
+from corrgraph.cli.study import Study
 from corrgraph.io import headings
 from corrgraph.io.names import some
 from corrgraph.io.orientation import are_years, mostly
@@ -23,19 +25,28 @@ _DATE_LIKE = rf"(\d\d?\PL*)?\pL+\PL+(\d\d?\PL+)?(19|20)\d\d.*|\d\d?[-/. ]+\pL{{3
 @waiting("Transforming")
 def transformed(study: Study, job: Job) -> Study:
     """The study after the transforms that the job asks for, which its `preprocessing` records."""
-    if job.needs_order and not job.keep_order:
+    if job.given(*ORDERING) and not job.keep_order:
         study = _in_time_order(study, job.date_format)
     if job.log or job.log1p:
-        study = replace(study, matrix=_logged(study.matrix, job.log1p))
-        responses = () if study.responses is None else tuple(map(str, study.responses.columns))
-        study = study.having(log="log1p" if job.log1p else "log", not_logged=responses)
+        study = _logged(study, job.log1p)
     if job.log and job.difference:
         study = _prices_logged(study)
-    return _differenced(study) if job.difference else study
+    if job.difference:
+        study = _differenced(study)
+    return _in_file_order(study) if job.keep_order else study
 
 
-def _time_labels(samples: pd.Index, described: pd.DataFrame) -> pd.Series | None:
+def _in_file_order(study: Study) -> Study:
+    """A screen sorts rows by their labels of time, so it does not get labels that would move any."""
+    with suppress(ValueError):  # the day or the month may come first
+        if time_order(study.samples.index) is None:
+            return study
+    return study.with_data(index=None, is_series=True)
+
+
+def _time_labels(described: pd.DataFrame) -> pd.Series | None:
     """What says when each sample was taken: its name, or else a column such as `date`."""
+    samples = described.index
     names = samples.astype(str).to_numpy()
     is_time = headings.heads(TIME, str(samples.name)) or mostly(looks_like_date, names)
     if is_time or headings.named(_DATE_LIKE, names).mean() > 0.5:
@@ -75,7 +86,7 @@ def _dates(times: pd.Series, date_format: str | None) -> Array:
 
 def _in_time_order(study: Study, date_format: str | None) -> Study:
     """The study with its oldest sample first. Samples that nothing dates are taken as they stand."""
-    if (times := _time_labels(study.matrix.index, study.described)) is None:
+    if (times := _time_labels(study.samples)) is None:
         return study
     counted = None if times.dtype.kind == "M" else _counted_times(pd.Index(times.astype(str)))
     keys = pd.Series(_dates(times, date_format) if counted is None else counted)
@@ -96,8 +107,8 @@ def _in_time_order(study: Study, date_format: str | None) -> Study:
     return study.take(np.argsort(keys.to_numpy(), kind="stable")).having(sorted_by=str(times.name or "date"))
 
 
-def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
-    values = values_of(matrix)
+def _logged(study: Study, plus_one: bool) -> Study:
+    values = study.data.values
     require_memory(2 * values.size * values.dtype.itemsize, "Taking logs")
     if sparse.issparse(values) and not plus_one:
         raise ValueError("--log cannot take the log of a sparse file's zeros. Use --log1p.")
@@ -109,11 +120,12 @@ def _logged(matrix: pd.DataFrame, plus_one: bool) -> pd.DataFrame:
         of_zeros = "Counts need no transform; for other values with zeros, use --log1p."
         advice = "Are the data logged already?" if (values < 0).sum() else of_zeros
         raise ValueError(
-            f"{need}, but {matrix.columns[column]!r} is {values[row, column]:g} in sample "
-            f"{some(matrix.index[[row]])} ({count:,} such in all). {advice}"
+            f"{need}, but {study.data.names[column]!r} is {values[row, column]:g} in sample "
+            f"{some(study.samples.index[[row]])} ({count:,} such in all). {advice}"
         )
     logs = np.log1p(values) / np.log(2) if plus_one else np.log2(values)
-    return frame_of(logs, matrix.index, matrix.columns)
+    responses = () if study.responses is None else tuple(map(str, study.responses.columns))
+    return study.with_data(values=logs).having(log="log1p" if plus_one else "log", not_logged=responses)
 
 
 def _prices_logged(study: Study) -> Study:
@@ -130,25 +142,20 @@ def _prices_logged(study: Study) -> Study:
     return study.having(also_logged=tuple(logged), not_logged=tuple(others))
 
 
-def _changes(frame: pd.DataFrame, later: Array, earlier: Array) -> pd.DataFrame:
-    values = values_of(frame)
-    require_memory(3 * values.size * values.dtype.itemsize, "Taking differences")
-    return frame_of(values[later] - values[earlier], frame.index[later], frame.columns)
-
-
 def _differenced(study: Study) -> Study:
     """Each sample minus the one before it in the same group and condition."""
-    positions = pd.Series(np.arange(len(study.matrix)))
-    series = [labels for labels in (study.groups, study.condition) if labels is not None]
-    before = positions.groupby(study.series, observed=True).shift().dropna()
-    later, earlier = before.index.to_numpy(), before.to_numpy(int)
-    study = study.having(differenced=True, differenced_within=tuple(str(labels.name) for labels in series))
-    changed = replace(study.take(later), matrix=_changes(study.matrix, later, earlier))
-    if study.responses is not None:
-        changed = replace(changed, responses=_changes(study.responses, later, earlier))
-    if study.covariates is not None and changed.covariates is not None:
-        covariates = changed.covariates.copy()
-        for name, column in study.covariates.select_dtypes("number").items():
-            covariates[name] = _changes(column.astype(float).to_frame(), later, earlier).to_numpy()[:, 0]
+    values = study.data.values
+    require_memory(3 * values.size * values.dtype.itemsize, "Taking differences")
+    before = pd.Series(np.arange(len(study.samples))).groupby(study.series, observed=True).shift().dropna()
+    later, earlier = study.take(before.index.to_numpy()), study.take(before.to_numpy(int))
+    changed = later.with_data(values=later.data.values - earlier.data.values)
+    if later.responses is not None and earlier.responses is not None:
+        changed = replace(
+            changed, responses=later.responses - earlier.responses.set_axis(later.samples.index)
+        )
+    if later.covariates is not None and earlier.covariates is not None:
+        numbers, covariates = earlier.covariates.select_dtypes("number"), later.covariates.copy()
+        covariates[numbers.columns] = covariates[numbers.columns].astype(float) - numbers.to_numpy(float)
         changed = replace(changed, covariates=covariates)
-    return changed
+    within = tuple(str(labels.name) for labels in (study.groups, study.condition) if labels is not None)
+    return changed.having(differenced=True, differenced_within=within)

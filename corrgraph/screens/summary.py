@@ -36,8 +36,8 @@ class Summary(dict[str, Any]):
         return dict(self)
 
     def __repr__(self) -> str:
-        items = (textwrap.fill(line, 100, initial_indent="- ", subsequent_indent="  ") for line in self.lines)
-        return "\n".join([self.title, *items])
+        wrapper = textwrap.TextWrapper(100, "- ", "  ", break_on_hyphens=False)  # options stay whole
+        return "\n".join([self.title, *map(wrapper.fill, self.lines)])
 
     def _repr_html_(self) -> str:
         items = "".join(f"<li>{html.escape(line)}</li>" for line in self.lines)

@@ -79,6 +79,32 @@ def test_a_doubtful_order_stops_the_run(study, table, cause, words):
     np.testing.assert_allclose(kept, table.diff()[1:])
 
 
+@pytest.mark.parametrize(
+    ("labels", "more"), [(DAYS[::-1], ""), (DAYS[::-1], "--difference"), (EITHER_WAY, "")]
+)
+def test_the_screen_too_keeps_the_order_of_the_file(labels, more, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    noise = np.random.default_rng(0).normal(size=(2, len(labels) + 1))
+    series = {"x": noise[0, 1:], "y": noise[0, :-1] + 0.01 * noise[1, 1:]}
+    pd.DataFrame(series, pd.Index(labels, name="date")).to_csv("data.csv")
+    words = f"screen {more} data.csv --variables columns --max-lag 1 --keep-order --adjusted --out out"
+    assert main(words.split()) == 0
+    assert pd.read_csv("out/edges.csv")[["source", "target"]].to_numpy().tolist() == [["x", "y"]]
+    written = pd.read_csv("out/adjusted.csv")["date"]
+    assert written.str[:10].tolist() == pd.read_csv("data.csv")["date"].tolist()[bool(more) :]
+
+
+def test_only_the_samples_that_stay_give_a_trait_its_classes(study):
+    table = rising([f"s{k}" for k in range(24)], "sample")
+    table = table.assign(arm=["a", "b", "c"] * 8, diet=["fat", "lean", "none"] * 8)
+    assert list(study(table, "--condition arm --compare a,b --traits diet").traits) == ["diet=lean"]
+
+
+def test_a_sheet_may_not_take_every_variable(study):
+    table = rising([f"s{k}" for k in range(24)], "sample")
+    assert "no variable" in study(table, "--variables columns --samples data.csv --covariates x,y")
+
+
 def test_a_format_settles_the_order(study):
     dates = study(rising(EITHER_WAY), "--window 10 --date-format %d/%m/%Y").matrix.index
     assert list(dates[:2]) == list(pd.to_datetime(["2024-01-01", "2024-01-02"]))
