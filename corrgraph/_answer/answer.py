@@ -29,10 +29,6 @@ BY_SIGN = (
 )
 
 
-def plain_columns(edges: pd.DataFrame) -> list[Column]:
-    return worded(edges, EDGES)
-
-
 @dataclass(frozen=True, eq=False)
 class Answer:
     """A screen's own finding, and its part in the lists that every report has."""
@@ -47,7 +43,7 @@ class Answer:
     hub_claim: str = ""  # what a hub's p-value is evidence of, if not of its degree
     variable_columns: Sequence[Column] = ()  # further ones, with a value for every variable
     listed_keys: Sequence[str] = ()  # the columns of the variables that go with any list of them
-    edge_columns: Callable[[pd.DataFrame], list[Column]] = plain_columns
+    edge_columns: Callable[[pd.DataFrame], list[Column]] = lambda edges: worded(edges, EDGES)
     edge_kinds: Sequence[EdgeKind] = BY_SIGN
     partner_keys: Sequence[str] = ("correlation", "specificity", "pvalue_adjusted")  # beside the picture
 

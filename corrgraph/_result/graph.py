@@ -1,5 +1,6 @@
 """The graph that every screen returns: each edge once, with everything else derived on request."""
 
+import difflib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,16 @@ N_MOST_SPECIFIC = 60  # of each variable's edges, on which modules are found
 def pair_keys(source: Indices, target: Indices, n_nodes: int) -> Array:
     """One number for each pair."""
     return source.astype(np.int64) * n_nodes + target
+
+
+def position(names: pd.Index, name: Any) -> int:
+    """A variable's place among the names. An unknown one is a KeyError that suggests near ones."""
+    known = pd.api.types.is_hashable(name) and name in names
+    if known and isinstance(place := names.get_loc(name), int | np.integer):
+        return int(place)
+    texts = dict(zip(names.map(str).str.casefold(), names.tolist(), strict=True))
+    near = [repr(texts[text]) for text in difflib.get_close_matches(str(name).casefold(), texts)]
+    raise KeyError(f"There is no variable {name!r}." + f" Did you mean {' or '.join(near)}?" * bool(near))
 
 
 def arcs(source: Indices, target: Indices, lags: Array) -> tuple[Indices, Indices, Indices]:
@@ -71,6 +82,11 @@ class Graph:
         """One number for each edge. A directed graph's pair may have one at lag 0 beside one with a delay."""
         keys = pair_keys(self.pairs.source, self.pairs.target, len(self.names))
         return keys + len(self.names) ** 2 * (self.columns["lag"] == 0) if self.directed else keys
+
+    @property
+    def like_variables(self) -> float:
+        """The number of variables that have as many pairs as were tested."""
+        return float(1 + np.sqrt(1 + 8 * self.n_tests)) / 2
 
     def shares_edges_with(self, other: "Graph") -> Array:
         """Which edges the other graph has too."""
@@ -184,6 +200,27 @@ class Graph:
         # With the type given, pandas does not infer another from those names that happen to have edges.
         return edges.assign(**{end: pd.Series(own, edges.index, own.dtype) for end, own in ends.items()})
 
+    def neighbours(self, node: int) -> pd.DataFrame:
+        """See `Screen.neighbors`."""
+        table = self.take((self.pairs.source == node) | (self.pairs.target == node)).ordered().table()
+        source, target = table.pop("source").to_numpy(), table.pop("target").to_numpy()
+        if self.directed:
+            roles = np.where(source == node, "follower", "leader")
+            table["role"] = np.where(table["lag"] == 0, "simultaneous", roles)
+        return table.set_axis(self.names.take(np.where(source == node, target, source)).rename("variable"))
+
+    def edge_between(self, first: int, second: int) -> pd.Series | None:
+        """The answer of `Screen.pair`, if the two share an edge."""
+        source, target = self.pairs.source, self.pairs.target
+        both_ways = self.columns["lag"] == 0 if self.directed else True
+        backward = (source == second) & (target == first) & both_ways
+        records = self.take((source == first) & (target == second) | backward).table().to_dict("records")
+        if not records:
+            return None
+        own: dict[Any, Any] = max(records, key=lambda edge: edge.get("lag", 0))  # the question is who leads
+        del own["source"], own["target"]
+        return pd.Series(own | {"edge": True, "reason": ""}, dtype=object)
+
     def to_sparse(self) -> sparse.csr_array:
         shape, pairs = (len(self.names), len(self.names)), self.pairs
         if self.directed:
@@ -192,11 +229,11 @@ class Graph:
         forward = sparse.csr_array((pairs.correlation, (pairs.source, pairs.target)), shape)
         return forward + forward.T
 
-    def representatives(self, order: Indices) -> Array:
-        """Take the nodes in this order, passing over each that has an edge to one already taken."""
+    def representatives(self) -> Array:
+        """Take the nodes by degree, passing over each that has an edge to one already taken."""
         links = abs(self.to_sparse())
         links, free, taken = sparse.csr_array(links + links.T), np.ones(len(self.names), bool), []
-        for node in order:
+        for node in self.by_degree():
             if free[node]:
                 taken.append(node)
                 free[links.indices[links.indptr[node] : links.indptr[node + 1]]] = False

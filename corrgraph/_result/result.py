@@ -1,5 +1,6 @@
 """Everything that a fitted screen can answer without its data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
@@ -8,13 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from corrgraph import __version__
+from corrgraph import __version__, theory
 from corrgraph._adjust.findings import Check, Finding
-from corrgraph._base import Array, Floats
+from corrgraph._base import MIN_SAMPLES, Array, Floats
 from corrgraph._data.correlations import GivenMatrix
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Preprocessing
-from corrgraph._inference.multiplicity import RateCurve, fdr_level
+from corrgraph._inference.multiplicity import (
+    RateCurve,
+    efficiency,
+    familywise,
+    fdr_level,
+    selective_intervals,
+)
 from corrgraph._messages import refusal
 from corrgraph._result.graph import Graph
 
@@ -82,6 +89,22 @@ class Ability(Flag):
     ADJUSTED = auto()  # each value was adjusted once, and not in several windows
 
 
+class NoEdge(NamedTuple):
+    """A pair without an edge. Its figures are NaN where it has no correlation or was not tested."""
+
+    correlation: float = np.nan
+    n_samples: int = 0
+    log_pvalue: float = np.nan
+    log_adjusted: float = np.nan
+    significant: bool = False
+    obstacle: Any = None  # what a screen's own further test found, if that is why
+
+    def row(self, reason: str) -> pd.Series:
+        pvalues = {"pvalue": math.exp(self.log_pvalue), "pvalue_adjusted": math.exp(self.log_adjusted)}
+        figures = {"correlation": self.correlation, "n_samples": self.n_samples, **pvalues}
+        return pd.Series(figures | {"edge": False, "reason": reason}, dtype=object)
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """A graph, how its threshold came about, its hubs' p-values, and the facts of the fit."""
@@ -116,9 +139,42 @@ class Result:
         shared = self.graph.pairs.correlation[own], other.graph.pairs.correlation[theirs]
         return sizes[0] == sizes[1] and np.allclose(*shared, atol=1e-6) and 2 * len(own) >= len(self.graph)
 
-    def log_level(self, alpha: float) -> float:
+    @property
+    def log_level(self) -> float:
         """The log p-value that an edge must reach under family-wise control."""
-        return self.hub_rate.edge_level(alpha)
+        return self.hub_rate.edge_level(self.settings.alpha)
+
+    def detectable_correlation(self) -> float:
+        """The true correlation that a typical pair needs, to be found four times in five."""
+        if self.facts.effective is None:
+            return 1
+        n, least = max(self.facts.effective[0], MIN_SAMPLES), self.settings.min_correlation
+        beyond = float(theory.detectable_correlation(n, self.graph.like_variables, self.settings.alpha))
+        return (beyond + least) / (1 + beyond * least)
+
+    def intervals(self, graph: Graph, confidence: float) -> dict[str, Array]:
+        """`lower` and `upper` for the edges, in the order of `graph`."""
+        correlations, counts = graph.pairs.correlation, graph.test.shared(graph.pairs)
+        usual = 1.0 if self.facts.effective is None else min(self.facts.effective[1], 1.0)
+        share = efficiency(graph.log_pvalues(), graph.test.log_tails(correlations, counts), usual)
+        n_effective = 3 + (counts - graph.test.dof_used - 3) * share
+        selected = max(len(graph), 1) / graph.n_tests
+        lower, upper = selective_intervals(correlations, n_effective, confidence, selected)
+        return {"lower": lower, "upper": upper}
+
+    def no_edge(self, correlation: float, n_samples: int, log_pvalue: float, obstacle: Any) -> NoEdge:
+        """Adjust the pair's p-value as those of the edges were."""
+        adjusted = float(familywise(np.array(log_pvalue), self.graph.n_tests))
+        significant = log_pvalue <= self.log_level
+        if self.settings.control == "fdr" and not np.isnan(log_pvalue):
+            # Its rank is at least one more than the number of edges before it, which bounds the adjustment.
+            logs = self.graph.log_pvalues()
+            own = log_pvalue + np.log(self.graph.n_tests / (1 + (logs <= log_pvalue).sum()))
+            adjusted = float(self.graph.adjusted(logs)[logs >= log_pvalue].min(initial=min(own, 0)))
+            significant = adjusted <= np.log(self.settings.alpha)
+        return NoEdge(correlation, n_samples, log_pvalue, adjusted, bool(significant), obstacle)
+
+    # Pruning.
 
     def with_edges(self, keep: Array, floor: float = 0.0) -> "Result":
         """The result with fewer edges. `floor` is the correlation that choosing them asked for."""
@@ -145,7 +201,8 @@ class Result:
             if self.pruned:  # the count of discoveries is no longer known, and the last one kept bounds it
                 level = max(level, log_pvalues[keep].max(initial=-np.inf))
         else:
-            keep = log_pvalues <= (level := self.log_level(alpha))
+            level = self.hub_rate.edge_level(alpha)
+            keep = log_pvalues <= level
         return self.with_edges(keep, graph.test.floor_at(level)).with_alpha(alpha)
 
     def with_alpha(self, alpha: float) -> "Result":

@@ -1,13 +1,16 @@
 """A saved screen: a zip of JSON and Parquet. docs/saving.md describes the format."""
 
+import datetime
+import decimal
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -23,7 +26,6 @@ from corrgraph._inference.multiplicity import RateCurve
 from corrgraph._inference.pairs import GaussianTest
 from corrgraph._memory import require_memory
 from corrgraph._result.graph import Graph
-from corrgraph._result.plain_values import decode, encode
 from corrgraph._result.result import Facts, RecordedText, Result, StepCost
 from corrgraph._scan import Pairs
 
@@ -36,18 +38,63 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, 
 NONSENSE = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 
 
-class Saved(NamedTuple):
-    """A fitted screen as data."""
-
-    screen: str  # the name of its class
-    parameters: Mapping[str, Any]
-    columns: pd.Index  # those of X
-    result: Result  # once loaded, its `details` are a dict until the screen's class has read them
+def _categories(parts: list[Any]) -> pd.Index:
+    return pd.CategoricalIndex(pd.Categorical.from_codes(*parts[:3]), name=parts[3])
 
 
-def _write_table(archive: zipfile.ZipFile, name: str, table: pd.DataFrame) -> None:
-    with archive.open(zipfile.ZipInfo(f"{name}.parquet"), "w", force_zip64=True) as member:
-        parquet.write_table(pa.Table.from_pandas(table, preserve_index=False), member, use_dictionary=False)
+def _labels(parts: list[Any]) -> pd.Index:
+    return pd.Index(parts[0], dtype=parts[1], name=parts[2], tupleize_cols=False)
+
+
+# By key: the type, how it is written, and how that is read. A subclass stands before its base.
+TYPES: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "$time": (np.datetime64 | datetime.datetime, lambda x: pd.Timestamp(x).isoformat(), pd.Timestamp),
+    "$duration": (np.timedelta64 | datetime.timedelta, lambda x: pd.Timedelta(x).isoformat(), pd.Timedelta),
+    "$date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "$clock": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "$period": (pd.Period, lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
+    "$interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], lambda x: pd.Interval(*x)),
+    "$decimal": (decimal.Decimal, str, decimal.Decimal),
+    "$float": (float, str, float),
+    "$range": (
+        pd.RangeIndex,
+        lambda x: [x.start, x.stop, x.step, x.name],
+        lambda x: pd.RangeIndex(*x[:3], name=x[3]),
+    ),
+    "$categories": (pd.CategoricalIndex, lambda x: [x.codes, x.categories, x.ordered, x.name], _categories),
+    "$labels": (pd.Index, lambda x: [x.tolist(), str(x.dtype), x.name], _labels),
+    "$tuple": (tuple, list, tuple),
+}
+
+
+def encode(value: Any) -> Any:
+    """Labels, parameters and figures as JSON. What that lacks becomes an object with one key."""
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    for key, (kind, written, _) in TYPES.items():
+        if isinstance(value, kind):
+            return {key: encode(written(value))}
+    if type(value).__module__.startswith("networkx."):
+        return {"$graph": encode([list(edge) for edge in value.edges()])}
+    if is_dataclass(value):
+        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): encode(item) for key, item in value.items()}
+    return [encode(item) for item in value] if isinstance(value, list | np.ndarray) else str(value)
+
+
+def decode(found: dict[str, Any]) -> Any:
+    """The hook for JSON's objects."""
+    match list(found.items()):
+        case [("$graph", edges)]:
+            import networkx
+
+            return networkx.Graph(edges)
+        case [(key, written)] if key in TYPES:
+            return TYPES[key][2](written)
+    return found
 
 
 def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict[str, Any]:
@@ -60,7 +107,9 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
     nodes = {"log_pvalue_hub": result.hub_log_pvalues, **result.node_columns}
     tables = {"edges": pd.DataFrame(edges | dict(graph.columns), copy=False), "nodes": pd.DataFrame(nodes)}
     for name, table in (tables | dict(result.tables)).items():
-        _write_table(archive, folder + name, table)
+        with archive.open(zipfile.ZipInfo(f"{folder}{name}.parquet"), "w", force_zip64=True) as member:
+            columns = pa.Table.from_pandas(table, preserve_index=False)
+            parquet.write_table(columns, member, use_dictionary=False)
     test, curve = graph.test, result.hub_rate
     coded = {name: column for name, column in graph.columns.items() if isinstance(column, pd.Categorical)}
     return {name: getattr(result, name) for name in FIGURES} | {
@@ -78,13 +127,13 @@ def _write_result(archive: zipfile.ZipFile, folder: str, result: Result) -> dict
     }
 
 
-def write_saved(file: BinaryIO, saved: Saved) -> None:
+def write_saved(file: BinaryIO, screen: str, parameters: dict, result: Result, columns: pd.Index) -> None:
+    """`screen` is the name of a class, and `columns` are those of X."""
     header = {"format": FORMAT, "version": VERSION, "written_by": f"corrgraph {__version__}"}
-    names = saved.result.graph.names
     with zipfile.ZipFile(file, "w") as archive:
-        own = {"screen": saved.screen, "parameters": saved.parameters, "variables": names}
-        own |= {"columns": None if saved.columns.identical(names) else saved.columns}
-        own |= {"result": _write_result(archive, "", saved.result)}
+        own: dict[str, Any] = {"screen": screen, "parameters": parameters, "variables": result.graph.names}
+        own["columns"] = None if columns.identical(result.graph.names) else columns
+        own["result"] = _write_result(archive, "", result)
         text = json.dumps(encode(header | own), allow_nan=False)
         archive.writestr(zipfile.ZipInfo(HEADER), text, zipfile.ZIP_DEFLATED)
 
@@ -179,25 +228,24 @@ def _read_result(archive: zipfile.ZipFile, folder: str, own: dict[str, Any], nam
     )
 
 
-def read_saved(path: str | PathLike[str]) -> Saved:
+def read_saved(path: str | PathLike[str]) -> tuple[str, dict[str, Any], Result, pd.Index]:
+    """What `write_saved` was given. The result's `details` are a dict, for the screen's class to read."""
     with Path(path).expanduser().open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             text = _read_member(archive, HEADER, JSON_GROWTH)
             if (header := json.loads(text))["format"] != FORMAT:
                 raise ValueError("it is of another format")
-            if not (newer := header["version"] > VERSION):
+            if header["version"] <= VERSION:
                 own = json.loads(text, object_hook=decode)
                 if header["version"] == 1:
                     own["result"] = _from_version_1(own["result"], header["written_by"].split()[-1])
                 result = _read_result(archive, "", own["result"], own["variables"])
                 columns = own["variables"] if own["columns"] is None else own["columns"]
-                saved = Saved(own["screen"], dict(own["parameters"]), columns, result)
+                return own["screen"], dict(own["parameters"]), result, columns
         except DAMAGE + NONSENSE as error:
             raise ValueError(f"{path} is damaged, or is not a saved corrgraph screen: {error}") from error
-    if newer:
-        raise ValueError(
-            f"{path} has format version {header['version']}, which is newer than the {VERSION} that "
-            f"corrgraph {__version__} reads. Upgrade corrgraph."
-        )
-    return saved
+    raise ValueError(
+        f"{path} has format version {header['version']}, which is newer than the {VERSION} that "
+        f"corrgraph {__version__} reads. Upgrade corrgraph."
+    )

@@ -5,16 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from corrgraph import theory
 from corrgraph._messages import counted, listed, parameter, percent, say, size_text
 from corrgraph._result.graph import N_MOST_SPECIFIC
-from corrgraph._result.questions import NoEdge
-from corrgraph._result.result import Ability, Result
+from corrgraph._result.result import Ability, NoEdge, Result
 from corrgraph._text import adjustments
 from corrgraph._text.findings import words_for
 from corrgraph._text.phrases import named, unrepeated
-from corrgraph._text.power import detectable_correlation, power_advice
 from corrgraph._text.references import with_references
-from corrgraph._text.steps import costly_steps, skipped
 
 NEEDS_DATA = "needs the data, which a saved screen does not hold. Fit the screen again."
 SHOWN_SETTINGS = ("method", "null", "alpha", "control", "min_degree", "min_correlation")
@@ -56,7 +54,7 @@ class Wording:
         figures["n_edges_lost_to_guards"] = result.rejected
         figures |= {"capped": result.capped, "pruned": result.pruned}
         if not len(self.graph) and Ability.POWER in self.abilities:
-            figures["detectable_correlation"] = detectable_correlation(result)
+            figures["detectable_correlation"] = result.detectable_correlation()
         return figures | self.own_figures() | (facts.recorded_text.figures if facts.recorded_text else {})
 
     def own_figures(self) -> dict[str, Any]:
@@ -88,7 +86,26 @@ class Wording:
 
     def advice(self) -> str:
         """For a graph without edges: what it could have found, or what to try."""
-        return power_advice(self.result, "These samples") if Ability.POWER in self.abilities else ""
+        return self._power_of("These samples") if Ability.POWER in self.abilities else ""
+
+    def _power_of(self, samples: str) -> str:
+        """What these `samples` could have found, and what more of them would."""
+        settings, least = self.settings, self.settings.min_correlation
+        fdr_helps = not self.result.parts and settings.control != "fdr"
+        remedies = say("Fewer variables" + " or `control='fdr'`" * fdr_helps)
+        if self.facts.effective is None:
+            text = f"{samples} are too few for a typical pair to be significant, however strong."
+            return f"{text} {remedies} may help."
+        (n, share), needed = self.facts.effective, self.result.detectable_correlation()
+        share = share if share < 0.95 else 1
+        counting = f", which count as {n:,.0f} for a typical pair," * (share < 1)
+        text = f"{samples}{counting} detect a true correlation of {size_text(needed)} four times in five."
+        weaker = next((r for r in (0.7, 0.5, 0.3, 0.1) if r < needed - 0.05), float(f"{needed / 2:.1g}"))
+        if weaker > least + 1e-4:
+            beyond = (weaker - least) / (1 - weaker * least)
+            count = theory.required_samples(beyond, self.graph.like_variables, settings.alpha) / share
+            text += f" Detecting {weaker:g} would take {count:,.0f} samples."
+        return f"{text} {remedies} would also help."
 
     def graph_statements(self) -> list[str]:
         """The edges and hubs, and how their threshold came about."""
@@ -120,7 +137,7 @@ class Wording:
                 "of the edges. If it is a nuisance, such as a batch or the market, "
                 f"{parameter('remove_factors', '1')} takes it out."
             )
-        return lines + (costly_steps(self.facts) if self.settings.automatic else [])
+        return lines + (adjustments.costly_steps(self.facts) if self.settings.automatic else [])
 
     def meaning(self) -> list[str]:
         """What edges report, and how that relates to what was tested."""
@@ -150,7 +167,7 @@ class Wording:
             capped = f"It is significant, but `max_edges` raised the threshold to {raised}."
             return "It was pruned from the graph." if result.pruned else say(capped)
         gaussian = float(self.graph.test.log_tails(np.array(pair.correlation), pair.n_samples))
-        if gaussian <= result.log_level(settings.alpha) < pair.log_pvalue:
+        if gaussian <= result.log_level < pair.log_pvalue:
             return (
                 "It would be significant for independent Gaussian samples, but not after the guards. "
                 "See diagnostics()."
@@ -185,7 +202,7 @@ class Wording:
         sentences = adjustments.adjustment_sentences(self.facts, self.settings)
         if count := self.facts.n_missing_values:
             sentences.insert(0, f"Missing values ({count:,}) {self.gaps_method}.")
-        return sentences + ([skipped(self.settings.skip)] if self.settings.skip else [])
+        return sentences + ([adjustments.skipped(self.settings.skip)] if self.settings.skip else [])
 
     def testing(self) -> list[str]:
         """What was computed of each pair, and where its p-value came from."""

@@ -15,7 +15,6 @@ from corrgraph._messages import counted
 from corrgraph._result.result import Ability
 from corrgraph._tail import log_tail, tail_threshold
 from corrgraph._text.phrases import shortened
-from corrgraph._text.power import like_variables
 from corrgraph.plot.modules import Partition
 from corrgraph.screens.base import Screen
 
@@ -53,7 +52,7 @@ def transition_chart(screen: Screen, degree: int) -> Chart:
     """The screen's `hub_counts`, from where noise floods the graph to just past its last hub."""
     marks = [mark for mark in (screen.threshold_, screen.critical_threshold_) if np.isfinite(mark)]
     # Start where noise has made every variable a hub: scanning lower is slow and shows nothing more.
-    flooded = np.log(min((2 * degree + 8) / like_variables(screen.n_tests_), 0.5))
+    flooded = np.log(min((2 * degree + 8) / screen.result_.graph.like_variables, 0.5))
     low = max(min(float(tail_threshold(flooded, screen.n_effective_samples_)), 0.9 * min(marks)), 1e-4)
     counts = screen.hub_counts(np.linspace(low, 1, 4000), degree)
     high = max(counts.index[counts["observed"] > 0].to_numpy().max(initial=0), 1.25 * max(marks), low + 0.001)
@@ -108,7 +107,7 @@ def power_chart(
         if n_samples is None:
             n_samples = [n for n in (own, own / 2, 2 * own) if n >= MIN_SAMPLES]
         if n_variables is None:
-            n_tests, n_variables = screen.n_tests_, like_variables(screen.n_tests_)
+            n_tests, n_variables = screen.n_tests_, screen.result_.graph.like_variables
             # A screen of conditions, windows or lags tests each pair several times.
             n_pairs = min(n_tests / screen.result_.n_shares, math.comb(len(screen.variables_), 2))
     if n_samples is None or n_variables is None:

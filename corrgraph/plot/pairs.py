@@ -144,7 +144,7 @@ def cross_correlation(
     marked = np.where(edges["source"] == source, edges["lag"], -edges["lag"])
 
     ax, result = style.axes(ax, (6.0, 3.6)), screen.result_
-    noise = result.graph.test.floor_at(result.log_level(result.settings.alpha))
+    noise = result.graph.test.floor_at(result.log_level)
     ax.axhspan(-noise, noise, color=PALE, alpha=0.4, linewidth=0, label="Too weak for an edge")
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.vlines(curve.index, 0, curve, color=BLUE, linewidth=1.5)

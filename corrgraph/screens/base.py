@@ -16,12 +16,10 @@ from corrgraph._data.settings import check
 from corrgraph._export import objects
 from corrgraph._export.atomic import replacing
 from corrgraph._inference.multiplicity import significance
-from corrgraph._result import questions
-from corrgraph._result.graph import N_NEIGHBORS, as_arcs
-from corrgraph._result.questions import position
-from corrgraph._result.result import Ability
+from corrgraph._result.graph import N_NEIGHBORS, as_arcs, position
+from corrgraph._result.result import Ability, NoEdge
 from corrgraph._rules import check_counts
-from corrgraph._text.steps import checks_table, steps_table
+from corrgraph._text.adjustments import checks_table, steps_table
 from corrgraph._text.wording import NEEDS_DATA
 from corrgraph.screens.estimator import ScreenEstimator
 from corrgraph.screens.repetition import audit
@@ -119,7 +117,7 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         if confidence is None:
             return table
         check(confidence=confidence)
-        return table.assign(**questions.intervals(self.result_, graph, confidence))
+        return table.assign(**self.result_.intervals(graph, confidence))
 
     def neighbors(self, name: Any) -> pd.DataFrame:
         """One variable's edges, strongest first, indexed by their other ends.
@@ -142,7 +140,7 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         >>> bool(screen.neighbors("TNNT2").loc["ACTC1", "correlation"] > 0.5)
         True
         """
-        return questions.neighbours(self._graph, position(self.variables_, name))
+        return self._graph.neighbours(position(self.variables_, name))
 
     def pair(self, a: Any, b: Any) -> pd.Series:
         """What the screen says of any two variables, and why they share no edge if they do not.
@@ -168,13 +166,13 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         first, second = position(self.variables_, a), position(self.variables_, b)
         if first == second:
             raise ValueError(f"A pair needs two different variables; got {a!r} twice.")
-        if (edge := questions.edge_between(self._graph, first, second)) is not None:
+        if (edge := self._graph.edge_between(first, second)) is not None:
             return edge
         if self._scores:
             (r, n_samples, log_pvalue), obstacle = self._explain(first, second)
-            pair = questions.no_edge(self.result_, r.item(), int(n_samples[0]), log_pvalue.item(), obstacle)
+            pair = self.result_.no_edge(r.item(), int(n_samples[0]), log_pvalue.item(), obstacle)
             return pair.row(self.wording().why_no_edge(pair))
-        return questions.NoEdge().row(f"It is no edge. Saying why {NEEDS_DATA}")
+        return NoEdge().row(f"It is no edge. Saying why {NEEDS_DATA}")
 
     # Nodes.
 
@@ -369,11 +367,10 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         path : path
             It becomes a zip of JSON and Parquet. If the write fails, an earlier file stays whole.
         """
-        from corrgraph._result.storage import Saved, write_saved
+        from corrgraph._result.storage import write_saved
 
-        saved = Saved(type(self).__name__, self.parameters_, self.columns_, self.with_specificity())
         with replacing(path) as file:
-            write_saved(file, saved)
+            write_saved(file, type(self).__name__, self.parameters_, self.with_specificity(), self.columns_)
 
     # What the fit did.
 

@@ -27,10 +27,10 @@ def load(path: str | PathLike[str]) -> Screen:
     ...     corrgraph.load(f"{folder}/genes.corrgraph")
     CorrelationScreen()
     """
-    saved = read_saved(path)
-    if saved.screen not in corrgraph.__all__ or not saved.screen.endswith("Screen"):
-        raise ValueError(f"{path} holds a {saved.screen!r}, which this corrgraph lacks. Upgrade corrgraph.")
+    name, parameters, result, columns = read_saved(path)
+    if name not in corrgraph.__all__ or not name.endswith("Screen"):
+        raise ValueError(f"{path} holds a {name!r}, which this corrgraph lacks. Upgrade corrgraph.")
     try:
-        return getattr(corrgraph, saved.screen).restored(saved.parameters, saved.result, saved.columns)
+        return getattr(corrgraph, name).restored(parameters, result, columns)
     except TypeError as error:
         raise ValueError(f"{path} is damaged: {error}") from error

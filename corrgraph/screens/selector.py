@@ -36,7 +36,7 @@ class SelectingScreen(SelectorMixin, Screen):
     def _ranked_nodes(self) -> Array:
         """The nodes that may be selected, best first."""
         if self.result_.settings.keep == "representatives":
-            return self._graph.representatives(self._graph.by_degree())
+            return self._graph.representatives()
         return self._graph.hubs(self.result_.settings.min_degree)
 
     def _columns_of(self, by_node: Array) -> Array:

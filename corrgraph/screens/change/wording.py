@@ -12,7 +12,6 @@ import pandas as pd
 from corrgraph._inference.multiplicity import sidak_level
 from corrgraph._messages import counted, listed, percent, say
 from corrgraph._text.phrases import named, time_text, unrepeated
-from corrgraph._text.power import power_advice
 from corrgraph._text.wording import Wording
 from corrgraph.screens.change.alarms import TESTS, windows_table
 from corrgraph.screens.change.conditions import CHANGES, STATUSES, STRONG, sides_of
@@ -93,7 +92,7 @@ class DifferentialWording(ChangeWording):
 
     def advice(self) -> str:
         fewest = min(part.facts.n_samples for part in self.result.parts)
-        return power_advice(self.result, f"The {fewest:,} samples of one condition")
+        return self._power_of(f"The {fewest:,} samples of one condition")
 
     def change_promise(self) -> str:
         if self.settings.control == "fdr":
@@ -203,7 +202,7 @@ class RollingWording(ChangeWording):
         return super().own_figures() | figures | {"n_alarms": n_alarms, "alarm_level": level}
 
     def advice(self) -> str:
-        return power_advice(self.result, f"The {self.details.window:,} samples of one window")
+        return self._power_of(f"The {self.details.window:,} samples of one window")
 
     def _schedule(self) -> str:
         sizes = self.windows["stop"] - self.windows["start"]

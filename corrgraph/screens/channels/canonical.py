@@ -12,7 +12,7 @@ from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import is_anndata
 from corrgraph._messages import counted, refusal
-from corrgraph._result.questions import position
+from corrgraph._result.graph import position
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Gathered

@@ -9,7 +9,7 @@ import pandas as pd
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings, duration
 from corrgraph._data.table import as_frame, read_data
-from corrgraph._result.questions import position
+from corrgraph._result.graph import position
 from corrgraph._result.result import Ability
 from corrgraph._rules import Rule, is_whole, one_of
 from corrgraph._scores.matrix import Matrix

@@ -10,7 +10,7 @@ from corrgraph._answer.charts import GREY, NEGATIVE, POSITIVE
 from corrgraph._answer.tables import EDGES, VARIABLE, Column, Headings, Kind, Table, grouped, worded
 from corrgraph._messages import counted
 from corrgraph._result.graph import Graph
-from corrgraph._result.questions import NoEdge
+from corrgraph._result.result import NoEdge
 from corrgraph._text.phrases import time_text
 from corrgraph._text.wording import Wording
 from corrgraph.screens.lagged.leads import DEGREES, LagFacts, arrows, ends_by_role, hubs_as, roles_table

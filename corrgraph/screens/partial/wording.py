@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from corrgraph._messages import counted, say
-from corrgraph._result.questions import NoEdge
+from corrgraph._result.result import NoEdge
 from corrgraph._text.phrases import named, unrepeated
 from corrgraph._text.wording import Wording
 

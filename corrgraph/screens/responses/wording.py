@@ -8,7 +8,7 @@ import numpy as np
 from corrgraph._answer.answer import Answer, explained, named, plural
 from corrgraph._answer.tables import EDGES, Column, Kind, Table, grouped, worded
 from corrgraph._messages import counted, say
-from corrgraph._result.questions import NoEdge
+from corrgraph._result.result import NoEdge
 from corrgraph._text import phrases
 from corrgraph._text.wording import Wording
 from corrgraph.screens.base import Screen

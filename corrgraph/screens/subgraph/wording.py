@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from corrgraph._answer.answer import Answer, named, plural
 from corrgraph._answer.tables import ADJUSTED, Column, Kind, Table, worded
 from corrgraph._messages import counted, percent
-from corrgraph._result.questions import NoEdge
+from corrgraph._result.result import NoEdge
 from corrgraph._text.wording import Wording
 
 if TYPE_CHECKING:
