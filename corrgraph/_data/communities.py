@@ -17,7 +17,7 @@ def require_named(labels: pd.Series, names: pd.Index) -> None:
         )
 
 
-def aligned(labels: Any, names: pd.Index) -> pd.Series:
+def by_variable(labels: Any, names: pd.Index) -> pd.Series:
     """Match a Series or dict to the variables by name, and any other sequence by position."""
     if not isinstance(labels, pd.Series | dict):
         if len(labels) != len(names):

@@ -13,8 +13,7 @@ from corrgraph._adjust.adjustment import Scores
 from corrgraph._adjust.examination import Rows
 from corrgraph._adjust.findings import Finding
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
-from corrgraph._data.covariates import Confound
-from corrgraph._data.design import name_of
+from corrgraph._data.design import Confound, n_categories, name_of
 from corrgraph._data.row_labels import row_order
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import Decoys, HubNull, hubs_of_sets, independent_hubs
@@ -245,9 +244,9 @@ def record_facts(prepared: Prepared, settings: Settings, n_tests: float, log_lev
     n, design = prepared.test.n_samples, prepared.design
     n_free = max(n - design.covariates.shape[1], 1)
     n_equivalent = equivalent_samples(prepared, of_one_edge := familywise_level(settings.alpha, n_tests))
-    covariates = design.coding.covariates
+    covariates = [column for _, column in design.coding.covariates.items()]
     confounds = dict.fromkeys(own.name.name for own in covariates if isinstance(own.name, Confound))
-    covariates = () if confounds else covariates
+    covariates = [] if confounds else covariates
     is_dated = row_order(prepared.data.index, settings.ordered) in (Rows.DATED, Rows.SERIES)
     return Facts(
         n_samples=n,
@@ -257,7 +256,7 @@ def record_facts(prepared: Prepared, settings: Settings, n_tests: float, log_lev
         n_rows_left_out=prepared.design.n_left_out,
         n_covariates=max(design.covariates.shape[1] - design.n_size_terms, 0),
         n_groups=None if prepared.groups is None else int(prepared.groups.max()) + 1,
-        covariates=tuple((name_of(c), 0 if c.categories is None else len(c.categories)) for c in covariates),
+        covariates=tuple((name_of(column), n_categories(column)) for column in covariates),
         confounds=tuple(name if isinstance(name, str) else None for name in confounds),
         group_name=design.group_name,
         has_size_terms=bool(design.n_size_terms),

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from corrgraph._base import Floats, Indices
-from corrgraph._data.communities import aligned, community_codes
+from corrgraph._data.communities import by_variable, community_codes
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
 from corrgraph._rules import check_optional_counts
@@ -162,7 +162,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
             # An earlier step of a pipeline may have dropped the names that the labels go by.
             is_named = isinstance(self.labels, pd.Series) and self.labels.index.inferred_type == "string"
             by_position = is_named and isinstance(data.names, pd.RangeIndex)
-            self.labels_ = aligned(self.labels.to_numpy() if by_position else self.labels, data.names)
+            self.labels_ = by_variable(self.labels.to_numpy() if by_position else self.labels, data.names)
         codes, found = community_codes(self.labels_)
         kept = np.flatnonzero(np.bincount(codes[codes >= 0]) >= self.min_size)
         self.communities_ = found[kept]

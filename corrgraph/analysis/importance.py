@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lobpcg
 
-from corrgraph._data.communities import UNASSIGNED, aligned, community_codes
+from corrgraph._data.communities import UNASSIGNED, by_variable, community_codes
 from corrgraph._result.graph import N_MOST_SPECIFIC
 from corrgraph._rules import check_optional_counts
 from corrgraph.analysis.clustering import communities
@@ -123,7 +123,7 @@ def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) ->
     check_optional_counts(n_hubs=n_hubs)
     edges = EdgeList.of(graph, specificity=True)
     edges = edges if edges.specificity is None else edges.backbone(N_MOST_SPECIFIC)
-    codes, found = community_codes(aligned(communities(graph) if labels is None else labels, edges.names))
+    codes, found = community_codes(by_variable(communities(graph) if labels is None else labels, edges.names))
     inside = edges.take(codes[edges.source] == codes[edges.target]).adjacency()
     within, strength = inside.sum(axis=1), edges.strength()
     order = np.lexsort((-within, codes))

@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import sparse, stats
 
 from corrgraph._base import MIN_SAMPLES, Floats, Indices, Mask
-from corrgraph._data.communities import UNASSIGNED, aligned, community_codes, require_named
-from corrgraph._data.covariates import covariate_table
-from corrgraph._data.design import read_design
+from corrgraph._data.communities import UNASSIGNED, by_variable, community_codes, require_named
+from corrgraph._data.design import covariate_table, read_design
 from corrgraph._data.table import read_data
 from corrgraph._memory import require_memory
 from corrgraph._rules import check_optional_counts
@@ -91,7 +90,7 @@ def preservation(
     check_optional_counts(n_permutations=n_permutations)
     settings = (CorrelationScreen() if screen is None else screen).checked_settings()
     data, rng = read_data(X_new, settings.layer), np.random.default_rng(random_state)
-    labels = pd.Series(labels) if isinstance(labels, pd.Series | dict) else aligned(labels, data.names)
+    labels = pd.Series(labels) if isinstance(labels, pd.Series | dict) else by_variable(labels, data.names)
     codes, found = community_codes(labels)
     columns = data.names.get_indexer(labels.index)
     require_named(labels, data.names)

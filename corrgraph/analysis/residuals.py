@@ -15,8 +15,7 @@ import pandas as pd
 from corrgraph._adjust.depth import Depth
 from corrgraph._adjust.factors import find_factors
 from corrgraph._base import Array, Floats, Indices
-from corrgraph._data.covariates import Coding, complete_rows, covariate_table
-from corrgraph._data.design import read_design
+from corrgraph._data.design import Coding, complete_rows, covariate_table, read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
@@ -45,7 +44,8 @@ class Residuals:
         data = normalised(data, settings)
         record, p = data.normalisation or Normalisation(), len(data.names)
         is_plain = covariates is None and record.log_sizes is None  # then even two samples will do
-        coding = Coding((), np.zeros((0, 0))) if is_plain else read_design(data, covariates, None).coding
+        no_coding = Coding(pd.DataFrame(), np.zeros((0, 0)))
+        coding = no_coding if is_plain else read_design(data, covariates, None).coding
 
         def regressed_on(regressors: Floats) -> Residuals:
             slopes = np.zeros((p, regressors.shape[1]))
@@ -131,7 +131,7 @@ def some_of(total: int, count: int | None) -> Indices:
 
 
 def _regressors(coding: Coding, data: Data, covariates: Any, log_sizes: Floats | None) -> Floats:
-    n, names = data.values.shape[0], pd.Index([own.name for own in coding.covariates])
+    n, names = data.values.shape[0], coding.covariates.columns
     table = pd.DataFrame(index=range(n)) if covariates is None else covariate_table(covariates, data)
     if table.shape[1] != len(names):
         raise ValueError(

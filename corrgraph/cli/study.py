@@ -10,8 +10,8 @@ import pandas as pd
 
 from corrgraph._base import Array
 from corrgraph._data.alignment import refuse_misspelt
-from corrgraph._data.covariates import CODE_NAMES, holds_codes
 from corrgraph._data.dates import looks_like_date
+from corrgraph._data.design import CODE_NAMES, holds_codes
 from corrgraph._data.table import Data, Preprocessing, read_data
 from corrgraph._messages import counted
 from corrgraph._progress import waiting

@@ -10,7 +10,7 @@ from scipy import sparse
 from corrgraph import analysis
 from corrgraph._answer.charts import GREY, INK, PALE, PALETTE
 from corrgraph._base import Array, Indices
-from corrgraph._data.communities import aligned, community_codes
+from corrgraph._data.communities import by_variable, community_codes
 from corrgraph._messages import counted
 from corrgraph._text.phrases import shortened
 from corrgraph.analysis.leiden import leiden
@@ -48,7 +48,7 @@ class Partition:
 
     def __init__(self, screen: Screen, given: Any = None) -> None:
         self.screen = screen
-        self.labels = analysis.communities(screen) if given is None else aligned(given, screen.variables_)
+        self.labels = analysis.communities(screen) if given is None else by_variable(given, screen.variables_)
         self.places, self.names = _places_by_size(self.labels)
         self.sizes = np.bincount(self.places[self.places >= 0])
         # Related modules share a colour where sizeable ones would be grey: a third of their members, or

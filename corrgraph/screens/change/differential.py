@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from corrgraph._base import Indices
-from corrgraph._data.communities import aligned, community_codes
+from corrgraph._data.communities import by_variable, community_codes
 from corrgraph._data.design import name_of, read_design
 from corrgraph._data.settings import SKIPPABLE, Settings, check
 from corrgraph._data.table import Data
@@ -244,7 +244,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         >>> (screen.module_changes([0] * 10 + [1] * 10)["pvalue_adjusted"] < 0.05).tolist()
         [True, False]
         """
-        codes, found = community_codes(aligned(labels, self.variables_))
+        codes, found = community_codes(by_variable(labels, self.variables_))
         result, name = self.result_, f"modules-{sha256(codes.astype('<i8').tobytes()).hexdigest()[:16]}"
         if name not in result.tables:
             if not self._scores:
