@@ -203,3 +203,11 @@ def test_gaps_in_one_condition_are_shared_by_both(rng):
 def test_whole_numbers_about_zero_are_not_read_as_logs_of_reads(rng):
     X = np.round(modular(200, [0.8, 0.8, 0], rng) / np.sqrt(rng.chisquare(5, (200, 1)) / 5))
     assert "depth" not in DifferentialCorrelationScreen().fit(X, AFTER).summary()["findings_before"]
+
+
+def test_a_feed_says_when_its_windows_can_raise_no_alarm(rng):
+    monitor = RollingCorrelationScreen(20, 20).fit(rng.normal(size=(40, 5)))
+    assert monitor.summary()["n_blind_windows"] == 0
+    # Fourteen stretches of rows have 1,716 divisions, too few for a hundredth of alpha and two tests.
+    summary = monitor.partial_fit(rng.normal(size=(60, 5))).summary()
+    assert summary["n_blind_windows"] == 3 and "to raise any alarm: 3" in str(summary)

@@ -235,8 +235,9 @@ class Series:
         part, kept = run_search(prepared, all_pairs(prepared, own), own)
         part = replace(part, facts=replace(part.facts, step_costs=()))  # those of the whole series serve
         figures: dict[str, Any] = {"start": window.start, "stop": window.stop, "added": window.added}
-        _, start, stop, added = window = window.moved(-self.dropped)
+        window = window.moved(-self.dropped)
         if (dates := self.dates) is not None:
+            _, start, stop, added = window
             figures |= {"start_date": dates[start], "stop_date": dates[stop - 1], "added_date": dates[added]}
             figures["daily"] = dates[max(added - 1, 0) : stop].normalize().is_unique
         verdict = self._tested(window, own, sidak_level(self.settings.alpha, n_shares))
@@ -283,28 +284,23 @@ def with_windows(
     n_dropped = len(tables["windows"]) - len(parts)
     tables["changes"] = tables["changes"][tables["changes"]["window"] >= n_dropped].reset_index(drop=True)
     graph = joined_graph(parts, tables["windows"])
+    own = replace(own, n_blind_windows=own.n_blind_windows + sum(one.verdict.too_few_ways for one in seen))
     return replace(joined_result(graph, parts, len(parts), settings, facts), tables=tables, details=own)
-
-
-def _adjusted(result: Result, table: pd.DataFrame) -> pd.DataFrame:
-    """A table about some windows, with its p-values adjusted for the others."""
-    logs, shares = table["log_pvalue"], result.tables["windows"]["n_shares"].to_numpy()
-    adjusted = np.exp(sidak_adjusted(logs.fillna(0).to_numpy(), shares[table["window"]]))
-    adjusted = np.where(logs.isna(), np.nan, adjusted)
-    return table.drop(columns="log_pvalue").assign(pvalue_adjusted=adjusted)
 
 
 def significant_rows(result: Result, name: str) -> pd.DataFrame:
     """The rows of the table "changes" or "variables" that belong to an alarm."""
-    table = _adjusted(result, result.tables[name])
-    return table[table["pvalue_adjusted"] <= result.settings.alpha].reset_index(drop=True)
+    table, shares = result.tables[name], result.tables["windows"]["n_shares"].to_numpy()
+    adjusted = np.exp(sidak_adjusted(table["log_pvalue"].to_numpy(), shares[table["window"]]))
+    table = table.drop(columns="log_pvalue").assign(pvalue_adjusted=adjusted)
+    return table[adjusted <= result.settings.alpha].reset_index(drop=True)
 
 
 def windows_table(result: Result) -> pd.DataFrame:
     """See `RollingCorrelationScreen.windows`."""
     names = result.graph.names
     table = result.tables["windows"].rename_axis("window")
-    adjusted = _adjusted(result, table.reset_index())["pvalue_adjusted"]
+    adjusted = np.exp(sidak_adjusted(table["log_pvalue"].to_numpy(), table["n_shares"].to_numpy()))
     involved = significant_rows(result, "variables")
 
     def by_window(rows: pd.DataFrame) -> list[list[Any]]:

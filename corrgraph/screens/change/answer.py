@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 MOST_DOTS, MOST_CHANGES = 1500, 100_000  # of each status
 N_TICKS, N_PROFILES = 5, 6
-STATUS: Headings = {"status": ("Change", Kind.TEXT)}
 P_OF_CHANGE: Headings = {"pvalue_change": ("p of change", Kind.PVALUE)}
 MEANINGS_OF_TWO = {
     "gained": "An edge in {last} only, and the difference is significant.",
@@ -50,10 +49,6 @@ def _for_each(labels: dict[str, str], name: str, title: str, kind: Kind) -> Head
     return {f"{name}_{side}": (f"{title} {own}", kind) for side, own in places.items()}
 
 
-def _correlations(labels: dict[str, str]) -> Headings:
-    return _for_each(labels, "correlation", "r", Kind.SIGNED)
-
-
 def _meanings(changes: pd.DataFrame, labels: dict[str, str]) -> pd.Series:
     values = changes[[f"correlation_{side}" for side in labels]]
     if len(labels) > 2:
@@ -73,12 +68,12 @@ def _meanings(changes: pd.DataFrame, labels: dict[str, str]) -> pd.Series:
     return pd.Series(np.select(list(cases.values()), words, ""))
 
 
-def _change_table(names: pd.Index, changes: pd.DataFrame, labels: dict[str, str]) -> Table:
+def _change_table(names: pd.Index, changes: pd.DataFrame, labels: dict[str, str], own: Headings) -> Table:
     # The best of each kind come first, so that many losses cannot hide a few gains.
     place = changes.groupby("status", observed=True).cumcount().to_numpy()
     rows = np.argsort(place >= 3, kind="stable")
     shown = tables.by_position(names, changes.iloc[rows[place[rows] < MOST_CHANGES]])
-    columns = worded(shown, ENDS | STATUS | _correlations(labels) | P_OF_CHANGE)
+    columns = worded(shown, ENDS | own)
     columns.insert(3, Column("meaning", "Meaning", Kind.TEXT, _meanings(shown, labels)))
     first = "The three most significant of each kind" if len(labels) == 2 else "The most significant"
     note = f"{first} come first. The p-values allow for all the pairs."
@@ -107,9 +102,10 @@ def _before_and_after(screen: "DifferentialCorrelationScreen", correlations: Hea
 def _profiles(changes: pd.DataFrame, labels: dict[str, str]) -> Chart:
     ticks = [(k, shortened(label, 60 // len(labels))) for k, label in enumerate(labels.values())]
     x, curves = Axis("", -0.3, len(labels) - 0.7, ticks=ticks), []
+    columns = [f"correlation_{side}" for side in labels]
     for (_, row), color in zip(changes.head(N_PROFILES).iterrows(), PALETTE, strict=False):
         name = " \N{EN DASH} ".join(shortened(row[end], 14) for end in ENDS)
-        curves.append(Curve(np.arange(len(labels)), row[list(_correlations(labels))], color, name))
+        curves.append(Curve(np.arange(len(labels)), row[columns], color, name))
     caption = "The most significant ones, with their correlation in each condition."
     return Chart("Changes", x, Axis("r", -1, 1), curves, caption=caption, size=(420, 330))
 
@@ -117,7 +113,9 @@ def _profiles(changes: pd.DataFrame, labels: dict[str, str]) -> Chart:
 def conditions_answer(screen: "DifferentialCorrelationScreen") -> Answer:
     sides = sides_of(screen.result_.labels)
     labels = dict(zip(sides, (shortened(label, 40) for label in screen.conditions_), strict=True))
-    quoted, correlations = [f"“{label}”" for label in labels.values()], _correlations(labels)
+    quoted = [f"“{label}”" for label in labels.values()]
+    correlations = _for_each(labels, "correlation", "r", Kind.SIGNED)
+    of_edges = {"status": ("Change", Kind.TEXT)} | correlations | P_OF_CHANGE
     summary, changes, nodes = screen.summary(), screen.changes(), screen.nodes()
     changed, between = _most_changed(nodes, summary["alpha"]), f"between {named(quoted, N_PROFILES)}"
     headline = f"No single link differs significantly {between}."
@@ -145,13 +143,13 @@ def conditions_answer(screen: "DifferentialCorrelationScreen") -> Answer:
         [(summary[f"n_{status}"], status) for status in meanings],
         [(status, text.format(first=quoted[0], last=quoted[-1])) for status, text in meanings.items()],
         charts,
-        [_change_table(screen.variables_, changes, labels), rewired],
+        [_change_table(screen.variables_, changes, labels, of_edges), rewired],
         # Not its `status`: the commonest status of a variable's edges hides its changes.
         variable_columns=worded(nodes, of_variables),
         listed_keys=list(counts),
-        edge_columns=lambda edges: worded(edges, EDGES | STATUS | correlations | P_OF_CHANGE),
+        edge_columns=lambda edges: worded(edges, EDGES | of_edges),
         edge_kinds=list(map(_status_kind, meanings)),
-        partner_keys=[*STATUS, *correlations, *P_OF_CHANGE],
+        partner_keys=list(of_edges),
     )
 
 

@@ -14,7 +14,7 @@ from corrgraph._result.graph import pair_keys
 from corrgraph._scan import Workers, one_blas_thread
 from corrgraph._scores.covariates import leading_factors
 from corrgraph.screens.change.network import DECOMPOSED, Direction, Shift, network_directions
-from corrgraph.screens.change.pairs import Changes, Contrast, gaussian_size
+from corrgraph.screens.change.pairs import Changes, Contrast
 from corrgraph.screens.change.permutation import Permutation, Pooled
 
 GUESSED = 5  # pairs that are expected to pass the first bar of a search for the largest change
@@ -25,6 +25,11 @@ CLEAR = 2.576  # standard errors, which chance reaches once in a hundred times
 # Changes are counted in these bins for the false discovery rate. Each is a third of a percent wide.
 SIZES = np.geomspace(0.5, 400, 2000)
 NO_KEYS = pd.Index(np.zeros(0, int))
+
+
+def _gaussian_size(count: float, n_pairs: float) -> float:
+    """The size of change that `count` of the pairs would reach if all were Gaussian noise."""
+    return float(-special.ndtri(min(count / n_pairs, 0.5) / 2))
 
 
 def _counts_above(changes: Iterable[Changes]) -> Floats:
@@ -46,17 +51,21 @@ class Comparison:
         self.permutation = Permutation(pooled.after, pooled.clusters, settings.seed, workers)
         self.directions = network_directions(pooled.values, pooled.clusters)
         self.shifts = [direction.shift(pooled.observed) for direction in self.directions]
-        self.largest = pooled.observed.largest(guess := gaussian_size(GUESSED, pooled.n_pairs), workers)
+        guess = _gaussian_size(GUESSED, pooled.n_pairs)
+        self.largest = pooled.observed.largest(guess, workers)
         floor = self._fdr_floor(settings) if settings.control == "fdr" else None
         guess, counts = min(guess, self.largest), list[Floats]()
         one_thread = replace(workers, n_jobs=1, verbose=False)
 
         def largest_change(contrast: Contrast) -> float:
             nonlocal guess  # which changes only the time
-            changes = [] if floor is None else list(contrast.above(floor, one_thread))
-            counts.extend([_counts_above(changes)] if changes else [])
-            largest = max((own.size.max(initial=0) for own in changes), default=0)
-            guess = min(guess, largest := largest or contrast.largest(guess, one_thread))
+            largest = 0.0
+            if floor is not None:
+                changes = list(contrast.above(floor, one_thread))
+                counts.append(_counts_above(changes))
+                largest = max(own.size.max(initial=0) for own in changes)
+            largest = largest or contrast.largest(guess, one_thread)
+            guess = min(guess, largest)
             return largest
 
         def statistics(after: Mask, wanted: Mask) -> Floats:
@@ -82,7 +91,7 @@ class Comparison:
         """The size under which the false changes alone would be too many for as many as the graph holds."""
         most = settings.alpha * min(max(settings.max_edges, 1e6), self.pooled.n_pairs, 1e7)
         # Ties make all changes smaller than Gaussian noise would.
-        return max(min(gaussian_size(most, self.pooled.n_pairs), 0.75 * self.largest), SIZES[0])
+        return max(min(_gaussian_size(most, self.pooled.n_pairs), 0.75 * self.largest), SIZES[0])
 
     def _log_fdr(self, floor: float, drawn: list[Floats]) -> Floats:
         """Benjamini and Hochberg's adjustment for `SIZES`, in logs, by the false changes that were drawn."""
@@ -157,7 +166,8 @@ class Comparison:
     def modules(self, codes: Indices, count: int) -> pd.DataFrame:
         """The test of each module along its leading component. `codes` are the variables' modules, or -1."""
         pooled, means, directions = self.pooled, {}, []
-        sizes = np.bincount((own := codes[pooled.nodes])[own >= 0], minlength=count)
+        own = codes[pooled.nodes]
+        sizes = np.bincount(own[own >= 0], minlength=count)
         for code in np.flatnonzero(sizes > 1):
             values = pooled.values[members := np.flatnonzero(own == code)]
             component = leading_factors(values[:: len(values) // DECOMPOSED + 1], 1)[:, 0]

@@ -17,6 +17,7 @@ from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
 from corrgraph._result.result import Ability, Result
 from corrgraph._rules import one_of
+from corrgraph._scan import among_best
 from corrgraph._stages.fit import all_pairs, require_neighbours, run_search
 from corrgraph._stages.prepare import prepare
 from corrgraph._text.wording import NEEDS_DATA
@@ -125,15 +126,12 @@ class DifferentialCorrelationScreen(PartsScreen):
 
         Parameters
         ----------
-        X : array, pandas or polars frame, sparse matrix or AnnData
-            Rows are samples and columns are variables. NaN means missing.
+        X, covariates, groups
+            As in `CorrelationScreen.fit`. Covariates are removed within each condition. A subject may be in
+            one condition or in several.
         y : sequence of labels
             Each row's condition. The one met first comes first, unless y is an ordered categorical.
             Rows without a label are left out.
-        covariates : series or table, optional
-            Numbers and categories whose effects are removed within each condition.
-        groups : sequence, optional
-            Labels for rows that are not independent. A subject may be in one condition or in several.
         """
         data, settings = self._read(X)
         codes, labels = conditions.read_conditions(y, data)
@@ -257,7 +255,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         """Each variable's `top_k` foremost edges: changes, then persistent ones, then undecided ones."""
         graph = self._graph
         priority = np.array([4, 4, 4, 2, 0])[graph.columns["status"].codes] + np.abs(graph.pairs.correlation)
-        foremost = replace(graph, pairs=replace(graph.pairs, correlation=priority)).among_strongest(top_k)
+        foremost = among_best(graph.pairs.source, graph.pairs.target, priority, top_k)
         return self._pruned(self.result_.with_edges(foremost), None)
 
     def nodes(self) -> pd.DataFrame:

@@ -17,7 +17,6 @@ from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._result.graph import pair_keys
@@ -56,11 +55,6 @@ class Changes(NamedTuple):
     source: Array
     target: Array
     size: Array
-
-
-def gaussian_size(count: float, n_pairs: float) -> float:
-    """The size of change that `count` of the pairs would reach if all were Gaussian noise."""
-    return float(-special.ndtri(min(count / n_pairs, 0.5) / 2))
 
 
 def common_concentration(units: Floats) -> float:

@@ -155,7 +155,6 @@ class RollingCorrelationScreen(PartsScreen):
             thinned=holds_reads(data, settings),
             window=size,
             n_compared=n_compared,
-            n_blind_windows=sum(one.verdict.too_few_ways for one in seen),
         )
         result = alarms.with_windows(None, seen, len(seen), settings, facts, details)
         self._feed, self._known, self._tail_factor = feed.around(windows[-1]), known, whole.tail_factor
@@ -201,7 +200,8 @@ class RollingCorrelationScreen(PartsScreen):
         while window := feed.next_window():
             # Only the rows that a feed of single rows would still hold have a say.
             near, feed = feed.around(window, window.stop), feed.around(window)
-            design = read_design(data := near.normalised(), **near.arguments)
+            data = near.normalised()
+            design = read_design(data, near.arguments.get("covariates"), near.arguments.get("groups"))
             series = alarms.Series(data, design, known, window.size, data.index, near.dropped)
             shares, own = n_shares(horizon, details.n_live_windows), _for_one_of(known, n_kept)
             own = replace(own, alpha=min(own.alpha, sidak_level(known.alpha, shares)))

@@ -241,7 +241,8 @@ def thinned(
         share = np.minimum(*means) / np.where(mean > 0, mean, 1)
         counts[:, side] = rng.binomial(np.minimum(counts[:, side], 2.0**62).astype(np.int64), share[:, None])
     index = None if data.index is None else data.index[rows]
-    depth.scale.put_back(amounts := np.where(present, counts, np.nan).T, values)
+    amounts = np.where(present, counts, np.nan).T
+    depth.scale.put_back(amounts, values)
     own = Data(amounts, data.names, index, data.is_series, libraries=depth.libraries)
     own = normalised(own, replace(settings, normalize="depth"))
     places = rows if design.rows is None else np.searchsorted(design.rows, rows)

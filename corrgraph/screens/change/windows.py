@@ -27,27 +27,16 @@ def ordered_dates(index: pd.Index | None) -> pd.DatetimeIndex | None:
     return dates
 
 
-class Span(NamedTuple):
-    """A number of rows or, if it is `timed`, of nanoseconds."""
-
-    length: int
-    timed: bool
-
-    @classmethod
-    def of(cls, value: Any) -> "Span":
-        time = duration(value)
-        return cls(int(value), False) if time is None else cls(time.as_unit("ns").value, True)
-
-    def clock(self, n: int, dates: pd.DatetimeIndex | None) -> Indices:
-        """Each row's time, in this span's unit."""
-        if not self.timed:
-            return np.arange(n)
-        if dates is None:
-            raise refusal(
-                "A duration for `window`, `step` or `baseline` needs rows that are labelled with "
-                "dates. Give a number of rows."
-            )
-        return dates.as_unit("ns").astype("int64").to_numpy()
+def _timed(span: Any, n: int, dates: pd.DatetimeIndex | None) -> tuple[Indices, int]:
+    """Each row's time and the span's length: in rows or, if the span is a duration, in nanoseconds."""
+    if (time := duration(span)) is None:
+        return np.arange(n), int(span)
+    if dates is None:
+        raise refusal(
+            "A duration for `window`, `step` or `baseline` needs rows that are labelled with "
+            "dates. Give a number of rows."
+        )
+    return dates.as_unit("ns").astype("int64").to_numpy(), time.as_unit("ns").value
 
 
 class Window(NamedTuple):
@@ -70,29 +59,31 @@ class Window(NamedTuple):
         return Window(*(row + rows for row in self))
 
 
-class Schedule:
+class Schedule(NamedTuple):
     """A window reaches back from its last row, so a feed can close it as soon as that row arrives."""
 
-    def __init__(self, window: Any, step: Any, baseline: Any) -> None:
-        self.window, self.baseline = Span.of(window), Span.of(baseline or 0)
-        self.step = self.window._replace(length=self.window.length // 2) if step is None else Span.of(step)
+    window: Any
+    step: Any
+    baseline: Any
 
     def following(self, n: int, dates: pd.DatetimeIndex | None, last_stop: int = 0) -> Iterator[Window]:
         """The windows after the one that ended at `last_stop`. By default, all those of a whole series."""
-        clock, pace, past = (span.clock(n, dates) for span in (self.window, self.step, self.baseline))
-        starts = np.searchsorted(clock, clock - self.window.length, "right")  # by last row
+        clock, length = _timed(self.window, n, dates)
+        pace, step = (clock, length // 2) if self.step is None else _timed(self.step, n, dates)
+        past, baseline = _timed(self.baseline or 0, n, dates)
+        starts = np.searchsorted(clock, clock - length, "right")  # by last row
         ends, is_whole = np.flatnonzero(np.arange(1, n + 1) - starts >= SHORTEST_WINDOW), not last_stop
         times = pace[ends]
         if last_stop:
-            place = np.searchsorted(times, pace[last_stop - 1] + self.step.length)
+            place = np.searchsorted(times, pace[last_stop - 1] + step)
         else:  # the first row stands for as much time as a typical one
             typical = int(np.median(np.diff(clock))) if n > 1 else 0
-            place = np.searchsorted(clock[ends], clock[0] + self.window.length - typical)
+            place = np.searchsorted(clock[ends], clock[0] + length - typical)
         while place < len(ends):
             start, stop = int(starts[ends[place]]), int(ends[place]) + 1
-            first = min(2 * start - stop, int(np.searchsorted(past, past[start] - self.baseline.length)))
+            first = min(2 * start - stop, int(np.searchsorted(past, past[start] - baseline)))
             yield Window(max(first, 0), start, stop, max(last_stop, start))
-            place, last_stop = np.searchsorted(times, times[place] + self.step.length), stop
+            place, last_stop = np.searchsorted(times, times[place] + step), stop
             if is_whole and place == len(ends) and stop <= ends[-1]:  # its last window ends at its last row
                 place -= 1
 
@@ -115,24 +106,19 @@ class Schedule:
         return windows
 
     def _too_few(self, n: int, dates: pd.DatetimeIndex | None) -> ValueError:
-        length = self.window.length
-        if dates is None or not self.window.timed:
+        if dates is None or not duration(self.window):
             return refusal(
-                f"There are {n} sample(s) (rows), and two windows of {length} need {2 * length}. "
+                f"There are {n} sample(s) (rows), and two windows of {self.window} need {2 * self.window}. "
                 "Use a shorter `window`."
             )
         return refusal(
-            f"A `window` of {pd.Timedelta(length)} does not suit these dates. It must hold "
+            f"A `window` of {duration(self.window)} does not suit these dates. It must hold "
             f"{SHORTEST_WINDOW} rows, and fit twice into the series, but the rows are typically "
             f"{pd.Series(dates).diff().median()} apart and span {dates[-1] - dates[0]}."
         )
 
 
-def _stacked(old: pd.DataFrame | None, new: Any, data: Data, name: str) -> pd.DataFrame | None:
-    if (old is None) != (new is None):
-        raise ValueError(f"partial_fit needs {name} if fit had them, and takes none otherwise.")
-    if old is None:
-        return None
+def _stacked(old: pd.DataFrame, new: Any, data: Data, name: str) -> pd.DataFrame:
     table = aligned(new, data, name)
     if table.shape[1] != old.shape[1]:
         raise ValueError(f"{name} has {table.shape[1]} columns, but had {old.shape[1]} in fit.")
@@ -141,24 +127,20 @@ def _stacked(old: pd.DataFrame | None, new: Any, data: Data, name: str) -> pd.Da
     return pd.concat([old, table], ignore_index=True)
 
 
-def _take(table: pd.DataFrame | None, rows: Indices) -> pd.DataFrame | None:
-    return None if table is None else table.iloc[rows].reset_index(drop=True)
-
-
 @dataclass(frozen=True, eq=False)
 class Feed:
     """Rows as they came. `data` has their dates, if any, and the normalisation that the fit chose."""
 
     schedule: Schedule
     data: Data
-    arguments: dict[str, pd.DataFrame | None]  # of `fit`, beside X: the covariates and groups
+    arguments: dict[str, pd.DataFrame]  # of `fit`, beside X: any covariates and groups
     dropped: int = 0  # rows before these
     last_stop: int = 0  # of the latest window, in the whole series
 
     @classmethod
     def of(cls, schedule: Schedule, data: Data, **arguments: Any) -> "Feed":
         """The first rows of a series."""
-        tables = {name: None if own is None else aligned(own, data, name) for name, own in arguments.items()}
+        tables = {name: aligned(own, data, name) for name, own in arguments.items() if own is not None}
         record = data.normalisation and replace(data.normalisation, raw=())
         data = replace(data, index=ordered_dates(data.index), normalisation=record)
         return cls(schedule, replace(data, lengths=None, annotations=None, order=None), tables)
@@ -185,7 +167,10 @@ class Feed:
             if later[0] < dates[-1] or (later[0] == dates[-1] and dates.is_unique):
                 raise ValueError(f"The new rows start at {later[0]}, but the series has reached {dates[-1]}.")
             dates = dates.append(later if dates.tz is None else later.tz_convert(dates.tz))
-        arguments = {name: _stacked(self.arguments[name], own, rows, name) for name, own in arguments.items()}
+        for name, own in arguments.items():
+            if (own is not None) != (name in self.arguments):
+                raise ValueError(f"partial_fit needs {name} if fit had them, and takes none otherwise.")
+        arguments = {name: _stacked(own, arguments[name], rows, name) for name, own in self.arguments.items()}
         data = replace(old, values=stacked_values([old.values, new]), index=dates)
         return replace(self, data=data, arguments=arguments)
 
@@ -199,7 +184,7 @@ class Feed:
         first = max(window.first - window.size, self.dropped)
         rows = np.arange(first, stop or self.dropped + len(self)) - self.dropped
         index = None if self.data.index is None else self.data.index[rows]
-        arguments = {name: _take(own, rows) for name, own in self.arguments.items()}
+        arguments = {name: own.iloc[rows].reset_index(drop=True) for name, own in self.arguments.items()}
         data = replace(self.data, values=self.data.values[rows], index=index)
         return Feed(self.schedule, data, arguments, first, window.stop)
 
