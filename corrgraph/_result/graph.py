@@ -209,17 +209,12 @@ class Graph:
             table["role"] = np.where(table["lag"] == 0, "simultaneous", roles)
         return table.set_axis(self.names.take(np.where(source == node, target, source)).rename("variable"))
 
-    def edge_between(self, first: int, second: int) -> pd.Series | None:
-        """The answer of `Screen.pair`, if the two share an edge."""
+    def between(self, first: int, second: int) -> "Graph":
+        """The graph of their edges, without one in which the second leads."""
         source, target = self.pairs.source, self.pairs.target
         both_ways = self.columns["lag"] == 0 if self.directed else True
         backward = (source == second) & (target == first) & both_ways
-        records = self.take((source == first) & (target == second) | backward).table().to_dict("records")
-        if not records:
-            return None
-        own: dict[Any, Any] = max(records, key=lambda edge: edge.get("lag", 0))  # the question is who leads
-        del own["source"], own["target"]
-        return pd.Series(own | {"edge": True, "reason": ""}, dtype=object)
+        return self.take((source == first) & (target == second) | backward)
 
     def to_sparse(self) -> sparse.csr_array:
         shape, pairs = (len(self.names), len(self.names)), self.pairs

@@ -166,8 +166,10 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         first, second = position(self.variables_, a), position(self.variables_, b)
         if first == second:
             raise ValueError(f"A pair needs two different variables; got {a!r} twice.")
-        if (edge := self._graph.edge_between(first, second)) is not None:
-            return edge
+        if len(edges := self._graph.between(first, second)):
+            records = edges.table().drop(columns=["source", "target"]).to_dict("records")
+            edge = max(records, key=lambda edge: edge.get("lag", 0))  # the question is who leads
+            return pd.Series(edge | {"edge": True, "reason": ""}, dtype=object)
         if self._scores:
             (r, n_samples, log_pvalue), obstacle = self._explain(first, second)
             pair = self.result_.no_edge(r.item(), int(n_samples[0]), log_pvalue.item(), obstacle)

@@ -106,3 +106,10 @@ def test_lags_are_worded_in_time(step, lag, rng):
     X = pd.DataFrame(rng.normal(size=(100, 4)), pd.date_range("2020", periods=100, freq=step))
     X[1] += 2 * X[0].shift(2, fill_value=0)
     assert f"0 leads 1 by {lag}," in LaggedCorrelationScreen().fit(X).answer().headline
+
+
+def test_a_pruned_pair_at_lag_0_has_one_reason_in_either_order():
+    X = np.random.default_rng(0).normal(size=(300, 6))
+    X[:, 1] += X[:, 0]
+    screen = LaggedCorrelationScreen(min_lag=0).fit(X).prune(threshold=0.9)
+    assert screen.pair(0, 1)["reason"] == screen.pair(1, 0)["reason"] == "It was pruned from the graph."

@@ -113,13 +113,6 @@ def _on_rows(block: Block, rows: Indices, first_node: int) -> Block:
     return Block(block.nodes + first_node, units, present, null_terms)
 
 
-def _strongest_of_each(pairs: Pairs, lags: Indices, n_nodes: int) -> Indices:
-    """Each ordered pair's strongest link with a delay, and beside these every link at lag 0."""
-    order = np.lexsort((lags, -np.abs(pairs.correlation)))
-    keys = 2 * pair_keys(pairs.source[order], pairs.target[order], n_nodes) + (lags[order] > 0)
-    return order[np.unique(keys, return_index=True)[1]]
-
-
 def _in_both_directions(pairs: Pairs, lags: Indices, n_nodes: int) -> tuple[Pairs, Indices]:
     """Keep a link at lag 0 once, as its weaker direction has it, and only if both passed."""
     low, high, now = np.minimum(pairs.source, pairs.target), np.maximum(pairs.source, pairs.target), lags == 0
@@ -210,10 +203,12 @@ class LaggedSearch(RetestingSearch):
         pairs = self._retested(series, Pairs.join(found), lags, np.concatenate(shares), drivers_level)
         kept = (np.asarray(pairs.log_pvalue) <= (log_level or 0)) & (np.abs(pairs.correlation) >= threshold)
         pairs, lags = _in_both_directions(pairs.take(kept), lags[kept], p)
-        pairs, lags = pairs.take(best := _strongest_of_each(pairs, lags, p)), lags[best]
         columns = {"lag": lags, "information": -np.log1p(-np.minimum(pairs.correlation**2, 1 - 1e-16)) / 2}
         test = replace(self.test.gaussian, dof_used=self.test.dof_used + OWN_LAGS)
         graph = Graph(self.names, pairs, test, self.n_tests, judged=True, columns=columns, directed=True)
+        # An ordered pair keeps its strongest link with a delay, and beside it any at lag 0.
+        order = np.lexsort((lags, -np.abs(pairs.correlation)))
+        graph = graph.take(order[np.unique(graph.keys[order], return_index=True)[1]])
         self.widest[:] = [graph]
         return Links(graph, max(reached))
 
@@ -239,9 +234,7 @@ class LaggedSearch(RetestingSearch):
         figures = PairStatistics(*(column[[best]] for column in profile))
         if figures.log_pvalue[0] > familywise_level(SIGNIFICANT, self.n_tests):
             return figures, None
-        wide = self.widest[0]
-        linked = np.flatnonzero((wide.pairs.source == first) & (wide.pairs.target == second))[-1:]
-        if len(linked):  # the one with a delay comes last
-            link = wide.take(linked)
+        links = self.widest[0].between(first, second)
+        if len(link := links.take((links.columns["lag"] == 0) == (self.lags[best] == 0))):
             return PairStatistics(link.pairs.correlation, figures.n_samples, link.log_pvalues()), None
         return figures, self.lags[best]

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from corrgraph._base import Indices
 from corrgraph._data.design import group_numbers
 from corrgraph._data.row_labels import dates_of
+from corrgraph._data.settings import duration
 from corrgraph._data.table import Data
 from corrgraph._messages import counted, refusal
 from corrgraph._scores.lattice import RECORDING
@@ -57,14 +57,14 @@ class Timeline:
 
     def _steps_in(self, lag: Any, name: str) -> float:
         """A lag that is a number of rows or a duration, in steps."""
-        if not isinstance(lag, str | timedelta | np.timedelta64):
+        if (time := duration(lag)) is None:
             return int(lag)
         if self.step is None:
             raise refusal(
                 f"`{name}` is a duration, which needs rows with dates a fixed time apart. Months and trading "
                 "days are not. Give a number of rows."
             )
-        return round(pd.Timedelta(lag) / self.step, 6)
+        return round(time / self.step, 6)
 
 
 def _steps_between(dates: pd.DatetimeIndex, previous: Indices) -> tuple[Indices, pd.Timedelta | None, str]:

@@ -1,6 +1,6 @@
 """How the summary and the report tell which series lead, and which follow."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,8 @@ from corrgraph._result.graph import Graph
 from corrgraph._result.result import NoEdge
 from corrgraph._text.phrases import time_text
 from corrgraph._text.wording import Wording
+from corrgraph.screens.base import Screen
 from corrgraph.screens.lagged.leads import DEGREES, LagFacts, arrows, ends_by_role, hubs_as, roles_table
-
-if TYPE_CHECKING:
-    from corrgraph.screens.lagged.estimator import LaggedCorrelationScreen
 
 NAMED = 3  # leaders and followers in the summary
 
@@ -48,18 +46,18 @@ class LaggedWording(Wording):
     def given(self) -> str:
         return "own past" + " and its other drivers" * (self.details.conditioning == "parents")
 
-    def _hubs(self) -> dict[str, pd.Series]:
-        """The leaders and the followers, each with its number of others, the most first."""
-        nodes, least = roles_table(self.result), self.settings.min_degree
-        return {role: hubs_as(role, nodes, least)[degree] for role, degree in DEGREES.items()}
+    def hubs(self) -> dict[str, pd.DataFrame]:
+        """The leaders and the followers, the foremost first."""
+        return {role: hubs_as(role, roles_table(self.result), self.settings.min_degree) for role in DEGREES}
 
     def own_figures(self) -> dict[str, Any]:
-        return super().own_figures() | {f"n_{role}s": len(hubs) for role, hubs in self._hubs().items()}
+        return super().own_figures() | {f"n_{role}s": len(hubs) for role, hubs in self.hubs().items()}
 
     def graph_statements(self) -> list[str]:
         lines = super().graph_statements()
-        for role, hubs in self._hubs().items():
-            names = ", ".join(f"{name} ({count:,})" for name, count in hubs.head(NAMED).items())
+        for role, hubs in self.hubs().items():
+            counts = hubs[DEGREES[role]].head(NAMED)
+            names = ", ".join(f"{name} ({count:,})" for name, count in counts.items())
             lines += [f"These {role.removesuffix('er')} the most others: {names}."] * bool(len(hubs))
         return lines
 
@@ -89,7 +87,7 @@ class LaggedWording(Wording):
         return [first, self.null(), second]
 
 
-def _role_table(screen: "LaggedCorrelationScreen", role: str, hubs: pd.DataFrame, delayed: Graph) -> Table:
+def _role_table(screen: Screen, role: str, hubs: pd.DataFrame, delayed: Graph) -> Table:
     verb, degree, ends = role.removesuffix("er"), DEGREES[role], ends_by_role(delayed)
     kind, partners = (Kind.TARGETS, ends["follower"]) if role == "leader" else (Kind.SOURCES, ends["leader"])
     positions = screen.variables_.get_indexer(hubs.index)
@@ -101,9 +99,9 @@ def _role_table(screen: "LaggedCorrelationScreen", role: str, hubs: pd.DataFrame
     return Table(f"{role}s", f"{role.title()}s", note, columns, len(hubs), f"screen.{role}s()", "edges.csv")
 
 
-def lags_answer(screen: "LaggedCorrelationScreen") -> Answer:
+def lags_answer(screen: Screen) -> Answer:
     wording, graph = cast(LaggedWording, screen.wording()), screen.result_.graph
-    hubs = {"leader": screen.leaders(), "follower": screen.followers()}
+    hubs = wording.hubs()
     delayed, has_same_time = arrows(graph).ordered(), not wording.details.min_lag
     headline = f"None of the {len(graph.names):,} series was found to lead another."
     if len(delayed):
