@@ -245,7 +245,8 @@ def read_data(
         needed = counted(min_variables, "variable")
         raise ValueError(f"X has {p} feature(s) (columns); a screen needs at least {needed}.")
     if sparse.issparse(values) and not (values := by_columns(values)).has_canonical_format:
-        (values := values.copy()).sum_duplicates()
+        values = values.copy()
+        values.sum_duplicates()
     names = pd.RangeIndex(p) if names is None else distinct(names)
     return Data(values, names, index, annotations=annotations, libraries=libraries)
 

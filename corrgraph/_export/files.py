@@ -238,9 +238,10 @@ def write_graph(
         for edges in (t.iloc[k : k + ROWS] for t in chain([first], tables) for k in range(0, len(t), ROWS)):
             ends = edges[["source", "target"]]
             own = {end: ids.take(places.to_numpy()) for end, places in ends.items()}
-            own["id"] = texts(pd.RangeIndex(written, written := written + len(edges)))
+            own["id"] = texts(pd.RangeIndex(written, written + len(edges)))
             # Layouts repel along a negative weight, so the sign stays in `correlation`.
             own["weight"] = texts(np.fmax(edges["correlation"].abs(), LEAST_WEIGHT))
             own["dated"], own["spells"] = ("", "") if spells is None else spells.markup(nodes.index, ends)
             file.write(_rows(dialect, "edge", edges.drop(columns=ends.columns), **own))
+            written += len(edges)
         file.write(closing.encode())

@@ -53,7 +53,8 @@ def write_tables(
         ]
         return pa.table(columns, names=[to_text(str(title)) for title in table.columns])
 
-    first = next(rest := map(converted, tables))
+    rest = map(converted, tables)
+    first = next(rest)
     with replacing(path) as file, writer_class(file, first.schema) as writer:
         for table in chain([first], rest):
             writer.write_table(table.cast(first.schema))

@@ -25,7 +25,8 @@ MOST_MODULES, N_STEPS = 12, 400
 def waterfall_chart(table: pd.DataFrame, alpha: float, caption: str = "") -> Chart:
     """`table` is from `hub_significance`."""
     bar, x = -np.log10(alpha), Axis("Rank of the variable", 0.85, 1.1 * len(table), log=True)
-    steep = (highest := max(table.to_numpy().max(), 2 * bar, 1)) > NEAR_COPIES
+    highest = max(table.to_numpy().max(), 2 * bar, 1)
+    steep = highest > NEAR_COPIES
     y = Axis("-log10 of the family-wise p-value", 0.1 * steep, highest * (1.6 if steep else 1.1), log=steep)
     curves = [
         Curve(np.arange(len(own)) + 1, np.sort(own)[::-1], color, f"Degree {k}: {(own >= bar).sum():,} above")
@@ -114,7 +115,8 @@ def power_chart(
         raise TypeError("power_curve needs a fitted screen, or both n_samples and n_variables.")
     if n_tests is None:
         n_tests = n_pairs = n_variables * (n_variables - 1) / 2
-    check(alpha=(alpha := 0.05 if alpha is None else alpha))
+    alpha = 0.05 if alpha is None else alpha
+    check(alpha=alpha)
     curves, reach = [], 0.1
     for n, color in zip(np.atleast_1d(n_samples), cycle(PALETTE)):
         # Most points go where the curve rises, which is a narrow range for many samples.

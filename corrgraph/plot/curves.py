@@ -86,7 +86,8 @@ def waterfall(
         usual = DEGREES if screen.can(Ability.HUB_DEGREES) and screen.has_scores() else ()
         degrees = sorted(k for k in {*usual, summary["min_degree"]} if k < len(screen.variables_))
     table = screen.hub_significance(list(dict.fromkeys(degrees)))
-    ax = _draw(chart := charts.waterfall_chart(table, summary["alpha"]), ax)
+    chart = charts.waterfall_chart(table, summary["alpha"])
+    ax = _draw(chart, ax)
     values, named = table.to_numpy(), {}
     tops = np.argsort(-values, axis=0, kind="stable")[:n_labels]
     for (rank, rows), column in product(enumerate(tops, 1), np.argsort(-table.columns)):

@@ -23,13 +23,6 @@ MANY_NODES = 2000  # past this, single edges cannot be followed on a page
 N_MAPPED, LONGEST_NAME = 40, 44  # modules on a map, and letters on a line of its key
 
 
-def _places_by_size(labels: pd.Series) -> tuple[Indices, pd.Index]:
-    """Each variable's community (-1 for none), counted from the largest, and their names in that order."""
-    codes, found = community_codes(labels)
-    largest = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(found)), kind="stable")
-    return np.append(np.argsort(largest), -1)[codes], found[largest]
-
-
 def colors_of(places: Indices) -> Array:
     """A colour for each of the first groups, grey for the others, and a pale one for -1."""
     return np.array([*PALETTE, GREY, PALE])[np.minimum(places, len(PALETTE))]
@@ -49,8 +42,11 @@ class Partition:
     def __init__(self, screen: Screen, given: Any = None) -> None:
         self.screen = screen
         self.labels = analysis.communities(screen) if given is None else by_variable(given, screen.variables_)
-        self.places, self.names = _places_by_size(self.labels)
-        self.sizes = np.bincount(self.places[self.places >= 0])
+        codes, found = community_codes(self.labels)
+        sizes = np.bincount(codes[codes >= 0])
+        by_size = np.argsort(-sizes, kind="stable")
+        self.names, self.sizes = found[by_size], sizes[by_size]
+        self.places = np.append(np.argsort(by_size), -1)[codes]  # of each variable's module, or -1
         # Related modules share a colour where sizeable ones would be grey: a third of their members, or
         # any on a map.
         sizeable = self.sizes[self.sizes >= SIZEABLE]

@@ -35,7 +35,8 @@ def _pictures(graphs: list[Graph], shared: Array, threshold: float) -> dict[str,
     def paths(graph: Graph) -> dict[str, dict[str, str]]:
         pairs = graph.take(graph.best_first()[:MOST_DRAWN]).pairs
         lines = "M" + pd.Series(places[pairs.source]) + "L" + pd.Series(places[pairs.target])
-        dots = "M" + pd.Series(places[linked := graph.degree > 0]) + "h0"
+        linked = graph.degree > 0
+        dots = "M" + pd.Series(places[linked]) + "h0"
         return {
             "lines": lines.groupby(np.where(pairs.correlation < 0, NEGATIVE, POSITIVE)).sum().to_dict(),
             "dots": dots.groupby(colors_of(shared[linked])).sum().to_dict(),

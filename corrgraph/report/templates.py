@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -70,12 +71,8 @@ def _svg_address(chart: Chart, width: int) -> str:
     """The chart at this width, as the source of an image."""
     key, height = _key(chart.curves, width), chart.size[1]
     top, bottom, right = (key[-1]["y"] if key else 0) + 16, height - BOTTOM, width - RIGHT
-
-    def across(values: ArrayLike) -> Floats:
-        return _pixels(chart.x, values, LEFT, right)
-
-    def down(values: ArrayLike) -> Floats:
-        return _pixels(chart.y, values, bottom, top)
+    across = partial(_pixels, chart.x, start=LEFT, stop=right)
+    down = partial(_pixels, chart.y, start=bottom, stop=top)
 
     def path(curve: Curve) -> str:
         points = np.column_stack([across(curve.x), down(curve.y)])
