@@ -12,12 +12,12 @@ from .screens.change.rolling import RollingCorrelationScreen as RollingCorrelati
 from .screens.channels.canonical import CanonicalCorrelationScreen as CanonicalCorrelationScreen
 from .screens.channels.dependence import DependenceScreen as DependenceScreen
 from .screens.correlation import CorrelationScreen as CorrelationScreen
-from .screens.covariance.estimator import ScreenedCovariance as ScreenedCovariance
+from .screens.covariance import ScreenedCovariance as ScreenedCovariance
 from .screens.lagged.estimator import LaggedCorrelationScreen as LaggedCorrelationScreen
 from .screens.loading import load as load
 from .screens.partial.estimator import PartialCorrelationScreen as PartialCorrelationScreen
-from .screens.responses.bipartite import BipartiteCorrelationScreen as BipartiteCorrelationScreen
-from .screens.responses.predictive import PredictiveCorrelationScreen as PredictiveCorrelationScreen
+from .screens.responses.estimator import BipartiteCorrelationScreen as BipartiteCorrelationScreen
+from .screens.responses.estimator import PredictiveCorrelationScreen as PredictiveCorrelationScreen
 from .screens.subgraph.estimator import SubgraphScreen as SubgraphScreen
 
 __all__: list[str]

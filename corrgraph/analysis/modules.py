@@ -18,7 +18,7 @@ from corrgraph._scores.matrix import split_gaps
 from corrgraph.analysis.eigengenes import Eigengenes
 from corrgraph.analysis.residuals import some_of
 from corrgraph.io.names import some
-from corrgraph.screens.responses.bipartite import BipartiteCorrelationScreen
+from corrgraph.screens.responses.estimator import BipartiteCorrelationScreen
 
 
 class Modules:

@@ -1,10 +1,12 @@
-"""The covariance estimator."""
+"""A covariance to compute with, from common factors and a screen of what they leave."""
 
 from dataclasses import KW_ONLY
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,13 +16,15 @@ from corrgraph._base import MIN_SAMPLES, Floats
 from corrgraph._data.design import read_design
 from corrgraph._data.settings import RULES, Settings, check
 from corrgraph._data.table import as_frame, is_anndata, read_samples
+from corrgraph._memory import require_memory
 from corrgraph._scores.covariates import leading_factors
 from corrgraph._stages.prepare import prepare
 from corrgraph._text.references import spelt_out
 from corrgraph.screens.correlation import CorrelationScreen
-from corrgraph.screens.covariance.model import MOST_PARENTS, FactorGaussian
 from corrgraph.screens.parameters import with_parameters
 
+SAMPLES_TO_A_PARENT, MOST_PARENTS = 10, 30
+LEAST_LEFT = 1e-8  # of a variable's variance, so that copies leave the covariance positive definite
 FOLDS = 5
 SPARE_EDGES = 3  # the screen may hold this many times the edges that the model can use
 MARGIN = 0.05  # the share of a series that is left out on either side of held-out rows, as it is like them
@@ -54,12 +58,85 @@ def _alike_rows_together(table: pd.DataFrame, settings: Settings) -> pd.DataFram
     return table if groups is None else table.iloc[np.argsort(pd.factorize(groups)[0], kind="stable")]
 
 
-def _model(table: pd.DataFrame, screen: CorrelationScreen, n_factors: int) -> FactorGaussian:
-    """The model of these rows. On the way, `screen` is fitted to what the factors leave."""
-    location, scale, units = _standardised(table.to_numpy())
-    factors = leading_factors(units, min(n_factors, len(table) - MIN_SAMPLES))
-    links = screen.fit(table, covariates=factors if factors.size else None).to_sparse(signed=False)
-    return FactorGaussian.of(location, scale, units, factors, links)
+def _whitener(residuals: Floats, links: sparse.csr_array, dof: int) -> sparse.csr_array:
+    """The matrix that turns residuals, a variable to a row, into independent ones of variance 1.
+
+    Each variable is regressed on its *parents*: its strongest neighbours among the better connected. The
+    matrix is triangular in that order, so any graph gives a positive definite covariance.
+    """
+    standing = np.argsort(np.argsort(-links.sum(1), kind="stable"))
+    most, n = np.clip(dof // SAMPLES_TO_A_PARENT, 1, MOST_PARENTS), residuals.shape[1]
+    weights, columns = [], []
+    for j, own in enumerate(residuals):
+        row = slice(links.indptr[j], links.indptr[j + 1])
+        neighbours = links.indices[row][np.argsort(-links.data[row])]
+        parents = neighbours[standing[neighbours] < standing[j]][:most]
+        given = residuals[parents]
+        slopes = np.linalg.solve(given @ given.T + LEAST_LEFT * np.eye(len(given)), given @ own)
+        # Once for the variance that fitting took away, and once for what its errors add to new rows.
+        variance = np.sum((own - slopes @ given) ** 2) * ((n - 1) / (dof - len(parents))) ** 2
+        variance = max(variance, LEAST_LEFT) if own.any() else 1  # a constant has only its `scale`
+        weights.append(np.append(1, -slopes) / np.sqrt(variance))
+        columns.append(np.append(j, parents))
+    starts = np.cumsum([0, *map(len, columns)])
+    return sparse.csr_array((np.concatenate(weights), np.concatenate(columns), starts), links.shape)
+
+
+def _require_room(p: int) -> None:
+    require_memory(32 * p**2, f"A dense matrix of {p:,} variables", "score and pvalues need none.")
+
+
+class FactorGaussian:
+    """A Gaussian of common factors and sparse links, kept in a form that needs no dense matrix.
+
+    With `loadings` L, `whitener` A and `correction` C, the covariance is ``L L' + inv(A' A)`` in units of
+    `scale`. By Woodbury's identity, its inverse is ``A' A - C C'``.
+    """
+
+    def __init__(self, table: pd.DataFrame, screen: CorrelationScreen, n_factors: int) -> None:
+        """The model of these rows. On the way, `screen` is fitted to what the factors leave."""
+        self.location, self.scale, units = _standardised(table.to_numpy())
+        factors = leading_factors(units, min(n_factors, len(table) - MIN_SAMPLES))
+        links = screen.fit(table, covariates=factors if factors.size else None).to_sparse(signed=False)
+        n, k = factors.shape
+        self.loadings = units @ factors
+        self.whitener = _whitener(units - self.loadings @ factors.T, links, n - 1 - k)
+        whitened = self.whitener @ self.loadings
+        root = linalg.cholesky(np.eye(k) + whitened.T @ whitened, lower=True)
+        self.correction = self.whitener.T @ linalg.solve_triangular(root, whitened.T, lower=True).T
+        log_root = np.log(root.diagonal()).sum() + np.log(self.scale / self.whitener.diagonal()).sum()
+        self.log_determinant = 2 * log_root
+
+    @cached_property
+    def covariance(self) -> Floats:
+        _require_room(len(self.scale))
+        root = np.hstack([self.loadings, np.linalg.inv(self.whitener.toarray())]) * self.scale[:, None]
+        return root @ root.T
+
+    @cached_property
+    def precision(self) -> Floats:
+        _require_room(len(self.scale))
+        inverse = (self.whitener.T @ self.whitener).toarray() - self.correction @ self.correction.T
+        return inverse / np.outer(self.scale, self.scale)
+
+    def _solved(self, values: Floats) -> tuple[Floats, Floats]:
+        """The rows in units of `scale`, and their products with the precision."""
+        rows = (values - self.location) / self.scale
+        return rows, rows @ self.whitener.T @ self.whitener - rows @ self.correction @ self.correction.T
+
+    def distances(self, values: Floats) -> Floats:
+        """Each row's squared Mahalanobis distance."""
+        return np.maximum(np.einsum("ij,ij->i", *self._solved(values)), 0)
+
+    def log_likelihood(self, values: Floats) -> float:
+        """The mean of the rows'."""
+        constant = self.log_determinant + len(self.scale) * np.log(2 * np.pi)
+        return -float(constant + self.distances(values).mean()) / 2
+
+    def deviations(self, values: Floats) -> Floats:
+        """How many standard deviations each value lies above what the rest of its row predicts."""
+        precisions = (self.whitener**2).sum(0) - (self.correction**2).sum(1)
+        return self._solved(values)[1] / np.sqrt(precisions)
 
 
 def _number_of_factors(table: pd.DataFrame, screen: CorrelationScreen) -> int:
@@ -70,7 +147,7 @@ def _number_of_factors(table: pd.DataFrame, screen: CorrelationScreen) -> int:
     most, _ = count_beyond_noise(_standardised(table.to_numpy())[2], len(table) - 1)
     train, test = table.iloc[: -(len(table) // FOLDS)], table.to_numpy()[-(len(table) // FOLDS) :]
     counts = sorted({0, most // 9, most // 3, most})
-    return most and max(counts, key=lambda count: _model(train, screen, count).log_likelihood(test))
+    return most and max(counts, key=lambda count: FactorGaussian(train, screen, count).log_likelihood(test))
 
 
 def _held_out(
@@ -80,7 +157,7 @@ def _held_out(
     margin, models, distances = int(MARGIN * len(table)) * screen.result_.facts.is_series, [], []
     for test in np.array_split(rows := np.arange(len(table)), FOLDS):
         train = (rows < test[0] - margin) | (rows > test[-1] + margin)
-        models.append(_model(table[train], clone(screen), n_factors))
+        models.append(FactorGaussian(table[train], clone(screen), n_factors))
         distances.append(models[-1].distances(table.to_numpy()[test]))
     return models, np.sort(np.concatenate(distances))
 
@@ -167,7 +244,7 @@ class ScreenedCovariance(EmpiricalCovariance):
         screen = CorrelationScreen(self.alpha, control="fdr", normalize=None, max_edges=most)
         table = _alike_rows_together(table, screen.set_params(n_jobs=self.n_jobs).checked_settings())
         asked = _number_of_factors(table, screen) if isinstance(self.n_factors, str) else self.n_factors
-        model = _model(table, screen, asked)
+        model = FactorGaussian(table, screen, asked)
         self._gaussian, self._training, self.screen_ = model, table, screen
         self._folds: tuple[list[FactorGaussian], Floats] | None = None  # made when first needed
         self.location_, self.n_factors_ = model.location, model.loadings.shape[1]
