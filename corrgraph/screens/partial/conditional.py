@@ -1,21 +1,20 @@
 """The test of a pair given the neighbours of one of its ends."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._base import Array, Floats, Indices
-from corrgraph._inference.pairs import NullTerms, PairTest
+from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, Pairs, Workers
 from corrgraph._stages.prepared import Gathered
 from corrgraph._tail import tail_threshold
 from corrgraph.screens.partial.residuals import Residuals, residuals, rough_partials
 
 OWNERS = 512  # variables to a task of the sieve
-TASK_VALUES = 500_000  # residual values to a task of the test
 # The share of the needed size that a rough partial correlation must reach, without gaps and with them.
 MARGIN, MARGIN_WITH_GAPS = 0.95, 0.7
 # A go-between is more strongly correlated with the owner than the pair is, but chance can put it just
@@ -88,7 +87,7 @@ class ConditionalTest:
     scores: Gathered
     neighbours: Neighbours
     test: PairTest
-    describe: Callable[[Array, Array | None, NullTerms], NullTerms] | None  # gives residuals their null terms
+    adjustment: Adjustment | None  # gives residuals their null terms
     cost: float  # the degrees of freedom that each given variable uses
     workers: Workers
 
@@ -106,14 +105,9 @@ class ConditionalTest:
             return sizes >= bars[owners, None]
 
         owners, places = np.flatnonzero(places.any(1)), places.copy()
-        tasks = [(owners[start : start + OWNERS],) for start in range(0, len(owners), OWNERS)]
-        places[owners] &= np.vstack(list(self.workers.map(sift, tasks, "Conditioning", local=True)))
+        tasks = [owners[start : start + OWNERS] for start in range(0, len(owners), OWNERS)]
+        places[owners] &= np.vstack(self.workers.each(sift, tasks, "Conditioning"))
         return places
-
-    def pieces(self, pairs: Pairs) -> list[tuple[Pairs]]:
-        """The pairs as tasks."""
-        step = max(TASK_VALUES // self.test.n_samples, 1)
-        return [(pairs.take(slice(start, start + step)),) for start in range(0, len(pairs), step)]
 
     def judge(self, pairs: Pairs) -> Pairs:
         """The pairs that pass, with the largest of their log p-values and the tested sign.
@@ -176,7 +170,7 @@ class ConditionalTest:
         log_pvalues = test.log_tails(correlations, shared - left.n_given)
         if test.guarded is None or not len(alive := np.flatnonzero(log_pvalues <= level)):
             return correlations, log_pvalues
-        assert scores.null_terms is not None and self.describe is not None
+        assert scores.null_terms is not None and self.adjustment is not None
         first, second, given = (rows[alive] for rows in members)
         if test.separate:
             left = residuals(scores.tested, scores.present, first, second, given)
@@ -185,7 +179,7 @@ class ConditionalTest:
         places, blocks = np.arange(len(alive)), []
         for units, rows in ((left.first, first), (left.second, second)):
             present = None if scores.present is None else scores.present[rows]
-            null_terms = self.describe(units, present, scores.null_terms.take(rows))
+            null_terms = self.adjustment.null_terms(units, present, scores.null_terms.take(rows))
             blocks.append(Block(places, units, present, null_terms))
         tested = replace(pairs.take(alive), source=places, target=places, correlation=left.correlation)
         guarded = test.guarded.log_pvalues(

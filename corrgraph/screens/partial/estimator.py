@@ -26,8 +26,6 @@ class PartialCorrelationScreen(CorrelationScreen):
 
     Parameters
     ----------
-    alpha : float, default 0.05
-        The error rate to hold.
     conditioning : {"auto", "all", "neighbors"}, default "auto"
         What each pair is given. ``"all"`` is every other variable; with fewer samples than variables it
         is the published pseudo-inverse, which does not remove indirect links. ``"neighbors"`` is the

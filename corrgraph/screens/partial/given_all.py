@@ -95,6 +95,15 @@ def complete_samples(prepared: Prepared) -> Array:
     return complete
 
 
+def _on_rows(units: Floats, mask: Array | None, removed: Floats) -> Array:
+    assert mask is not None
+    units = np.asarray(units, float) * mask
+    standardise(units, mask)
+    residualise(units, mask, removed)
+    return units
+
+
+@one_blas_thread()
 def _inverted(
     parts: list[Array], masks: list[Array | None], removed: Floats, n_samples: int, n_sums: int
 ) -> tuple[list[Array], float, Array]:
@@ -102,6 +111,8 @@ def _inverted(
 
     `n_samples` counts the samples in use, and `removed` is what was projected out of the scores.
     """
+    if n_samples < len(removed):
+        parts = [_on_rows(units, mask, removed) for units, mask in zip(parts, masks, strict=True)]
     count, freedom = sum(map(len, parts)), n_samples - 1 - removed.shape[1]
     inverse = Inverse.of(parts, count, len(removed), n_sums)
     n_effective = freedom - inverse.rank + 3 if count < freedom else max(inverse.kappa + 1, 3)
@@ -112,13 +123,6 @@ def _inverted(
             standardise(units, mask)
     collinear = np.concatenate([inverse.leverage(units) for units in parts]) < 1 - 1e-4
     return inverted, n_samples - n_effective, collinear & (inverse.rank < count - n_sums)
-
-
-def _on_rows(units: Floats, mask: Array, removed: Floats) -> Array:
-    units = np.asarray(units, float) * mask
-    standardise(units, mask)
-    residualise(units, mask, removed)
-    return units
 
 
 def _hub_null(blocks: list[Block], freedom: float, workers: Workers, seed: int) -> HubNull:
@@ -151,15 +155,8 @@ def invert(prepared: Prepared, settings: Settings) -> tuple[Prepared, InverseSea
             f"Drop the variables with most gaps, or use {neighbours}."
         )
     masks = [np.tile(complete, (len(b.nodes), 1)) if listwise else b.present for b in blocks]
-
-    def inverted(parts: list[Array], removed: Floats) -> tuple[list[Array], float, Array]:
-        if listwise:
-            parts = [_on_rows(units, np.tile(complete, (len(units), 1)), removed) for units in parts]
-        with one_blas_thread():
-            return _inverted(parts, masks, removed, used, prepared.n_sums)
-
     removed = prepared.scoring.plain_removed if test.separate else prepared.removed
-    units, dof_used, collinear = inverted([block.units for block in blocks], removed)
+    units, dof_used, collinear = _inverted([b.units for b in blocks], masks, removed, used, prepared.n_sums)
     if exact and collinear.any():
         nodes = np.sort(np.concatenate([block.nodes for block in blocks])[collinear])
         copies = named([repr(name) for name in names[nodes].tolist()])
@@ -171,7 +168,8 @@ def invert(prepared: Prepared, settings: Settings) -> tuple[Prepared, InverseSea
     test, n_effective = replace(test, dof_used=dof_used), used - dof_used
     if adjustment is not None and test.guarded is not None:
         if test.separate:
-            units, dof_used, _ = inverted([block.null_terms.units for block in blocks], adjustment.removed)
+            tested = [block.null_terms.units for block in blocks]
+            units, dof_used, _ = _inverted(tested, masks, adjustment.removed, used, prepared.n_sums)
         null_terms = map(adjustment.null_terms, units, masks, (block.null_terms for block in blocks))
         scanned = [replace(block, null_terms=own) for block, own in zip(scanned, null_terms, strict=True)]
         cost = prepared.cost_of_given if exact else 1

@@ -21,6 +21,7 @@ from corrgraph.screens.partial.conditional import ConditionalTest, Neighbours
 from corrgraph.screens.partial.wording import Indirect
 
 MOST_NEIGHBOURS = 64
+TASK_VALUES = 500_000  # residual values to a task of the test
 # These two are fixed, so that a pair's p-value does not depend on `alpha`.
 SIGNIFICANT = 0.05  # the chance that any variable has a false significant neighbour
 PLAUSIBLE = 0.2  # the number of false plausible neighbours that each variable has, on average
@@ -78,11 +79,12 @@ class NeighbourSearch(RetestingSearch):
         wanted[neighbours.reaching(np.flatnonzero(wanted), neighbours.plausible)] = True
         require_memory(13 * n * wanted.sum(), f"Conditioning {wanted.sum():,} variables")
         scores = Gathered.of(self.blocks, wanted[:-1], n)
-        describe = self.adjustment.null_terms if self.adjustment else None
-        return ConditionalTest(scores, neighbours, self.test.at(log_level), describe, self.cost, self.workers)
+        test = self.test.at(log_level)
+        return ConditionalTest(scores, neighbours, test, self.adjustment, self.cost, self.workers)
 
     def _settled(self, test: ConditionalTest, pairs: Pairs) -> tuple[Pairs, Array]:
-        """Judged pairs with their partial correlations given both ends' neighbours, and how many."""
+        """The pairs that pass, with their partial correlations given both ends' neighbours, and how many."""
+        pairs = test.judge(pairs)
         given, ends = test.neighbours.of_both(pairs), (pairs.source, pairs.target)
         values, n_given = test.correlations(pairs, given), (given >= 0).sum(1)
         lenient = log_tail(values, self.test.shared(pairs) - self.test.dof_used - n_given)
@@ -112,13 +114,15 @@ class NeighbourSearch(RetestingSearch):
             if threshold:
                 alone = np.empty((len(pairs), 0), np.int32)
                 pairs = pairs.take(np.abs(test.correlations(pairs, alone)) >= threshold)
-            pairs, n_given = self._settled(test, test.judge(pairs))
+            pairs, n_given = self._settled(test, pairs)
             significant = np.asarray(pairs.log_pvalue) <= (log_level or 0)
             kept = significant & (np.abs(pairs.correlation) >= threshold)
             return pairs.take(kept), n_given[kept]
 
-        pieces = test.pieces(neighbours.pairs(test.sieve(places, threshold)))
-        settled = list(self.workers.map(settle, pieces, "Testing", local=True))
+        candidates = neighbours.pairs(test.sieve(places, threshold))
+        step = max(TASK_VALUES // self.test.n_samples, 1)
+        pieces = (candidates.take(slice(start, start + step)) for start in range(0, len(candidates), step))
+        settled = self.workers.each(settle, pieces, "Testing")
         pairs = Pairs.join([pairs for pairs, _ in settled])
         return self._graph(pairs, sum(n_given.sum() for _, n_given in settled) // max(len(pairs), 1))
 
@@ -137,7 +141,7 @@ class NeighbourSearch(RetestingSearch):
         owner, other = (np.array([end], np.int32) for end in ends)
         test = self._test_among(neighbours, np.r_[owner, other], None)
         alone = Pairs(owner, other, np.zeros(1), log_pvalue=marginal.log_pvalue)
-        pair, _ = self._settled(test, test.judge(alone))
+        pair, _ = self._settled(test, alone)
         figures = PairStatistics(pair.correlation, marginal.n_samples, np.asarray(pair.log_pvalue))
         r = float(marginal.correlation[0])
         if -marginal.log_pvalue[0] < neighbours.significant:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._data.design import read_design
-from corrgraph._data.settings import Settings, check
+from corrgraph._data.settings import Settings
 from corrgraph._result.result import Ability, Result
-from corrgraph._rules import WHOLE
+from corrgraph._rules import check_counts
 from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
 from corrgraph._stages.fit import all_pairs, decoys_among, run_search
@@ -96,9 +96,9 @@ class SubgraphScreen(SelectingScreen):
         DataFrame
             `members`, `correlation` (that of the weakest edge) and `pvalue_adjusted`.
         """
-        check({"max_copies": WHOLE}, max_copies=max_copies)
+        check_counts(max_copies=max_copies)
         graph, shape = self._graph, self._shape
-        copies, log_levels = RankedGraph.of(graph)[0].strongest_copies(shape, max_copies)
+        copies, log_levels = RankedGraph.of(graph).strongest_copies(shape, max_copies)
         ends = copies[:, np.array(shape.edges)]
         links = graph.to_sparse()[ends[..., 0].ravel(), ends[..., 1].ravel()] if len(copies) else np.zeros(0)
         links = np.reshape(links, (-1, len(shape.edges)))
@@ -111,6 +111,5 @@ class SubgraphScreen(SelectingScreen):
 
     def _at_alpha(self, alpha: float) -> Result:
         result = super()._at_alpha(alpha)
-        ranked, order = RankedGraph.of(result.graph)
-        inside = ranked.in_copies(self._shape, Workers(result.settings.n_jobs))
-        return result.with_edges(np.sort(order[inside]))
+        inside = RankedGraph.of(result.graph).in_copies(self._shape, Workers(result.settings.n_jobs))
+        return result.with_edges(result.graph.shares_edges_with(inside))

@@ -32,6 +32,7 @@ class Plans(NamedTuple):
     orders: Indices  # plans by places: the shape's node
     linked: Mask  # plans by places by places
     twins: Indices  # plans by places: an earlier place that is interchangeable with it, or -1
+    n_fixed: int  # the places that are given at the start
 
 
 def adjacency(source: Indices, target: Indices, n_nodes: int) -> Adjacency:
@@ -55,7 +56,8 @@ def plans(shape: Shape, n_fixed: int) -> Plans:
             for place, earlier in enumerate(order[n_fixed:-1], n_fixed):
                 if not np.delete(linked[earlier] ^ linked[order[-1]], [earlier, order[-1]]).any():
                     own[len(order) - 1] = place
-    return Plans(np.array(orders), np.array([linked[np.ix_(order, order)] for order in orders]), twins)
+    in_order = np.array([linked[np.ix_(order, order)] for order in orders])
+    return Plans(np.array(orders), in_order, twins, n_fixed)
 
 
 @compiled
@@ -72,14 +74,7 @@ def _rank_between(graph: Adjacency, node: int, other: int) -> int:
 
 @compiled
 def _complete(
-    graph: Adjacency,
-    ways: Plans,
-    first: Indices,
-    marks: Indices,
-    state: Indices,
-    n_fixed: int,
-    limit: int,
-    out: Indices,
+    graph: Adjacency, ways: Plans, first: Indices, marks: Indices, state: Indices, limit: int, out: Indices
 ) -> int:
     """Fill `out` with copies through the fixed nodes in `state[0]`, and return their number.
 
@@ -87,8 +82,8 @@ def _complete(
     """
     found, size, placed, via, cursor = 0, ways.orders.shape[1], state[0], state[1], state[2]
     for plan in range(len(ways.orders)):
-        linked, depth, fresh = ways.linked, n_fixed, True
-        while depth >= n_fixed:
+        linked, depth, fresh = ways.linked, ways.n_fixed, True
+        while depth >= ways.n_fixed:
             if fresh:  # go through the shortest list of neighbours that this place must be in
                 shortest, cursor[depth], fresh = ABSENT, 0, False
                 for place in range(depth):
@@ -148,7 +143,7 @@ def mark_edges_in_copies(graph: Adjacency, ways: Plans, nodes: Indices, inside: 
         first = _mark(graph, node, marks)
         for other in first[first > node]:
             state[0, 0], state[0, 1] = node, other
-            inside[marks[other]] = _complete(graph, ways, first, marks, state, 2, len(inside), out) > 0
+            inside[marks[other]] = _complete(graph, ways, first, marks, state, len(inside), out) > 0
         marks[first] = ABSENT
 
 
@@ -161,7 +156,7 @@ def weakest_ranks(graph: Adjacency, ways: Plans, nodes: Indices, n_edges: int) -
         first, low, high = _mark(graph, node, marks), -1, n_edges
         while len(first) and high - low > 1:
             state[0, 0], middle = node, (low + high) // 2
-            if _complete(graph, ways, first, marks, state, 1, middle, out):
+            if _complete(graph, ways, first, marks, state, middle, out):
                 high = middle
             else:
                 low = middle
@@ -177,7 +172,7 @@ def completing(graph: Adjacency, ways: Plans, starts: Indices, neighbours: Indic
     for k in range(len(completes)):
         first, state[0, 0] = neighbours[starts[k] : starts[k + 1]], -1
         marks[first] = -1
-        completes[k] = _complete(graph, ways, first, marks, state, 1, limit, out) > 0
+        completes[k] = _complete(graph, ways, first, marks, state, limit, out) > 0
         marks[first] = ABSENT
     return completes
 
@@ -192,7 +187,7 @@ def strongest_copies(
     for rank in range(len(source)):
         first = _mark(graph, source[rank], marks)
         state[0, 0], state[0, 1] = source[rank], target[rank]
-        found = _complete(graph, ways, first, marks, state, 2, rank, out[count:])
+        found = _complete(graph, ways, first, marks, state, rank, out[count:])
         marks[first], ranks[count : count + found] = ABSENT, rank
         if (count := count + found) == most:
             break

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corrgraph._base import Floats, Indices, Mask
+from corrgraph._base import Floats, Indices
 from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import Decoys, decoy_curve
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve, log_rate
@@ -28,10 +28,9 @@ class RankedGraph:
     log_pvalues: Floats
 
     @classmethod
-    def of(cls, graph: Graph) -> tuple["RankedGraph", Indices]:
-        """Also returns where each edge came from."""
+    def of(cls, graph: Graph) -> "RankedGraph":
         order = np.argsort(logs := graph.log_pvalues())
-        return cls(graph.take(order), logs[order]), order
+        return cls(graph.take(order), logs[order])
 
     def up_to(self, log_level: float) -> "RankedGraph":
         part = slice(int(np.searchsorted(self.log_pvalues, log_level, "right")))
@@ -46,11 +45,11 @@ class RankedGraph:
         pieces = np.array_split(np.arange(n), -(-n // NODES))
         return [(self.adjacency, ways, nodes, *more) for nodes in pieces]
 
-    def in_copies(self, shape: Shape, workers: Workers) -> Mask:
+    def in_copies(self, shape: Shape, workers: Workers) -> Graph:
         inside = np.zeros(len(self.graph), bool)
         tasks = self._tasks(shape, 2, inside)
         list(workers.map(matching.mark_edges_in_copies, tasks, "Matching", local=True))
-        return inside
+        return self.graph.take(inside)
 
     def best_copies(self, shape: Shape, workers: Workers) -> Floats:
         """For each node, the log p-value of the weakest edge of its best copy."""
@@ -96,7 +95,7 @@ class SubgraphSearch(Search):
             judge = self.test.at(level := min(max(log_level, ahead), 0))
             most = self.max_edges + SPARE
             pairs, reached, _ = pairs_above(self.blocks, judge.floor, self.workers, judge=judge, most=most)
-            ranked, _ = RankedGraph.of(Graph(self.names, pairs, self.test.gaussian, self.n_tests))
+            ranked = RankedGraph.of(Graph(self.names, pairs, self.test.gaussian, self.n_tests))
             self._scanned["last"] = level, reached * (reached > judge.floor), ranked
         return self._scanned["last"][1:]
 
@@ -129,10 +128,10 @@ class SubgraphSearch(Search):
             self._scanned.clear()
             ranked, threshold = ranked.up_to(level), max(self.test.floor_at(level), reached)
             found = within_budget(SearchOutcome(ranked.graph, threshold, np.zeros(0), reached > 0), settings)
-            ranked = ranked if found.graph is ranked.graph else RankedGraph.of(found.graph)[0]
+            ranked = ranked if found.graph is ranked.graph else RankedGraph.of(found.graph)
         else:
             of_edges = RateCurve.power(np.log(self.n_tests), 1)
             found = Search.run(self, settings, of_edges)._replace(rejected=None)
-            ranked = RankedGraph.of(found.graph)[0]
-        graph = ranked.graph.take(ranked.in_copies(self.shape, self.workers))
+            ranked = RankedGraph.of(found.graph)
+        graph = ranked.in_copies(self.shape, self.workers)
         return found._replace(graph=graph, hub_links=ranked.best_copies(self.shape, self.workers))
