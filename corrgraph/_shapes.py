@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 from numbers import Integral
 from typing import Any
 
@@ -31,13 +31,15 @@ class Shape:
         """From a clique's size, a networkx graph or a list of edges."""
         if isinstance(shape, Integral) and shape in CLIQUES:
             return cls(int(shape), tuple(combinations(range(int(shape)), 2)))
-        is_graph = hasattr(shape, "is_directed") and not shape.is_directed()
-        is_edge_list = isinstance(shape, list) and all(np.iterable(e) and len([*e]) == 2 for e in shape)
-        links = list(map(tuple, shape.edges() if is_graph else shape if is_edge_list else []))
-        order, arcs = list(links[0]) if links else [], [arc for link in links for arc in (link, link[::-1])]
+        links, nodes = [], set()
+        if hasattr(shape, "is_directed") and not shape.is_directed():
+            links, nodes = list(shape.edges()), set(shape)
+        elif isinstance(shape, list) and all(np.iterable(edge) and len([*edge]) == 2 for edge in shape):
+            links, nodes = list(map(tuple, shape)), set(chain(*shape))
+        order = list(links[0]) if links else []
+        arcs = [arc for link in links for arc in (link, link[::-1])]
         while reached := [b for a, b in arcs if a in order and b not in order]:
             order.append(max(reached, key=reached.count))
-        nodes = shape if is_graph else {node for node, _ in arcs}
         if not 3 <= len(order) == len(nodes) <= MOST_NODES or any(a == b for a, b in links):
             raise ValueError(f"shape must be {WORDING}; got {shape!r}.")
         places = [(order.index(a), order.index(b)) for a, b in links]

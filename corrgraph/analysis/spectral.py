@@ -107,7 +107,7 @@ def spectral_clusters(
 
 def _reconnected(thinned: sparse.csr_array, adjacency: sparse.csr_array) -> sparse.csr_array:
     """Add the strongest spanning forest, so that thinning cannot force more clusters than were asked for."""
-    if len({connected_components(graph, directed=False)[0] for graph in (thinned, adjacency)}) == 1:
+    if connected_components(thinned, directed=False)[0] == connected_components(adjacency, directed=False)[0]:
         return thinned
     forest = -minimum_spanning_tree(-sparse.triu(adjacency, format="csr"))
     return thinned.maximum(forest + forest.T)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from corrgraph._rules import check_counts
+from corrgraph._rules import Rule, check_counts, enforce, is_whole, one_of
 
 Seed = int | np.random.Generator | None
 SOURCE_FREQUENCIES = (0.025, 0.02599)  # radians per sample
@@ -18,6 +18,14 @@ MOTIFS = {  # the links among each four variables
 }
 MEMORY = (0.2, 0.5)  # the range of a series' coefficient on its own last value
 WARM_UP = 100  # rows
+RULES: dict[str, Rule] = {
+    "block_sizes": (lambda x: all(map(is_whole, x)), "whole numbers, each at least 1"),
+    "correlation": (lambda x: -1 < x < 1, "above -1 and below 1"),
+    "shape": (lambda x: len(x) == 2 and all(is_whole(side, 2) for side in x), "a grid of at least (2, 2)"),
+    "source_power": (lambda x: 0 <= x < np.inf, "finite and at least 0"),
+    "motif": one_of(*MOTIFS),
+    "strength": (lambda x: abs(x) < 1 - MEMORY[1], "under 0.5 in size"),
+}
 
 
 class Simulation(NamedTuple):
@@ -47,11 +55,6 @@ def _check_room(needed: int, n_variables: int) -> None:
         raise ValueError(f"This model needs at least {needed} variables, but n_variables is {n_variables}.")
 
 
-def _check_correlation(correlation: float) -> None:
-    if not -1 < correlation < 1:
-        raise ValueError(f"correlation must lie strictly between -1 and 1, not {correlation!r}.")
-
-
 def make_block_diagonal(
     n_samples: int = 100,
     n_variables: int = 1000,
@@ -78,8 +81,7 @@ def make_block_diagonal(
     ((50, 10), 4)
     """
     check_counts(n_samples=n_samples, n_variables=n_variables)
-    for size in block_sizes:
-        check_counts(block_size=size)
+    enforce(RULES, block_sizes=block_sizes)
     _check_room(sum(block_sizes), n_variables)
     if not 0 <= correlation < 1:
         raise ValueError(f"correlation must be at least 0 and below 1, not {correlation!r}.")
@@ -116,7 +118,7 @@ def make_spike_in(
     """
     check_counts(n_samples=n_samples, n_variables=n_variables, n_pairs=n_pairs)
     _check_room(2 * n_pairs, n_variables)
-    _check_correlation(correlation)
+    enforce(RULES, correlation=correlation)
     pair = np.repeat(np.arange(n_pairs), 2)
     return _from_factors(n_samples, n_variables, pair, np.tile([1, correlation], n_pairs), random_state)
 
@@ -322,10 +324,7 @@ def make_poisson_field(
     array([-0.05,  0.4 ,  0.  ,  0.4 , -0.05])
     """
     check_counts(n_samples=n_samples)
-    if len(shape) != 2 or min(shape) < 2:
-        raise ValueError(f"shape must be a grid of at least (2, 2), not {shape!r}.")
-    if not 0 <= source_power < np.inf:
-        raise ValueError(f"source_power must be finite and at least 0, not {source_power!r}.")
+    enforce(RULES, shape=shape, source_power=source_power)
     height, width = shape
     size = height * width
     column, row = (sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(side, side)) for side in shape)
@@ -350,7 +349,7 @@ def _autoregression(size: int, coefficients: float | Sequence[float]) -> sparse.
 
 def _forest(size: int, children: np.ndarray, parents: np.ndarray, correlation: float) -> sparse.sparray:
     """The system in which each child is a noisy copy of its parent, and every variance is 1."""
-    _check_correlation(correlation)
+    enforce(RULES, correlation=correlation)
     links = sparse.csr_array((np.full(len(children), correlation), (children, parents)), shape=(size, size))
     noise_scale = np.ones(size)
     noise_scale[children] = np.sqrt(1 - correlation**2)
@@ -409,10 +408,7 @@ def make_lagged(
     n_motifs = max(n_variables // 8, 1) if n_motifs is None else n_motifs
     check_counts(n_samples=n_samples, n_variables=n_variables, n_motifs=n_motifs, max_lag=max_lag)
     _check_room(4 * n_motifs, n_variables)
-    if motif not in MOTIFS or not abs(strength) < 1 - MEMORY[1]:
-        raise ValueError(
-            f"motif must be one of {list(MOTIFS)} and strength under 0.5; got {motif!r} and {strength!r}."
-        )
+    enforce(RULES, motif=motif, strength=strength)
     rng = np.random.default_rng(random_state)
     source, target = (4 * np.arange(n_motifs)[:, None, None] + MOTIFS[motif]).reshape(-1, 2).T
     lags, memory = rng.integers(1, max_lag + 1, len(source)), rng.uniform(*MEMORY, n_variables)

@@ -121,6 +121,8 @@ def test_100000_variables(name):
         (datasets.make_block_diagonal, {"correlation": -0.2}, "correlation"),
         (datasets.make_moving_average, {"order": 1.5}, "order"),
         (datasets.make_poisson_field, {"shape": (1, 9)}, "shape"),
+        (datasets.make_poisson_field, {"shape": (2.5, 9)}, "shape"),
+        (datasets.make_lagged, {"strength": 0.5}, "strength must be under 0.5"),
     ],
 )
 def test_bad_parameters_are_named(make, arguments, message):
