@@ -17,7 +17,7 @@ from corrgraph._base import Floats, Indices
 from corrgraph._data.communities import by_variable, community_codes
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
-from corrgraph._rules import check_optional_counts
+from corrgraph._rules import check_counts
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.residuals import Residuals, some_of
 from corrgraph.screens.correlation import CorrelationScreen
@@ -148,7 +148,7 @@ class Eigengenes(TransformerMixin, BaseEstimator):
         return self
 
     def _fit(self, X: Any, y: Any, covariates: Any, groups: Any) -> tuple[Data, Residuals]:
-        check_optional_counts(min_size=self.min_size)
+        check_counts(min_size=self.min_size)
         screen = CorrelationScreen() if self.screen is None else clone(self.screen)
         self._settings: Settings = screen.checked_settings()
         data = self._read(X, reset=True)

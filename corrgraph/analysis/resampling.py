@@ -12,7 +12,7 @@ from corrgraph._data.communities import UNASSIGNED, by_variable, community_codes
 from corrgraph._data.design import covariate_table, read_design
 from corrgraph._data.table import read_data
 from corrgraph._memory import require_memory
-from corrgraph._rules import check_optional_counts
+from corrgraph._rules import check_counts, check_optional_counts
 from corrgraph._scan import Workers
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
@@ -152,17 +152,18 @@ def _draw(units: Indices, strata: Indices, rng: np.random.Generator) -> Mask:
 
 
 def _refit(repetition: Repetition, kept: Mask, series: bool) -> Screen:
-    data, arguments = repetition.data, dict(repetition.arguments)
+    data = repetition.data
     if series:  # joining the stretches would make every variable jump at once
         require_memory(16 * np.prod(data.values.shape, dtype=float), "Resampling a series")
         values = data.values.toarray() if sparse.issparse(data.values) else data.values
-        data = replace(data, values=np.where(kept[:, None], values, np.nan))
-    else:  # a row that lacks a covariate is left out, with all that goes with it
-        given = arguments.get("covariates")
-        tables = [] if given is None else [covariate_table(given, data)]
-        table = pd.concat([*tables, pd.Series(np.where(kept, 0, np.nan))], axis=1, ignore_index=True)
-        arguments["covariates"] = table if data.index is None else table.set_axis(data.index)
-    return repetition.fit(data, **arguments)
+        return repetition.fit(replace(data, values=np.where(kept[:, None], values, np.nan)))
+    # A row that lacks a covariate is left out, with all that goes with it.
+    given = repetition.arguments.get("covariates")
+    tables = [] if given is None else [covariate_table(given, data)]
+    table = pd.concat([*tables, pd.Series(np.where(kept, 0, np.nan))], axis=1, ignore_index=True)
+    table = table if data.order is None else table.iloc[np.argsort(data.order)]  # back to the order of X
+    table = table if data.index is None else table.set_axis(data.index_as_given)
+    return repetition.fit(data, covariates=table)
 
 
 def _stays(labels: Indices, again: Indices) -> Mask:
@@ -217,7 +218,7 @@ def stability(
     >>> float(stability(CorrelationScreen().fit(data), data, 5)["same_community"].min())
     1.0
     """
-    check_optional_counts(n_resamples=n_resamples)
+    check_counts(n_resamples=n_resamples)
     if not isinstance(screen, Screen):
         raise TypeError(f"stability needs a fitted screen, not a {type(screen).__name__}.")
     repetition, rng = screen.repetition(X), np.random.default_rng(random_state)
@@ -230,8 +231,8 @@ def stability(
         again = _refit(repetition, kept, series)
         return _stays(labels.to_numpy(), communities(again, **options).to_numpy()), _ranks(again)
 
-    tasks = [(_draw(units, strata, rng),) for _ in range(n_resamples)]
-    in_turn = Workers(1, screen.result_.settings.verbose).map(resample, tasks, "Resampling", local=True)
+    draws = [_draw(units, strata, rng) for _ in range(n_resamples)]
+    in_turn = Workers(1, screen.result_.settings.verbose).each(resample, draws, "Resampling")
     stays, ranks = zip(*in_turn, strict=True)
     return labels.to_frame().assign(
         same_community=np.where(labels == UNASSIGNED, np.nan, np.mean(stays, axis=0)),

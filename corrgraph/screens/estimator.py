@@ -15,7 +15,7 @@ from corrgraph._answer.answer import Answer, graph_answer
 from corrgraph._base import Array
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import RULES, Settings, check
-from corrgraph._data.table import Data, read_data, read_samples
+from corrgraph._data.table import Data, read_samples
 from corrgraph._result.graph import Graph
 from corrgraph._result.result import Ability, Result
 from corrgraph._rules import Rule, is_between
@@ -109,9 +109,9 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         """What it takes to repeat the fit of X on other values."""
         self._require_samples()
         settings = self.result_.settings
-        self._require_same_columns((data := read_data(X, settings.layer, min_variables=1)).names)
-        if not self._scores:
-            raise ValueError(f"Repeating a fit, with its covariates and groups, {NEEDS_DATA}")
+        data = read_samples(X, settings.layer, min_variables=1)
+        self._require_same_columns(data.names)
+        self._require_scores("Repeating a fit, with its covariates and groups,")
         fits = tuple(kept.prepared for kept in self._scores)
         is_series = settings.ordered is True or any(fit.adjustment and fit.adjustment.series for fit in fits)
         screen = type(self)(**self.parameters_ | {"layer": None, "verbose": False})
@@ -150,6 +150,10 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
     def _require_samples(self) -> None:
         if self.result_.facts.given_matrix:
             raise ValueError("That needs the samples, and this screen was fitted to correlations alone.")
+
+    def _require_scores(self, question: str) -> None:
+        if not self._scores:
+            raise ValueError(f"{question} {NEEDS_DATA}")
 
     def _require_same_columns(self, names: pd.Index) -> None:
         if not names.equals(self.columns_):

@@ -14,7 +14,7 @@ from corrgraph._base import Array, Floats, Indices
 from corrgraph._data.design import read_design
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import Settings
-from corrgraph._data.table import Data, Normalisation, in_order_of_time
+from corrgraph._data.table import Data, Normalisation
 from corrgraph._scores.matrix import VALUES_AT_ONCE, Matrix
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
@@ -24,8 +24,8 @@ from corrgraph._stages.prepared import Prepared
 class Repetition:
     """A fit's estimator, data and arguments, and what a copy of the data must keep together."""
 
-    screen: Any  # unfitted
-    data: Data
+    screen: Any  # an unfitted copy
+    data: Data  # in order of time, as the fits had it
     arguments: Mapping[str, Any]  # of `fit`, beside X
     fits: tuple[Prepared, ...]  # what the guards made of the data, or of each condition or window
     strata: Indices  # rows of different strata are never mixed
@@ -33,9 +33,9 @@ class Repetition:
     nodes: Indices | None = None  # each column's node, where a node has several
     longest_lag: int = 0  # that a link may have
 
-    def fit(self, data: Data, parameters: Mapping[str, Any] | None = None, **arguments: Any) -> Any:
-        """A new screen of this data. `parameters` and `arguments` replace those of the first fit."""
-        return clone(self.screen).set_params(**parameters or {}).fit(data, **{**self.arguments, **arguments})
+    def fit(self, data: Data, **arguments: Any) -> Any:
+        """A new screen of this data. `arguments` replace those of the first fit."""
+        return clone(self.screen).fit(data, **{**self.arguments, **arguments})
 
 
 def _copy(
@@ -71,14 +71,12 @@ def audit(repetition: Repetition, settings: Settings, n_runs: int) -> pd.DataFra
     # The faults are those that the default finds, whatever the screen was told.
     examined = replace(settings, null="auto", method="auto", threshold="auto", remove_factors=0, skip=())
     examined = replace(examined, ordered=settings.ordered or "auto", normalize=settings.normalize or "auto")
-    if (order := (data := in_order_of_time(data)).order) is not None:
-        strata = strata[order]
     seen = normalised(data, examined)
     design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
     adjustment = prepare(seen, design, examined).adjustment
     if adjustment is None:
         raise ValueError("No variable of X varies, so there is nothing to audit.")
-    covariates, parameters = design.covariates, {}
+    covariates = design.covariates
     if (depth := (seen.normalisation or Normalisation()).depth) is not None:
         # Counts cannot be shifted or scaled, so they move only among samples of like depth.
         adjustment, covariates = replace(adjustment, guards=()), covariates[:, :0]
@@ -88,7 +86,7 @@ def audit(repetition: Repetition, settings: Settings, n_runs: int) -> pd.DataFra
         if (normalised(data, settings).normalisation or Normalisation()).depth is not None:
             depth.scale.put_back(amounts := depth.scale.amounts(data.values), data.values)
             data = replace(data, values=amounts)
-            parameters["normalize"] = "depth" if depth.scale.whole else "composition"
+            repetition.screen.set_params(normalize="depth" if depth.scale.whole else "composition")
     strata = pd.factorize(strata if design.rows is None else strata[design.rows])[0]
     unlink = Unlinking(adjustment, covariates, strata)
     rng, runs = np.random.default_rng(settings.seed), []
@@ -99,7 +97,7 @@ def audit(repetition: Repetition, settings: Settings, n_runs: int) -> pd.DataFra
         if period is not None:
             shifts = rng.integers(APART, max(period - APART, APART) + 1, len(shifts))
         copy = replace(data, values=_copy(data, design.rows, unlink, shifts, together, rng))
-        graph = repetition.fit(copy, parameters).result_.graph
+        graph = repetition.fit(copy).result_.graph
         if period is not None:  # variables that were rotated alike are still linked
             shifts = np.append(shifts, np.zeros(len(graph.names) - len(shifts), int))
             apart = shifts[graph.pairs.source] - shifts[graph.pairs.target]

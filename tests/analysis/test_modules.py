@@ -149,3 +149,23 @@ def test_a_variable_between_two_modules_is_unsteady(X, rng):
     steady = analysis.stability(CorrelationScreen(alpha=1e-4).fit(X), X, n_resamples=12)
     assert steady["same_community"][:40].median() == 1 > steady["same_community"][40:46].mean()
     assert steady["same_community"][46:].isna().all() and (steady["rank_lower"][46:] == 60).all()
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_dated_rows_are_resampled_in_order_of_time(ordered, rng):
+    X = pd.DataFrame(modular(160, [0.4, 0.4], rng, 8), pd.date_range("2020", periods=160))
+    drift = rng.normal(size=160)
+    X = X.add(drift, axis=0)
+
+    def stability(rows):
+        screen = CorrelationScreen(ordered=ordered).fit(X.iloc[rows], covariates=drift[rows])
+        return analysis.stability(screen, X.iloc[rows], n_resamples=3)
+
+    pd.testing.assert_frame_equal(stability(rng.permutation(160)), stability(np.arange(160)))
+
+
+def test_counts_that_have_no_default_refuse_none(X):
+    with pytest.raises(ValueError, match="n_resamples must be a whole number"):
+        analysis.stability(CorrelationScreen().fit(X), X, n_resamples=None)
+    with pytest.raises(ValueError, match="min_size must be a whole number"):
+        analysis.Eigengenes(labels=LABELS, min_size=None).fit(X)
