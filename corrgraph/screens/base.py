@@ -217,9 +217,8 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
             log_pvalues = np.tile(result.hub_log_pvalues[:, None], len(degrees))
         elif not self.can(Ability.HUB_DEGREES):
             raise ValueError(f"A {type(self).__name__} has no null for hubs of other degrees than 1.")
-        elif not self._scores:
-            raise ValueError(f"A degree other than min_degree={result.settings.min_degree} {NEEDS_DATA}")
         else:
+            self._require_scores(f"A degree other than min_degree={result.settings.min_degree}")
             log_pvalues = self._scanned_hub_log_pvalues(degrees)
         return pd.DataFrame(significance(log_pvalues), self.variables_.rename("variable"), degrees)
 
@@ -252,8 +251,7 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         check(degree=degree)
         if np.ndim(thresholds) != 1 or not len(thresholds):
             raise ValueError(f"thresholds must be a sequence, such as [0.3, 0.5]; got {thresholds!r}.")
-        if not self._scores:
-            raise ValueError(f"Counting hubs at other thresholds {NEEDS_DATA}")
+        self._require_scores("Counting hubs at other thresholds")
         return self._scores[0].hub_counts(np.asarray(thresholds, float), degree)
 
     # The graph, whole or pruned.

@@ -16,7 +16,6 @@ from corrgraph._result.graph import position
 from corrgraph._stages.fit import KeptScores
 from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Gathered
-from corrgraph._text.wording import NEEDS_DATA
 from corrgraph.screens.channels.bundles import ChannelFacts
 from corrgraph.screens.channels.search import ChannelScreen, ChannelSearch, screen_channels
 from corrgraph.screens.channels.statistics import Wilks
@@ -88,10 +87,10 @@ def read_nodes(labels: Any, columns: pd.Index) -> tuple[Indices, pd.Index]:
 def _loadings(kept: KeptScores, owners: Indices, ends: tuple[int, int]) -> tuple[Indices, Floats]:
     """Two nodes' usable columns, and their correlations with their own and the other canonical variate."""
     assert isinstance(kept.search, ChannelSearch)
-    located = [kept.search.locate(end) for end in ends]
-    first, second = (np.zeros((0, 0)) if found is None else found[0].bases[found[1][0]] for found in located)
-    if not (len(first) and len(second)):
+    one, other = map(kept.search.locate, ends)
+    if one is None or other is None:
         raise ValueError("One of the nodes has no channel that varies.")
+    first, second = (bundle.bases[rows[0]] for bundle, rows in (one, other))
     left, _, right = np.linalg.svd(first @ second.T)
     variates, wanted = np.array([left[:, 0] @ first, right[0] @ second]), np.zeros(len(owners), bool)
     for block in kept.prepared.blocks:
@@ -142,11 +141,7 @@ class CanonicalCorrelationScreen(ChannelScreen):
     answer = canonical_answer
 
     _: KW_ONLY
-    min_degree: int = Settings.min_degree
-    control: str = Settings.control
     method: str = Settings.method
-    ordered: bool | str = Settings.ordered
-    keep: str = Settings.keep
 
     def fit(
         self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None, nodes: Any = None
@@ -217,8 +212,7 @@ class CanonicalCorrelationScreen(ChannelScreen):
         ends = position(self.variables_, a), position(self.variables_, b)
         if ends[0] == ends[1]:
             raise ValueError(f"A link needs two different nodes; got {a!r} twice.")
-        if not self._scores:
-            raise ValueError(f"Finding the channels of a link {NEEDS_DATA}")
+        self._require_scores("Finding the channels of a link")
         columns, loadings = _loadings(self._scores[0], self._owners, ends)
         table = pd.DataFrame(loadings, self.columns_[columns].rename("channel"), ["loading", "cross_loading"])
         table.insert(0, "node", self.variables_[self._owners[columns]])

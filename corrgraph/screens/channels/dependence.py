@@ -1,7 +1,7 @@
 """The screen for any smooth dependence. A variable's channels are the first few cosines of its ranks."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +30,6 @@ from corrgraph._stages.prepared import Prepared
 from corrgraph.screens.channels.search import ChannelScreen, screen_channels
 from corrgraph.screens.channels.statistics import Pillai
 from corrgraph.screens.channels.wording import DependenceWording, dependence_answer
-from corrgraph.screens.parameters import with_parameters
 
 # Traced to benchmarks/dependence.py: more have less mean power, and cost as their square.
 MOST_COSINES = 4
@@ -168,7 +167,6 @@ def _with_cosines(variables: Facts, cosines: Facts) -> Facts:
     )
 
 
-@with_parameters
 class DependenceScreen(ChannelScreen):
     """Find pairs that depend on each other smoothly, monotone or not: parabolas, waves, funnels and rings.
 
@@ -203,12 +201,6 @@ class DependenceScreen(ChannelScreen):
 
     WORDING = DependenceWording
     answer = dependence_answer
-
-    _: KW_ONLY
-    min_degree: int = Settings.min_degree
-    control: str = Settings.control
-    ordered: bool | str = Settings.ordered
-    keep: str = Settings.keep
 
     def fit(self, X: Any, y: Any = None, covariates: Any = None, groups: Any = None) -> Self:
         """Screen all pairs of columns. The arguments are those of `CorrelationScreen.fit`."""

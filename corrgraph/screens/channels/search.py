@@ -1,7 +1,7 @@
 """The search among nodes of several channels, and the screens that use it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import Links, PairStatistics, RetestingSearch
 from corrgraph.screens.channels.bundles import Bundle, bundle
 from corrgraph.screens.channels.statistics import Statistic, first_correlations
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 
 PRODUCTS = 200_000  # between channels, that are judged at a time
@@ -137,10 +138,17 @@ class ChannelSearch(RetestingSearch):
         return PairStatistics(pair.correlation, self.test.shared(pair), np.asarray(pair.log_pvalue)), None
 
 
+@with_parameters
 class ChannelScreen(SelectingScreen):
     """A screen whose edges report the largest of several correlations, which has no sign and no interval."""
 
     ABILITIES = Ability.HUB_DEGREES | Ability.BACKBONE | Ability.ADJUSTED
+
+    _: KW_ONLY
+    min_degree: int = Settings.min_degree
+    control: str = Settings.control
+    ordered: bool | str = Settings.ordered
+    keep: str = Settings.keep
 
     def edges(self) -> pd.DataFrame:  # type: ignore[override]
         """The edges, strongest first, with the columns of `Screen.edges`."""
