@@ -21,7 +21,7 @@ from corrgraph.screens.change import alarms
 from corrgraph.screens.change.answer import alarms_answer
 from corrgraph.screens.change.parts import PartsScreen, WindowFacts
 from corrgraph.screens.change.scores import holds_reads
-from corrgraph.screens.change.windows import SHORTEST_WINDOW, Feed, Schedule
+from corrgraph.screens.change.windows import SHORTEST_WINDOW, Feed
 from corrgraph.screens.change.wording import RollingWording
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
@@ -131,14 +131,14 @@ class RollingCorrelationScreen(PartsScreen):
         The arguments are those of `CorrelationScreen.fit`. The rows are in order of time, and may be labelled
         with dates. With `groups`, a window needs several of them.
         """
-        settings, schedule = self.checked_settings(), Schedule(self.window, self.step, self.baseline)
+        settings, spans = self.checked_settings(), (self.window, self.step, self.baseline)
         raw = replace(read_samples(X, settings.layer), is_series=True)
-        data, (n, p) = normalised(raw, settings), raw.values.shape
-        require_neighbours(settings, p - 1)
+        data = normalised(raw, settings)
+        require_neighbours(settings, len(data.names) - 1)
         arguments = {"covariates": covariates, "groups": groups}
         design = read_design(data, **arguments)
-        feed = Feed.of(schedule, replace(raw, normalisation=data.normalisation), **arguments)
-        windows = schedule.of_series(n, p, feed.data.index)
+        feed = Feed.of(replace(raw, normalisation=data.normalisation), spans, **arguments)
+        windows = feed.all_windows()
         size = int(np.median([window.size for window in windows]))
         n_compared = max(sum(window.is_compared for window in windows), 1)
         series = alarms.Series(data, design, settings, size, feed.data.index)
@@ -197,7 +197,7 @@ class RollingCorrelationScreen(PartsScreen):
         feed = self._feed.extended(rows, covariates=covariates, groups=groups)
         details, known = result.details, self._known
         n_kept, seen = max(len(result.tables["windows"]) - details.n_live_windows, FEWEST_KEPT), []
-        while window := feed.next_window():
+        while window := next(feed.following(), None):
             # Only the rows that a feed of single rows would still hold have a say.
             near, feed = feed.around(window, window.stop), feed.around(window)
             data = near.normalised()
@@ -218,10 +218,10 @@ class RollingCorrelationScreen(PartsScreen):
         """Take the first rows of a feed."""
         rows = in_order_of_time(read_data(X, self.checked_settings().layer, min_samples=1))
         if self._feed is None:
-            feed = Feed.of(Schedule(self.window, self.step, self.baseline), rows, **arguments)
+            feed = Feed.of(rows, (self.window, self.step, self.baseline), **arguments)
         else:
             feed = self._feed.extended(rows, **arguments)
-        if feed.schedule.fits_twice(len(feed), feed.data.index):
+        if feed.fits_twice():
             return self.fit(feed.data, **feed.arguments)
         self._feed, self.n_features_in_ = feed, len(feed.data.names)
         return self

@@ -27,18 +27,6 @@ def ordered_dates(index: pd.Index | None) -> pd.DatetimeIndex | None:
     return dates
 
 
-def _timed(span: Any, n: int, dates: pd.DatetimeIndex | None) -> tuple[Indices, int]:
-    """Each row's time and the span's length: in rows or, if the span is a duration, in nanoseconds."""
-    if (time := duration(span)) is None:
-        return np.arange(n), int(span)
-    if dates is None:
-        raise refusal(
-            "A duration for `window`, `step` or `baseline` needs rows that are labelled with "
-            "dates. Give a number of rows."
-        )
-    return dates.as_unit("ns").astype("int64").to_numpy(), time.as_unit("ns").value
-
-
 class Window(NamedTuple):
     """The rows from `start` up to `stop`, which are tested against those from `first` up to `start`."""
 
@@ -59,65 +47,6 @@ class Window(NamedTuple):
         return Window(*(row + rows for row in self))
 
 
-class Schedule(NamedTuple):
-    """A window reaches back from its last row, so a feed can close it as soon as that row arrives."""
-
-    window: Any
-    step: Any
-    baseline: Any
-
-    def following(self, n: int, dates: pd.DatetimeIndex | None, last_stop: int = 0) -> Iterator[Window]:
-        """The windows after the one that ended at `last_stop`. By default, all those of a whole series."""
-        clock, length = _timed(self.window, n, dates)
-        pace, step = (clock, length // 2) if self.step is None else _timed(self.step, n, dates)
-        past, baseline = _timed(self.baseline or 0, n, dates)
-        starts = np.searchsorted(clock, clock - length, "right")  # by last row
-        ends, is_whole = np.flatnonzero(np.arange(1, n + 1) - starts >= SHORTEST_WINDOW), not last_stop
-        times = pace[ends]
-        if last_stop:
-            place = np.searchsorted(times, pace[last_stop - 1] + step)
-        else:  # the first row stands for as much time as a typical one
-            typical = int(np.median(np.diff(clock))) if n > 1 else 0
-            place = np.searchsorted(clock[ends], clock[0] + length - typical)
-        while place < len(ends):
-            start, stop = int(starts[ends[place]]), int(ends[place]) + 1
-            first = min(2 * start - stop, int(np.searchsorted(past, past[start] - baseline)))
-            yield Window(max(first, 0), start, stop, max(last_stop, start))
-            place, last_stop = np.searchsorted(times, times[place] + step), stop
-            if is_whole and place == len(ends) and stop <= ends[-1]:  # its last window ends at its last row
-                place -= 1
-
-    def fits_twice(self, n: int, dates: pd.DatetimeIndex | None) -> bool:
-        """Whether so many rows are enough for a window and its baseline."""
-        first = next(self.following(n, dates), None)
-        return first is not None and n >= 2 * first.size
-
-    def of_series(self, n: int, p: int, dates: pd.DatetimeIndex | None) -> list[Window]:
-        if not self.fits_twice(n, dates):
-            raise self._too_few(n, dates)
-        windows = list(self.following(n, dates))
-        if len(windows) > MOST_WINDOWS:
-            raise refusal(
-                f"That would be {len(windows):,} windows, and {MOST_WINDOWS:,} is the most. "
-                f"Use `step={-(-(n - windows[0].size) // (MOST_WINDOWS - 1))}` or more."
-            )
-        n_rows = sum(window.size for window in windows)
-        require_memory(n_rows * p * BYTES_PER_VALUE, f"Screening {len(windows):,} windows")
-        return windows
-
-    def _too_few(self, n: int, dates: pd.DatetimeIndex | None) -> ValueError:
-        if dates is None or not duration(self.window):
-            return refusal(
-                f"There are {n} sample(s) (rows), and two windows of {self.window} need {2 * self.window}. "
-                "Use a shorter `window`."
-            )
-        return refusal(
-            f"A `window` of {duration(self.window)} does not suit these dates. It must hold "
-            f"{SHORTEST_WINDOW} rows, and fit twice into the series, but the rows are typically "
-            f"{pd.Series(dates).diff().median()} apart and span {dates[-1] - dates[0]}."
-        )
-
-
 def _stacked(old: pd.DataFrame, new: Any, data: Data, name: str) -> pd.DataFrame:
     table = aligned(new, data, name)
     if table.shape[1] != old.shape[1]:
@@ -131,22 +60,88 @@ def _stacked(old: pd.DataFrame, new: Any, data: Data, name: str) -> pd.DataFrame
 class Feed:
     """Rows as they came. `data` has their dates, if any, and the normalisation that the fit chose."""
 
-    schedule: Schedule
     data: Data
+    spans: tuple[Any, Any, Any]  # the screen's window, step and baseline
     arguments: dict[str, pd.DataFrame]  # of `fit`, beside X: any covariates and groups
     dropped: int = 0  # rows before these
     last_stop: int = 0  # of the latest window, in the whole series
 
     @classmethod
-    def of(cls, schedule: Schedule, data: Data, **arguments: Any) -> "Feed":
+    def of(cls, data: Data, spans: tuple[Any, Any, Any], **arguments: Any) -> "Feed":
         """The first rows of a series."""
         tables = {name: aligned(own, data, name) for name, own in arguments.items() if own is not None}
         record = data.normalisation and replace(data.normalisation, raw=())
         data = replace(data, index=ordered_dates(data.index), normalisation=record)
-        return cls(schedule, replace(data, lengths=None, annotations=None, order=None), tables)
+        return cls(replace(data, lengths=None, annotations=None, order=None), spans, tables)
 
     def __len__(self) -> int:
         return self.data.values.shape[0]
+
+    def _timed(self, span: Any) -> tuple[Indices, int]:
+        """Each row's time and the span's length: in rows or, if the span is a duration, in nanoseconds."""
+        if (time := duration(span)) is None:
+            return np.arange(len(self)), int(span)
+        if not isinstance(dates := self.data.index, pd.DatetimeIndex):
+            raise refusal(
+                "A duration for `window`, `step` or `baseline` needs rows that are labelled with "
+                "dates. Give a number of rows."
+            )
+        return dates.as_unit("ns").astype("int64").to_numpy(), time.as_unit("ns").value
+
+    def following(self) -> Iterator[Window]:
+        """The windows after the latest, by their rows in the whole series.
+
+        A window reaches back from its last row, so it closes as soon as that row arrives.
+        """
+        window, step, baseline = self.spans
+        n, last_stop = len(self), self.last_stop - self.dropped
+        clock, length = self._timed(window)
+        pace, step = (clock, length // 2) if step is None else self._timed(step)
+        past, baseline = self._timed(baseline or 0)
+        starts = np.searchsorted(clock, clock - length, "right")  # by last row
+        ends, is_whole = np.flatnonzero(np.arange(1, n + 1) - starts >= SHORTEST_WINDOW), not last_stop
+        times = pace[ends]
+        if last_stop:
+            place = np.searchsorted(times, pace[last_stop - 1] + step)
+        else:  # the first row stands for as much time as a typical one
+            typical = int(np.median(np.diff(clock))) if n > 1 else 0
+            place = np.searchsorted(clock[ends], clock[0] + length - typical)
+        while place < len(ends):
+            start, stop = int(starts[ends[place]]), int(ends[place]) + 1
+            first = min(2 * start - stop, int(np.searchsorted(past, past[start] - baseline)))
+            yield Window(max(first, 0), start, stop, max(last_stop, start)).moved(self.dropped)
+            place, last_stop = np.searchsorted(times, times[place] + step), stop
+            if is_whole and place == len(ends) and stop <= ends[-1]:  # its last window ends at its last row
+                place -= 1
+
+    def fits_twice(self) -> bool:
+        """Whether the rows are enough for a window and its baseline."""
+        first = next(self.following(), None)
+        return first is not None and len(self) >= 2 * first.size
+
+    def all_windows(self) -> list[Window]:
+        """Those of a whole series, which must be neither too few nor too many."""
+        n, window, dates = len(self), self.spans[0], self.data.index
+        if not self.fits_twice():
+            if dates is None or not duration(window):
+                raise refusal(
+                    f"There are {n} sample(s) (rows), and two windows of {window} need {2 * window}. "
+                    "Use a shorter `window`."
+                )
+            raise refusal(
+                f"A `window` of {duration(window)} does not suit these dates. It must hold "
+                f"{SHORTEST_WINDOW} rows, and fit twice into the series, but the rows are typically "
+                f"{pd.Series(dates).diff().median()} apart and span {dates[-1] - dates[0]}."
+            )
+        windows = list(self.following())
+        if len(windows) > MOST_WINDOWS:
+            raise refusal(
+                f"That would be {len(windows):,} windows, and {MOST_WINDOWS:,} is the most. "
+                f"Use `step={-(-(n - windows[0].size) // (MOST_WINDOWS - 1))}` or more."
+            )
+        n_rows = sum(window.size for window in windows)
+        require_memory(n_rows * len(self.data.names) * BYTES_PER_VALUE, f"Screening {len(windows):,} windows")
+        return windows
 
     def extended(self, rows: Data, **arguments: Any) -> "Feed":
         old, dates, new = self.data, self.data.index, rows.values
@@ -174,11 +169,6 @@ class Feed:
         data = replace(old, values=stacked_values([old.values, new]), index=dates)
         return replace(self, data=data, arguments=arguments)
 
-    def next_window(self) -> Window | None:
-        """The next window that these rows complete, by its rows in the whole series."""
-        windows = self.schedule.following(len(self), self.data.index, self.last_stop - self.dropped)
-        return next((window.moved(self.dropped) for window in windows), None)
-
     def around(self, window: Window, stop: int | None = None) -> "Feed":
         """A copy of the rows from a window's length before its baseline, up to `stop` in the whole series."""
         first = max(window.first - window.size, self.dropped)
@@ -186,7 +176,7 @@ class Feed:
         index = None if self.data.index is None else self.data.index[rows]
         arguments = {name: own.iloc[rows].reset_index(drop=True) for name, own in self.arguments.items()}
         data = replace(self.data, values=self.data.values[rows], index=index)
-        return Feed(self.schedule, data, arguments, first, window.stop)
+        return Feed(data, self.spans, arguments, first, window.stop)
 
     def normalised(self) -> Data:
         """These rows, normalised as those of the fit were."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from corrgraph._adjust.groups import Population
 from corrgraph._base import MIN_SAMPLES, Floats, Indices
@@ -63,8 +64,7 @@ class Retest:
         self.shared = series.present[sources[:, None], series.earlier[lags]] & series.present[target, :-1]
         self.counts = self.shared.sum(1)
         self.budget = int(GIVEN_SHARE * (self.counts.max() - test.dof_used))
-        own = np.r_[lags[lags > 0], 1 : OWN_LAGS + 1]
-        own = own[np.sort(np.unique(own, return_index=True)[1])][: max(self.budget // 2, 1)]
+        own = pd.unique(np.r_[lags[lags > 0], 1 : OWN_LAGS + 1])[: max(self.budget // 2, 1)]
         self.own = _axes(series.lagged(target, own))
         self.target = _without(series.units[target, :-1], self.own)
         self.leaders = _without(series.lagged(sources, lags), self.own)
@@ -96,9 +96,9 @@ class Retest:
             waiting &= self.sources != source
             axes = np.vstack([axes, _axes(_without(drivers[source], axes))])
             self._judge(np.flatnonzero(waiting), axes)
-        for source in drivers if len(drivers) > 1 else ():
-            others = np.vstack([rows for other, rows in drivers.items() if other != source])
-            self._judge(np.flatnonzero(self.sources == source), _axes(others))
+        for source in drivers:
+            if others := [rows for other, rows in drivers.items() if other != source]:
+                self._judge(np.flatnonzero(self.sources == source), _axes(np.vstack(others)))
 
 
 def _on_rows(block: Block, rows: Indices, first_node: int) -> Block:
