@@ -72,15 +72,16 @@ def _name_variables(variables: Lines) -> None:
     variables.set_aside([*parts.values()], "part of a date")
     is_code = named(headings.CODE_WORD, names)
     is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, such as cell numbers
+    is_code[:1] |= headed(f"({headings.TIME})s", names[:1])  # further on, Days are those in hospital
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headings.head_places(names) & ~headed("x|y", names)  # those two may be anything
     variables.set_aside(places[is_place], "a place", is_border=True)
-    for k in places[headed(f"{headings.TIME}|{headings.TIME_AXIS}", names)]:
+    for k in places[headed(f"{headings.TIME}|{headings.TIME_AXIS}|{headings.DEPTH}", names)]:
         times, is_axis = variables.values([k])[0], headings.heads(headings.TIME_AXIS, variables.names[k])
         is_clock = likeness.runs_one_way(times) or 2 * len(set(times)) <= len(times)
         if is_clock and (is_axis or likeness.is_flat(times)):
-            variables.set_aside([k], "a time", is_border=True)
+            variables.set_aside([k], "a time or a depth", is_border=True)
 
 
 def _rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
@@ -95,7 +96,8 @@ def _are_single(lines: Lines, names: np.ndarray) -> np.ndarray:
 
 
 def _is_sparse(values: np.ndarray) -> bool:
-    return bool((np.nan_to_num(values) == 0).mean() > 0.1)
+    """Whether there may be rare species or genes. Among counts, an empty cell is a zero too."""
+    return bool((values == 0).mean() + np.isnan(values).mean() * (are_whole(values).mean() > 0.5) > 0.1)
 
 
 def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
@@ -141,7 +143,8 @@ def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_
     is_alone = is_single & (is_whole.mean() < 1 / 3) & (len(table) >= LEAST_FOR_SHARES)
     is_class = (n_levels <= 3) | ((low <= 1) & (high <= MOST_CODES))
     leads = ~np.r_[False, columns.is_data][places] & (is_single | (n_levels <= 3))
-    leads &= ((low > 0) & [*map(likeness.is_flat, values)]) | (n_levels == 2) | ~is_whole[~is_few].any()
+    if is_whole[~is_few].mean() > 0.5:  # among counts, it must be spread as no count is
+        leads &= ((low > 0) & [*map(likeness.is_flat, values)]) | (n_levels == 2)
     columns.set_aside(places[is_few & (leads | (is_alone & is_class))], "a few whole numbers")
 
 

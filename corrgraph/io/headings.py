@@ -30,6 +30,7 @@ DATE = r".*date|date.*|timestamp|datum|fecha"
 RUN = "(r|raw|data|spectrum)?(file|run)(name|id)?"  # what instruments call a sample
 REPLICATE = f"{RUN}|r?(bio)?replicate(name|id)?"
 TIME_AXIS = f"{DATE}|timestamp.+|unix.*|epoch|decimalyear"  # not "time", which may be that of a race
+DEPTH = "(sample|sampling|core|mid)?(depth.*|position)"  # along a core or a profile
 YEAR, MONTH = "year|yr|yy(yy)?", "month|mon|mo"
 AXIS = f"{TIME}|{_SPECTRUM}|freq"  # labels that may be fractions
 SAMPLE = f"({_SUBJECT}|cell|{TIME}){_ENDING}"

@@ -131,7 +131,8 @@ def _find_keys(keys: Keys, singles: list[Key], measures: list[int], options: Opt
         is_plain = len(sample) == 1 or keys.heads(f"{headings.SAMPLE}|{headings.DESIGN}", sample).all()
         # A subject's few treatments make a wide table with repeated measures. Many make a long one.
         has_many = n_variables > min(3 * len(measures), max(len(measures), MOST_VISITS))
-        if is_named and (are_samples or is_asked or (is_once and is_plain)):
+        is_filled = 20 * keys.n_rows > n_variables * keys.count(sample)  # unlike genes and their sites
+        if is_named and (are_samples or is_asked or (is_once and is_plain and is_filled)):
             return [sample, variable]
         if is_free and is_plain and are_samples and (is_once if keys.are_dates(sample) else has_many):
             return [sample, variable]

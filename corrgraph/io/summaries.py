@@ -117,16 +117,17 @@ def _summaries(values: np.ndarray, hinted: np.ndarray) -> dict[int, str]:
 
 def set_aside_summaries(lines: Lines) -> None:
     places, ends = lines.data, lines.near_ends(NAMES_NEAR_END)
-    is_hinted = is_named = np.isin(places, ends[named(SUMMARY_WORD, lines.names[ends])])
+    is_hinted = np.isin(places, ends[named(SUMMARY_WORD, lines.names[ends])])
     if lines.kind == "column" and lines.are_samples:  # beside a series, any other name is as good as "mean"
         own = np.array(stems(lines.names[places]))
-        is_hinted = is_named | ((is_odd := own != statistics.mode(own)) & (is_odd.mean() < 0.5))
+        is_hinted |= (is_odd := own != statistics.mode(own)) & (is_odd.mean() < 0.5)
     values = lines.values(places, max(2 * N_PROBES, 2_000_000 // len(places)))
     for k, statistic in _summaries(values, is_hinted).items():
         lines.set_aside([places[k]], f"the {statistic} of other {lines.kind}s")
     is_closing = np.logical_and.accumulate(named(TOTAL, lines.names[lines.data[-EDGE:]])[::-1])[::-1]
     lines.set_aside(lines.data[-EDGE:][is_closing & ~is_closing.all()], "totals or means by their names")
-    _doubt_summaries(lines, places[is_named & lines.is_data[places]])
+    ends = ends[lines.is_data[ends]]
+    _doubt_summaries(lines, ends[named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])])
 
 
 def _doubt_summaries(lines: Lines, places: np.ndarray) -> None:

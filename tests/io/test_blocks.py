@@ -487,8 +487,18 @@ def test_a_total_beside_a_sum_is_a_question(read):
         READINGS.assign(Jahr=2001 + np.arange(60) ** 3 % 61 % 15),
         READINGS.assign(**{"Elevation (m)": RNG.integers(200, 900, 60)}),
         READINGS[:5].assign(Notes=np.nan),
+        READINGS.assign(**{"Sample depth (cm)": np.r_[np.arange(25) ** 1.1, np.arange(35) ** 1.1]}),
+        pd.DataFrame({"Dünger": np.array([0, 100, 150, 200])[np.arange(60) ** 3 % 61 % 4]}).join(READINGS),
     ],
-    ids=["days that come first", "two blocks", "years", "a place", "empty in a short table"],
+    ids=[
+        "days that come first",
+        "two blocks",
+        "years",
+        "a place",
+        "empty in a short table",
+        "a depth",
+        "doses",
+    ],
 )
 def test_what_is_not_measured_freely_goes_aside(read, table):
     assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
@@ -530,6 +540,12 @@ def test_a_name_for_each_well_does_not_hide_a_long_table(read):
     with pytest.raises(ValueError, match="long table"):
         read(wells)
     assert read(wells, values="Ct", labels="Ziel").matrix.shape == (14, 15)
+
+
+def test_averages_among_samples_that_are_named_by_minutes(read):
+    table = PEAKS.add_suffix(" min").assign(**{"5 min average": (PEAKS["run_0"] * PEAKS["run_1"]) ** 0.5})
+    with pytest.raises(ValueError, match="'5 min average' is in doubt"):
+        read(table)
 
 
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
