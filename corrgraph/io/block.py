@@ -70,7 +70,8 @@ def _name_variables(variables: Lines) -> None:
     names = variables.names[places := variables.near_ends(NAMES_NEAR_END)]
     parts = date_parts(variables.names[:NAMES_NEAR_END], lambda k: variables.values(np.array([k])))
     variables.set_aside([*parts.values()], "part of a date")
-    is_code = named(headings.CODE_WORD, names)
+    outer = variables.near_ends(NEAR_END if variables.kind == "column" else EDGE)  # Rep is also a gene
+    is_code = named(headings.CODE_WORD, names) & np.isin(places, outer)
     is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, such as cell numbers
     is_code[:1] |= headed(f"({headings.TIME})s", names[:1])  # further on, Days are those in hospital
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
@@ -262,6 +263,8 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
         return samples.doubt(places, "too few are alike to be taken for samples")
     is_measure = _rare([bool(headings.measure_words(name)) for name in names], 0.49)
     samples.doubt(places[is_measure & is_single], "named as a measurement, unlike the samples")
+    if is_correlated and is_off[central := np.nanargmax(np.nanmean(correlations[:, core], axis=1))]:
+        samples.doubt([places[central]], "named unlike the samples, and nearer to them all than any is")
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.
     is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)

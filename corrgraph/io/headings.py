@@ -61,7 +61,7 @@ _CODE = "Code?|Number|No|Nr|Type|Class|Group|Label|Site|Plot|Quadrat|Transect|Bl
 _CODE += "|Flags?|Q[CF]"
 CODE_WORD = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
-_PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev|elevation|altitude)(m|ft|m?asl)?"
+_PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"
 MZ = "(row|average)?mz(min|max|med)?"
 STATISTIC = (
     ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pval|qval|padj|fdr).*|.*conf(lo|hi)|logcpm|t?stat"

@@ -96,16 +96,11 @@ def _features(name: str, with_digits: bool) -> set[str]:
     return features | {"digits"} if with_digits and "0" in words else features - {"ends with 0"}
 
 
-def pattern_of(names: Names, with_digits: bool) -> set[str]:
-    """What nine in ten of the names share: a first or last word, capitals, or digits."""
-    counts = Counter(feature for name in names for feature in _features(name, with_digits))
-    counts["capitals"] -= sum(name.isupper() and name.istitle() for name in names)  # as in T1, may be a word
-    return {feature for feature, count in counts.items() if count >= max(0.9 * len(names), 3)}
-
-
 def off_pattern(names: Names, usual: Names, with_digits: bool) -> np.ndarray:
-    """Which names lack the pattern of the `usual` ones."""
-    pattern = pattern_of(usual, with_digits)
+    """Which names lack what nine in ten `usual` ones share: a first or last word, capitals, or digits."""
+    counts = Counter(feature for name in usual for feature in _features(name, with_digits))
+    counts["capitals"] -= sum(name.isupper() and name.istitle() for name in usual)  # as in T1, may be a word
+    pattern = {feature for feature, count in counts.items() if count >= max(0.9 * len(usual), 3)}
     is_off = np.array([not pattern <= _features(name, with_digits) for name in names], bool)
     # Many that start alike are a pattern of their own, as a chip's control probes are.
     starts = Counter(name[:4] for name in names)

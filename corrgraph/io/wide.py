@@ -21,6 +21,7 @@ from corrgraph.io.options import ASKED, Options, option
 from corrgraph.io.orientation import find_orientation
 from corrgraph.io.result import Contents
 
+_QUICK = 500_000  # cells; reading so many twice more takes under a second
 _ROUNDING = 1e-4  # of the shares of a sample, together; replicates differ by far more
 
 
@@ -73,7 +74,7 @@ def _either_way(layout: Layout, rows: Lines, columns: Lines) -> str:
     if (~columns.is_data).sum() + (len(set(down)) < len(down)) > 2 and len(down) > len(across):
         lines[1] += f" {long_advice()}"
     questions: dict[str, str] = {}
-    for side in ("rows", "columns"):
+    for side in ("rows", "columns") if len(down) * len(across) < _QUICK else ():
         try:
             wide_contents(layout, replace(rows.options, variables=side), "")
         except ValueError as error:

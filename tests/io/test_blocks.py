@@ -548,6 +548,18 @@ def test_averages_among_samples_that_are_named_by_minutes(read):
         read(table)
 
 
+def test_a_gene_that_is_named_like_a_code_stays(read):
+    counts = (PEAKS // 100).rename(index={"f30": "Rep"})
+    assert list(read(counts).matrix) == list(counts.index)
+
+
+def test_a_reference_that_was_computed_from_the_samples_is_a_question(read):
+    table = PEAKS.assign(pseudo_ref=np.exp(np.log(PEAKS).mean(axis=1)).round(2))
+    with pytest.raises(ValueError, match="'pseudo_ref' is in doubt"):
+        read(table)
+    np.testing.assert_array_equal(read(table, annotations="pseudo_ref").matrix, PEAKS.T)
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
