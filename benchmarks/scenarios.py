@@ -297,7 +297,38 @@ def _notched(Z, rng):
     return _filtered_both_ways(4, [0.18, 0.22], "bandstop")(low_passed, rng)
 
 
+def _residuals(X, covariates):
+    design = np.column_stack([np.ones(len(X)), covariates])
+    return X - design @ np.linalg.lstsq(design, X)[0]
+
+
+def _sparse_cells(Z, rng):
+    return _reads(Z, rng, (-1.5, 1.3), 0.8, 0.4)
+
+
+def _regressed_cells(Z, rng):
+    """Log-normalised cells, with their totals and one more covariate regressed out."""
+    reads = _sparse_cells(Z, rng)
+    return _residuals(np.log1p(1e4 * _closed(reads)), np.c_[reads.sum(1), rng.gamma(4, size=len(Z))])
+
+
+def _pearson_residuals(Z, rng):
+    """A gene without reads has no residuals, and stays zero."""
+    reads = _sparse_cells(Z, rng)
+    means = np.outer(reads.sum(1), reads.sum(0)) / reads.sum()
+    return (reads - means) / np.sqrt(np.where(means > 0, means + means**2 / 100, 1))
+
+
+def _batch_corrected_cells(Z, rng):
+    batches = np.eye(4)[rng.permutation(len(Z)) % 4]
+    return _residuals(np.log1p(1e4 * _closed(_sparse_cells(Z, rng))), batches[:, 1:])
+
+
 PREPROCESSED = {
+    "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
+    "cells after a regression": _regressed_cells,
+    "Pearson residuals": _pearson_residuals,
+    "batch-corrected cells": _batch_corrected_cells,
     "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),
     "high-passed": _filtered_both_ways(5, 0.02, "highpass"),
     "low-passed and notched": _notched,

@@ -20,6 +20,7 @@ from corrgraph._scores.groups import centre_groups, standardise_groups
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
+from corrgraph._scores.split_ties import DETERMINED, determinacy, split_tie_scores
 from corrgraph._scores.units import unit_rows
 
 if TYPE_CHECKING:
@@ -72,15 +73,15 @@ class Ranks:
     runs: Runs
 
     @classmethod
-    def of(cls, values: Array, present: Mask | None, covariates: Floats, runs: Runs) -> "Ranks":
-        units, tie_loss = normal_scores(values, present)
+    def of(cls, exam: "Examination", values: Array, present: Mask | None, runs: Runs) -> "Ranks":
+        units, tie_loss = (split_tie_scores if exam.has_split_ties else normal_scores)(values, present)
         if len(runs.sizes) > 1 and runs.are_long:  # each recording may have its own units
             own = values[smooth := tie_loss < TIED]
             standardise_groups(own, seen := None if present is None else present[smooth], runs.labels)
             units[smooth] = normal_scores(own, seen)[0]
         centre_groups(units, present, runs.labels)
-        weights = (1 - tie_loss) ** 2 * residualise(units, present, covariates)
-        return cls(units, present, weights, covariates, runs)
+        weights = (1 - tie_loss) ** 2 * residualise(units, present, exam.covariates)
+        return cls(units, present, weights, exam.covariates, runs)
 
     @property
     def dof(self) -> int:
@@ -186,6 +187,14 @@ class Examination:
         """
         chance = np.min([special.bdtrc(unusual - 1, size, 3 * LEVELS) for unusual, size in counts])
         return self.check(f"{test} (-log10 p)", abs(np.log10(chance + 1e-300)), -np.log10(10 * FALSE_ALARM))
+
+    @cached_property
+    def has_split_ties(self) -> bool:
+        """Whether ranks would magnify ties that arithmetic has split."""
+        if "ties" in self.request.skip:
+            return False
+        found = determinacy(self.scores.values, self.scores.present)
+        return self.check("determinacy of crowded values", found, DETERMINED, "ties")
 
     @cached_property
     def _noise(self) -> Floats:

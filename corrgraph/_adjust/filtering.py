@@ -15,7 +15,7 @@ from corrgraph._adjust.factor_model import FEWEST_FOR_MODULES, JUDGED, factor_mo
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.marginals import NormalScores
 from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._scores.covariates import orthonormal_basis
+from corrgraph._scores.covariates import orthonormal_basis, with_constant
 from corrgraph._scores.units import standardise, unit_rows
 
 # These are traced to the filtered kinds of the calibration benchmark. Powers are shares of the passband's.
@@ -34,6 +34,7 @@ LONGEST_END = 32  # rows at each end that are examined for transients
 EXCESS = 1.3  # times the usual variance, from which the ends are worth whitening
 FLOOR = 0.1  # a direction at the ends with less of the usual variance is scaled up no further
 EMPTY = 0.25  # a direction is empty with this share of the least variance that chance gives
+SPARE = 100  # so many more variables than samples make that least variance steady
 # The largest misfit that the benchmark's faults leave: a share of the null variance or, with few rows, so
 # many of their degrees of freedom. Twice as much is biology, and counts for nothing.
 MOST_MISFIT, MOST_ROWS = 0.15, 9
@@ -221,34 +222,52 @@ def examine_transients(exam: Examination, reflections: Floats) -> None:
         exam.spent[ends] |= not no_middle  # or no row would be left to show the shapes
 
 
-def _filled_dimensions(units: Floats) -> float:
-    """The rows' degrees of freedom, if all directions that are not empty were alike."""
+def _directions(exam: Examination) -> tuple[Floats, Floats, Mask] | None:
+    """The smooth scores, the variances along the samples' principal axes, and which of those are empty.
+
+    Filtering, pooling and regressing leave empty directions, which biology does not. Few variables cannot
+    show them, and the result is then None.
+    """
+    smooth, n = exam.scores.smooth(), exam.n
+    if exam.structure.groups is not None or len(smooth) < max(n + min(n, SPARE), FEWEST_FOR_MODULES):
+        return None
+    units = exam.with_noise_in_gaps(*exam.scores.take(smooth))
     samples = unit_rows(units.T.astype(np.float32))  # a quiet sample is not empty
     variances = np.linalg.eigvalsh(samples @ samples.T).astype(float)
-    edge = np.median(variances) * (1 - np.sqrt(len(variances) / len(units))) ** 2  # Marchenko and Pastur's
-    filled = variances > EMPTY * edge
-    variances[filled] = variances[filled].mean()
-    return float(variances.sum() ** 2 / (variances @ variances))
+    edge = np.median(variances) * (1 - np.sqrt(n / len(units))) ** 2  # Marchenko and Pastur's
+    return units, variances, variances <= EMPTY * edge
+
+
+def examine_regression(exam: Examination) -> None:
+    """Recover covariates that were regressed out before the data came, from the directions that they emptied.
+
+    They are then treated as declared ones are, or ranking would refill them with a pattern of the outliers.
+    """
+    if exam.structure.is_series or not (directions := _directions(exam)):
+        return
+    (units, _, empty), known, kinship = directions, with_constant(exam.removed), exam.structure.kinship
+    count = int(empty.sum()) - known.shape[1]
+    by_relatives = exam.n - 1 - kinship.sets.max() if kinship else 0  # the most that they can empty
+    if exam.check("degrees of freedom lost to empty directions", count, by_relatives):
+        exam.remove(np.linalg.eigh(units.T @ units + len(units) * known @ known.T)[1][:, :count])
+        exam.covariates = exam.removed
+        exam.report(Fault.EMPTY_DIRECTIONS, count=count)
 
 
 def allow_for_misfit(exam: Examination) -> None:
-    """Raise the null variance by the dependence that is left among the rows, after whitening or a filter.
-
-    Filtering, pooling and regressing leave directions that are next to empty, which biology does not.
-    """
-    scores, n = exam.scores, exam.n
-    is_whitened = exam.has_found(Fault.FILTERED) or exam.has_found(Fault.RELATED_SAMPLES)
-    smooth = scores.smooth()
-    can_show_empty = exam.structure.groups is None and len(smooth) >= max(2 * n, FEWEST_FOR_MODULES)
-    if not (is_whitened or can_show_empty):
+    """Raise the null variance by the dependence that is left among the rows, after whitening or a filter."""
+    if not (exam.structure.is_series or exam.structure.kinship):
         return
-    null = exam.adjustment.null(scores)
+    scores, n, null = exam.scores, exam.n, exam.adjustment.null(exam.scores)
     dof = left = max(n - 1 - null.dof_used - scores.own_dof.mean(), 1) / np.prod(1 + null.usual)
-    if can_show_empty:
-        filled = _filled_dimensions(exam.with_noise_in_gaps(*scores.take(smooth)))
+    if directions := _directions(exam):
+        _, variances, empty = directions
+        variances[~empty] = variances[~empty].mean()
+        filled = float(variances.sum() ** 2 / (variances @ variances))
         if exam.check("degrees of freedom lost to empty directions", dof - filled, 0.5):
             exam.report(Fault.EMPTY_DIRECTIONS, count=round(dof - filled))
             left = filled
+    is_whitened = exam.has_found(Fault.FILTERED) or exam.has_found(Fault.RELATED_SAMPLES)
     units = exam.filled(outside_modules(scores.units)) if is_whitened or left < dof else scores.units[:0]
     if len(units) < FEWEST_FOR_MODULES:
         return

@@ -21,6 +21,7 @@ class Fault(StrEnum):
     QUANTILES = "quantile-normalised"
     SORTED = "sorted"
     TIES = "ties"
+    SPLIT_TIES = "split ties"
     MULTIPLICATIVE = "logarithm"
     RECORDINGS = "recordings"
     DETECTION_LIMITS = "detection limits"

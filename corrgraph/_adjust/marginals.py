@@ -12,6 +12,7 @@ from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import TIED, best_cuts, normal_scores, shape_losses
+from corrgraph._scores.split_ties import split_tie_scores
 from corrgraph._scores.units import as_mask, standardise
 from corrgraph._tail import tail_threshold
 
@@ -53,7 +54,22 @@ class Ties(Guard):
         scores.units[tied] = normal_scores(values[tied], scores.take(tied)[1])[0]
 
 
+class SplitTies(Ties):
+    """Misshapen variables keep their values, and are tested as tied ones are. See `split_ties`."""
+
+    keeps_sparse = False
+
+    def apply(self, scores: Scores) -> None:
+        units, scores.tie_loss = split_tie_scores(scores.values, scores.present)
+        tied = scores.ranked = scores.tie_loss >= TIED
+        scores.units[tied] = units[tied]
+
+
 def examine_ties(exam: Examination) -> None:
+    if exam.has_split_ties:
+        exam.add(SplitTies())
+        exam.report(Fault.SPLIT_TIES)
+        return
     exam.add(Ties())
     count = max(int(exam.scores.ranked.sum()), int(exam.survey.is_tied.sum()))
     # Against a Gaussian variable, one of any shape has the Gaussian null.

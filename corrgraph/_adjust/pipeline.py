@@ -7,7 +7,7 @@ from corrgraph._adjust.adjustment import Adjustment, Stage
 from corrgraph._adjust.autocorrelation import examine_autocorrelation, examine_residual_autocorrelation
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.factors import remove_factors
-from corrgraph._adjust.filtering import examine_band
+from corrgraph._adjust.filtering import examine_band, examine_regression
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.groups import examine_groups, examine_population, examine_recordings
 from corrgraph._adjust.heteroscedasticity import examine_variances, examine_weights
@@ -32,6 +32,7 @@ STEPS = (
     Step("logarithm", examine_scale),
     Step("recordings", examine_recordings),
     Step("covariates", remove_covariates),
+    Step("earlier regression", examine_regression),
     Step("detection limits", examine_limits),
     Step("trends", examine_trends),
     Step("passband", examine_band, follows="autocorrelation"),
@@ -61,7 +62,7 @@ def fit_guards(exam: Examination) -> Adjustment:
         step.examine(exam)
         if guards := tuple(exam.guards[n_guards:]):
             # The step for ties always adds its guard, since any variable may need it.
-            acts = step.name != "ties" or exam.has_found(Fault.TIES)
+            acts = step.name != "ties" or exam.has_found(Fault.TIES) or exam.has_split_ties
             stages.append(Stage(step.name, guards, acts, exam.removed))
     series, kinship = structure.runs if structure.is_series else None, structure.kinship
     groups = kinship.sets if kinship and kinship.are_replicates else structure.groups

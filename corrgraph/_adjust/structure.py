@@ -92,7 +92,7 @@ def _suspects(exam: Examination, runs: Runs) -> Iterator[tuple[Ranks, int]]:
     for side in np.unique(exam.sides):
         unusual = np.flatnonzero((members := exam.survey_sides == side) & (autocorrelation >= bar))
         chosen = unusual[np.argsort(-autocorrelation[unusual], kind="stable")[:SUSPECTS]]
-        yield Ranks.of(*split_gaps(exam.values_of(chosen)), exam.covariates, runs), int(members.sum())
+        yield Ranks.of(exam, *split_gaps(exam.values_of(chosen)), runs), int(members.sum())
 
 
 def _sorting_keys(exam: Examination) -> Array:
@@ -262,7 +262,7 @@ def _with_groups(exam: Examination, groups: Indices, whole: Runs) -> Structure:
         recordings = all(varies[exam.sides == side].mean() > 0.5 for side in np.unique(exam.sides))
     elif groups.max() >= SCATTERED * exam.n:
         runs = whole
-    ranks = Ranks.of(exam.scores.values, exam.scores.present, exam.covariates, runs)
+    ranks = Ranks.of(exam, exam.scores.values, exam.scores.present, runs)
     ordered = _is_ordered(exam, _examine_order(exam, ranks))
     return Structure(runs, ordered, groups, recordings, not recordings and _groups_form_series(exam, groups))
 
@@ -278,7 +278,7 @@ def decide_structure(exam: Examination) -> Structure:
     whole = Runs(np.zeros(exam.n, int))
     if exam.groups is not None:
         return _with_groups(exam, exam.groups, whole)
-    ranks = Ranks.of(exam.scores.values, exam.scores.present, exam.covariates, whole)
+    ranks = Ranks.of(exam, exam.scores.values, exam.scores.present, whole)
     kinship, order = exam.at_once(partial(find_kinship, exam, ranks), partial(_examine_order, exam, ranks))
     if kinship is None:
         return Structure(whole, _is_ordered(exam, order))

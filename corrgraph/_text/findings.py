@@ -145,6 +145,13 @@ WORDS: dict[Fault, Callable[..., Words]] = {
         f"Pairs of heavily tied variables were tested on their {NORMAL_SCORES}, by an approximation to the "
         "permutation distribution.",
     ),
+    Fault.SPLIT_TIES: lambda: Words(
+        "Some variables have many nearly equal values, as zeros are after a regression or correction.",
+        "They were not ranked, and their pairs were judged as those of tied variables are.",
+        "clipping the outliers of nearly tied variables",
+        "Variables with many nearly equal values were clipped at sqrt(n / 30) standard deviations, or at "
+        "least 3, and their pairs were tested by an approximation to the permutation distribution.",
+    ),
     Fault.MULTIPLICATIVE: lambda: Words(
         "Some positive variables change in proportion to their size.",
         "Those were logged.",

@@ -16,6 +16,7 @@ from corrgraph._rules import check_counts, check_optional_counts
 from corrgraph._scan import Workers
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
+from corrgraph._scores.split_ties import DETERMINED, determinacy, split_tie_scores
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.graphs import Seed
 from corrgraph.analysis.residuals import Residuals
@@ -37,6 +38,11 @@ def _densities(units: Floats) -> Floats:
     """The mean squared correlation among the first two of these unit vectors, the first three, and so on."""
     products, counts = np.tril(units @ units.T, -1), np.arange(len(units))
     return np.cumsum(np.einsum("ij,ij->i", products, products), dtype=float)[1:] / np.cumsum(counts)[1:]
+
+
+def _scores(values: Floats, present: Mask | None) -> Floats:
+    are_split = determinacy(values, present) > DETERMINED
+    return (split_tie_scores if are_split else normal_scores)(values, present)[0].astype(np.float32)
 
 
 def preservation(
@@ -96,8 +102,7 @@ def preservation(
     require_named(labels, data.names)
     rows = np.sort(rng.permutation(data.values.shape[0])[:MOST_SAMPLES])
     pieces = Residuals.of(data, covariates, settings).pieces(columns[columns >= 0])
-    scores = (normal_scores(*split_gaps(piece.take(rows, 1)))[0] for _, piece in pieces)
-    units = np.vstack([piece.astype(np.float32) for piece in scores])
+    units = np.vstack([_scores(*split_gaps(piece.take(rows, 1))) for _, piece in pieces])
     usable = np.count_nonzero(units, axis=1) >= MIN_SAMPLES
     units, codes = units[usable], codes[columns >= 0][usable]
 

@@ -4,12 +4,13 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scenarios import KINDS
+from scenarios import KINDS, planted_pairs
 from scipy import signal, sparse, stats
 
 import corrgraph
 from corrgraph import (
     CorrelationScreen,
+    DependenceScreen,
     DifferentialCorrelationScreen,
     PredictiveCorrelationScreen,
     RollingCorrelationScreen,
@@ -194,3 +195,44 @@ def test_scaled_cells_keep_their_program_and_gain_no_edges(centred, rng):
 @pytest.mark.parametrize("kind", ["high-passed", "overlapping returns"])
 def test_filtered_series_of_twenty_rows(kind, rng):
     assert_few((loose().fit(KINDS[kind](rng.normal(size=(20, 4000)), rng)) for _ in range(2)), 1.5 * 5)
+
+
+CORRECTED_CELLS = ["cells after a regression", "Pearson residuals", "batch-corrected cells"]
+
+
+def cells_with_a_program(kind, rng):
+    logs = rng.standard_normal((1500, 300))
+    logs[:, :20] = 0.3 * logs[:, :20] + 1.2 * rng.standard_normal((1500, 1))
+    return KINDS[kind](logs, rng)
+
+
+@pytest.mark.parametrize("kind", CORRECTED_CELLS)
+@pytest.mark.parametrize("screen", [CorrelationScreen, DependenceScreen])
+def test_the_zeros_of_corrected_cells_make_no_edges(screen, kind, rng):
+    X = cells_with_a_program(kind, rng)
+    assert np.median(np.abs(stats.spearmanr(X[:, 20:]).statistic)) > 0.1  # what ranks would make of them
+    linked = (fitted := screen().fit(X)).to_sparse()
+    assert "split ties" in fitted.summary()["findings"]
+    assert linked[:20, :20].nnz > 200 and linked[20:, 20:].nnz <= 2
+
+
+def test_sparse_residuals_are_no_preserved_module(rng):
+    X = cells_with_a_program("Pearson residuals", rng)
+    labels = np.full(300, -1)
+    labels[:20], labels[20 + np.argsort(-stats.skew(X[:, 20:]))[:40]] = 0, 1
+    assert (analysis.preservation(labels, X)["pvalue_adjusted"] < 0.05).tolist() == [True, False]
+
+
+def test_a_strong_factor_in_skewed_data_is_no_split_tie(rng):
+    X = np.exp(2 * (0.95 * rng.standard_normal((200, 1)) + 0.3 * rng.standard_normal((200, 100))))
+    screen = CorrelationScreen().fit(X)
+    assert screen.n_edges_ == 100 * 99 / 2 and "split ties" not in screen.summary()["findings"]
+
+
+def test_covariates_that_were_regressed_out_before_are_recovered(rng):
+    X, covariates = np.exp(planted_pairs(80, 1000, 100, 0.8, rng)), rng.standard_normal((80, 15))
+    design = np.column_stack([np.ones(80), covariates])
+    residuals = X - design @ np.linalg.lstsq(design, X)[0]
+    recovered, declared = loose().fit(residuals), loose().fit(residuals, covariates=covariates)
+    assert recovered.n_edges_ > 90 and "empty directions" in recovered.summary()["findings"]
+    pd.testing.assert_frame_equal(recovered.edges(), declared.edges(), rtol=0.3)

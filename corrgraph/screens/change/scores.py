@@ -104,7 +104,8 @@ def comparable_guards(prepared: Prepared, whiten: bool, longest_lag: int | None 
     """The guards that remove the covariates and, with `whiten`, any autocorrelation that was found."""
     covariates, found = prepared.design.covariates, prepared.acting
     if found is None or not (whiten or found.find(Factors)):
-        return Adjustment((Ties(), Regression(covariates, covariates.shape[1])), covariates)
+        ties = acting(prepared, Ties) or Ties()
+        return Adjustment((ties, Regression(covariates, covariates.shape[1])), covariates)
     guards = (
         replace(guard, later=guard.later[: longest_lag and longest_lag - 1])
         if isinstance(guard, Autoregression)

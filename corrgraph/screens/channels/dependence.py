@@ -23,6 +23,7 @@ from corrgraph._scan.tile import dot_products
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.matrix import Matrix
 from corrgraph._scores.ranks import TIED, by_order, normal_scores, ranks
+from corrgraph._scores.split_ties import split_tie_scores
 from corrgraph._scores.units import standardise
 from corrgraph._stages.fit import all_pairs, record_facts
 from corrgraph._stages.prepare import prepare
@@ -60,11 +61,12 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
     require_memory(45 * MOST_COSINES * n * prepared.n_usable, f"Expanding {prepared.n_usable:,} variables")
     channels, nodes = [np.zeros((1, n), np.float32)], [np.full(1, -1)]  # a table needs a column
+    are_split = prepared.has_found(Fault.SPLIT_TIES)  # cosines would magnify them, as ranks do
     # Tied variables take no weights, so the even cosines of all would be high in the same noisy samples.
-    most_tied = TIED if prepared.has_found(Fault.NOISY_SAMPLES) else MOSTLY_TIED
+    most_tied = TIED if are_split or prepared.has_found(Fault.NOISY_SAMPLES) else MOSTLY_TIED
     for block in (source.load() for source in prepared.blocks):
         values = matrix.take(block.nodes)
-        tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
+        tie_loss = (split_tie_scores if are_split else normal_scores)(np.nan_to_num(values), block.present)[1]
         # With more cosines, some sum of them would be nonzero on a rare value alone. Equal shares come out
         # a little under their number, hence the fifth.
         most = (_effective_levels(values) + 0.2).astype(int) - 1
