@@ -67,6 +67,10 @@ def _log_hub_count(p: Array, degree: Array) -> Array:
 def edge_pvalue(correlation: ArrayLike, n_samples: ArrayLike) -> Any:
     """Two-sided p-value of one sample correlation: the beta tail ``I(1 - r**2; (n - 2) / 2, 1 / 2)``.
 
+    Parameters
+    ----------
+    correlation, n_samples : array_like
+
     Examples
     --------
     >>> print(f"{edge_pvalue(0.5, 20):.4f}")
@@ -81,6 +85,10 @@ def false_hub_probability(
     """Chance that independent variables yield at least one hub.
 
     It is ``1 - exp(-rate)`` with ``rate = p * C(p - 1, degree) * P0**degree``, halved for degree 1.
+
+    Parameters
+    ----------
+    threshold, n_samples, n_variables, min_degree : array_like
 
     Examples
     --------
@@ -98,6 +106,10 @@ def expected_false_hubs(
     threshold: ArrayLike, n_samples: ArrayLike, n_variables: ArrayLike, min_degree: ArrayLike = 1
 ) -> Any:
     """Exact expected number of hubs among independent variables: ``p * P(Binomial(p - 1, P0) >= degree)``.
+
+    Parameters
+    ----------
+    threshold, n_samples, n_variables, min_degree : array_like
 
     Examples
     --------
@@ -139,6 +151,10 @@ def critical_threshold(n_samples: ArrayLike, n_variables: ArrayLike, min_degree:
 
     It is the largest at which the expected share of false hubs has slope -2, as published for degree 1.
 
+    Parameters
+    ----------
+    n_samples, n_variables, min_degree : array_like
+
     Examples
     --------
     >>> print(f"{critical_threshold(266, 24481):.3f}")
@@ -152,6 +168,10 @@ def screening_threshold(
     n_samples: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, min_degree: ArrayLike = 1
 ) -> Any:
     """The threshold at which the chance of any false hub is `alpha`: the inverse of `false_hub_probability`.
+
+    Parameters
+    ----------
+    n_samples, n_variables, alpha, min_degree : array_like
 
     Examples
     --------
@@ -193,6 +213,10 @@ def detection_power(
 ) -> Any:
     """Chance that a pair with this true correlation becomes an edge, from the exact density of its r.
 
+    Parameters
+    ----------
+    correlation, n_samples, n_variables, alpha : array_like
+
     Examples
     --------
     >>> print(f"{detection_power(0.85, 30, 1000):.2f}")
@@ -212,6 +236,10 @@ def detectable_correlation(
     n_samples: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
 ) -> Any:
     """The weakest true correlation that a screen finds with the given power.
+
+    Parameters
+    ----------
+    n_samples, n_variables, alpha, power : array_like
 
     Examples
     --------
@@ -238,6 +266,10 @@ def required_samples(
     correlation: ArrayLike, n_variables: ArrayLike, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
 ) -> Any:
     """The fewest samples with which a screen finds this true correlation with the given power.
+
+    Parameters
+    ----------
+    correlation, n_variables, alpha, power : array_like
 
     Examples
     --------
