@@ -303,7 +303,7 @@ def _residuals(X, covariates):
 
 
 def _sparse_cells(Z, rng):
-    return _reads(Z, rng, (-1.5, 1.3), 0.8, 0.4)
+    return _reads(Z, rng, (-1, 1.3), 0.8, 0.6)
 
 
 def _regressed_cells(Z, rng):
@@ -324,11 +324,13 @@ def _batch_corrected_cells(Z, rng):
     return _residuals(np.log1p(1e4 * _closed(_sparse_cells(Z, rng))), batches[:, 1:])
 
 
-PREPROCESSED = {
-    "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
+CORRECTED_CELLS = {
     "cells after a regression": _regressed_cells,
     "Pearson residuals": _pearson_residuals,
     "batch-corrected cells": _batch_corrected_cells,
+}
+PREPROCESSED = {
+    "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
     "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),
     "high-passed": _filtered_both_ways(5, 0.02, "highpass"),
     "low-passed and notched": _notched,
@@ -362,7 +364,7 @@ SEQUENCED = {
     "bulk reads": _bulk,
     "logs of bulk reads": lambda Z, rng: np.log2(1 + _bulk(Z, rng)),
     "single cells": _cells,
-    "log-normalised cells": lambda Z, rng: np.log1p(1e4 * _closed(_reads(Z, rng, (-1, 1.3), 0.8, 0.6))),
+    "log-normalised cells": lambda Z, rng: np.log1p(1e4 * _closed(_sparse_cells(Z, rng))),
     "proportions": _shares,
     "reads of taxa": _taxa,
 }
@@ -416,7 +418,7 @@ KINDS = {
     "a shuffled series": lambda Z, rng: rng.permutation(_filtered(Z, 0.7)),
     "unlike subjects": _unlike_subjects,
 }
-KINDS |= SEQUENCED | FROM_OTHER_FIELDS | PREPROCESSED
+KINDS |= SEQUENCED | FROM_OTHER_FIELDS | PREPROCESSED | CORRECTED_CELLS
 
 
 def draw(kind, n, p, pairs, correlation, rng):

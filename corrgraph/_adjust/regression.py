@@ -93,8 +93,10 @@ def examine_scale(exam: Examination) -> None:
         exam.report(Fault.MULTIPLICATIVE)
 
 
-def _detected(values: Array, present: Mask | None) -> Mask:
+def _detected(values: Array, present: Mask | None, are_split: bool) -> Mask:
     """Which values are neither gaps nor zeros. However it was scaled, a variable's zeros are its least."""
+    if are_split:  # its zeros then differ, but lie under its mean
+        return as_mask(values, present) & (values > values.mean(1, keepdims=True))
     lowest = values == values.min(1, keepdims=True)
     return as_mask(values, present) & ~(lowest & (lowest.mean(1, keepdims=True) > LEAST_ZEROS))
 
@@ -114,7 +116,8 @@ def examine_limits(exam: Examination) -> None:
     tied = scores.values[np.flatnonzero(scores.ranked)[:FEWEST_WITH_ZEROS]]
     # Unless the variables were scaled, their zeros are for the size factors to explain.
     had_zeros = len(tied) == FEWEST_WITH_ZEROS and np.mean(np.abs(tied.std(1) - 1) < SCALED) > 1 / 3
-    detected = _detected(scores.values, scores.present) if had_zeros else scores.present
+    had_zeros |= (are_split := exam.has_split_ties)
+    detected = _detected(scores.values, scores.present, are_split) if had_zeros else scores.present
     if detected is None or exam.n < 16:
         return
     standardise(units := scores.units.copy(), detected)
@@ -125,7 +128,7 @@ def examine_limits(exam: Examination) -> None:
     if not exam.check("correlation of the samples' gaps with their means", size, bar):
         return
     if had_zeros:  # a long table's sample has too few variables to show each cell's depth
-        counts = np.sum([_detected(*piece).sum(0) for piece in exam.pieces(MOST_SAMPLED)], axis=0)
+        counts = np.sum([_detected(*piece, are_split).sum(0) for piece in exam.pieces(MOST_SAMPLED)], axis=0)
         limits = _limits(counts, len(exam.order[:MOST_SAMPLED]))
     exam.remove(polynomial(limits))
     exam.report(Fault.DETECTION_LIMITS)

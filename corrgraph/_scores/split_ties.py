@@ -13,31 +13,44 @@ from corrgraph._scores.units import as_mask, medians, standardise
 CROWDED = 0.25  # the median deviation of a crowded variable, in standard deviations; a Gaussian one has 0.67
 MOST_SEARCHED, MOST_ROWS = 500, 500  # variables and samples
 FEWEST, MOST = 4, 64  # crowded variables that are examined
+LEAST_SPLIT = 0.4  # the share of values that must differ from the median; any few values can be fitted
+SMOOTH = 0.5  # an autocorrelation from which a few patterns may fit for that reason alone
 CROWD = 4  # median deviations within which a value belongs to the crowd
-ROUNDS = 4  # of fitting the patterns, and filling in the values outside the crowds
-# The `determinacy` that shows split ties. Those of the calibration benchmark reach 25 or more, and skewed
-# variables that correlate at 0.9 reach 7.
-DETERMINED = 10
+ROUNDS = 8  # of fitting the patterns to the values that are near the last fit
+# The `determinacy` that shows split ties. The calibration benchmark's reach 13 or more from 20 samples on.
+# Skewed variables that correlate at 0.9 reach 6, and public expression data 3.
+DETERMINED = 8
 MISSHAPEN = 0.04  # the shape loss of a variable with about a quarter of zeros
+
+
+def _crowded(values: Floats, present: Mask | None) -> Floats:
+    """The most crowded variables, in median deviations from their medians, with NaN outside the crowd."""
+    some = np.s_[:MOST_SEARCHED, :: values.shape[1] // MOST_ROWS + 1]
+    seen = as_mask(values, present)[some].copy()
+    standardise(units := values[some].copy(), seen)
+    deviations = units - medians(units, seen)[:, None]
+    scales = medians(np.abs(deviations), differ := seen & (deviations != 0))
+    is_rough = np.einsum("ij,ij->i", units[:, 1:], units[:, :-1]) < SMOOTH
+    is_crowded = (scales < CROWDED / np.sqrt(units.shape[1])) & (differ.mean(1) > LEAST_SPLIT)
+    chosen = np.flatnonzero(is_crowded & is_rough)
+    chosen = chosen[np.argsort(scales[chosen], kind="stable")[:MOST]]
+    scaled = deviations[chosen] / scales[chosen, None]
+    return np.where(seen[chosen] & (np.abs(scaled) < CROWD), scaled, np.nan)
 
 
 def determinacy(values: Floats, present: Mask | None) -> float:
     """How many times smaller the deviations within the variables' crowds are beside a few shared patterns."""
-    some = np.s_[:MOST_SEARCHED, :: values.shape[1] // MOST_ROWS + 1]
-    seen = as_mask(values, present)[some].copy()
-    standardise(deviations := values[some].copy(), seen)
-    deviations -= medians(deviations, seen)[:, None]
-    scales = medians(np.abs(deviations), seen & (deviations != 0))
-    crowded = np.flatnonzero(scales < CROWDED / np.sqrt(deviations.shape[1]))[:MOST]
-    if len(crowded) < FEWEST:
+    if len(crowds := _crowded(values, present)) < FEWEST:
         return 0
-    scaled = deviations[crowded] / scales[crowded, None]
-    inside, fitted = seen[crowded] & (np.abs(scaled) < CROWD), np.zeros(scaled.shape)
+    counted, fitted, noise = np.abs(crowds) > 0, np.zeros(crowds.shape), 1.0
     for _ in range(ROUNDS):
-        filled = np.where(inside, scaled, fitted)
-        axes = np.linalg.eigh(filled @ filled.T)[1][:, -max(min(scaled.shape) // 4, 1) :]
+        filled = np.where(np.abs(crowds - fitted) < CROWD * noise, crowds, fitted)
+        axes = np.linalg.eigh(filled @ filled.T)[1][:, -max(min(crowds.shape) // 4, 1) :]
         fitted = axes @ (axes.T @ filled)
-    return float(1 / max(np.median(np.abs(scaled - fitted)[inside & (scaled != 0)]), 1e-9))
+        residuals = np.abs(crowds - fitted)[counted]
+        noise = max(float(np.median(residuals)), 1e-9)
+    # Where values spread over many orders of magnitude, the smaller half is easy to fit.
+    return float(np.quantile(np.abs(crowds[counted]), 0.75) / max(np.quantile(residuals, 0.75), 1e-9))
 
 
 def split_tie_scores(values: Floats, present: Mask | None) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scenarios import KINDS, planted_pairs
+from scenarios import CORRECTED_CELLS, KINDS, planted_pairs
 from scipy import signal, sparse, stats
 
 import corrgraph
@@ -197,9 +197,6 @@ def test_filtered_series_of_twenty_rows(kind, rng):
     assert_few((loose().fit(KINDS[kind](rng.normal(size=(20, 4000)), rng)) for _ in range(2)), 1.5 * 5)
 
 
-CORRECTED_CELLS = ["cells after a regression", "Pearson residuals", "batch-corrected cells"]
-
-
 def cells_with_a_program(kind, rng):
     logs = rng.standard_normal((1500, 300))
     logs[:, :20] = 0.3 * logs[:, :20] + 1.2 * rng.standard_normal((1500, 1))
@@ -210,7 +207,7 @@ def cells_with_a_program(kind, rng):
 @pytest.mark.parametrize("screen", [CorrelationScreen, DependenceScreen])
 def test_the_zeros_of_corrected_cells_make_no_edges(screen, kind, rng):
     X = cells_with_a_program(kind, rng)
-    assert np.median(np.abs(stats.spearmanr(X[:, 20:]).statistic)) > 0.1  # what ranks would make of them
+    assert np.median(np.abs(stats.spearmanr(X[:, 20:]).statistic)) > 0.05  # chance gives 0.017
     linked = (fitted := screen().fit(X)).to_sparse()
     assert "split ties" in fitted.summary()["findings"]
     assert linked[:20, :20].nnz > 200 and linked[20:, 20:].nnz <= 2

@@ -3,7 +3,7 @@ from math import factorial
 
 import numpy as np
 import pytest
-from scenarios import KINDS, draw, planted_pairs, score
+from scenarios import CORRECTED_CELLS, KINDS, draw, planted_pairs, score
 from scipy import signal, stats
 
 from corrgraph import CorrelationScreen, theory
@@ -36,7 +36,8 @@ def test_false_edges_are_as_rare_as_promised(kind):
         counts = score(CorrelationScreen(1 - np.exp(-3)).fit(X, **arguments).edges(), 20)
         true, false = true + counts[0], false + counts[1]
     assert false <= stats.poisson.ppf(0.9999, 15)
-    assert true >= (10 if kind == "log-normalised cells" else 20)  # 90 cells hold few reads
+    if kind not in CORRECTED_CELLS:  # `test_leaks` tries their power on more cells
+        assert true >= (10 if kind == "log-normalised cells" else 20)  # 90 cells hold few reads
 
 
 @pytest.mark.parametrize("half", [0, 1])
