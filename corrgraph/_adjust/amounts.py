@@ -57,7 +57,7 @@ class Scale:
             return cls(name, whole, span=(0, np.inf))
         if not pseudocount:
             return cls(name, whole, exponential)
-        lowest = EXPONENTIALS[exponential](pseudocount - 0.01)
+        lowest = EXPONENTIALS[exponential](0.98 * pseudocount)
         return cls(name, whole, exponential, pseudocount, span=(lowest, LARGEST_LOG))
 
     def inverted(self, values: Array) -> Array:
@@ -239,7 +239,9 @@ def _scales(look: Array, dense: bool) -> Iterator[Scale]:
         if _on_lattice((scale := replace(Scale.of(name, True, inverse, 1.0), by_row=True)).amounts(look)):
             yield scale
     for inverse in exponentials if len(look) > 2 and (dense or low >= 0) else ():
-        scale = Scale.of("logs of shares of a whole", False, inverse, float(low >= 0))
+        floor = low + 1e-5  # all zeros have this value, but for rounding
+        pseudocount = float(inverse(floor)) if np.mean(seen <= floor) > 0.01 else float(low >= 0)
+        scale = Scale.of("logs of shares of a whole", False, inverse, pseudocount)
         if _are_shares_of_few_parts(scale, look):
             yield scale
     if low >= 0:

@@ -247,8 +247,9 @@ def examine_regression(exam: Examination) -> None:
         return
     (units, _, empty), known, kinship = directions, with_constant(exam.removed), exam.structure.kinship
     count = int(empty.sum()) - known.shape[1]
-    by_relatives = exam.n - 1 - kinship.sets.max() if kinship else 0  # the most that they can empty
-    if exam.check("degrees of freedom lost to empty directions", count, by_relatives):
+    # Where relatives may have emptied half of them, they are left to the step for related samples.
+    n_relatives = exam.n - 1 - kinship.sets.max() if kinship else 0
+    if exam.check("degrees of freedom lost to empty directions", count, 2 * n_relatives):
         exam.remove(np.linalg.eigh(units.T @ units + len(units) * known @ known.T)[1][:, :count])
         exam.covariates = exam.removed
         exam.report(Fault.EMPTY_DIRECTIONS, count=count)

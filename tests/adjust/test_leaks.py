@@ -233,3 +233,13 @@ def test_covariates_that_were_regressed_out_before_are_recovered(rng):
     recovered, declared = loose().fit(residuals), loose().fit(residuals, covariates=covariates)
     assert recovered.n_edges_ > 90 and "empty directions" in recovered.summary()["findings"]
     pd.testing.assert_frame_equal(recovered.edges(), declared.edges(), rtol=0.3)
+
+
+def test_log_cpm_with_a_prior_count_keeps_its_zeros_tied(rng):
+    """As edgeR makes them. A few abundant genes close the table, so it is normalised again."""
+    logs = rng.normal(1.5, 2.5, 800) + rng.normal(0, 0.5, (300, 800)) + rng.normal(0, 0.4, (300, 1))
+    totals = (reads := rng.poisson(np.exp(logs))).sum(1, keepdims=True)
+    priors = 2 * totals / totals.mean()
+    screen = loose().fit(np.log2((reads + priors) / (totals + 2 * priors) * 1e6))
+    assert "composition" in screen.summary()["findings"]
+    assert_few([screen], 5)
