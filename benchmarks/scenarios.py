@@ -329,7 +329,16 @@ CORRECTED_CELLS = {
     "Pearson residuals": _pearson_residuals,
     "batch-corrected cells": _batch_corrected_cells,
 }
+
+
+def _weekly_among_daily(Z, rng):
+    """A quarter of the walks are seen in every fifth row, and carried forward."""
+    walks = Z.cumsum(0)
+    return np.where(np.arange(Z.shape[1]) // 2 % 4 == 0, walks[np.arange(len(Z)) // 5 * 5], walks)
+
+
 PREPROCESSED = {
+    "weekly among daily series": _weekly_among_daily,
     "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
     "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),
     "high-passed": _filtered_both_ways(5, 0.02, "highpass"),

@@ -17,6 +17,7 @@ from corrgraph._scores.units import standardise
 
 # A length is found by subtracting what is projected out. With less than this left, that would lose digits.
 LEAST_LEFT = 1e-3
+HELD = 0.4  # the share of repeated rows in a series that is updated at every second row, less a margin
 USUAL_VALUES = 50_000  # so many scores are enough to estimate the mean profile
 
 
@@ -108,6 +109,11 @@ class Scores:
         untied = np.flatnonzero(self.tie_loss < TIED)
         empty = untied[self.units[untied, 0] == 0]  # only these need a look at their other values
         return np.setdiff1d(untied, empty[~self.units[empty].any(1)], assume_unique=True)
+
+    def held(self) -> Indices:
+        """The positions of the variables that are often carried forward from the row before."""
+        repeats = (np.diff(self.values) == 0) & (self.values[:, 1:] != 0)  # zeros are gaps, or plain ties
+        return np.flatnonzero(repeats.mean(1) > HELD)
 
     def take(self, variables: Array | slice) -> tuple[Floats, Mask | None]:
         """The `units` and `present` of some variables."""

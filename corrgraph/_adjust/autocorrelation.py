@@ -22,6 +22,7 @@ from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores import lattice
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.lattice import ANGLES, NEGLIGIBLE, Lattice, Runs, innovations, lag_products
+from corrgraph._scores.ranks import shape_losses
 from corrgraph._scores.units import standardise
 
 FEWEST_PAIRS = 8  # of rows, at the longest lag that is allowed for
@@ -92,6 +93,9 @@ class Autoregression(Guard):
         units = innovations(units, present, self.runs, self.regressors, reflections[acts])
         standardise(units, present)
         scores.units[acts] = units
+        # The innovations of a value that is mostly carried forward are split ties, which ranks would magnify.
+        held = scores.held()
+        scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held))[0])
         # Near a unit root the mean uses up the first sample, and centring the innovations uses up another.
         scores.own_dof += dof + np.maximum(reflections[:, 0], 0) ** 2
 

@@ -47,6 +47,7 @@ class Fault(StrEnum):
     NOISY_SAMPLES = "row scale"
     UNEVEN_VARIANCE = "uneven variance"
     VOLATILITY = "volatility"
+    CARRIED_FORWARD = "carried forward"
     POPULATION = "population"
     FEW_GROUPS = "few groups"
     FAR_TAIL = "far tail"
