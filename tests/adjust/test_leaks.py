@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scenarios import CORRECTED_CELLS, KINDS, planted_pairs
+from scenarios import CORRECTED_CELLS, KINDS, planted_pairs, score
 from scipy import signal, sparse, stats
 
 import corrgraph
@@ -243,3 +243,10 @@ def test_log_cpm_with_a_prior_count_keeps_its_zeros_tied(rng):
     screen = loose().fit(np.log2((reads + priors) / (totals + 2 * priors) * 1e6))
     assert "composition" in screen.summary()["findings"]
     assert_few([screen], 5)
+
+
+@pytest.mark.parametrize("screen", [CorrelationScreen, DependenceScreen])
+def test_weekly_series_among_daily_ones_keep_their_links_and_gain_none(screen, rng):
+    X = KINDS["weekly among daily series"](planted_pairs(600, 200, 20, 0.8, rng), rng)
+    true, false = score(screen().fit(X).edges(), 20)
+    assert true == 20 and false <= 1

@@ -23,7 +23,6 @@ from corrgraph._scan.tile import dot_products
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.matrix import Matrix
 from corrgraph._scores.ranks import TIED, by_order, normal_scores, ranks
-from corrgraph._scores.split_ties import split_tie_scores
 from corrgraph._scores.units import standardise
 from corrgraph._stages.fit import all_pairs, record_facts
 from corrgraph._stages.prepare import prepare
@@ -61,12 +60,14 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
     require_memory(45 * MOST_COSINES * n * prepared.n_usable, f"Expanding {prepared.n_usable:,} variables")
     channels, nodes = [np.zeros((1, n), np.float32)], [np.full(1, -1)]  # a table needs a column
-    are_split = prepared.has_found(Fault.SPLIT_TIES)  # cosines would magnify them, as ranks do
+    are_split = prepared.has_found(Fault.SPLIT_TIES) or prepared.has_found(Fault.CARRIED_FORWARD)
     # Tied variables take no weights, so the even cosines of all would be high in the same noisy samples.
     most_tied = TIED if are_split or prepared.has_found(Fault.NOISY_SAMPLES) else MOSTLY_TIED
     for block in (source.load() for source in prepared.blocks):
         values = matrix.take(block.nodes)
-        tie_loss = (split_tie_scores if are_split else normal_scores)(np.nan_to_num(values), block.present)[1]
+        tie_loss = normal_scores(np.nan_to_num(values), block.present)[1]
+        if are_split:  # cosines would magnify such ties, as ranks do
+            tie_loss = np.maximum(tie_loss, block.null_terms.tie_loss)
         # With more cosines, some sum of them would be nonzero on a rare value alone. Equal shares come out
         # a little under their number, hence the fifth.
         most = (_effective_levels(values) + 0.2).astype(int) - 1
@@ -137,6 +138,8 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
         design = replace(design, covariates=basis)
     if variables.acting is not None and (passband := variables.acting.find(Passband)) is not None:
         design = design.among(passband.independent_rows(), "that are independent in these filtered series")
+    if variables.has_found(Fault.CARRIED_FORWARD):  # those series come unfiltered, among white cosines
+        settings = replace(settings, ordered=True)
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)
     if variables.acting is not None:
