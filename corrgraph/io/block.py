@@ -127,6 +127,7 @@ def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_
     binary = np.flatnonzero(is_whole & (low == 0) & (high == 1))
     n_marks = values[binary][::-1].cumsum(axis=0)[::-1]  # of each sample, from each such column on
     starts_class = (n_marks.max(axis=1) == 1) & (n_marks.mean(axis=1) > likeness.MOSTLY)  # but a baseline
+    starts_class[-1:] = False  # alone, it is a species that nearly every sample has
     columns.set_aside(places[binary[np.logical_or.accumulate(starts_class)]], "indicators of one class")
     columns.set_aside(places[_rare(is_whole & (low >= 1800) & (high <= 2050))], "years")
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]

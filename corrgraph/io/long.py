@@ -162,7 +162,8 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
             is_key[list(pair)] |= keys.count(pair) == keys.n_rows > LEAST_CELLS
     singles: list[Key] = [(k,) for k in np.flatnonzero(is_key).tolist()]
     # A name for each row makes it a sample, unless it is a well in which many samples meet many variables.
-    many = [key for key in singles if MOST_VISITS < keys.count(key) < keys.n_rows / MOST_VISITS]
+    words = [key for key in singles if layout.is_text[key] and not keys.are_dates(key)]
+    many = [key for key in words if MOST_VISITS < keys.count(key) < keys.n_rows / MOST_VISITS]
     is_grid = any(keys.count(a + b) > 0.9 * keys.count(a) * keys.count(b) for a, b in combinations(many, 2))
     if not (values or is_grid) and any(keys.count(k) == keys.n_rows and layout.is_text[k] for k in singles):
         return None
@@ -171,7 +172,7 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
     singles = [key for key in singles if 1 < keys.count(key) <= 0.75 * keys.n_rows]
     singles = sorted(sorted(singles, key=keys.count, reverse=True)[:MOST_KEYS])
     if not measures or not (found := _find_keys(keys, singles, measures, options)):
-        texts = [keys.name(key) for key in singles if layout.is_text[key] and not keys.are_dates(key)]
+        texts = [keys.name(key) for key in words if key in singles]
         is_narrow = 0 < len(measures) <= FEW_MEASURES and keys.n_rows >= LEAST_FOR_SHARES
         if texts and (is_grid or is_narrow) and not (values or options.annotations):
             raise ValueError(_question(f"its rows repeat the names in {some(texts, 8)}. {long_advice()}"))

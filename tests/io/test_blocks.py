@@ -560,6 +560,19 @@ def test_a_reference_that_was_computed_from_the_samples_is_a_question(read):
     np.testing.assert_array_equal(read(table, annotations="pseudo_ref").matrix, PEAKS.T)
 
 
+def test_days_that_cross_with_hours_make_no_long_table(read):
+    times = pd.date_range("2024", periods=24 * 28, freq="h")
+    table = pd.DataFrame({"year": 2024, "month": 1, "day": times.day, "hour": times.hour, "wind": "N"})
+    table.loc[::5, "wind"] = "S"
+    table[list(READINGS)] = np.random.default_rng(2).random((len(times), 4))
+    assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
+
+
+def test_a_species_that_is_nearly_everywhere_is_no_indicator(read):
+    found = (REGIONS > 3).astype(int).assign(PPP=(np.arange(40) % 13 != 5).astype(int))
+    assert list(read(found.rename_axis("sample")).matrix) == list(found)
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
