@@ -257,8 +257,8 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     varies = pd.DataFrame(values.T).nunique().to_numpy() >= LEAST_FOR_SHARES
     is_copy = (correlations > COPY).any(axis=1) & is_single & varies
     found = np.flatnonzero((samples.roles == ANNOTATION) & ~samples.among(samples.options.annotations))
-    n_alike = (core & ~is_copy).sum()
-    n_others = len(places) - n_alike + (samples.highest_kinds(found) == NUMBER).sum()
+    n_alike, n_found = (core & ~is_copy).sum(), (samples.highest_kinds(found) == NUMBER).sum()
+    n_others = len(places) - n_alike + n_found
     is_block = has_pattern or n_alike > 2 * n_others or (is_correlated and n_alike >= LEAST_UNNAMED)
     if is_long and not is_block:  # as in any table of statistics
         return samples.doubt(places, "too few are alike to be taken for samples")
@@ -269,6 +269,7 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.
     is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
-    is_sound = is_like & ~(is_single & (is_lone | ways["place"]))
+    is_suspect = is_off & may_go & (n_found > 0)  # where there is one statistic, there may be more
+    is_sound = is_like & ~(is_single & (is_lone | is_suspect | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)

@@ -573,6 +573,15 @@ def test_a_species_that_is_nearly_everywhere_is_no_indicator(read):
     assert list(read(found.rename_axis("sample")).matrix) == list(found)
 
 
+def test_an_odd_name_beside_statistics_is_a_question(read):
+    rng = np.random.default_rng(3)
+    ratios = pd.DataFrame(rng.normal(size=(60, 6)).round(3), PEAKS.index).add_prefix("channel ")
+    tests = pd.DataFrame({"P.Value": rng.random(60), "t.treated": rng.normal(0, 2, 60)}, PEAKS.index)
+    with pytest.raises(ValueError, match=r"'t\.treated' is in doubt"):
+        read(tests.join(ratios))
+    np.testing.assert_array_equal(read(tests.join(ratios), annotations="t.treated").matrix, ratios.T)
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
