@@ -139,14 +139,16 @@ def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_
             columns.set_aside(places[_rare(is_fixed, 0.3)], f"fixed for each {columns.names[k]!r}")
 
     # Counts and the answers to a survey have few values too, but they keep each other company.
-    is_few = is_whole & (n_levels > 1) & (n_levels <= min(MOST_CODES, len(table) / 2))
+    is_flat = np.array([*map(likeness.is_flat, values)])
+    most = np.where(is_flat & (low <= 1), max(MOST_CODES, len(table) ** 0.5), MOST_CODES)  # weeks, say
+    is_few = is_whole & (n_levels > 1) & (n_levels <= np.minimum(most, len(table) / 2))
     is_rare_count = _is_sparse(values[~is_few]) & (np.nan_to_num(values) == 0).any(axis=1)
     is_few = _rare(is_few & ~is_rare_count, 0.7)
     is_alone = is_single & (is_whole.mean() < 1 / 3) & (len(table) >= LEAST_FOR_SHARES)
-    is_class = (n_levels <= 3) | ((low <= 1) & (high <= MOST_CODES))
+    is_class = (n_levels <= 3) | ((low <= 1) & (high <= most))
     leads = ~np.r_[False, columns.is_data][places] & (is_single | (n_levels <= 3))
     if is_whole[~is_few].mean() > 0.5:  # among counts, it must be spread as no count is
-        leads &= ((low > 0) & [*map(likeness.is_flat, values)]) | (n_levels == 2)
+        leads &= ((low > 0) & is_flat) | (n_levels == 2)
     columns.set_aside(places[is_few & (leads | (is_alone & is_class))], "a few whole numbers")
 
 
@@ -264,12 +266,12 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
         return samples.doubt(places, "too few are alike to be taken for samples")
     is_measure = _rare([bool(headings.measure_words(name)) for name in names], 0.49)
     samples.doubt(places[is_measure & is_single], "named as a measurement, unlike the samples")
-    if is_correlated and is_off[central := np.nanargmax(np.nanmean(correlations[:, core], axis=1))]:
+    if is_long and is_off[central := np.nanargmax(np.nanmean(correlations[:, core], axis=1))]:
         samples.doubt([places[central]], "named unlike the samples, and nearer to them all than any is")
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.
     is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
-    is_suspect = is_off & may_go & (n_found > 0)  # where there is one statistic, there may be more
+    is_suspect = is_off & may_go & (n_found > 0 or series.sum() >= LEAST_FOR_SHARES)  # may be a statistic
     is_sound = is_like & ~(is_single & (is_lone | is_suspect | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)

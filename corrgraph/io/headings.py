@@ -85,7 +85,7 @@ SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
 )
 SAMPLE_ID = re.compile(
     r"(GSM|[SED]R[RSX]|SAMN)\d+.*|(TCGA|GTEX)[-.].+|[ACGT]{14,16}([-.]\d+)?|"
-    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|(?i:(.*[\W_])?(blank|qc)([\W_\d].*)?)|"
+    r"(?i:sample|patient|subject|mouse|donor)[-_ .]?\d+|(?i:(.*[\W_])?(blank|qc)([\W_]\w|[\W_].*\d.*|\d.*)?)|"
     r".+\.(?i:bam|cel|mzml|mzxml|raw|wiff|fastq|fq)\b.*"
 )
 VARIABLE_ID = re.compile(

@@ -126,12 +126,9 @@ def set_aside_summaries(lines: Lines) -> None:
         lines.set_aside([places[k]], f"the {statistic} of other {lines.kind}s")
     is_closing = np.logical_and.accumulate(named(TOTAL, lines.names[lines.data[-EDGE:]])[::-1])[::-1]
     lines.set_aside(lines.data[-EDGE:][is_closing & ~is_closing.all()], "totals or means by their names")
-    ends = ends[lines.is_data[ends]]
-    _doubt_summaries(lines, ends[named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])])
 
-
-def _doubt_summaries(lines: Lines, places: np.ndarray) -> None:
-    """Lines that are named as summaries but are none of this table's: it may have been filtered since."""
+    # Other lines may be named as summaries although they are none of this table's, if it was filtered since.
+    places = ends[lines.is_data[ends] & named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])]
     names, rest = lines.names[places], np.setdiff1d(lines.data, places)
     is_clear, is_centre = named(TOTAL, names), named(CENTRE_WORD, names)
     is_clear |= named(TOTAL_WORD, names) & any(reason.startswith("the sum") for reason in lines.reasons)

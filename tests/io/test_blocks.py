@@ -582,6 +582,24 @@ def test_an_odd_name_beside_statistics_is_a_question(read):
     np.testing.assert_array_equal(read(tests.join(ratios), annotations="t.treated").matrix, ratios.T)
 
 
+def test_a_ratio_to_the_blank_is_no_blank(read):
+    ratios = pd.DataFrame({"Blank_ratio": np.random.default_rng(4).random(60).round(3)}, PEAKS.index)
+    np.testing.assert_array_equal(read(ratios.join(PEAKS)).matrix, PEAKS.T)
+
+
+def test_many_numbered_weeks_in_a_long_study_are_codes(read):
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame(rng.random((400, 4)), columns=list(READINGS)).assign(TP=rng.integers(0, 18, 400))
+    assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
+
+
+def test_one_odd_name_after_many_samples_is_a_question(read):
+    table = peaks(np.random.default_rng(6), 25).rename(columns={"run_24": "All"})
+    with pytest.raises(ValueError, match="'All' is in doubt"):
+        read(table)
+    assert len(read(table, measurements="All").matrix) == 25
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
