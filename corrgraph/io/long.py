@@ -169,7 +169,7 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
         return None
     others = np.flatnonzero(~is_key & ~names.isin(options.annotations)).tolist()
     measures = [k for k in others if np.isfinite(numbers[k]).any() and not is_running(numbers[k])]
-    singles = [key for key in singles if 1 < keys.count(key) <= 0.75 * keys.n_rows]
+    singles = [k for k in singles if 1 < keys.count(k) <= 0.75 * keys.n_rows or names[k[0]] == options.labels]
     singles = sorted(sorted(singles, key=keys.count, reverse=True)[:MOST_KEYS])
     if not measures or not (found := _find_keys(keys, singles, measures, options)):
         texts = [keys.name(key) for key in words if key in singles]

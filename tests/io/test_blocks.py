@@ -600,6 +600,12 @@ def test_one_odd_name_after_many_samples_is_a_question(read):
     assert len(read(table, measurements="All").matrix) == 25
 
 
+def test_the_variables_of_a_long_table_may_seldom_repeat(read):
+    table = READINGS[["heat", "wear"]].assign(gene_id=[f"g{k % 50}" for k in range(60)])
+    table["sample"] = np.repeat(list("uvw"), 20)
+    assert read(table.to_csv(index=False), values="heat", labels="gene_id").matrix.shape == (3, 50)
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
