@@ -271,7 +271,8 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.
     is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
-    is_suspect = is_off & may_go & (n_found > 0 or series.sum() >= LEAST_FOR_SHARES)  # may be a statistic
+    is_word = is_off & may_go & named(r"\D+", names)  # as a statistic is named
+    is_suspect = is_word & (n_found > 0 or series.sum() >= LEAST_FOR_SHARES)
     is_sound = is_like & ~(is_single & (is_lone | is_suspect | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)
