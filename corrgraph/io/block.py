@@ -266,7 +266,7 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
         return samples.doubt(places, "too few are alike to be taken for samples")
     is_measure = _rare([bool(headings.measure_words(name)) for name in names], 0.49)
     samples.doubt(places[is_measure & is_single], "named as a measurement, unlike the samples")
-    if is_long and is_off[central := np.nanargmax(np.nanmean(correlations[:, core], axis=1))]:
+    if is_long and is_off[central := np.fmax(np.nanmean(correlations[:, core], axis=1), -1).argmax()]:
         samples.doubt([places[central]], "named unlike the samples, and nearer to them all than any is")
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.

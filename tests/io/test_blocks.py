@@ -606,6 +606,10 @@ def test_the_variables_of_a_long_table_may_seldom_repeat(read):
     assert read(table.to_csv(index=False), values="heat", labels="gene_id").matrix.shape == (3, 50)
 
 
+def test_a_single_column_beside_genes_is_one_sample(read):
+    np.testing.assert_array_equal(read(PEAKS[["run_0"]]).matrix, PEAKS[["run_0"]].T)
+
+
 def test_a_log_is_refused_with_the_rows_of_its_table(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
     with pytest.raises(ValueError, match="rows 31 to 91"):
