@@ -244,6 +244,9 @@ def _scales(look: Array, dense: bool) -> Iterator[Scale]:
         scale = Scale.of("logs of shares of a whole", False, inverse, pseudocount)
         if _are_shares_of_few_parts(scale, look):
             yield scale
+    if low >= 0 and len(look) > 2:  # Hellinger's transformation
+        scale = Scale("roots of shares of a whole", False, np.square, span=(0, np.inf))
+        yield from [scale] if seen.max() <= 10 and _are_shares_of_few_parts(scale, look) else []
     if low >= 0:
         yield Scale.of("shares of a whole", False)
 
