@@ -337,7 +337,13 @@ def _weekly_among_daily(Z, rng):
     return np.where(np.arange(Z.shape[1]) // 2 % 4 == 0, walks[np.arange(len(Z)) // 5 * 5], walks)
 
 
+def _weekends(Z, rng):
+    """Friday's prices stand for Saturday and Sunday."""
+    return np.exp(0.02 * (stats.t.ppf(special.ndtr(Z), 4) * (_time(Z) % 7 < 5)).cumsum(0))
+
+
 PREPROCESSED = {
+    "prices over weekends": _weekends,
     "weekly among daily series": _weekly_among_daily,
     "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
     "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),

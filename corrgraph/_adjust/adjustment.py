@@ -17,7 +17,7 @@ from corrgraph._scores.units import standardise
 
 # A length is found by subtracting what is projected out. With less than this left, that would lose digits.
 LEAST_LEFT = 1e-3
-HELD = 0.4  # the share of repeated rows in a series that is updated at every second row, less a margin
+HELD = 0.1  # a share of repeated rows that matters: more than holidays give, and less than Sundays do
 USUAL_VALUES = 50_000  # so many scores are enough to estimate the mean profile
 
 

@@ -93,7 +93,7 @@ class Autoregression(Guard):
         units = innovations(units, present, self.runs, self.regressors, reflections[acts])
         standardise(units, present)
         scores.units[acts] = units
-        # The innovations of a value that is mostly carried forward are split ties, which ranks would magnify.
+        # The innovations of a value that is often carried forward are split ties, which ranks would magnify.
         held = scores.held()
         scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held))[0])
         # Near a unit root the mean uses up the first sample, and centring the innovations uses up another.

@@ -286,7 +286,8 @@ def decide_structure(exam: Examination) -> Structure:
     together = int(np.count_nonzero(np.diff(kinship.sets) == 0)) > (1 - SCATTERED) * exam.n / 2
     together = together and not _lie_between(exam, "rows", whole, ranks.units, _outside_modules(ranks))
     if together and kinship.are_replicates and _groups_form_series(exam, kinship.sets):
-        return _with_groups(exam, kinship.sets, whole)
+        is_carried_forward = len(exam.scores.held()) > len(ranks.units) / 2  # as prices are over weekends
+        return Structure(whole, True) if is_carried_forward else _with_groups(exam, kinship.sets, whole)
     in_blocks = order is Order.SMOOTH and not together and _are_blocks(exam, kinship)
     ordered = not (in_blocks or are_interpolated(exam)) and _is_ordered(exam, order, replicated=together)
     kinship = kinship.distant_copies() if ordered else with_loose_links(exam, ranks, kinship)

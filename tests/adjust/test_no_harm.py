@@ -212,3 +212,11 @@ def test_every_screen_has_steps_that_survive_saving(name, rng, tmp_path):
 def test_with_a_threshold_the_summary_says_that_levels_were_correlated(rng):
     text = " ".join(CorrelationScreen(threshold=0.9).fit(table(rng).cumsum(0)).summary().lines)
     assert "Only the p-values allow for that, by prewhitening" in text and "were prewhitened" not in text
+
+
+@pytest.mark.parametrize("n_days", [60, 365])
+def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
+    rng = np.random.default_rng(0)
+    prices = KINDS["prices over weekends"](planted_pairs(n_days, 20, 3, 0.85, rng), rng)
+    screen = corrgraph.CorrelationScreen().fit(pd.DataFrame(prices, pd.date_range("2024", periods=n_days)))
+    assert sorted(screen.edges()["source"]) == [0, 2, 4] and "carried forward" in screen.summary()["findings"]
