@@ -13,6 +13,7 @@ class Fault(StrEnum):
     """Something about the data that a user should know. Saved screens hold these values."""
 
     UNSORTED_DATES = "dates"
+    IDLE_ROWS = "idle rows"
     DEPTH = "depth"
     COMPOSITION = "composition"
     NOT_NORMALISED = "not normalised"

@@ -7,17 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, sparse
 
 from corrgraph._adjust.regression import polynomial
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask
 from corrgraph._data.alignment import aligned, is_one_for_each
+from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation, as_frame
 from corrgraph._messages import parameter, refusal
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.ranks import ranks
 
 MOST_REGRESSORS = 1000  # removing them takes time as their square
+LOOKED_AT = 50  # variables, to find the rows that may be idle
+COMMON, SELDOM = 0.02, 0.1  # shares of the rows; by chance, two variables stand still together in SELDOM ** 2
+IDLE = "related samples"  # the step that is skipped to keep idle rows
 LARGEST_CODE = 12  # of a batch that has no telling name
 CODE_NAMES = (
     r"(?i)\W*(batch|group|class|label|replicate|condition|plate|lane|run|site|centre|center)s?"
@@ -142,6 +146,7 @@ class Design:
     coding: Coding  # which made the regressors
     group_name: str | None = None
     n_left_out: int = 0  # rows that lack a covariate or hold no counts
+    n_idle: int = 0  # further rows that were left out; see `_idle_rows`
 
     @cached_property
     def n_size_terms(self) -> int:
@@ -175,7 +180,8 @@ class Design:
         labels = None if self.groups is None else pd.factorize(self.groups[kept])[0]
         if labels is not None and labels.max(initial=0) in (0, len(labels) - 1):
             labels = None
-        return Design(rows[kept], basis, labels, self.regressors[kept], self.coding, self.group_name)
+        among = Design(rows[kept], basis, labels, self.regressors[kept], self.coding, self.group_name)
+        return replace(among, n_idle=self.n_idle)
 
 
 def name_of(column: Any) -> str | None:
@@ -199,8 +205,34 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
     return None if labels.max() == len(labels) - 1 else labels
 
 
-def read_design(data: Data, covariates: Any, groups: Any) -> Design:
-    """Check the covariates and groups. Rows that lack a covariate, or hold no counts, are left out."""
+def _standing_still(values: Floats) -> Mask:
+    return (values == 0) | (np.diff(values, axis=0, prepend=np.nan) == 0)
+
+
+def _idle_rows(values: Any) -> Mask:
+    """The rows in which all variables repeat the row before or are zero, as on days without trading.
+
+    None count unless they are common, and the variables seldom do so in the other rows.
+    """
+    idle = np.zeros(values.shape[0], bool)
+    if sparse.issparse(values):
+        return idle
+    some = values[:, :: values.shape[1] // LOOKED_AT + 1]
+    still = _standing_still(some)
+    suspects = np.flatnonzero((still | np.isnan(some)).all(1) & still.any(1))
+    if not max(COMMON * len(idle), 2) < len(suspects) <= len(idle) - MIN_SAMPLES:
+        return idle
+    if np.median(np.delete(still, suspects, axis=0).mean(0)) < SELDOM:
+        for row in suspects:
+            idle[row] = (_standing_still(values[max(row - 1, 0) : row + 1])[-1] | np.isnan(values[row])).all()
+    return idle
+
+
+def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | None = None) -> Design:
+    """Check the covariates and groups. Rows that lack a covariate, or hold no counts, are left out.
+
+    So are idle rows, given `settings` that leave the method to the guards.
+    """
     n = data.values.shape[0]
     table = pd.DataFrame(index=range(n)) if covariates is None else read_covariates(covariates, data)
     log_sizes = (data.normalisation or Normalisation()).log_sizes
@@ -208,6 +240,9 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
     used = complete_rows(table, log_sizes)
     if used.sum() < MIN_SAMPLES:
         raise ValueError(f"Only {used.sum()} samples hold any counts; a screen needs at least {MIN_SAMPLES}.")
+    n_left_out = n - int(used.sum())
+    if settings and settings.null == "auto" and settings.reports_tested and groups is None:
+        used = used & (IDLE in settings.skip or ~_idle_rows(data.values))
     coding = Coding(table[used], log_sizes[used])
     regressors = coding.regressors(coding.covariates, coding.log_sizes)
     basis = orthonormal_basis(regressors) if regressors.shape[1] else regressors
@@ -218,4 +253,7 @@ def read_design(data: Data, covariates: Any, groups: Any) -> Design:
         )
     rows = None if used.all() else np.flatnonzero(used)
     name = groups if isinstance(groups, str) else name_of(groups)
-    return Design(rows, basis, group_numbers(data, groups, used), regressors, coding, name, n - len(basis))
+    n_idle = n - n_left_out - len(basis)
+    return Design(
+        rows, basis, group_numbers(data, groups, used), regressors, coding, name, n_left_out, n_idle
+    )

@@ -186,6 +186,7 @@ def prepare(
     parts, surveys = [part for part, _ in scored if part], [survey for _, own in scored for survey in own]
     nodes, checks, adjustment, null = nodes_in(chain(*parts)), list(before.checks), None, None
     findings = [] if data.order is None else [Finding(Fault.UNSORTED_DATES)]
+    findings += [Finding(Fault.IDLE_ROWS, {"count": design.n_idle})] if design.n_idle else []
     findings += [replace(finding, step="normalization") for finding in before.findings]
 
     if surveys:

@@ -178,6 +178,7 @@ def adjustment_sentences(facts: Facts, settings: Settings) -> list[str]:
     sentences = given_matrix_sentences(facts.given_matrix) if facts.given_matrix else []
     if count := facts.n_rows_left_out:
         sentences.append(f"We left out {counted(count, 'sample')} for lack of {_lacking(facts)}.")
+    sentences += [words_for(found).method for found in findings if found.fault is Fault.IDLE_ROWS]
     if count := facts.n_unusable_variables:
         sentences.append(f"We left out {counted(count, 'constant or nearly empty variable')}.")
     if facts.n_groups and any(found.fault in (Fault.GROUPS, Fault.RECORDINGS) for found in findings):

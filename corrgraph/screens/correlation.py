@@ -136,7 +136,7 @@ class CorrelationScreen(SelectingScreen):
         """
         data, settings = self._read(X)
         require_neighbours(settings, len(data.names) - 1)
-        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared = prepare(data, read_design(data, covariates, groups, settings), settings)
         prepared, search, details = self._plan(prepared, settings)
         result, scores = run_search(prepared, search, settings)
         result = replace(result, details=details)

@@ -46,7 +46,7 @@ def _copy(
     nodes: Indices,
     rng: np.random.Generator,
 ) -> Any:
-    """A matrix of the data's kind, in which each node has moved. Rows that are not in use stay put."""
+    """A matrix of the data's kind, in which each node has moved. Rows that are not in use become idle."""
     matrix, used = Matrix(data.values), slice(None) if rows is None else rows
     pieces, order = [], []
     step = max(VALUES_AT_ONCE // 4 // matrix.n_samples, 1)
@@ -54,6 +54,11 @@ def _copy(
         order.append(columns := np.flatnonzero((nodes >= first) & (nodes < first + step)))
         values, sources = matrix.take(columns), unlink.sources(shifts[first : first + step], rng)
         values[:, used] = unlink(np.ascontiguousarray(values[:, used]), sources[nodes[columns] - first], rng)
+        if rows is not None:
+            before = rows[
+                np.searchsorted(rows, unused := np.setdiff1d(np.arange(matrix.n_samples), rows)) - 1
+            ]
+            values[:, unused] = np.where(values[:, unused] == 0, 0, values[:, before])
         pieces.append(sparse.csr_array(values) if matrix.is_sparse else values)
     stacked = sparse.vstack(pieces, "csr") if matrix.is_sparse else np.vstack(pieces)
     return stacked[np.argsort(np.concatenate(order))].T
@@ -72,7 +77,7 @@ def audit(repetition: Repetition, settings: Settings, n_runs: int) -> pd.DataFra
     examined = replace(settings, null="auto", method="auto", threshold="auto", remove_factors=0, skip=())
     examined = replace(examined, ordered=settings.ordered or "auto", normalize=settings.normalize or "auto")
     seen = normalised(data, examined)
-    design = read_design(seen, arguments.get("covariates"), arguments.get("groups"))
+    design = read_design(seen, arguments.get("covariates"), arguments.get("groups"), examined)
     adjustment = prepare(seen, design, examined).adjustment
     if adjustment is None:
         raise ValueError("No variable of X varies, so there is nothing to audit.")

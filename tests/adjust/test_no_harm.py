@@ -218,5 +218,14 @@ def test_with_a_threshold_the_summary_says_that_levels_were_correlated(rng):
 def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
     rng = np.random.default_rng(0)
     prices = KINDS["prices over weekends"](planted_pairs(n_days, 20, 3, 0.85, rng), rng)
-    screen = corrgraph.CorrelationScreen().fit(pd.DataFrame(prices, pd.date_range("2024", periods=n_days)))
-    assert sorted(screen.edges()["source"]) == [0, 2, 4] and "carried forward" in screen.summary()["findings"]
+    prices = pd.DataFrame(prices, pd.date_range("2024", periods=n_days))
+    for table in (prices, np.log(prices).diff().dropna()):
+        screen, clean = (
+            corrgraph.CorrelationScreen().fit(X) for X in (table, table[table.index.dayofweek < 5])
+        )
+        pd.testing.assert_frame_equal(screen.edges(), clean.edges())
+        assert {0, 2, 4} <= {*screen.edges()["source"]} and "idle rows" in screen.summary()["findings"]
+        assert "rows in which every variable repeated the previous row or was zero" in screen.methods()
+    assert screen.audit(table)["n_edges"].gt(0).sum() <= 4
+    named = corrgraph.CorrelationScreen(method="pearson").fit(prices)
+    assert {0, 2, 4} <= {*named.edges()["source"]} and "carried forward" in named.summary()["findings"]

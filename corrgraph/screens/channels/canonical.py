@@ -163,7 +163,7 @@ class CanonicalCorrelationScreen(ChannelScreen):
         table, labels = flattened(X, nodes)
         data, settings = self._read(table)
         owners, names = read_nodes(labels, data.names)
-        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared = prepare(data, read_design(data, covariates, groups, settings), settings)
         result, scores = screen_channels(prepared, owners, names, settings, Wilks())
         columns = {"n_channels": np.bincount(owners[owners >= 0]), **result.node_columns}
         result = replace(result, node_columns=columns, tables={"channels": pd.DataFrame({"node": owners})})

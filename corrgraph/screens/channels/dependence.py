@@ -132,7 +132,7 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
     batch effects of its own. What the first guards fitted to the variables stays spent.
     """
     expanded, owners = _as_cosines(data, variables)
-    design = replace(variables.design, rows=None)
+    design = replace(variables.design, rows=None, n_idle=0)
     if patterns := _shared_patterns(variables):
         basis = orthonormal_basis(np.column_stack([design.covariates, *patterns]))
         design = replace(design, covariates=basis)
@@ -211,7 +211,7 @@ class DependenceScreen(ChannelScreen):
         """Screen all pairs of columns. The arguments are those of `CorrelationScreen.fit`."""
         data, settings = self._read(X)
         tested = replace(settings, threshold="auto")
-        variables = prepare_variables(data, read_design(data, covariates, groups), tested)
+        variables = prepare_variables(data, read_design(data, covariates, groups, tested), tested)
         channels, owners = prepare_cosines(data, variables, tested)
         result, scores = screen_channels(channels, owners, data.names, settings, Pillai())
 

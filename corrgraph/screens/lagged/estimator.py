@@ -94,7 +94,7 @@ class LaggedCorrelationScreen(SelectingScreen):
         """
         data, settings = self._read(X)
         require_neighbours(settings, len(data.names) - 1)
-        design = read_design(data, covariates, groups)
+        design = read_design(data, covariates, groups, settings)
         timeline = read_timeline(data, groups).take(design.rows)
         lags = timeline.lags(self.min_lag, self.max_lag)
         prepared = prepare(data, design, replace(settings, ordered=True, threshold="auto"))

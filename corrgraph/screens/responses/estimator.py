@@ -156,10 +156,11 @@ class BipartiteCorrelationScreen(SelectingScreen):
         both, data, responses = normalised_sets(data, read_responses(y, data), settings)
         p, q = len(data.names), len(responses.names)
         require_neighbours(settings, max(p, q))
-        design, answered = read_design(both, covariates, groups), _answered(responses)
+        design, answered = read_design(both, covariates, groups, settings), _answered(responses)
         if not answered.all():
             design = design.among(answered, "with a response")
-            design = replace(design, n_left_out=int(answered.sum()) - len(design.covariates))
+            n_left_out = max(int(answered.sum()) - len(design.covariates) - design.n_idle, 0)
+            design = replace(design, n_left_out=n_left_out)
         prepared, sorted_by = _prepare_both(both, data, responses, design, settings)
 
         first = [block for block in prepared.blocks if block.nodes[0] < p]

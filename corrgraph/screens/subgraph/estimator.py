@@ -69,7 +69,7 @@ class SubgraphScreen(SelectingScreen):
         """Screen all sets of columns. The arguments are those of `CorrelationScreen.fit`."""
         data, settings = self._read(X)
         shape = Shape.of(self.shape)
-        prepared = prepare(data, read_design(data, covariates, groups), settings)
+        prepared = prepare(data, read_design(data, covariates, groups, settings), settings)
         decoys = decoys_among(prepared, prepared.blocks, settings.seed) if prepared.adjustment else None
         own = {"shape": shape, "decoys": decoys, "alpha": settings.alpha, "max_edges": settings.max_edges}
         search = all_pairs(prepared, settings, SubgraphSearch, **own)
