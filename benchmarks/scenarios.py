@@ -345,7 +345,7 @@ def _weekends(Z, rng):
 PREPROCESSED = {
     "prices over weekends": _weekends,
     "weekly among daily series": _weekly_among_daily,
-    "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), len(Z) // 5))),
+    "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), 8))),
     "sharply band-passed": _filtered_both_ways(5, [0.02, 0.2]),
     "high-passed": _filtered_both_ways(5, 0.02, "highpass"),
     "low-passed and notched": _notched,
