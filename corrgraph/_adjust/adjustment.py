@@ -112,8 +112,9 @@ class Scores:
 
     def held(self) -> Indices:
         """The positions of the variables that are often carried forward from the row before."""
-        repeats = (np.diff(self.values) == 0) & (self.values[:, 1:] != 0)  # zeros are gaps, or plain ties
-        return np.flatnonzero(repeats.mean(1) > HELD)
+        later, earlier = self.values[:, 1:], self.values[:, :-1]
+        repeats = (later == earlier) & (later != 0)  # zeros are gaps, or plain ties
+        return np.flatnonzero(repeats.sum(1, dtype=np.int32) > HELD * later.shape[1])
 
     def take(self, variables: Array | slice) -> tuple[Floats, Mask | None]:
         """The `units` and `present` of some variables."""

@@ -19,7 +19,7 @@ from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.ranks import ranks
 
 MOST_REGRESSORS = 1000  # removing them takes time as their square
-LOOKED_AT = 50  # variables, to find the rows that may be idle
+LOOKED_AT = 16  # variables, to find the rows that may be idle
 COMMON, SELDOM = 0.02, 0.1  # shares of the rows; by chance, two variables stand still together in SELDOM ** 2
 IDLE = "related samples"  # the step that is skipped to keep idle rows
 LARGEST_CODE = 12  # of a batch that has no telling name

@@ -11,7 +11,7 @@ from corrgraph._scores.ranks import normal_scores, shape_losses
 from corrgraph._scores.units import as_mask, medians, standardise
 
 CROWDED = 0.25  # the median deviation of a crowded variable, in standard deviations; a Gaussian one has 0.67
-MOST_SEARCHED, MOST_ROWS = 500, 500  # variables and samples
+MOST_SEARCHED, MOST_ROWS = 500, 250  # variables and samples
 FEWEST, MOST = 4, 64  # crowded variables that are examined
 LEAST_SPLIT = 0.4  # the share of values that must differ from the median; any few values can be fitted
 SMOOTH = 0.5  # an autocorrelation from which a few patterns may fit for that reason alone
