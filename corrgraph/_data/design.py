@@ -206,11 +206,11 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
 
 
 def _standing_still(values: Floats) -> Mask:
-    return (values == 0) | (np.diff(values, axis=0, prepend=np.nan) == 0)
+    return np.isnan(values) | (values == 0) | (np.diff(values, axis=0, prepend=np.nan) == 0)
 
 
 def _idle_rows(values: Any) -> Mask:
-    """The rows in which all variables repeat the row before or are zero, as on days without trading.
+    """The rows in which all variables are empty, zero or the same as before, as on days without trading.
 
     None count unless they are common, and the variables seldom do so in the other rows.
     """
@@ -218,13 +218,12 @@ def _idle_rows(values: Any) -> Mask:
     if sparse.issparse(values):
         return idle
     some = values[:, :: values.shape[1] // LOOKED_AT + 1]
-    still = _standing_still(some)
-    suspects = np.flatnonzero((still | np.isnan(some)).all(1) & still.any(1))
+    suspects = np.flatnonzero((still := _standing_still(some)).all(1))
     if not max(COMMON * len(idle), 2) < len(suspects) <= len(idle) - MIN_SAMPLES:
         return idle
-    if np.median(np.delete(still, suspects, axis=0).mean(0)) < SELDOM:
+    if np.median(np.delete(still & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
         for row in suspects:
-            idle[row] = (_standing_still(values[max(row - 1, 0) : row + 1])[-1] | np.isnan(values[row])).all()
+            idle[row] = _standing_still(values[max(row - 1, 0) : row + 1])[-1].all()
     return idle
 
 

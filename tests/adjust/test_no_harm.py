@@ -219,13 +219,13 @@ def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
     rng = np.random.default_rng(0)
     prices = KINDS["prices over weekends"](planted_pairs(n_days, 20, 3, 0.85, rng), rng)
     prices = pd.DataFrame(prices, pd.date_range("2024", periods=n_days))
-    for table in (prices, np.log(prices).diff().dropna()):
+    for table in (prices, prices[prices.index.dayofweek < 5].asfreq("D"), np.log(prices).diff().dropna()):
         screen, clean = (
             corrgraph.CorrelationScreen().fit(X) for X in (table, table[table.index.dayofweek < 5])
         )
         pd.testing.assert_frame_equal(screen.edges(), clean.edges())
         assert {0, 2, 4} <= {*screen.edges()["source"]} and "idle rows" in screen.summary()["findings"]
-        assert "rows in which every variable repeated the previous row or was zero" in screen.methods()
+        assert "rows in which every variable was missing, zero or unchanged" in screen.methods()
     assert screen.audit(table)["n_edges"].gt(0).sum() <= 4
     named = corrgraph.CorrelationScreen(method="pearson").fit(prices)
     assert {0, 2, 4} <= {*named.edges()["source"]} and "carried forward" in named.summary()["findings"]
