@@ -65,6 +65,7 @@ class Autoregression(Guard):
     regressors: Floats  # these were projected out before, and are again after filtering
     first: Prior  # of the coefficient at lag 1
     later: tuple[Lag, ...] = ()
+    scheduled: bool = False  # whether some series are updated in the same rows only
     comparable = True
 
     @property
@@ -93,9 +94,9 @@ class Autoregression(Guard):
         units = innovations(units, present, self.runs, self.regressors, reflections[acts])
         standardise(units, present)
         scores.units[acts] = units
-        # The innovations of a value that is often carried forward are split ties, which ranks would magnify.
-        held = scores.held()
-        scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held))[0])
+        if self.scheduled:  # a value that is carried forward leaves a split tie, which ranks would magnify
+            held = scores.held()
+            scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held))[0])
         # Near a unit root the mean uses up the first sample, and centring the innovations uses up another.
         scores.own_dof += dof + np.maximum(reflections[:, 0], 0) ** 2
 
@@ -138,7 +139,7 @@ def _prewhiten(exam: Examination) -> Floats:
     """Fit and apply the filter, and return the sampled variables' coefficients."""
     units, present, runs = exam.scores.units, exam.scores.present, exam.structure.runs
     prior = Prior.fit(ANGLES, lattice.first_lag_likelihoods(units, present, runs, exam.removed))
-    guard = Autoregression(runs, exam.removed, prior)
+    guard = Autoregression(runs, exam.removed, prior, scheduled=bool(exam.schedules.size))
     guard = replace(guard, later=_later_lags(exam, guard.reflections(units, present)[0][:, 0]))
     reflections = guard.reflections(units, present)[0]
     exam.add(guard)

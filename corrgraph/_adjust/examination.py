@@ -15,13 +15,13 @@ from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scan import ONE_THREAD, Workers
-from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups, standardise_groups
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
 from corrgraph._scores.split_ties import DETERMINED, determinacy, split_tie_scores
-from corrgraph._scores.units import unit_rows
+from corrgraph._scores.units import standardise, unit_rows
 
 if TYPE_CHECKING:
     from corrgraph._adjust.relatedness import Kinship
@@ -34,6 +34,8 @@ STAGES = ((5, 1.5), (12, 2.5), (40, np.inf))
 MOST_COMPARED_SAMPLES = 10_000
 MOST_SAMPLED = 3000  # variables
 LEVELS = 10.0 ** -np.arange(2, 13)  # the p-values at which unusual variables are counted
+SAME_SCHEDULE = 0.7  # two series' updates correlate so if they share half of their variance
+MOST_SCHEDULES = 4  # such as weekdays, weeks, months and quarters
 TESTED_VALUES = 80_000  # so many scores make a powerful test; estimates use the whole sample
 
 
@@ -195,6 +197,16 @@ class Examination:
             return False
         found = determinacy(self.scores.values, self.scores.present)
         return self.check("determinacy of crowded values", found, DETERMINED, "ties")
+
+    @cached_property
+    def schedules(self) -> Floats:
+        """A basis of the rows in which several series are updated, as monthly ones among daily ones are.
+
+        Coarse rounding repeats values too, but in other rows for each variable.
+        """
+        standardise(updates := 1.0 * (np.diff(self.scores.values[self.scores.held()], prepend=np.nan) != 0))
+        shared = (np.triu(updates @ updates.T, 1) > SAME_SCHEDULE).any(1)
+        return leading_factors(updates[shared], min(MOST_SCHEDULES, int(shared.sum())))
 
     @cached_property
     def _noise(self) -> Floats:

@@ -15,7 +15,7 @@ from corrgraph._adjust.factor_model import outside_modules
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array, Floats, Mask
-from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import smaller_gram, standardise
 
@@ -26,7 +26,6 @@ SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4
 FARTHEST = 8
 ROWS_TO_A_COSINE = 12  # changes of variance over time are described by one cosine for so many rows
 MOST_COSINES = 64
-MOST_SCHEDULES = 4  # such as weekly, monthly and quarterly
 # With fewer variables, a sample's noise cannot be told from its values, and weights would bend the links.
 FEWEST_FOR_WEIGHTS = 20
 NAMED = 5  # noisy samples that the summary names
@@ -206,10 +205,8 @@ def examine_variances(exam: Examination) -> None:
         return
     unweighted = (exam.scores.tie_loss >= TIED).sum() > 1 or len(exam.scores.units) < FEWEST_FOR_WEIGHTS
     bases = [pattern[:, None] for pattern in exam.noise_patterns if unweighted]
-    if exam.structure.is_series and len(held := exam.scores.held()) > 1:
-        # Series that are updated in the same rows, as monthly ones among daily ones are, vary only there.
-        standardise(updates := 1.0 * (np.diff(exam.scores.values[held], prepend=np.nan) != 0))
-        bases.append(leading_factors(updates, min(MOST_SCHEDULES, len(held) // 2)))
+    if exam.structure.is_series and exam.schedules.size:
+        bases.append(exam.schedules)
         exam.report(Fault.CARRIED_FORWARD)
     suspects = {Fault.UNEVEN_VARIANCE: (exam.covariates, "with the covariates")}
     # Among sorted samples, a variance that changes along the rows is that of one kind's factors.

@@ -143,7 +143,8 @@ def _least_log_pvalues(exam: Examination) -> tuple[Floats, float]:
     # Most of each module is left out, as its copies would pass or fail together.
     linked = np.tril(np.abs(units @ units.T) > max(tail_threshold(-2 * np.log(len(units)), exam.n), 0.5), -1)
     chosen = np.flatnonzero(units.any(1) & (np.count_nonzero(linked, axis=1) < MODULE))
-    chosen = np.setdiff1d(chosen, exam.scores.held())  # rotating would hide the schedules that they share
+    if exam.schedules.size:  # rotating would hide them
+        chosen = np.setdiff1d(chosen, exam.scores.held())
     halves, n_pairs = (chosen[::2], chosen[1::2]), max(len(chosen) ** 2 // 4, 1)
     wanted = min(OVERSAMPLING * len(exam.order) ** 2 / 2, MOST_PAIRS)
     room = MOST_VALUES / exam.n / max(len(chosen), 1)

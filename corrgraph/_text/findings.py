@@ -259,7 +259,7 @@ WORDS: dict[Fault, Callable[..., Words]] = {
     ),
     Fault.NOISY_SAMPLES: _noisy_samples,
     Fault.UNEVEN_VARIANCE: lambda: _fewer_samples("Variances change with the covariates."),
-    Fault.CARRIED_FORWARD: lambda: _fewer_samples("Some series often repeat the value of the row before."),
+    Fault.CARRIED_FORWARD: lambda: _fewer_samples("Some series are updated in the same rows only."),
     Fault.VOLATILITY: lambda: _fewer_samples("Variances change along the rows."),
     Fault.POPULATION: lambda count, differ: untransformed(
         f"An edge holds for the population that the {count:,} groups come from.",
