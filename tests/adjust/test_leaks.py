@@ -235,6 +235,13 @@ def test_covariates_that_were_regressed_out_before_are_recovered(rng):
     pd.testing.assert_frame_equal(recovered.edges(), declared.edges(), rtol=0.3)
 
 
+def test_stale_prices_do_not_depend_on_each_other(rng):
+    prices = pd.DataFrame(np.exp(0.02 * rng.standard_normal((600, 150)).cumsum(0)))
+    assert_few(
+        [loose("DependenceScreen").fit(prices.where(rng.random(prices.shape) > 0.45).ffill().bfill())], 5
+    )
+
+
 def test_log_cpm_with_a_prior_count_keeps_its_zeros_tied(rng):
     """As edgeR makes them. A few abundant genes close the table, so it is normalised again."""
     logs = rng.normal(1.5, 2.5, 800) + rng.normal(0, 0.5, (300, 800)) + rng.normal(0, 0.4, (300, 1))

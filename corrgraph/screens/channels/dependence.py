@@ -138,8 +138,8 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
         design = replace(design, covariates=basis)
     if variables.acting is not None and (passband := variables.acting.find(Passband)) is not None:
         design = design.among(passband.independent_rows(), "that are independent in these filtered series")
-    if variables.has_found(Fault.CARRIED_FORWARD):  # those series come unfiltered, among white cosines
-        settings = replace(settings, ordered=True)
+    if variables.acting and variables.acting.series:  # any memory in the cosines is then no sign of sorting
+        expanded = replace(expanded, is_series=True)
     channels = prepare(expanded, design, replace(settings, remove_factors=0), features=True)
     spent = max(variables.test.dof_used - channels.test.dof_used, 0)
     if variables.acting is not None:
