@@ -35,6 +35,7 @@ MOST_COMPARED_SAMPLES = 10_000
 MOST_SAMPLED = 3000  # variables
 LEVELS = 10.0 ** -np.arange(2, 13)  # the p-values at which unusual variables are counted
 SAME_SCHEDULE = 0.7  # two series' updates correlate so if they share half of their variance
+CHANCE_TWINS = 0.05  # the share of the others with which short, coarse series may do so by chance
 MOST_SCHEDULES = 4  # such as weekdays, weeks, months and quarters
 TESTED_VALUES = 80_000  # so many scores make a powerful test; estimates use the whole sample
 
@@ -205,7 +206,8 @@ class Examination:
         Coarse rounding repeats values too, but in other rows for each variable.
         """
         standardise(updates := 1.0 * (np.diff(self.scores.values[self.scores.held()], prepend=np.nan) != 0))
-        shared = (np.triu(updates @ updates.T, 1) > SAME_SCHEDULE).any(1)
+        n_twins = (np.triu(updates @ updates.T, 1) > SAME_SCHEDULE).sum(1)
+        shared = n_twins > CHANCE_TWINS * len(updates)
         return leading_factors(updates[shared], min(MOST_SCHEDULES, int(shared.sum())))
 
     @cached_property
