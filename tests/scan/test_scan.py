@@ -59,7 +59,7 @@ def test_finer_codes_serve_as_the_bar_nears_the_rounding(monkeypatch):
 
 def test_blas_does_the_first_work_of_a_process(monkeypatch):
     monkeypatch.setattr(engines, "_work_so_far", 0)
-    chosen = [engines.engines_for(0.4 * engines.SMALL_WORK)[0] for _ in range(3)]
+    chosen = [engines_for(0.4 * engines.SMALL_WORK)[0] for _ in range(3)]
     assert chosen == [BLAS, BLAS, BYTES if TILE else BLAS]
 
 
