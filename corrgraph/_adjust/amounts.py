@@ -238,15 +238,16 @@ def _scales(look: Array, dense: bool) -> Iterator[Scale]:
         name = "log-normalised counts" if inverse else "normalised counts"
         if _on_lattice((scale := replace(Scale.of(name, True, inverse, 1.0), by_row=True)).amounts(look)):
             yield scale
+    floor = low + 1e-5  # under any other pseudocount than 1, all zeros have this value but for rounding
+    has_floor = low != 0 and np.sum(seen <= floor) > max(len(seen) / 100, 2)
     for inverse in exponentials if len(look) > 2 and (dense or low >= 0) else ():
-        floor = low + 1e-5  # all zeros have this value, but for rounding
-        pseudocount = float(inverse(floor)) if np.mean(seen <= floor) > 0.01 else float(low >= 0)
+        pseudocount = float(inverse(floor) if has_floor else low >= 0)
         scale = Scale.of("logs of shares of a whole", False, inverse, pseudocount)
         if _are_shares_of_few_parts(scale, look):
             yield scale
-    if low >= 0 and len(look) > 2:  # Hellinger's transformation
-        scale = Scale("roots of shares of a whole", False, np.square, span=(0, np.inf))
-        yield from [scale] if seen.max() <= 10 and _are_shares_of_few_parts(scale, look) else []
+    roots = Scale("roots of shares of a whole", False, np.square, span=(0, np.inf))  # Hellinger's
+    if low >= 0 and len(look) > 2 and largest_size(look) <= 10 and _are_shares_of_few_parts(roots, look):
+        yield roots
     if low >= 0:
         yield Scale.of("shares of a whole", False)
 

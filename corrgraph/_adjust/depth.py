@@ -192,9 +192,10 @@ def _have_own_depths(library: Library, border: int) -> bool:
     logs = library.log_sizes(first, ~first)
     if (count := logs.shape[1]) < max(0.9 * len(library.sizes), FEWEST_COUNTED):
         return False
-    variances = (covariance := np.cov(logs)).diagonal()
+    if (variances := (covariance := np.cov(logs)).diagonal()).min() <= LEAST_SPREAD**2:
+        return False
     slopes, errors = covariance[0, 1] / variances, np.sqrt(variances[::-1] / variances / count)
-    return bool(((variances > LEAST_SPREAD**2) & (np.abs(slopes) < 0.5) & (slopes < 1 - 2.5 * errors)).all())
+    return bool(((np.abs(slopes) < 0.5) & (slopes < 1 - 2.5 * errors)).all())
 
 
 def _far_covariance(library: Library, share: float) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft, special
 
 from corrgraph._adjust.adjustment import Adjustment, Guard, Regression, Scores
+from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
@@ -205,7 +206,8 @@ class Examination:
 
         Coarse rounding repeats values too, but in other rows for each variable.
         """
-        standardise(updates := 1.0 * (np.diff(self.scores.values[self.scores.held()], prepend=np.nan) != 0))
+        held = self.scores.values[self.scores.held()[:JUDGED]]
+        standardise(updates := (np.diff(held, prepend=np.nan) != 0).astype(float))
         n_twins = (np.triu(updates @ updates.T, 1) > SAME_SCHEDULE).sum(1)
         shared = n_twins > CHANCE_TWINS * len(updates)
         return leading_factors(updates[shared], min(MOST_SCHEDULES, int(shared.sum())))

@@ -21,7 +21,6 @@ from corrgraph._scores.ranks import ranks
 MOST_REGRESSORS = 1000  # removing them takes time as their square
 LOOKED_AT = 16  # variables, to find the rows that may be idle
 COMMON, SELDOM = 0.02, 0.1  # shares of the rows; by chance, two variables stand still together in SELDOM ** 2
-IDLE = "related samples"  # the step that is skipped to keep idle rows
 LARGEST_CODE = 12  # of a batch that has no telling name
 CODE_NAMES = (
     r"(?i)\W*(batch|group|class|label|replicate|condition|plate|lane|run|site|centre|center)s?"
@@ -206,7 +205,9 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
 
 
 def _standing_still(values: Floats) -> Mask:
-    return np.isnan(values) | (values == 0) | (np.diff(values, axis=0, prepend=np.nan) == 0)
+    still = np.isnan(values) | (values == 0)
+    still[1:] |= values[1:] == values[:-1]
+    return still
 
 
 def _idle_rows(values: Any) -> Mask:
@@ -241,7 +242,7 @@ def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | N
         raise ValueError(f"Only {used.sum()} samples hold any counts; a screen needs at least {MIN_SAMPLES}.")
     n_left_out = n - int(used.sum())
     if settings and settings.null == "auto" and settings.reports_tested and groups is None:
-        used = used & (IDLE in settings.skip or ~_idle_rows(data.values))
+        used = used & ("related samples" in settings.skip or ~_idle_rows(data.values))
     coding = Coding(table[used], log_sizes[used])
     regressors = coding.regressors(coding.covariates, coding.log_sizes)
     basis = orthonormal_basis(regressors) if regressors.shape[1] else regressors

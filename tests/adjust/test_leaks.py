@@ -242,6 +242,13 @@ def test_stale_prices_do_not_depend_on_each_other(rng):
     )
 
 
+def test_hellinger_transformed_taxa_are_taken_for_shares(rng):
+    reads = KINDS["reads of taxa"](rng.standard_normal((400, 200)), rng)
+    screen = loose().fit(np.sqrt(reads / reads.sum(1, keepdims=True)))
+    assert "roots of shares of a whole" in screen.methods()
+    assert_few([screen], 5)
+
+
 def test_log_cpm_with_a_prior_count_keeps_its_zeros_tied(rng):
     """As edgeR makes them. A few abundant genes close the table, so it is normalised again."""
     logs = rng.normal(1.5, 2.5, 800) + rng.normal(0, 0.5, (300, 800)) + rng.normal(0, 0.4, (300, 1))
