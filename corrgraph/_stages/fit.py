@@ -234,7 +234,7 @@ def _with_labels(finding: Finding, prepared: Prepared) -> Finding:
 
     def label(position: int) -> int | str:
         row = position if used is None else int(used[position])
-        return row if labels is None else str(labels[row])
+        return row if labels is None else str(labels[row]).removesuffix(" 00:00:00")
 
     return replace(finding, samples=tuple(tuple(label(int(k)) for k in alike) for alike in finding.samples))
 

@@ -89,8 +89,8 @@ def _leading_eigenvector(adjacency: sparse.csr_array) -> np.ndarray:
 def community_hubs(graph: Any, labels: Any = None, *, n_hubs: int | None = 5) -> pd.DataFrame:
     """List the variables most strongly linked to the rest of their own community.
 
-    Only the backbone that `communities` uses counts. Among all edges, the hubs of every community would be
-    the variables that follow a broad factor most closely.
+    Where edges have a specificity, only the backbone that `communities` uses counts. Among all edges, the
+    hubs of every community would be the variables that follow a broad factor most closely.
 
     Parameters
     ----------

@@ -17,8 +17,7 @@ from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 
 SERIES = (
-    "Only links within the same row were tested. For those with a delay, set `max_lag` in a "
-    "LaggedCorrelationScreen."
+    "Only links within the same row were tested. A LaggedCorrelationScreen (`max_lag`) finds delayed ones."
 )
 
 
