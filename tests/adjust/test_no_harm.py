@@ -227,5 +227,8 @@ def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
         assert {0, 2, 4} <= {*screen.edges()["source"]} and "idle rows" in screen.summary()["findings"]
         assert "rows in which every variable was missing, zero or unchanged" in screen.methods()
     assert screen.audit(table)["n_edges"].gt(0).sum() <= 4
+    halves = corrgraph.DifferentialCorrelationScreen().fit(table, table.index > table.index[n_days // 2])
+    assert halves.summary()["n_samples"] == len(table[table.index.dayofweek < 5])
+    assert str(halves.summary()).count("unchanged") == 1 and "for lack of" not in str(halves.summary())
     named = corrgraph.CorrelationScreen(method="pearson").fit(prices)
     assert {0, 2, 4} <= {*named.edges()["source"]} and "carried forward" in named.summary()["findings"]

@@ -189,7 +189,8 @@ def joined(
 ) -> Result:
     """One graph of the conditions' edges and of the changes, with each pair's figures in each condition."""
     parts, kept = zip(*fits, strict=True)
-    names, n_rows, shares = parts[0].graph.names, kept[0].prepared.n_rows, len(parts) + 1
+    names, shares = parts[0].graph.names, len(parts) + 1
+    n_rows = kept[0].prepared.n_rows - kept[0].prepared.design.n_idle
     keys, capped = _with_changes(comparisons, parts)
     source, target = np.array(np.divmod(keys, len(names)), np.int32)
     log_change, rewiring = np.zeros(len(keys)), np.zeros(len(names))
