@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled, compiled_sums
-from corrgraph._scan.tile import TILE, TILES, add_tile, count_ones, filter_tile, trailing_zeros
+from corrgraph._scan.tile import SPAN, TILE, TILES, add_tile, count_ones, filter_tile, trailing_zeros
 
 ROUNDING = 1e-5  # covers making a comparison in float32
 # In steps of this size, no product of unit vectors overflows an int32, whatever the number of samples.
 FINEST_STEP = 1 / 40_000
+# The length that half of a span may have before rounding, so that no product of two overflows an int16.
+LONGEST_HALF = np.sqrt(2**15 - 1) - np.sqrt(2 * SPAN) / 2
 SIDE = 384  # of a square of pairs whose codes stay in cache; half of it is a multiple of tiles' sides too
 
 Candidates = Iterator[tuple[Indices, Indices]]  # rows and columns, in pieces
@@ -95,20 +97,36 @@ def by_squares(
 
 
 @compiled_sums
-def _round(units: Floats, levels: int, codes: Array, scale: Floats, error: Floats, totals: Indices) -> None:
-    bits, peak = units.view(np.int64), np.zeros(1, np.int64)
+def _longest_half(units: Floats, i: int) -> float:
+    """The greatest length that row `i` has in a half of any span; see `tile`."""
+    most = 1e-300
+    for start in range(0, units.shape[1], 4 * SPAN):
+        low = high = 0.0
+        for k in range(np.uint64(start), np.uint64(min(start + 4 * SPAN, units.shape[1]))):
+            square, is_high = units[i, k] ** 2, k & np.uint64(2)
+            low, high = low + (0.0 if is_high else square), high + (square if is_high else 0.0)
+        most = max(most, low, high)
+    return np.sqrt(most)
+
+
+@compiled_sums
+def _round(units: Floats, levels: int, by_halves: bool, codes: Array, figures: Floats) -> None:
+    """`figures` gets each row's scale, its error and the sum of its codes."""
+    bits, peak = units.view(np.int64), np.zeros(1)
     for i in range(len(units)):
         largest = 0  # sizes of floats order as their bits do, and integer maxima vectorise
         for k in range(units.shape[1]):
             largest = max(largest, bits[i, k] & 0x7FFF_FFFF_FFFF_FFFF)
-        peak[0] = largest
-        step = max(peak.view(np.float64)[0] / levels, FINEST_STEP)
+        peak.view(np.int64)[0] = largest
+        # A whole number of levels, so that a mask is still exact.
+        fitting = int(LONGEST_HALF * peak[0] / _longest_half(units, i)) if by_halves else levels
+        step = max(peak[0] / max(min(fitting, levels), 1), FINEST_STEP)
         inverse, squares, total = 1 / step, 0.0, 0.0
         for k in range(units.shape[1]):
             code = np.rint(units[i, k] * inverse)
             codes[i, k] = np.int32(code)
             squares, total = squares + (units[i, k] - step * code) ** 2, total + code
-        scale[i], error[i], totals[i] = step, np.sqrt(squares), np.int64(total)
+        figures[0, i], figures[1, i], figures[2, i] = step, np.sqrt(squares), total
 
 
 @compiled
@@ -123,6 +141,13 @@ def _multiply(factors: tuple, top: int, first: int, shape: tuple[int, int], uppe
                     add_tile(left, panels, offset, i, j, start, stop, square, (i - top) * side + j - first)
 
 
+def _sums_of_halves(panels: Array) -> Array:
+    """A row for each span, with the sums of each column's two halves side by side."""
+    spans = np.split(panels.view(np.int8), range(SPAN, panels.shape[1], SPAN), axis=1)
+    by_byte = np.array([span.sum(1, dtype=np.int16).ravel() for span in spans])
+    return by_byte[:, ::2] + by_byte[:, 1::2]
+
+
 @dataclass(frozen=True)
 class IntegerEngine:
     """Multiplies with the processor's integer instructions. `tile` says how the codes are laid out."""
@@ -135,17 +160,22 @@ class IntegerEngine:
     def encode(self, units: Floats) -> Codes:
         (count, n), to_a_word = units.shape, 4 // np.dtype(self.kind).itemsize
         codes: Array = np.zeros((count + -count % np.lcm(ROWS, WIDTH), n + -n % to_a_word), self.kind)
-        scale, error, totals = np.empty(count), np.empty(count), np.zeros(len(codes), np.int32)
-        _round(units, self.levels, codes, scale, error, totals)
+        by_halves, figures = _SHAPE.by_halves and self.kind is np.int8, np.zeros((3, len(codes)))
+        _round(units, self.levels, by_halves, codes, figures)
+        scale, error, offset = *figures[:2, :count], np.zeros((1, len(codes)), np.int32)
         words = codes.view(np.int32).reshape(len(codes) // WIDTH, WIDTH, -1).transpose(0, 2, 1)
         panels = aligned(words.shape, np.int32)
         panels[:] = words
         if self.kind is np.int16:
-            return Codes(scale, error, (panels, panels, 0 * totals))
+            return Codes(scale, error, (panels, panels, offset))
         # One factor of an 8-bit product is unsigned. An offset undoes its shift; both may wrap around.
         unsigned, shift = codes.view(np.uint8), self.levels + 1
         unsigned += shift
-        return Codes(scale, error, (unsigned.view(np.int32), panels, -shift * totals))
+        if by_halves:
+            offset = np.vstack([offset, (-shift * _sums_of_halves(panels)).view(np.int32)])
+        else:
+            offset -= shift * figures[2].astype(np.int32)
+        return Codes(scale, error, (unsigned.view(np.int32), panels, offset))
 
     def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
         """As `BlasEngine.multiply`."""
@@ -229,7 +259,7 @@ def filter_in_registers(left: Codes, right: Codes, limits: Limits, upper: bool) 
     coarse_need = limits.need - limits.weight * limits.slack.max()
     padded = (
         *(_padded(by_row, len(unsigned), 1e30) for by_row in (limits.need, limits.weight, coarse_need)),
-        *(_padded(by_column, len(offset), 0) for by_column in (limits.scale, limits.slack)),
+        *(_padded(by_column, offset.shape[1], 0) for by_column in (limits.scale, limits.slack)),
     )
     shape, position = (len(limits.need), len(limits.scale)), 0
     rows, columns = np.empty((2, CANDIDATES + SIDE**2 + AT_ONCE), np.int32)

@@ -5,12 +5,17 @@ compiled for AVX-512 VNNI, AVX-VNNI or plain AVX2. Codes come as 32-bit words, e
 16-bit integers. *Panels* have the shape (panels, words, columns). The rows of 16-bit codes are read from
 their panels too. Those of 8-bit codes are unsigned bytes, and each column's sums start from an offset.
 
+Plain AVX2 has no instruction that adds products of bytes to 32-bit sums. There each *half* of a word is
+summed in 16 bits over a *span* of words, from an offset of its own, and is widened only then. Such a sum may
+wrap around on the way. It ends right, since the codes are kept short enough for its true value to fit.
+
 `dot_products` spells out the order of each sum, so a pair has the same product to the last bit, whichever
 others an engine hands over with it.
 """
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,8 +28,10 @@ from numba.extending import intrinsic
 from corrgraph._base import Array, Indices, compiled
 
 _I16, _I32, _I64, _F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
+Sums = list[list[Any]]  # the vectors of each row of a tile
 LANES = 8  # partial sums; LLVM splits them over as many registers as the processor needs
 STRETCH = 1024  # samples; long rows go so many at a time, which then stay in cache
+SPAN = 64  # words; longer spans need coarser codes, and shorter ones more time for widening
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Tile:
     rows: int
     vectors: int
     levels: int  # 8-bit codes run from -levels to levels
+    by_halves: bool = False  # whether their products are summed in 16 bits
 
     @property
     def width(self) -> int:
@@ -47,7 +55,7 @@ TILES = (
     Tile("avx512vnni", frozenset({"+avx512vnni", "+avx512f"}), lanes=16, rows=6, vectors=4, levels=127),
     Tile("avxvnni", frozenset({"+avxvnni"}), lanes=8, rows=6, vectors=2, levels=127),
     # AVX2 adds pairs of products in 16 bits, with saturation. Seven-bit codes cannot reach it.
-    Tile("avx2", frozenset({"+avx2"}), lanes=8, rows=4, vectors=2, levels=63),
+    Tile("avx2", frozenset({"+avx2"}), lanes=8, rows=6, vectors=2, levels=63, by_halves=True),
 )
 _FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
 TILE = next((tile for tile in TILES if tile.needs <= _FEATURES), None)
@@ -67,6 +75,11 @@ def _unpacked(context: Any, b: Any, kinds: Any, values: Any) -> list[Any]:
     ]
 
 
+def _bits(left: Any) -> int:
+    """Those of the left codes. Only 8-bit ones come as plain rows."""
+    return 8 if left.shape.type.count == 2 else 16
+
+
 class _Vectors:
     """Vector shorthands over an LLVM builder."""
 
@@ -74,6 +87,7 @@ class _Vectors:
         assert TILE is not None
         self.builder, self.tile = builder, TILE
         self.ints, self.floats = ir.VectorType(_I32, TILE.lanes), ir.VectorType(_F32, TILE.lanes)
+        self.halves = ir.VectorType(_I16, 2 * TILE.lanes)
 
     def pointer(self, data: Any, index: Any, vector: int) -> Any:
         """To the `vector`-th vector from `index` on."""
@@ -91,22 +105,40 @@ class _Vectors:
         return self.builder.shuffle_vector(first, first, ir.Constant(self.ints, None))
 
     def multiply_add(self, total: Any, left: Any, right: Any, bits: int) -> Any:
-        """Add to each lane of `total` the products of the integers in that lane."""
+        """Add to each lane of `total`, or to each half of it, the products of the integers that it holds."""
         b, lanes = self.builder, self.tile.lanes
         kind = ir.VectorType(ir.IntType(bits), 32 * lanes // bits)
-        if self.tile.name == "avx2":
-            left, right, shorts = b.bitcast(left, kind), b.bitcast(right, kind), ir.VectorType(_I16, 16)
-            if bits == 8:
-                left, right = _call(b, "llvm.x86.avx2.pmadd.ub.sw", shorts, left, right), shorts([1] * 16)
-            return b.add(total, _call(b, "llvm.x86.avx2.pmadd.wd", self.ints, left, right))
+        if self.tile.by_halves:
+            name, sums = ("pmadd.ub.sw", self.halves) if bits == 8 else ("pmadd.wd", self.ints)
+            products = _call(b, f"llvm.x86.avx2.{name}", sums, b.bitcast(left, kind), b.bitcast(right, kind))
+            return b.bitcast(b.add(b.bitcast(total, sums), products), self.ints)
         kind = kind if binding.llvm_version_info[0] >= 22 else self.ints  # LLVM changed the signature
         name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.{32 * lanes}"
         return _call(b, name, self.ints, total, b.bitcast(left, kind), b.bitcast(right, kind))
 
-    def sums(self, left: Any, panels: Any, corner: Any, words: Any, starts: Any) -> list[list[Any]]:
+    def sums(self, left: Any, panels: Any, offset: Any, corner: Any, words: Any, starts: Any) -> Sums:
         """For each row of the tile, its `starts` plus its products over a range of `words`."""
+        if not (self.tile.by_halves and _bits(left) == 8):
+            return self._added(left, panels, corner, words, starts)
+        b, n_columns = self.builder, self.builder.extract_value(offset.shape, 1)
+        cells = [[cgutils.alloca_once_value(b, start) for start in own] for own in starts]
+
+        def add_span(first: Any) -> None:
+            after = b.add(first, _I64(SPAN))
+            span = first, b.select(b.icmp_unsigned("<", after, words[1]), after, words[1])
+            offsets = self.load(offset.data, b.add(b.mul(b.udiv(after, _I64(SPAN)), n_columns), corner[1]))
+            halves = self._added(left, panels, corner, span, [offsets] * self.tile.rows)
+            for cell, own in zip(chain(*cells), chain(*halves), strict=True):
+                b.store(self.multiply_add(b.load(cell), own, self.halves([1] * 16), 16), cell)
+
+        add_span(words[0])  # often the only one, and outside a loop its sums stay in registers
+        with cgutils.for_range_slice(b, b.add(words[0], _I64(SPAN)), words[1], _I64(SPAN)) as (first, _):
+            add_span(first)
+        return [[b.load(cell) for cell in own] for own in cells]
+
+    def _added(self, left: Any, panels: Any, corner: Any, words: Any, starts: Any) -> Sums:
         b, (i, j), width = self.builder, corner, _I64(self.tile.width)
-        n_words, bits = b.extract_value(panels.shape, 1), 8 if left.shape.type.count == 2 else 16
+        n_words, bits = b.extract_value(panels.shape, 1), _bits(left)
         together, rows = _I64(1) if bits == 8 else width, []
         for row in (b.add(i, _I64(r)) for r in range(self.tile.rows)):
             within = b.urem(row, together)
@@ -143,7 +175,7 @@ def _filter_tile(_: Any, left: Any, panels: Any, offset: Any, limits: Any, i: An
         limits = _unpacked(context, b, signature.args[3], cgutils.unpack_tuple(b, limits))
         v, (need, weight, coarse_need, scale, slack) = _Vectors(b), (array.data for array in limits)
         words, rows = (_I64(0), b.extract_value(panels.shape, 1)), range(v.tile.rows)
-        sums = v.sums(left, panels, (i, j), words, [v.load(offset.data, j) for _ in rows])
+        sums = v.sums(left, panels, offset, (i, j), words, [v.load(offset.data, j) for _ in rows])
         sizes = [list(map(v.size, own, v.load(scale, j))) for own in sums]
 
         # Nearly every tile fails one comparison a row, made with the block's largest slack.
@@ -178,7 +210,7 @@ def _add_tile(
         rows = [b.gep(out.data, [b.add(at, b.mul(stride, _I64(r)))]) for r in range(v.tile.rows)]
         fresh, offsets = b.icmp_unsigned("==", start, _I64(0)), b.gep(offset.data, [j])
         starts = [v.load(b.select(fresh, offsets, row), _I64(0)) for row in rows]
-        for row, sums in zip(rows, v.sums(left, panels, (i, j), (start, stop), starts), strict=True):
+        for row, sums in zip(rows, v.sums(left, panels, offset, (i, j), (start, stop), starts), strict=True):
             for c, total in enumerate(sums):
                 b.store(total, v.pointer(row, _I64(0), c), align=4)
 

@@ -102,6 +102,16 @@ def test_sums_do_not_overflow(engine):
     assert_exact(signs * [[1], [1], [-1], [1]], 4, 0.9)
 
 
+@pytest.mark.parametrize("n", [40, 256, 259, 1100])
+@pytest.mark.parametrize("half", [0, 1])
+def test_near_copies_whose_length_lies_in_one_half_of_the_words(engine, n, half):
+    rng = np.random.default_rng(n)
+    signs = np.sign(rng.standard_normal(n) + 0.3 * rng.standard_normal((30, n))) * rng.choice(
+        [-1, 1], (30, 1)
+    )
+    assert_exact(signs * (np.arange(n) // 2 % 2 == half), 16, 0.7)
+
+
 def test_a_threshold_under_the_rounding_of_the_codes(engine):
     assert_exact(np.random.default_rng(0).poisson(0.05, (70, 9000)).astype(float), 40, 0.025)
 
