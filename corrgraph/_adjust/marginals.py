@@ -14,7 +14,7 @@ from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import TIED, best_cuts, normal_scores, shape_losses
 from corrgraph._scores.split_ties import split_tie_scores
 from corrgraph._scores.units import as_mask, standardise
-from corrgraph._tail import tail_threshold
+from corrgraph._tail import log_tail, tail_threshold
 
 ALWAYS_RANKED = 1e-3  # once shapes are guarded, variables that fail normality at this level are ranked
 # The level for ranking is this many times the estimated share of misshapen variables, so that few are missed.
@@ -136,13 +136,13 @@ def _has_outliers(exam: Examination) -> bool:
     """Grubbs' test of every variable: a standardised value is a correlation with its sample's indicator."""
     survey, counts = exam.survey, []
     sizes = np.flatnonzero(np.bincount(survey.n_samples))
-    n, bars = sizes[:, None], np.ones((exam.n + 1, len(LEVELS)))  # for each number of samples
-    bars[sizes] = tail_threshold(np.log(LEVELS / n), n - exam.covariates.shape[1]) * np.sqrt(1 - 1 / n)
-    untied, unusual = ~survey.is_tied, survey.peak >= bars[:, 0].take(survey.n_samples)
+    bars, used = np.ones(exam.n + 1), exam.covariates.shape[1]  # for each number of samples
+    bars[sizes] = tail_threshold(np.log(LEVELS[0] / sizes), sizes - used)
+    peaks, untied = survey.peak / np.sqrt(1 - 1 / survey.n_samples), ~survey.is_tied
     for side in np.unique(exam.sides):  # a few responses are not to be lost among many variables
-        suspects = np.flatnonzero((chosen := (exam.survey_sides == side) & untied) & unusual)
-        beyond = survey.peak[suspects, None] >= bars[survey.n_samples[suspects]]
-        counts.append((beyond.sum(0), int(chosen.sum())))
+        suspects = (chosen := (exam.survey_sides == side) & untied) & (peaks >= bars[survey.n_samples])
+        logs = log_tail(peaks[suspects], (n := survey.n_samples[suspects]) - used) + np.log(n)
+        counts.append(((logs[:, None] <= np.log(LEVELS)).sum(0), int(chosen.sum())))
     return exam.too_many("variables with outliers", counts)
 
 

@@ -84,6 +84,7 @@ def by_squares(
     mark: Callable[[int, int, Mask], None], n_rows: int, n_columns: int, upper: bool, side: int = SIDE
 ) -> Candidates:
     """The pairs that `mark(top, first, square)` sets to True; with `upper`, only those with i < j."""
+    found = list[Indices]()
     for top in range(0, n_rows, side):
         firsts = range(top if upper else 0, n_columns, side)
         squares = np.zeros((len(firsts), side, side), bool)
@@ -93,7 +94,11 @@ def by_squares(
             squares[0] &= ~np.tri(side, dtype=bool)
         places = np.flatnonzero(squares).astype(np.int32)
         lines = places // side
-        yield top + lines % side, firsts.start + places - (lines - lines // side) * side
+        found.append(np.array([top + lines % side, firsts.start + places - (lines - lines // side) * side]))
+        # Each piece costs its judge some time in Python, during which other threads wait.
+        if top + side >= n_rows or sum(own.shape[1] for own in found) >= CANDIDATES:
+            (rows, columns), found = np.hstack(found), []
+            yield rows, columns
 
 
 @compiled_sums
