@@ -145,7 +145,7 @@ class Design:
     coding: Coding  # which made the regressors
     group_name: str | None = None
     n_left_out: int = 0  # rows that lack a covariate or hold no counts
-    n_idle: int = 0  # further rows that were left out; see `_idle_rows`
+    n_idle: int = 0  # further rows that were left out; see `idle_rows`
 
     @cached_property
     def n_size_terms(self) -> int:
@@ -210,13 +210,17 @@ def _standing_still(values: Floats) -> Mask:
     return still
 
 
-def _idle_rows(values: Any) -> Mask:
+def idle_rows(values: Any, settings: Settings) -> Mask:
     """The rows in which all variables are empty, zero or the same as before, as on days without trading.
 
-    None count unless they are common, and the variables seldom do so in the other rows.
+    None count unless they are common, the variables seldom do so in the other rows, and the `settings` leave
+    the method to the guards.
     """
     idle = np.zeros(values.shape[0], bool)
-    if sparse.issparse(values):
+    is_guarded = (
+        settings.null == "auto" and settings.reports_tested and "related samples" not in settings.skip
+    )
+    if sparse.issparse(values) or not is_guarded:
         return idle
     some = values[:, :: values.shape[1] // LOOKED_AT + 1]
     suspects = np.flatnonzero((still := _standing_still(some)).all(1))
@@ -231,7 +235,7 @@ def _idle_rows(values: Any) -> Mask:
 def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | None = None) -> Design:
     """Check the covariates and groups. Rows that lack a covariate, or hold no counts, are left out.
 
-    So are idle rows, given `settings` that leave the method to the guards.
+    With `settings`, so are the `idle_rows`.
     """
     n = data.values.shape[0]
     table = pd.DataFrame(index=range(n)) if covariates is None else read_covariates(covariates, data)
@@ -241,8 +245,8 @@ def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | N
     if used.sum() < MIN_SAMPLES:
         raise ValueError(f"Only {used.sum()} samples hold any counts; a screen needs at least {MIN_SAMPLES}.")
     n_left_out = n - int(used.sum())
-    if settings and settings.null == "auto" and settings.reports_tested and groups is None:
-        used = used & ("related samples" in settings.skip or ~_idle_rows(data.values))
+    if settings and groups is None:
+        used = used & ~idle_rows(data.values, settings)
     coding = Coding(table[used], log_sizes[used])
     regressors = coding.regressors(coding.covariates, coding.log_sizes)
     basis = orthonormal_basis(regressors) if regressors.shape[1] else regressors

@@ -232,3 +232,11 @@ def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
     assert str(halves.summary()).count("unchanged") == 1 and "for lack of" not in str(halves.summary())
     named = corrgraph.CorrelationScreen(method="pearson").fit(prices)
     assert {0, 2, 4} <= {*named.edges()["source"]} and "carried forward" in named.summary()["findings"]
+
+
+def test_empty_weekends_cost_a_window_none_of_its_links():
+    walks = planted_pairs(260, 100, 10, 0.75, np.random.default_rng(0)).cumsum(0)
+    clean = pd.DataFrame(walks, pd.bdate_range("2024", periods=260))
+    screen = corrgraph.RollingCorrelationScreen(window="91D", step="91D")
+    found = [screen.fit(table).windows()["n_edges"].mean() for table in (clean, clean.asfreq("D"))]
+    assert found[0] >= 8 and found[1] >= found[0] - 0.5

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask
-from corrgraph._data.design import Design
+from corrgraph._data.design import Design, idle_rows
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data
 from corrgraph._inference.multiplicity import sidak_adjusted, sidak_level
@@ -227,6 +227,9 @@ class Series:
         """
         rows, data = self.dropped + np.arange(self.data.values.shape[0]), replace(self.data, index=self.dates)
         inside = (rows >= window.start) & (rows < window.stop)
+        idle = idle_rows(data.values[inside], own)
+        if self.design.groups is None and idle.mean() < 0.5:  # any more are a feed that has stopped
+            inside[inside] = ~idle
         design = self.design.among(inside, f"in rows {window.start} to {window.stop - 1}")
         prepared = prepare(data, design, own)
         if (null := prepared.test.guarded) is not None and null.tail_factor < tail_factor:
