@@ -205,9 +205,16 @@ def test_whole_numbers_about_zero_are_not_read_as_logs_of_reads(rng):
     assert "depth" not in DifferentialCorrelationScreen().fit(X, AFTER).summary()["findings_before"]
 
 
+def test_a_feed_of_short_windows_raises_its_alarm(rng):
+    X = rng.normal(size=(100, 40))
+    X[80:] += 3 * rng.normal(size=(20, 1))
+    monitor = RollingCorrelationScreen(20, 20).fit(X[:60])
+    assert monitor.partial_fit(X[60:]).windows()["alarm"].tolist() == [False] * 4 + [True]
+
+
 def test_a_feed_says_when_its_windows_can_raise_no_alarm(rng):
-    monitor = RollingCorrelationScreen(20, 20).fit(rng.normal(size=(40, 5)))
+    monitor = RollingCorrelationScreen(20, 20, horizon=10_000).fit(rng.normal(size=(40, 5)))
     assert monitor.summary()["n_blind_windows"] == 0
-    # Fourteen stretches of rows have 1,716 divisions, too few for a hundredth of alpha and two tests.
+    # Twenty stretches of rows have 92,378 divisions, too few for so small a share of alpha.
     summary = monitor.partial_fit(rng.normal(size=(60, 5))).summary()
     assert summary["n_blind_windows"] == 3 and "to raise any alarm: 3" in str(summary)

@@ -21,6 +21,7 @@ TOLERANCE = 1e-4  # changes this close are the same but for rounding
 FEWEST_DRAWS, MOST_DRAWS = 19, 2000  # that are planned; 19 give an exact test at 5%
 BUDGET = 1e11  # multiplications for all draws together, unless the fewest take more
 LAGS = 12  # of the autocorrelation that filters leave
+FEWEST_STRETCHES = 10  # of a part; they can be dealt in 92,000 ways, enough for an alarm in a live feed
 RANKED_AGAIN = 150  # samples; from here on, a draw of normal scores is near enough to normal scores
 SHORTEST = 0.5  # a tied variable is not stretched by more than the inverse of this
 
@@ -114,7 +115,8 @@ class Pooled:
         By Bartlett's formula, each lag adds twice its squared autocorrelation to a correlation's variance.
         """
         after, some = self.after, self.values[:: len(self.values) // FITTED + 1].astype(float)
-        length = round((min(after.sum(), (~after).sum()) / spacing) ** (1 / 3) * spacing)
+        n_values = min(after.sum(), (~after).sum()) / spacing
+        length = round(min(n_values ** (1 / 3), max(n_values / FEWEST_STRETCHES, 1)) * spacing)
         places = np.where(after, np.cumsum(after), np.cumsum(~after)) - 1
         clusters = np.unique(2 * (places // length) + after, return_inverse=True)[1]
         squares, whole, kept = max((some**2).sum(), 1e-300), 1.0, 1.0
