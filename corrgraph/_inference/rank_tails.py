@@ -18,7 +18,7 @@ NEGLECTED = 12  # a term this far under the largest log adds a few millionths to
 
 @compiled_sums
 def _tail_terms(correlation: Floats, n_samples: Array, tie_loss: Floats, ranked: Array) -> Array:
-    """The terms (a, b, c) of ``a * log1p(b) - log(c)``; NumPy's logarithms are faster than ours."""
+    """The terms (a, b, c) of ``a * log(b) - log(c)``; NumPy's logarithms are faster than ours."""
     real, terms = correlation.dtype.type, np.empty((3, len(correlation)), correlation.dtype)
     one, power, base, ratio = real(1), terms[0], terms[1], terms[2]
     for k in range(len(correlation)):
@@ -30,7 +30,9 @@ def _tail_terms(correlation: Floats, n_samples: Array, tie_loss: Floats, ranked:
         a = n * real(0.5) - one
         slope = square * real(np.pi) * (a + real(0.25) + one / (real(32) * a + real(8)))
         root = np.sqrt(real((1 - 2 / np.pi) ** 2) * slope + one - square)
-        power[k], base[k], ratio[k] = a, -square, real(2 / np.pi) * np.sqrt(slope) + root
+        # NumPy's log1p is slow without AVX-512, so the power makes up for the rounding of the base instead.
+        base[k] = min(one - square, real(BELOW_ONE))
+        power[k], ratio[k] = a * square / (one - base[k]), real(2 / np.pi) * np.sqrt(slope) + root
     return terms
 
 
@@ -42,7 +44,7 @@ def smooth_log_tail(correlation: Floats, n_samples: Array, tie_loss: Floats, ran
     correlations need no correction. The n**-1.5 term keeps the tail above 2 / n!.
     """
     power, base, ratio = _tail_terms(correlation, n_samples, tie_loss, ranked)
-    power *= np.log1p(base, out=base)
+    power *= np.log(base, out=base)
     power -= np.log(ratio, out=ratio)
     return np.minimum(power, 0, out=power)
 

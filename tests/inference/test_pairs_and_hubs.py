@@ -174,6 +174,12 @@ def test_the_closed_form_tail_is_within_two_percent():
     assert np.abs(smooth_log_tail(r, n, np.zeros(50), np.zeros(50)) - log_tail(r, n)).max() < 0.02
 
 
+def test_the_tail_keeps_its_digits_in_float32_among_millions_of_samples():
+    r, n, none = np.linspace(0, 0.004, 50), np.full(50, 3e6), np.zeros(50)
+    tails = smooth_log_tail(*np.array([r, n, none, none], np.float32))
+    assert np.abs(tails - log_tail(r, n)).max() < 0.02
+
+
 def test_benjamini_hochberg_is_scipys():
     X = planted_pairs(40, 80, 25, 0.6, np.random.default_rng(5))
     upper = np.triu_indices(80, 1)
