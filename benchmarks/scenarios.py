@@ -292,6 +292,15 @@ def _mean_imputed(Z, rng):
     return X.fillna(X.mean()).to_numpy()
 
 
+def _half_minimum_then_medians(Z, rng):
+    """Intensities under a limit of detection are imputed, and then the samples are normalised."""
+    levels = _per_pair(rng.normal(23, 1.5, Z.shape[1]))
+    logs = levels + 0.7 * Z + rng.normal(0, 0.4, (len(Z), 1))
+    limits = np.minimum(21.5, np.quantile(logs, 0.8, axis=0))
+    logs = np.where(logs < limits, limits - 1, logs)
+    return logs - np.median(logs, axis=1, keepdims=True) + 23
+
+
 def _notched(Z, rng):
     low_passed = _filtered_both_ways(4, 0.3, "lowpass")(_filtered(Z, 0.9), rng)
     return _filtered_both_ways(4, [0.18, 0.22], "bandstop")(low_passed, rng)
@@ -360,6 +369,7 @@ PREPROCESSED = {
     "roots of reads": lambda Z, rng: 2 * np.sqrt(_bulk(Z, rng) + 3 / 8),
     "quantile-normalised": _quantile_normalised,
     "mean-imputed": _mean_imputed,
+    "imputed, then normalised": _half_minimum_then_medians,
     "limits by sample": lambda Z, rng: np.where(rng.normal(-0.8, 0.5, (len(Z), 1)) > Z, np.nan, Z),
     "resampled rows": lambda Z, rng: Z[rng.integers(len(Z), size=len(Z))],
 }

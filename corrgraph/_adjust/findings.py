@@ -20,6 +20,7 @@ class Fault(StrEnum):
     ACTIVITY = "activity"
     CENTRED_ROWS = "centred rows"
     QUANTILES = "quantile-normalised"
+    FLOOR = "imputed floor"
     SORTED = "sorted"
     TIES = "ties"
     SPLIT_TIES = "split ties"

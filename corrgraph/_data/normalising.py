@@ -8,6 +8,7 @@ from corrgraph._adjust.amounts import first_look, is_centred, largest_size
 from corrgraph._adjust.depth import examine_depth
 from corrgraph._adjust.factors import induced_bounds
 from corrgraph._adjust.findings import Fault, Finding
+from corrgraph._adjust.floors import at_floor
 from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
@@ -48,6 +49,18 @@ def _induced_by_quantiles(values: Array, look: Array) -> Array | None:
     return np.maximum(rivals, 1.1) ** -0.5
 
 
+def _with_level_floor(data: Data) -> Data | None:
+    """The data with its imputed values as ties, if they lie at a floor that differs by sample."""
+    if not isinstance(data.values, np.ndarray) or (imputed := at_floor(data.values)) is None:
+        return None
+    record = Normalisation(
+        findings=(Finding(Fault.FLOOR, {"count": int(imputed.sum())}),), raw=(data.values,)
+    )
+    return replace(
+        data, values=np.where(imputed, np.fmin.reduce(data.values), data.values), normalisation=record
+    )
+
+
 def normalised(data: Data, settings: Settings) -> Data:
     """The data as `settings.normalize` asks, with the record of what was done."""
     if settings.normalize is None or data.normalisation is not None:
@@ -58,6 +71,8 @@ def normalised(data: Data, settings: Settings) -> Data:
         require_memory(8 * COPIES * data.values.size, "Normalising")
     depth, checks, finding = examine_depth(data.values, look, settings.normalize, data.libraries, workers)
     if depth is None or finding is None:
+        if not declined and (levelled := _with_level_floor(data)):
+            return levelled
         causes = {Fault.QUANTILES: _induced_by_quantiles, Fault.CENTRED_ROWS: _induced_by_centring}
         for fault, bounds in causes.items():
             if not declined and (induced := bounds(data.values, look)) is not None:

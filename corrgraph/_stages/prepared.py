@@ -21,7 +21,7 @@ from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.scoring import Scoring
 
-NORMALISED = (Fault.DEPTH, Fault.COMPOSITION, Fault.CENTRED_ROWS, Fault.QUANTILES)
+NORMALISED = (Fault.DEPTH, Fault.COMPOSITION, Fault.CENTRED_ROWS, Fault.QUANTILES, Fault.FLOOR)
 
 
 def mean_inflation(null_terms: NullTerms, null: GuardedNull) -> float:

@@ -136,6 +136,13 @@ WORDS: dict[Fault, Callable[..., Words]] = {
         "allowing for the correlation that equal quantiles induce",
         "The data was quantile-normalised, so pairs were tested against the induced correlation.",
     ),
+    Fault.FLOOR: lambda count: Words(
+        f"{count:,} values lie at a floor that differs by sample, as imputed ones do after normalising.",
+        "Each became its variable's minimum, so that they count as ties.",
+        "levelling imputed values",
+        f"We set {count:,} imputed values, which lay at a floor that differed by sample, to their variables' "
+        "minima.",
+    ),
     Fault.SORTED: lambda: untransformed(
         "The rows seem sorted by kind of sample.",
         "Differences between the kinds count as correlation; `covariates=` removes them, and "

@@ -264,3 +264,33 @@ def test_weekly_series_among_daily_ones_keep_their_links_and_gain_none(screen, r
     X = KINDS["weekly among daily series"](planted_pairs(600, 200, 20, 0.8, rng), rng)
     true, false = score(screen().fit(X).edges(), 20)
     assert true == 20 and false <= 1
+
+
+@pytest.mark.parametrize("saved", [np.positive, np.exp2, lambda logs: logs.round(2)])
+def test_values_imputed_before_normalising_keep_their_links_and_gain_none(saved, rng):
+    Z = rng.normal(size=(80, 1500))
+    Z[:, 1:40:2] = 0.9 * Z[:, :40:2] + 0.44 * Z[:, 1:40:2]
+    screen = CorrelationScreen().fit(saved(KINDS["imputed, then normalised"](Z, rng)))
+    edges = screen.edges()
+    is_planted = (edges.source // 2 == edges.target // 2) & (edges.target < 40)
+    assert is_planted.sum() >= 16
+    assert (~is_planted).sum() <= 2
+    assert "imputed floor" in screen.summary()["findings"]
+
+
+@pytest.mark.parametrize("kind", ["near copies", "ratings", "rounded", "one floor for all"])
+def test_repeated_differences_alone_are_no_floor(kind, rng):
+    factor, noise = rng.normal(size=(80, 1)), rng.normal(size=(80, 600))
+    X = {
+        "near copies": np.hstack([factor + 1e-4 * noise[:, :100], noise[:, 100:]]),
+        "ratings": np.clip(np.round(3 + factor + noise), 1, 5),
+        "rounded": noise.round(1),
+        "one floor for all": np.maximum(noise, -0.3),
+    }[kind]
+    assert "imputed floor" not in CorrelationScreen().fit(X).summary()["findings"]
+
+
+def test_eigengenes_of_imputed_values_are_the_same_for_new_samples(rng):
+    X = KINDS["imputed, then normalised"](rng.normal(size=(60, 400)), rng)
+    eigengenes = analysis.Eigengenes(labels=np.arange(400) // 100)
+    np.testing.assert_allclose(eigengenes.fit_transform(X), eigengenes.transform(X))
