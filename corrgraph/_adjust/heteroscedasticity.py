@@ -135,7 +135,7 @@ class VarianceProfile(Guard):
 
     def profile(self, units: Floats) -> Array:
         n, count = self.basis.shape
-        return units**2 @ self.basis * (n / np.sqrt(n - count))
+        return np.square(units, dtype=np.float32) @ self.basis * (n / np.sqrt(n - count))
 
 
 def _pattern(exam: Examination, evidence: Array) -> Floats:
@@ -220,4 +220,4 @@ def examine_variances(exam: Examination) -> None:
             bases.append(basis)
             exam.report(fault)
     if bases:
-        exam.add(VarianceProfile(orthonormal_basis(np.hstack(bases))[:, : exam.n // 2]))
+        exam.add(VarianceProfile(orthonormal_basis(np.hstack(bases))[:, : exam.n // 2].astype(np.float32)))

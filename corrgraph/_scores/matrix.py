@@ -68,8 +68,9 @@ class Matrix:
 
     def count_gaps(self) -> tuple[Array, Array]:
         """For each variable, its number of gaps and whether it holds an infinity."""
+        ones = np.ones(self.values.shape[0], self.values.dtype)  # BLAS sums up to five times as fast as NumPy
         with np.errstate(invalid="ignore", over="ignore"):
-            suspects = np.flatnonzero(~np.isfinite(self.values.sum(axis=0)))
+            suspects = np.flatnonzero(~np.isfinite(ones @ self.values if ones.dtype.kind == "f" else 0))
         gaps, infinite = np.zeros(self.n_variables, int), np.zeros(self.n_variables, bool)
         step = max(VALUES_AT_ONCE // self.n_samples, 1)
         for start in range(0, len(suspects), step):
