@@ -351,7 +351,14 @@ def _weekends(Z, rng):
     return np.exp(0.02 * (stats.t.ppf(special.ndtr(Z), 4) * (_time(Z) % 7 < 5)).cumsum(0))
 
 
+def _traits_at_visits(Z, rng):
+    """A quarter of the variables were measured once for each subject, and joined to all its visits."""
+    subjects = np.sort(rng.integers(len(Z) // 2, size=len(Z)))
+    return np.where(np.arange(Z.shape[1]) // 2 % 4 == 0, Z[subjects].round(2), Z)
+
+
 PREPROCESSED = {
+    "traits repeated at visits": _traits_at_visits,
     "prices over weekends": _weekends,
     "weekly among daily series": _weekly_among_daily,
     "residuals of skewed data": lambda Z, rng: _residuals(np.exp(Z), rng.normal(size=(len(Z), 8))),

@@ -17,7 +17,7 @@ from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
-from corrgraph._scores.groups import centre_groups, standardise_groups
+from corrgraph._scores.groups import remove_group_means, standardise_groups
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
@@ -83,7 +83,7 @@ class Ranks:
             own = values[smooth := tie_loss < TIED]
             standardise_groups(own, seen := None if present is None else present[smooth], runs.labels)
             units[smooth] = normal_scores(own, seen)[0]
-        centre_groups(units, present, runs.labels)
+        remove_group_means(units, present, runs.labels)
         weights = (1 - tie_loss) ** 2 * residualise(units, present, exam.covariates)
         return cls(units, present, weights, exam.covariates, runs)
 

@@ -15,6 +15,7 @@ from corrgraph._adjust.examination import FALSE_ALARM, LEVELS, Z_LIMIT, Examinat
 from corrgraph._adjust.factor_model import JUDGED, factor_model, independent_variables, outside_modules
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.relatedness import Kinship, are_interpolated, find_kinship, with_loose_links
+from corrgraph._adjust.repeats import find_subjects
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._scores.covariates import leading_factors, orthonormal_basis
 from corrgraph._scores.groups import group_means, remove_group_means
@@ -274,6 +275,17 @@ def _are_blocks(exam: Examination, kinship: Kinship) -> bool:
     return bool(kinship.are_replicates and (copied or few) and exam.rows is Rows.UNDATED)
 
 
+def _undeclared_subjects(exam: Examination, ranks: Ranks, kinship: Kinship) -> Indices | None:
+    """The subjects that some variables show, unless whole rows repeat or the rest are a series."""
+    if "groups" in exam.request.skip or exam.rows is Rows.SERIES:
+        return None
+    subjects = find_subjects(exam.scores.values[ranks.weights < 1 - 1e-12])  # those with any ties
+    if subjects is None or kinship.copies.nnz >= exam.n - subjects.max():
+        return None
+    within = Ranks.of(exam, exam.scores.values, exam.scores.present, Runs(subjects))
+    return subjects if _examine_order(exam, within) is Order.NONE else None
+
+
 def decide_structure(exam: Examination) -> Structure:
     whole = Runs(np.zeros(exam.n, int))
     if exam.groups is not None:
@@ -282,6 +294,8 @@ def decide_structure(exam: Examination) -> Structure:
     kinship, order = exam.at_once(partial(find_kinship, exam, ranks), partial(_examine_order, exam, ranks))
     if kinship is None:
         return Structure(whole, _is_ordered(exam, order))
+    if (subjects := _undeclared_subjects(exam, ranks, kinship)) is not None:
+        return Structure(whole, False, subjects)
     # Replicates in adjacent rows would be mistaken for autocorrelation, and those in blocks for seasons.
     together = int(np.count_nonzero(np.diff(kinship.sets) == 0)) > (1 - SCATTERED) * exam.n / 2
     together = together and not _lie_between(exam, "rows", whole, ranks.units, _outside_modules(ranks))

@@ -294,3 +294,37 @@ def test_eigengenes_of_imputed_values_are_the_same_for_new_samples(rng):
     X = KINDS["imputed, then normalised"](rng.normal(size=(60, 400)), rng)
     eigengenes = analysis.Eigengenes(labels=np.arange(400) // 100)
     np.testing.assert_allclose(eigengenes.fit_transform(X), eigengenes.transform(X))
+
+
+def visits(rng, n_subjects=50, n_traits=150, n_variables=600):
+    """A table of visits, with traits that each subject has once. The first ten pairs are linked."""
+    subjects = np.repeat(np.arange(n_subjects), rng.integers(1, 8, n_subjects))
+    X = rng.normal(size=(len(subjects), n_variables))
+    X[:, :n_traits] = planted_pairs(n_subjects, n_traits, 10, 0.9, rng)[subjects].round(1)
+    return X, subjects
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_traits_that_are_repeated_at_each_visit_count_once(shuffled, rng):
+    X, _ = visits(rng)
+    X = rng.permutation(X) if shuffled else X
+    screen = CorrelationScreen().fit(X)
+    n_true, n_false = score(screen.edges(), 10)
+    assert n_true >= 9 and n_false <= 1 and screen.summary()["n_groups"] == 50
+    assert score(CorrelationScreen(skip=["groups"]).fit(X).edges(), 10)[1] > 20
+
+
+def test_traits_of_declared_subjects_are_no_time_course(rng):
+    X, subjects = visits(rng)
+    assert "time course" not in CorrelationScreen().fit(X, groups=subjects).summary()["findings"]
+
+
+@pytest.mark.parametrize("kind", ["one rounded cause", "haplotypes", "weekly series"])
+def test_other_repeats_are_no_subjects(kind, rng):
+    X = rng.normal(size=(200, 400))
+    X[:, :40] = {
+        "one rounded cause": (X[:, :1] + 0.01 * X[:, 1:41]).round(1),
+        "haplotypes": rng.integers(2, size=(12, 40))[rng.integers(12, size=200)],
+        "weekly series": X[:40, :40].cumsum(0).repeat(5, axis=0),
+    }[kind]
+    assert "groups" not in CorrelationScreen().fit(X).summary()["findings"]
