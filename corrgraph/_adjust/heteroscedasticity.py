@@ -16,6 +16,7 @@ from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
+from corrgraph._scores.groups import centre_groups
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import smaller_gram, standardise
 
@@ -142,6 +143,9 @@ def _pattern(exam: Examination, evidence: Array) -> Floats:
     """Each sample's log noise variance, standardised, and corrected for what regression took from it."""
     left = 1 - (exam.removed**2).sum(1)
     pattern = _log_noise(evidence) - np.log(np.maximum(left, 0.02))
+    if (groups := exam.structure.groups) is not None and not exam.structure.recordings:
+        # Replicates predict each other, and were given less weight on purpose.
+        centre_groups(pattern[None], None, np.bincount(groups)[groups])
     known = ~exam.spent & (left > 0.2)
     pattern = np.where(known, pattern - pattern[known].mean(), 0) if known.any() else 0 * pattern
     return pattern / (max(pattern.std(), np.abs(pattern).max() / FARTHEST) or 1)

@@ -13,7 +13,7 @@ from corrgraph._base import Floats, Indices
 from corrgraph._scores.units import standardise
 
 # A trait must tell so many subjects apart. Coarser variables repeat by true links too, as haplotypes do.
-FEWEST_SUBJECTS = 8
+FEWEST_SUBJECTS = 6
 FEWEST_TRAITS = 3
 PROBED = 64  # rows for which a partner is sought
 STRAY = 0.01  # the number of those that get one by chance

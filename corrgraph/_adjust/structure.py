@@ -5,6 +5,7 @@ factors smooth, but leaves neighbours interchangeable. In a series, each row lie
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 
@@ -139,7 +140,8 @@ def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]
     """
     rows, labels = units.take(runs.order, axis=1).astype(np.float32), runs.labels[runs.order]
     steps, strides = (np.square(rows[:, k:] - rows[:, :-k]) for k in (lag, 2 * lag))
-    weights = 1 / np.maximum(steps.sum(1), 1e-6)  # or white variables would drown the small steps of walks
+    # White variables would drown the small steps of walks. Weights from the steps alone would shorten those.
+    weights = 1 / np.maximum(steps.sum(1) + strides.sum(1), 1e-6)
     steps, strides = weights @ steps, weights @ strides
     between = (strides > np.maximum(steps[lag:], steps[:-lag]))[labels[2 * lag :] == labels[: -2 * lag]]
     count = max(len(between), 1)
@@ -232,6 +234,10 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample))
     ):
         return Order.SMOOTH
+    if is_sorted and exam.covariates.shape[1]:  # one such as time takes away the curves that show a series
+        bare = replace(exam, covariates=exam.covariates[:, :0])
+        order = _examine_order(bare, Ranks.of(bare, exam.scores.values, exam.scores.present, runs))
+        return Order.SORTED if order is Order.NONE else order
     return Order.SORTED if is_sorted else Order.NONE
 
 
@@ -275,15 +281,15 @@ def _are_blocks(exam: Examination, kinship: Kinship) -> bool:
     return bool(kinship.are_replicates and (copied or few) and exam.rows is Rows.UNDATED)
 
 
-def _undeclared_subjects(exam: Examination, ranks: Ranks, kinship: Kinship) -> Indices | None:
+def _undeclared_subjects(exam: Examination, ranks: Ranks) -> Indices | None:
     """The subjects that some variables show, unless whole rows repeat or the rest are a series."""
     if "groups" in exam.request.skip or exam.rows is Rows.SERIES:
         return None
     subjects = find_subjects(exam.scores.values[ranks.weights < 1 - 1e-12])  # those with any ties
-    if subjects is None or kinship.copies.nnz >= exam.n - subjects.max():
+    if subjects is None:
         return None
     within = Ranks.of(exam, exam.scores.values, exam.scores.present, Runs(subjects))
-    return subjects if _examine_order(exam, within) is Order.NONE else None
+    return subjects if within.units.any() and _examine_order(exam, within) is Order.NONE else None
 
 
 def decide_structure(exam: Examination) -> Structure:
@@ -294,7 +300,7 @@ def decide_structure(exam: Examination) -> Structure:
     kinship, order = exam.at_once(partial(find_kinship, exam, ranks), partial(_examine_order, exam, ranks))
     if kinship is None:
         return Structure(whole, _is_ordered(exam, order))
-    if (subjects := _undeclared_subjects(exam, ranks, kinship)) is not None:
+    if (subjects := _undeclared_subjects(exam, ranks)) is not None:
         return Structure(whole, False, subjects)
     # Replicates in adjacent rows would be mistaken for autocorrelation, and those in blocks for seasons.
     together = int(np.count_nonzero(np.diff(kinship.sets) == 0)) > (1 - SCATTERED) * exam.n / 2
