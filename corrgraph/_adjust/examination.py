@@ -126,6 +126,7 @@ class Examination:
     covariates: Floats  # an orthonormal basis
     groups: Indices | None
     rows: Rows
+    times: Floats  # of the rows, in usual steps from the first
     request: Request
     workers: Workers = ONE_THREAD
     structure: Structure = field(init=False)

@@ -289,7 +289,8 @@ def _undeclared_subjects(exam: Examination, ranks: Ranks) -> Indices | None:
     if subjects is None:
         return None
     within = Ranks.of(exam, exam.scores.values, exam.scores.present, Runs(subjects))
-    return subjects if within.units.any() and _examine_order(exam, within) is Order.NONE else None
+    are_plain = within.units.any() and _examine_order(exam, within) in (Order.NONE, Order.SORTED)
+    return subjects if are_plain else None
 
 
 def decide_structure(exam: Examination) -> Structure:

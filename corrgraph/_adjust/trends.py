@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy import fft, ndimage, optimize, special
+from scipy import fft, interpolate, ndimage, optimize, special
 
 from corrgraph._adjust.adjustment import Guard, Scores
 from corrgraph._adjust.examination import FALSE_ALARM, Examination
@@ -93,18 +93,20 @@ def _limit(dof: float, n_tests: int) -> float:
     return max(float(special.chdtri(dof, 10 * FALSE_ALARM / n_tests)) / dof, EXCESS)
 
 
-def _waves(n: int, frequencies: Array) -> Array:
-    phases = 2 * np.pi * np.outer(np.arange(n), frequencies)
+def _waves(times: Floats, frequencies: Array) -> Array:
+    phases = 2 * np.pi * np.outer(times, frequencies)
     return np.hstack([np.cos(phases), np.sin(phases[:, frequencies < 0.5])])
 
 
 def _peaks(exam: Examination, units: Floats) -> Array:
     """The frequencies at which the mean periodogram stands out from both of its sides."""
-    n = exam.n
-    worth = independent_variables(np.diff(units), n / 1.5)  # memory is not to pass for links
+    n = round(exam.times[-1]) + 1
+    worth = independent_variables(np.diff(units), exam.n / 1.5)  # memory is not to pass for links
     power = np.zeros(FINENESS * n // 2 + 1)
-    for piece in np.array_split(units.astype(np.float32), -(-units.size // 200_000)):
-        power += (np.abs(fft.rfft(piece, FINENESS * n)) ** 2).sum(0)
+    for piece in np.array_split(units, min(-(-len(units) * n // 200_000), len(units))):
+        if n > exam.n:  # zeros in the place of weekends would give every walk a weekly cycle
+            piece = interpolate.make_interp_spline(exam.times, piece, k=1, axis=1)(np.arange(n))
+        power += (np.abs(fft.rfft(piece.astype(np.float32), FINENESS * n)) ** 2).sum(0)
     width = int(np.clip(n // 20, 2, 20))  # Fourier frequencies, from one away on
     sides = ndimage.median_filter(power, FINENESS * (width - 1) + 1, mode="mirror")
     shift = FINENESS * (width + 1) // 2
@@ -113,21 +115,21 @@ def _peaks(exam: Examination, units: Floats) -> Array:
     ratios[: 2 * FINENESS] = 0  # fewer than two repeats make a trend
     limit = _limit(2 * worth / (1 + 2 / width), n)
     peaks = np.flatnonzero((power == ndimage.maximum_filter1d(power, 2 * FINENESS + 1)) & (ratios > limit))
-    strongest = peaks[np.argsort(-ratios[peaks])][: min(MOST_CYCLES, n // 8)]
+    strongest = peaks[np.argsort(-ratios[peaks])][: min(MOST_CYCLES, exam.n // 8)]
     exam.check("shared cycle: peak over its sides", ratios.max(), limit)
     return strongest / (FINENESS * n)
 
 
-def _refined(units: Floats, frequencies: Array) -> Array:
+def _refined(units: Floats, times: Floats, frequencies: Array) -> Array:
     """Refine each frequency in turn by least squares, with the others held fixed."""
-    n, frequencies = units.shape[1], frequencies.copy()
+    n, frequencies = times[-1] + 1, frequencies.copy()
 
     def unexplained(frequency: float, others: Array) -> float:
-        waves = _waves(n, np.array([frequency]))
+        waves = _waves(times, np.array([frequency]))
         return -float(((units @ orthonormal_basis(waves - others @ (others.T @ waves))) ** 2).sum())
 
     for k in np.flatnonzero(frequencies < 0.5 - 0.5 / n):
-        others = orthonormal_basis(_waves(n, np.delete(frequencies, k)))
+        others = orthonormal_basis(_waves(times, np.delete(frequencies, k)))
         bounds, options = frequencies[k] + np.array([-0.4, 0.4]) / n, {"xatol": 0.002 / n}
         frequencies[k] = optimize.minimize_scalar(unexplained, None, bounds, (others,), options=options).x
     return np.where(frequencies < 0.5 - 0.5 / n, frequencies, 0.5)
@@ -135,18 +137,18 @@ def _refined(units: Floats, frequencies: Array) -> Array:
 
 def _examine_cycles(exam: Examination) -> None:
     units = exam.filled()
-    residualise(units, None, orthonormal_basis(np.arange(exam.n)[:, None]))
+    residualise(units, None, orthonormal_basis(exam.times[:, None]))
     if len(frequencies := _peaks(exam, units)):
-        frequencies = _refined(units, frequencies)
+        frequencies = _refined(units, exam.times, frequencies)
         exam.report(Fault.CYCLES, periods=(1 / np.sort(frequencies)).tolist())
-        exam.remove(_waves(exam.n, frequencies))
+        exam.remove(_waves(exam.times, frequencies))
 
 
 def examine_trend(exam: Examination) -> None:
     """Remove the polynomial of the highest degree that holds more variance than memory explains."""
     units, present, runs = exam.scores.units, exam.scores.present, exam.structure.runs
     highest = min(max(exam.n // 10, 1), HIGHEST_DEGREE)
-    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, exam.n), highest)[:, 1:]
+    powers = np.polynomial.legendre.legvander(2 * exam.times / exam.times[-1] - 1, highest)[:, 1:]
     everything = orthonormal_basis(np.column_stack([exam.removed, powers]))
     residualise(rest := units.copy(), present, everything)
     typical = np.sin(ANGLES[[first_lag_likelihoods(rest, present, runs, everything).sum(0).argmax()]])

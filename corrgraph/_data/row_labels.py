@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.examination import Rows
-from corrgraph._base import Indices
+from corrgraph._base import Floats, Indices
 from corrgraph._data.dates import CLOCK, TIME_UNITS, date_readings
 
 _UNIT = f"(?:{TIME_UNITS}|t|s|h|d)s?"
 # A number with a unit of time before or after it. One letter before it is a name: S1, or T1 for a tumour.
 _COUNTS_TIME = rf"(?i)\s*(?:(?:{TIME_UNITS})s?[\s_.=:-]*\d+(?:\.\d+)?|-?\d+(?:\.\d+)?[\s_-]*{_UNIT})\s*"
+JITTER = 0.2  # of a step, by which times may be off and still be regular, as months are
+SPARSEST = 8  # steps to a row; rows that lie further apart on average count as evenly spaced
 
 
 def _counts_time(index: pd.Index) -> bool:
@@ -43,6 +45,19 @@ def _times(index: pd.Index) -> list[pd.Index]:
     if index.inferred_type == "string":
         return list(date_readings(index))
     return [] if index.inferred_type in ("time", "mixed", "mixed-integer") else [index]  # a clock goes round
+
+
+def row_times(index: pd.Index | None, n_rows: int, rows: Indices | None) -> Floats:
+    """The times of the `rows` in use, in usual steps from the first. Without dates, each row is a step."""
+    for times in [*([] if index is None else _times(index)), pd.RangeIndex(n_rows)]:
+        times = pd.to_datetime(times, utc=True) if times.inferred_type in ("date", "datetime") else times
+        spans = np.diff(pd.to_numeric(times if rows is None else times[rows], "coerce").to_numpy(float))
+        usual = np.quantile(spans, 0.5, method="lower")
+        if (spans >= 0).all() and spans.mean() < SPARSEST * usual:
+            steps = spans / usual
+            is_regular = np.abs(steps - steps.round()).max() < JITTER
+            return np.append(0, np.cumsum(np.maximum(steps.round() if is_regular else steps, 1e-9)))
+    return np.arange(len(spans) + 1.0)
 
 
 def time_order(index: pd.Index) -> Indices | None:

@@ -20,7 +20,7 @@ from corrgraph._adjust.pipeline import fit_guards
 from corrgraph._adjust.survey import Survey, fingerprint_weights, fingerprints
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices
 from corrgraph._data.design import Design
-from corrgraph._data.row_labels import row_order
+from corrgraph._data.row_labels import row_order, row_times
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._inference.pairs import PairTest
@@ -209,6 +209,7 @@ def prepare(
             design.covariates,
             design.groups,
             Rows.DATED if is_dated else row_order(data.index, settings.ordered),
+            row_times(data.index, data.values.shape[0], design.rows),
             Request(settings.plain_method != "pearson", settings.remove_factors, features, settings.skip),
             workers=workers,
         )

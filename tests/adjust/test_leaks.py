@@ -328,3 +328,48 @@ def test_other_repeats_are_no_subjects(kind, rng):
         "weekly series": X[:40, :40].cumsum(0).repeat(5, axis=0),
     }[kind]
     assert "groups" not in CorrelationScreen().fit(X).summary()["findings"]
+
+
+MISSING_HOURS = {
+    "outages": lambda hours, rng: hours // 17 % 9 != 4,
+    "a fifth": lambda hours, rng: rng.random(len(hours)) > 0.2,
+    "nights": lambda hours, rng: (hours % 24 < 11) & (rng.random(len(hours)) > 0.05),
+}
+
+
+@pytest.mark.parametrize(
+    ("missing", "dated"), [*((name, True) for name in MISSING_HOURS), ("a fifth", False)]
+)
+def test_a_daily_cycle_keeps_its_phase_across_missing_rows(missing, dated, rng):
+    hours = np.arange(600)
+    X = planted_pairs(600, 300, 10, 0.6, rng) + np.cos(hours[:, None] * np.pi / 12 + rng.normal(size=300))
+    is_kept = MISSING_HOURS[missing](hours, rng)
+    X[~is_kept] = np.nan
+    X = pd.DataFrame(X, pd.date_range("2024", periods=600, freq="h"))[is_kept] if dated else X
+    n_true, n_false = score(CorrelationScreen().fit(X).edges(), 10)
+    assert n_true == 10 and n_false <= 1
+
+
+def test_trading_days_give_walks_no_weekly_cycle(rng):
+    prices = pd.DataFrame(rng.normal(size=(500, 200)).cumsum(0), pd.bdate_range("2024", periods=500))
+    assert "cycles" not in CorrelationScreen().fit(prices).summary()["findings"]
+
+
+def test_short_runs_of_uneven_replicates_are_no_series(rng):
+    def replicates():
+        sets = np.repeat(np.arange(15), rng.integers(1, 4, 15))
+        return rng.normal(size=(15, 3000))[sets] + 0.5 * rng.normal(size=(len(sets), 3000))
+
+    assert_few((CorrelationScreen(-np.expm1(-5)).fit(replicates()) for _ in range(4)), 5)
+
+
+def test_weights_leave_large_groups_of_close_replicates_counting_once(rng):
+    groups = np.sort(rng.integers(200, size=300))
+    tables = (rng.normal(size=(200, 2000))[groups] + 0.05 * rng.normal(size=(300, 2000)) for _ in range(2))
+    assert_few((CorrelationScreen(-np.expm1(-10)).fit(X, groups=groups) for X in tables), 10)
+
+
+def test_growth_curves_are_a_series_beside_a_rising_covariate_or_response(rng):
+    X = KINDS["growth curves"](rng.normal(size=(150, 300)), rng)
+    assert CorrelationScreen().fit(X, covariates=np.arange(150)).n_edges_ <= 1
+    assert corrgraph.BipartiteCorrelationScreen().fit(X, rng.poisson(5, 150).cumsum()).n_edges_ <= 1
