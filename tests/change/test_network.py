@@ -218,3 +218,17 @@ def test_a_feed_says_when_its_windows_can_raise_no_alarm(rng):
     # Twenty stretches of rows have 92,378 divisions, too few for so small a share of alpha.
     summary = monitor.partial_fit(rng.normal(size=(60, 5))).summary()
     assert summary["n_blind_windows"] == 3 and "to raise any alarm: 3" in str(summary)
+
+
+def test_an_imputed_floor_links_nothing_in_a_feed(rng):
+    logs, floor = rng.normal(size=(160, 150)) + rng.normal(size=150), rng.normal(-2.3, 0.6, (160, 1))
+    X = np.where(logs < -0.3, floor, logs)
+    monitor = RollingCorrelationScreen(window=40, step=40).fit(X[:80]).partial_fit(X[80:])
+    assert "imputed floor" in monitor.summary()["findings"]
+    assert monitor.windows()["n_edges"].sum() <= 1
+
+
+def test_a_condition_in_which_nothing_varies_adds_nothing_to_the_steps(rng):
+    X = np.r_[modular(100, [0.7], rng), np.ones((100, 15))]
+    screen = DifferentialCorrelationScreen().fit(X, AFTER)
+    assert screen.steps()["n_edges"].equals(screen.screens_[0].steps()["n_edges"])

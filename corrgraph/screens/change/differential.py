@@ -171,7 +171,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         """The table of `Screen.steps`, with the figures of the conditions added up."""
         tables = [part.steps() for part in self.screens_]
         order = [step for step in ("plain", *SKIPPABLE) if any(step in table.index for table in tables)]
-        figures = sum(table.drop(columns="action").reindex(order).ffill() for table in tables)
+        figures = sum(table.drop(columns="action").reindex(order).ffill().fillna(0) for table in tables)
         actions = pd.concat(tables).groupby(level=0)[["action"]].first().reindex(order)
         return actions.join(figures).astype({"n_edges": int})
 

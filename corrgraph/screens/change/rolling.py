@@ -200,7 +200,7 @@ class RollingCorrelationScreen(PartsScreen):
         while window := next(feed.following(), None):
             # Only the rows that a feed of single rows would still hold have a say.
             near, feed = feed.around(window, window.stop), feed.around(window)
-            data = near.normalised()
+            data = near.normalised(known)
             design = read_design(data, near.arguments.get("covariates"), near.arguments.get("groups"))
             series = alarms.Series(data, design, known, window.size, data.index, near.dropped)
             shares, own = n_shares(horizon, details.n_live_windows), _for_one_of(known, n_kept)

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrgraph._adjust.findings import Fault
 from corrgraph._base import Indices
 from corrgraph._data.alignment import aligned
+from corrgraph._data.normalising import normalised
 from corrgraph._data.row_labels import dates_of
-from corrgraph._data.settings import duration
+from corrgraph._data.settings import Settings, duration
 from corrgraph._data.table import Data, stacked_values
 from corrgraph._memory import require_memory
 from corrgraph._messages import refusal
@@ -178,10 +180,13 @@ class Feed:
         data = replace(self.data, values=self.data.values[rows], index=index)
         return Feed(data, self.spans, arguments, first, window.stop)
 
-    def normalised(self) -> Data:
+    def normalised(self, settings: Settings) -> Data:
         """These rows, normalised as those of the fit were."""
-        if (record := self.data.normalisation) is None or record.depth is None:
+        if (record := self.data.normalisation) is None:
             return self.data
+        if record.depth is None:  # a floor differs by sample, so it is found anew
+            has_floor = any(finding.fault is Fault.FLOOR for finding in record.findings)
+            return normalised(replace(self.data, normalisation=None), settings) if has_floor else self.data
         values, log_sizes = record.depth.apply(self.data.values)
         regressed = log_sizes if record.depth.regressed else None
         record = replace(record, log_sizes=regressed, raw=(self.data.values,))
