@@ -230,5 +230,11 @@ def test_an_imputed_floor_links_nothing_in_a_feed(rng):
 
 def test_a_condition_in_which_nothing_varies_adds_nothing_to_the_steps(rng):
     X = np.r_[modular(100, [0.7], rng), np.ones((100, 15))]
-    screen = DifferentialCorrelationScreen().fit(X, AFTER)
+    screen = DifferentialCorrelationScreen(null="gaussian").fit(X, AFTER)
     assert screen.steps()["n_edges"].equals(screen.screens_[0].steps()["n_edges"])
+
+
+def test_groups_are_no_obstacle_where_no_variable_varies_in_both_conditions(rng):
+    X = np.r_[rng.normal(size=(100, 5)), np.ones((100, 5))]
+    screen = DifferentialCorrelationScreen().fit(X, AFTER, groups=np.arange(200) // 4)
+    assert screen.changes().empty

@@ -113,3 +113,11 @@ def test_a_pruned_pair_at_lag_0_has_one_reason_in_either_order():
     X[:, 1] += X[:, 0]
     screen = LaggedCorrelationScreen(min_lag=0).fit(X).prune(threshold=0.9)
     assert screen.pair(0, 1)["reason"] == screen.pair(1, 0)["reason"] == "It was pruned from the graph."
+
+
+def test_lags_that_pair_no_rows_are_passed_over(rng):
+    X = rng.normal(size=(100, 6))
+    X[1:, 1] += 2 * X[:-1, 0]
+    screen = LaggedCorrelationScreen().fit(X.repeat(5, axis=0))  # the repeats are idle, and are left out
+    assert arrows(screen) == {(0, 1, 5)}
+    assert not screen.pair(2, 3)["edge"]

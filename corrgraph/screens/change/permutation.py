@@ -151,7 +151,7 @@ class Pooled:
             tied = ~smooth[plain] & self.guarded
             units[plain], damping[plain] = own, np.where(tied, np.minimum(deviation / SHORTEST, 1), 1)
         bands = np.zeros((p, 0))
-        if self.groups is not None:
+        if self.groups is not None and p:
             cells = np.unique((2 * self.groups + self.after)[rows], return_inverse=True)[1]
             if cells.max() == 0:  # one group is one sample
                 dof_used = n

@@ -195,9 +195,10 @@ class LaggedSearch(RetestingSearch):
         n, p = self.test.n_samples, len(self.names)
         require_memory(50 * n * n_nodes_in(self.blocks), f"Lagging {n:,} samples x {p:,} variables")
         blocks = [block.load() for block in self.blocks]
-        scans = [self._scan(blocks, lag, log_level, threshold) for lag in self.lags]
+        scanned = [lag for lag in self.lags if self.timeline.n_paired(lag) >= MIN_SAMPLES]
+        scans = [self._scan(blocks, lag, log_level, threshold) for lag in scanned]
         found, shares, reached = zip(*scans, strict=True)
-        lags: Indices = np.repeat(np.array(self.lags, np.int32), list(map(len, found)))
+        lags: Indices = np.repeat(np.array(scanned, np.int32), list(map(len, found)))
         drivers_level = familywise_level(SIGNIFICANT, self.n_tests) if log_level is None else log_level
         series = LaggedScores(blocks, p, self.timeline, max(self.lags[-1] + DRIVER_LAGS[-1], OWN_LAGS))
         pairs = self._retested(series, Pairs.join(found), lags, np.concatenate(shares), drivers_level)
@@ -220,7 +221,7 @@ class LaggedSearch(RetestingSearch):
         ]
         found = PairStatistics(np.full(len(lags), np.nan), np.zeros(len(lags), int), np.zeros(len(lags)))
         for k, lag in enumerate(lags if all(ends) else ()):
-            if (self.timeline.earlier(lag) >= 0).sum() >= MIN_SAMPLES:
+            if self.timeline.n_paired(lag) >= MIN_SAMPLES:
                 first, second, test = self._at_lag(ends[0], ends[1], lag)
                 figures = measure_pairs(first + second, test, self.workers, first[0].nodes, second[0].nodes)
                 for column, value in zip(found, figures, strict=True):

@@ -40,13 +40,17 @@ class Timeline:
         keys = self.groups.astype(np.int64) * (int(self.ticks.max()) + abs(lag) + 1) + self.ticks
         return pd.Index(keys).get_indexer(keys - lag)
 
+    def n_paired(self, lag: int) -> int:
+        """The number of rows that lie this many steps after another."""
+        return int((self.earlier(lag) >= 0).sum())
+
     def lags(self, min_lag: Any, max_lag: Any) -> range:
         """The lags to test, in steps."""
         first, last = self._steps_in(min_lag, "min_lag"), self._steps_in(max_lag, "max_lag")
         if not len(lags := range(math.ceil(first), math.floor(last) + 1)):
             span = f"{first:g} and {last:g} rows"
             raise refusal(f"No whole number of rows lies between `min_lag` and `max_lag`, {span}.")
-        if (paired := int((self.earlier(lags[-1]) >= 0).sum())) < FEWEST_ROWS:
+        if (paired := self.n_paired(lags[-1])) < FEWEST_ROWS:
             raise refusal(
                 f"Of {len(self.ticks)} sample(s) (rows), only {paired} lie {counted(lags[-1], 'step')} "
                 f"after another, and {FEWEST_ROWS} must. Use a shorter `max_lag`."
