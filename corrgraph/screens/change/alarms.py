@@ -169,8 +169,7 @@ class Series:
     @cached_property
     def _scores(self) -> PartScores:
         """One filter serves all windows, so that it cannot make them differ. A long one would echo."""
-        guards = scores.comparable_guards(self._filtered, True, self.window_size // 4)
-        return scores.part_scores(self.data, self._filtered, guards if self.settings.null == "auto" else None)
+        return scores.part_scores(self.data, self._filtered, whiten=True, longest_lag=self.window_size // 4)
 
     @cached_property
     def _plain(self) -> Floats:

@@ -87,7 +87,7 @@ def _compared(
 ) -> tuple[Comparison, ConditionFacts]:
     """Test two conditions, as a `series` or not, against the null of no change, and record how."""
     if settings.null == "gaussian":
-        pooled = Pooled.of([scores.part_scores(data, own, None) for own in two], None, guarded=False)
+        pooled = Pooled.of([scores.part_scores(data, own, whiten=False) for own in two], None, guarded=False)
         comparison = Comparison(pooled, settings, two[0].workers)
         return comparison, ConditionFacts(pvalue_network=float(np.exp(comparison.log_pvalue_network)))
     groups, may_be_ordered = _groups(design, two), design.groups is None and settings.ordered is not False
@@ -95,7 +95,7 @@ def _compared(
     recordings = groups is not None and any(scores.acting(own, Recordings) for own in two)
     # A filter can change a correlation, so neither condition has one alone.
     alike = (scores.as_series(data, own, settings) if series else own for own in two)
-    parts = tuple(scores.part_scores(data, own, scores.comparable_guards(own, series)) for own in alike)
+    parts = tuple(scores.part_scores(data, own, whiten=series) for own in alike)
     if series:
         parts = scores.steadied(*parts)
     elif recordings and groups is not None:  # for power: permuting groups is valid without it

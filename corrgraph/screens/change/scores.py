@@ -100,7 +100,7 @@ def as_series(data: Data, prepared: Prepared, settings: Settings) -> Prepared:
     return prepare(data, prepared.design, replace(settings, ordered=True))
 
 
-def comparable_guards(prepared: Prepared, whiten: bool, longest_lag: int | None = None) -> Adjustment:
+def _comparable_guards(prepared: Prepared, whiten: bool, longest_lag: int | None) -> Adjustment:
     """The guards that remove the covariates and, with `whiten`, any autocorrelation that was found."""
     covariates, found = prepared.design.covariates, prepared.acting
     if found is None or not (whiten or found.find(Factors)):
@@ -116,8 +116,9 @@ def comparable_guards(prepared: Prepared, whiten: bool, longest_lag: int | None 
     return Adjustment(tuple(guards), found.removed)
 
 
-def part_scores(data: Data, prepared: Prepared, guards: Adjustment | None) -> PartScores:
-    """Every variable's scores under these guards, or else those of the reported correlation."""
+def part_scores(data: Data, prepared: Prepared, whiten: bool, longest_lag: int | None = None) -> PartScores:
+    """Every variable's scores under the comparable guards or, under the Gaussian null, as reported."""
+    guards = prepared.adjustment and _comparable_guards(prepared, whiten, longest_lag)
     matrix = Matrix(data.values, prepared.design.rows)
     n, p = matrix.n_samples, matrix.n_variables
     require_memory(BYTES_PER_VALUE * n * p, f"Comparing {n:,} samples x {p:,} variables")

@@ -77,6 +77,5 @@ def fit_offsets(graph: Graph) -> Floats:
         offsets = lsqr(weighted, roots * lags, atol=1e-10, btol=1e-10, x0=offsets)[0]
         misfits = np.maximum(np.abs(differences @ offsets - lags), TOLERATED)
     components = connected_components(differences.T @ differences, directed=False)[1]
-    earliest = np.full(n, np.inf)
-    np.minimum.at(earliest, components, offsets)
-    return (offsets - earliest[components]).round(2) + 0.0
+    earliest = pd.Series(offsets).groupby(components).transform("min").to_numpy()
+    return (offsets - earliest).round(2) + 0.0

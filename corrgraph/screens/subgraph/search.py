@@ -32,10 +32,6 @@ class RankedGraph:
         order = np.argsort(logs := graph.log_pvalues())
         return cls(graph.take(order), logs[order])
 
-    def up_to(self, log_level: float) -> "RankedGraph":
-        part = slice(int(np.searchsorted(self.log_pvalues, log_level, "right")))
-        return RankedGraph(replace(self.graph, pairs=self.graph.pairs.take(part)), self.log_pvalues[part])
-
     @cached_property
     def adjacency(self) -> matching.Adjacency:
         return matching.adjacency(self.graph.pairs.source, self.graph.pairs.target, len(self.graph.names))
@@ -126,12 +122,12 @@ class SubgraphSearch(Search):
         if settings.automatic:
             reached, ranked = self._graph_to(level := hub_rate.edge_level(settings.alpha))
             self._scanned.clear()
-            ranked, threshold = ranked.up_to(level), max(self.test.floor_at(level), reached)
-            found = within_budget(SearchOutcome(ranked.graph, threshold, np.zeros(0), reached > 0), settings)
-            ranked = ranked if found.graph is ranked.graph else RankedGraph.of(found.graph)
+            graph = ranked.graph.take(ranked.log_pvalues <= level)
+            threshold = max(self.test.floor_at(level), reached)
+            found = within_budget(SearchOutcome(graph, threshold, np.zeros(0), reached > 0), settings)
         else:
             of_edges = RateCurve.power(np.log(self.n_tests), 1)
             found = Search.run(self, settings, of_edges)._replace(rejected=None)
-            ranked = RankedGraph.of(found.graph)
+        ranked = RankedGraph.of(found.graph)
         graph = ranked.in_copies(self.shape, self.workers)
         return found._replace(graph=graph, hub_links=ranked.best_copies(self.shape, self.workers))
