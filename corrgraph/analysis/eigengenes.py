@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import joblib
 import numpy as np
 import pandas as pd
-from scipy import linalg
 from scipy.sparse.linalg import svds
 from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
@@ -18,6 +17,7 @@ from corrgraph._data.communities import by_variable, community_codes
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, is_anndata, read_data
 from corrgraph._rules import check_counts
+from corrgraph._scores.covariates import principal_components
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.residuals import Residuals, some_of
 from corrgraph.screens.correlation import CorrelationScreen
@@ -40,10 +40,7 @@ def _leading_axis(values: Floats) -> Floats:
     """The unit weights of the rows whose sum varies most."""
     if min(values.shape) > SMALL_SIDE:
         return svds(values, k=1, v0=np.random.default_rng(0).standard_normal(min(values.shape)))[0][:, 0]
-    if len(values) <= values.shape[1]:
-        return linalg.eigh(values @ values.T, subset_by_index=[len(values) - 1] * 2)[1][:, 0]
-    axis = values @ _leading_axis(values.T)
-    return axis / np.linalg.norm(axis)
+    return principal_components([values.T], 1, few=values.shape[1] < len(values))[1][:, 0]
 
 
 def _first_component(residuals: Residuals, columns: Indices) -> Component:

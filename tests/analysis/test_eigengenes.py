@@ -20,7 +20,9 @@ def table():
     return pd.DataFrame(data * np.arange(1, 41) + 100).add_prefix("g")
 
 
-def test_an_eigengene_is_the_first_principal_component(table):
+@pytest.mark.parametrize("n_samples", [120, 15])  # more than a module's members, and fewer
+def test_an_eigengene_is_the_first_principal_component(table, n_samples):
+    table = table[:n_samples]
     model = Eigengenes(labels=LABELS).fit(table)
     for label in (0, 1):
         members = scale(table.loc[:, label == LABELS])
