@@ -10,7 +10,7 @@ from corrgraph import analysis
 from corrgraph._answer.charts import GREY, INK, PALE
 from corrgraph._base import Array
 from corrgraph._data.settings import check
-from corrgraph._rules import check_optional_counts
+from corrgraph._rules import check_counts
 from corrgraph.plot import style
 from corrgraph.plot.drawing import FEW_VARIABLES
 from corrgraph.plot.modules import Partition
@@ -66,7 +66,7 @@ def heatmap(
     >>> from corrgraph import CorrelationScreen, datasets
     >>> ax = heatmap(CorrelationScreen().fit(datasets.load_myoblasts().iloc[:, :200]))
     """
-    check_optional_counts(max_variables=max_variables)
+    check_counts(max_variables=max_variables)
     partition, matrix, ax = Partition(screen, communities), screen.to_sparse(), style.axes(ax, (6.4, 5.4))
     if not (blocks := _blocks(partition, max_variables)) or not screen.n_edges_:
         return style.say_empty(ax, "No modules" if screen.n_edges_ else "No edges")

@@ -9,6 +9,7 @@ import pandas as pd
 from corrgraph._answer.charts import BLUE, GREY, PALE, PALETTE, RED
 from corrgraph._base import Array
 from corrgraph._data.table import Data, read_data
+from corrgraph._result.result import Ability
 from corrgraph._scores.matrix import Matrix
 from corrgraph.plot import style
 from corrgraph.plot.style import Axes
@@ -76,7 +77,7 @@ def edge_scatter(
     ----------
     screen : fitted screen
     X : table or array
-        The data, with both variables. It is shown as it is, with no covariates removed.
+        The data, with both variables, even if one is a response. No covariates are removed from it.
     source, target : variable names, optional
         With neither, the strongest edge; with one, that variable's strongest. With conditions, the
         most significant change comes first.
@@ -96,7 +97,7 @@ def edge_scatter(
     columns = data.names.get_indexer([source, target])
     if columns.min() < 0:
         absent = (source, target)[columns.argmin()]
-        if absent not in screen.columns_:
+        if absent not in screen.columns_ and not screen.can(Ability.RESPONSES):
             raise ValueError(f"{absent!r} is a node of several columns, so it has no one value to plot.")
         raise ValueError(f"X has no column {absent!r}.")
     x, y = Matrix(data.values).take(columns)

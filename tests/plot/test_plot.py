@@ -11,7 +11,14 @@ from matplotlib.figure import Figure
 from scipy import stats
 from scipy.spatial.distance import pdist
 
-from corrgraph import CorrelationScreen, LaggedCorrelationScreen, PartialCorrelationScreen, datasets, plot
+from corrgraph import (
+    BipartiteCorrelationScreen,
+    CorrelationScreen,
+    LaggedCorrelationScreen,
+    PartialCorrelationScreen,
+    datasets,
+    plot,
+)
 
 SIZES = [150, 40, 20]
 PLOTS = [
@@ -108,6 +115,8 @@ def test_heatmap_puts_modules_on_the_diagonal(screen, ax):
     ax.clear()
     assert len(plot.heatmap(screen, max_variables=50, ax=ax).images[0].get_array()) <= 50
     assert "best connected" in ax.get_title("left")
+    with pytest.raises(ValueError, match="max_variables must be a whole number"):
+        plot.heatmap(screen, max_variables=None)
 
 
 def test_edge_scatter(X, screen, ax):
@@ -120,6 +129,14 @@ def test_edge_scatter(X, screen, ax):
     assert "Not an edge" in plot.edge_scatter(screen, X, "g0", "g299", ax=ax).get_title("left")
     with pytest.raises(ValueError, match="no variable 'TP53'"):
         plot.edge_scatter(screen, X, "TP53")
+
+
+def test_edge_scatter_needs_the_response_among_the_columns(X, ax):
+    predictors = X.drop(columns="g0")
+    screen = BipartiteCorrelationScreen(null="gaussian").fit(predictors, X["g0"])
+    assert plot.edge_scatter(screen, X, ax=ax).get_ylabel() == "g0"
+    with pytest.raises(ValueError, match="X has no column 'g0'"):
+        plot.edge_scatter(screen, predictors)
 
 
 def test_gephi_file_is_ready_to_look_at(screen, tmp_path):
