@@ -4,6 +4,7 @@ import ast
 import os
 import shlex
 import signal
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -95,7 +96,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             # `screen` and `inspect` are the classes of their options, so parsing gives an instance.
             parsed = typer.main.get_command(app).main(arguments, "corrgraph", standalone_mode=False)
-            return (parsed.run() if isinstance(parsed, job.Job | inspect.Inspection) else parsed) or 0
+            if isinstance(parsed, job.Job):
+                parsed.run(["corrgraph", *(sys.argv[1:] if arguments is None else arguments)])
+            elif isinstance(parsed, inspect.Inspection):
+                parsed.run()
+            return parsed if isinstance(parsed, int) else 0
     except SystemExit as stop:
         number = int(stop.code or 0) - 128
         if number < 0:

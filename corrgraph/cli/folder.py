@@ -47,11 +47,10 @@ def described(path: Path) -> dict[str, Any]:
 
 
 @waiting("Taking checksums")
-def write_summary(folder: Path, record: dict[str, Any], job: Job) -> None:
-    """Write the record and all that is needed to repeat the run. The other results must be finished."""
+def write_summary(folder: Path, record: dict[str, Any]) -> None:
+    """Write the record, with the versions and checksums of the run. The other results must be finished."""
     versions = {"corrgraph": __version__, "python": platform.python_version()}
     record = record | {
-        "command": job.command,
         "versions": versions | {name: version(name) for name in LIBRARIES},
         "output_sha256": {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.is_file()},
         OWN_CHECKSUM: BLANK,

@@ -27,10 +27,9 @@ KINDS, MODULES, TESTS, RUNNING = "Other screens", "Modules", "Significance", "Ru
 # The options that set an estimator's parameter. The first take a number, or else a word.
 NUMBER_OR_WORD = ("remove_factors", "max_lag", "min_lag", "shape", "window", "step", "baseline")
 PARAMETERS = (
-    *(*NUMBER_OR_WORD, "jobs", "seed", "alpha", "threshold", "min_degree", "control", "method", "null"),
-    *("ordered", "max_edges", "min_correlation", "normalize", "conditioning", "device", "skip"),
+    *(*NUMBER_OR_WORD, "alpha", "threshold", "min_degree", "control", "method", "null", "ordered", "n_jobs"),
+    *("random_state", "max_edges", "min_correlation", "normalize", "conditioning", "device", "skip"),
 )
-RENAMED = {"jobs": "n_jobs", "seed": "random_state"}
 SCREENS = {
     "partial": "PartialCorrelationScreen",
     "responses": "BipartiteCorrelationScreen",
@@ -89,11 +88,6 @@ def _list(panel: str, value: str, text: str) -> Any:
 def _names(lists: list[str]) -> list[str]:
     """The names in a repeated option. Commas part them, except within double quotes."""
     return [name for names in csv.reader(lists, skipinitialspace=True) for name in names if name]
-
-
-def _joined(names: list[str]) -> str:
-    """The reverse of `_names`."""
-    return ",".join('"{}"'.format(name.replace('"', '""')) if {*',"'} & {*name} else name for name in names)
 
 
 @dataclass(frozen=True)
@@ -190,8 +184,8 @@ class Job(FileOptions):
     skip: list[str] = _list(TESTS, "STEPS", "Leave out these steps, as the report names them.")
 
     max_edges: int | None = _option(RUNNING, "N", "Raise the threshold past N edges; 50 million by default.")
-    jobs: int | None = _option(RUNNING, "N", "Threads; all cores by default.")
-    seed: int | None = _option(RUNNING, "N", "Seeds the tests and the layout; 0 by default.")
+    n_jobs: int | None = _option(RUNNING, "N", "Threads; all cores by default.", "--jobs")
+    random_state: int | None = _option(RUNNING, "N", "Seeds the tests and layout; 0 by default.", "--seed")
     device: str | None = _option(RUNNING, "NAME", "cpu (default) or cuda.")
     overwrite: bool = flag(RUNNING, "--overwrite", "Replace results even if they were edited.")
 
@@ -226,11 +220,12 @@ class Job(FileOptions):
                 "--covariates, --groups, --condition, --responses, --traits or --by."
             )
 
-    def run(self) -> None:
+    def run(self, command: list[str]) -> None:
+        """`command` has the words that were typed, for the record."""
         with waiting("Starting"):
             from corrgraph.cli.run import run
 
-        run(self)
+        run(self, command)
 
     @property
     def screen(self) -> str:
@@ -241,25 +236,13 @@ class Job(FileOptions):
     @property
     def parameters(self) -> dict[str, Any]:
         """Those of the estimator that the options set."""
-        parameters = {RENAMED.get(name, name): value for name, value in self.given(*PARAMETERS).items()}
+        parameters = self.given(*PARAMETERS)
         parameters |= {name: int(n) for name, n in self.given(*NUMBER_OR_WORD).items() if n.isdecimal()}
         if self.normalize == "none":
             parameters["normalize"] = None
         if isinstance(shape := parameters.get("shape"), str):
             parameters["shape"] = [link.strip().partition("-")[::2] for link in shape.split(",")]
-        return parameters | {"skip": tuple(self.skip)}
-
-    @property
-    def command(self) -> list[str]:
-        """The words that repeat the run."""
-        words = ["corrgraph", "screen"]
-        for name, value in self.given(*vars(self)).items():
-            if isinstance(value, bool):
-                words.append(spelt(name) if value else "--unordered")
-            else:
-                text = _joined(value) if isinstance(value, list) else str(value)
-                words += [text] if name == "file" else [spelt(name), text]
-        return words
+        return parameters
 
     @property
     def clustering(self) -> dict[str, Any]:

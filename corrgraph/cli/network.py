@@ -136,14 +136,14 @@ class Network:
             "steps": screen.steps().reset_index().to_dict("records"),
             "settings": screen.get_params(),
         }
-        write_summary(folder, screen.summary().to_dict() | record, job)
+        write_summary(folder, screen.summary().to_dict() | record)
 
     @contextmanager
     def _meanwhile(self, work: Callable[[], None]) -> Iterator[None]:
         """Do the work on another thread while the block runs. An error waits for it, as it writes files."""
         with ThreadPoolExecutor(1) as pool:
             task = pool.submit(copy_context().run, work)
-            if self.job.jobs == 1:
+            if self.job.n_jobs == 1:
                 task.result()
             yield
             task.result()
@@ -164,10 +164,7 @@ class Network:
         """Those of edges.csv. Results that would not fit in memory or on the disk are refused."""
         screen, n_edges = self.screen, self.screen.n_edges_
         work, advice = f"Writing {n_edges:,} edges", "Keep the strongest with --max-edges."
-        try:
-            require_memory(MEMORY_PER_EDGE * n_edges, work)
-        except MemoryError as error:
-            raise MemoryError(f"{error}\n{advice}") from None
+        require_memory(MEMORY_PER_EDGE * n_edges, work, advice)
         self.listed = screen.backbone() if n_edges > MOST_LISTED and screen.can(Ability.BACKBONE) else screen
         of_names = self.listed.degree_ @ screen.variables_.astype(str).str.len().to_numpy()
         needed = SAVED_PER_EDGE * n_edges + LISTED_PER_EDGE * self.listed.n_edges_ + of_names

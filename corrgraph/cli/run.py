@@ -38,7 +38,7 @@ OVERVIEW = ("networks.csv", "report.html", "changes.csv", "changes.html", SUMMAR
 COMPARISONS = str.maketrans({"<": "lt", ">": "gt", "≤": "le", "≥": "ge"})
 
 
-def run(job: Job) -> None:
+def run(job: Job, command: list[str]) -> None:
     folder, tell = job.out.expanduser(), Account([EXAMPLE] * job.example)
     if job.example:
         say(textwrap.fill(EXAMPLE, WIDTH) + "\n")
@@ -47,7 +47,7 @@ def run(job: Job) -> None:
     names = file_names(job)
     with replacing_results(folder, names if job.by is None else OVERVIEW, job) as draft:
         study = load(job, tell)
-        record = {"inputs": {role: described(path) for role, path in job.sources.items()}}
+        record = {"inputs": {role: described(path) for role, path in job.sources.items()}, "command": command}
         try:
             results = (_one_network if job.by is None else _by_value)(job, study, tell, draft, record)
         except OSError as error:
@@ -125,7 +125,7 @@ def _by_value(job: Job, study: Study, tell: Account, draft: Path, record: dict[s
     with waiting("Comparing the networks"):
         write_comparison(draft / "report.html", f"{title}, by {job.by}", screens, rows, shared, test)
     write_csv(pd.DataFrame(rows).astype({"n_edges": "Int64"}), draft / "networks.csv", index=False)
-    write_summary(draft, {"networks": rows, **record, "reading": tell}, job)
+    write_summary(draft, {"networks": rows, **record, "reading": tell})
     lines = [[row["folder"], f"{row['n_samples']:,}", f"{row['n_edges']:,}"] for row in rows if row["folder"]]
     verdict = f"That was not tested. {test}" if isinstance(test, str) else test.answer().headline
     return (

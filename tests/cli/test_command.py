@@ -423,6 +423,7 @@ def test_a_costly_step_is_named_as_an_option_that_skips_it(run, rng):
     assert "related samples" in [step["step"] for step in summary()["steps"]]
     run(file, "--variables columns --skip", ["related samples,weights"])
     assert summary()["n_edges"] > 30 and "related samples,weights" in summary()["command"]
+    assert "but for --skip 'related samples,weights'." in summary()["methods"]
     assert "--skip must be" in run(file, "--variables columns --skip tie", fails=True).err
 
 
