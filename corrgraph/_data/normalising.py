@@ -62,14 +62,25 @@ def _with_level_floor(data: Data) -> Data | None:
 
 
 def normalised(data: Data, settings: Settings) -> Data:
-    """The data as `settings.normalize` asks, with the record of what was done."""
+    """The data as `settings.normalize` asks, with the record of what was done.
+
+    The work is done once, though the command asks for it for its screen and again for its eigengenes.
+    """
     if settings.normalize is None or data.normalisation is not None:
         return data
     declined = settings.normalize == "auto" and not (settings.automatic and settings.null == "auto")
+    key = settings.normalize, declined
+    if key not in data.normalised_forms:
+        data.normalised_forms[key] = _normalise(data, settings, settings.normalize, declined)
+    return data.normalised_forms[key]
+
+
+def _normalise(data: Data, settings: Settings, kind: str, declined: bool) -> Data:
+    """`declined` says that counts and shares are only to be recognised, and left as they are."""
     look, workers = first_look(data.values), Workers(settings.n_jobs, settings.verbose)
-    if settings.normalize != "auto" or look.min(initial=0) >= 0:
+    if kind != "auto" or look.min(initial=0) >= 0:
         require_memory(8 * COPIES * data.values.size, "Normalising")
-    depth, checks, finding = examine_depth(data.values, look, settings.normalize, data.libraries, workers)
+    depth, checks, finding = examine_depth(data.values, look, kind, data.libraries, workers)
     if depth is None or finding is None:
         if not declined and (levelled := _with_level_floor(data)):
             return levelled

@@ -1,6 +1,6 @@
 """From what users pass to `fit` to a matrix with names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Literal
 
@@ -61,7 +61,9 @@ class Data:
     annotations: pd.DataFrame | None = None  # an AnnData's obs
     libraries: Indices | None = None  # a number for each variable, where X says how it was sequenced
     order: Indices | None = None  # each row's place in X, where they were sorted by date
-    preprocessing: Preprocessing | None = None
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    # What `normalised` has made of these very values, by its settings. `replace` starts it afresh.
+    normalised_forms: dict[tuple[str, bool], "Data"] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def index_as_given(self) -> pd.Index | None:

@@ -59,7 +59,7 @@ class Facts:
     confounds: tuple[str | None, ...] = ()  # the names of those that each recording had its own table of
     group_name: str | None = None
     has_size_terms: bool = False  # whether log size factors were covariates too
-    preprocessing: Preprocessing | None = None
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
     given_matrix: GivenMatrix | None = None  # where the fit had correlations, and no samples
     checks: tuple[Check, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -178,7 +178,7 @@ def _read_facts(own: dict[str, Any]) -> Facts:
         checks=tuple(Check(**check) for check in own["checks"]),
         findings=tuple(Finding(**found | {"fault": Fault(found["fault"])}) for found in own["findings"]),
         step_costs=tuple(StepCost(*cost) for cost in facts.step_costs),
-        preprocessing=own["preprocessing"] and Preprocessing(**own["preprocessing"]),
+        preprocessing=Preprocessing(**own["preprocessing"] or {}),
         given_matrix=facts.given_matrix and GivenMatrix(*facts.given_matrix),
         recorded_text=facts.recorded_text and RecordedText(*facts.recorded_text),
     )

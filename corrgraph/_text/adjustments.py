@@ -58,10 +58,8 @@ ASSUMED = {
 }
 
 
-def preprocessing_sentences(done: Preprocessing | None) -> list[str]:
+def preprocessing_sentences(done: Preprocessing) -> list[str]:
     """What the command did before the fit."""
-    if done is None:
-        return []
     sentences = []
     if done.subset:
         sentences.append("Only the samples whose {} was {} were used.".format(*done.subset))

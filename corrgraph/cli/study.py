@@ -12,7 +12,7 @@ from corrgraph._base import Array
 from corrgraph._data.alignment import refuse_misspelt
 from corrgraph._data.dates import looks_like_date
 from corrgraph._data.design import CODE_NAMES, holds_codes
-from corrgraph._data.table import Data, Preprocessing, read_data
+from corrgraph._data.table import Data, read_data
 from corrgraph._messages import counted
 from corrgraph._progress import waiting
 from corrgraph.analysis.gene_sets import GeneSets, memberships
@@ -57,7 +57,7 @@ class Study:
 
     def having(self, **done: Any) -> Self:
         """The study with these fields of its data's `preprocessing` set."""
-        return self.with_data(preprocessing=replace(self.data.preprocessing or Preprocessing(), **done))
+        return self.with_data(preprocessing=replace(self.data.preprocessing, **done))
 
     def take(self, rows: Array) -> Self:
         """The study of the samples at these positions."""
@@ -123,7 +123,7 @@ def _as_data(matrix: pd.DataFrame, annotations: pd.DataFrame) -> Data:
     data = read_data(matrix, min_samples=1, min_variables=1)
     types = annotations.filter(regex="^feature_types?$").reindex(matrix.columns)
     libraries = pd.factorize(types.iloc[:, 0], use_na_sentinel=False)[0] if types.shape[1] else None
-    return replace(data, libraries=libraries, preprocessing=Preprocessing())
+    return replace(data, libraries=libraries)
 
 
 def _read_sheet(job: Job) -> pd.DataFrame:

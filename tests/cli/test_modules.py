@@ -3,6 +3,7 @@
 import base64
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import networkx as nx
 import numpy as np
@@ -12,6 +13,7 @@ from bs4 import BeautifulSoup
 
 import corrgraph
 from corrgraph import analysis
+from corrgraph._data import normalising
 from corrgraph.cli import main
 
 
@@ -52,6 +54,22 @@ def test_variables_eigengenes_and_traits(cells):
     assert run("--min-size 20") == 0  # no module is left, and the traits of the earlier run go
     assert not Path("out/traits.png").exists() and pd.read_csv("out/eigengenes.csv").shape == (123, 1)
     assert b"Modules and traits" not in Path("out/report.html").read_bytes()
+
+
+def test_counts_are_normalised_once_for_the_screen_and_the_eigengenes(cells, monkeypatch):
+    rng = np.random.default_rng(0)
+    means = rng.lognormal(4, 1, 80) * rng.lognormal(0, 0.6, (123, 1))
+    means[:, :6] *= np.exp(cells.to_numpy()[:, :6] / 4)
+    counts = pd.DataFrame(rng.poisson(means), cells.index).add_prefix("g")
+    counts.to_csv("data.csv")
+    examined = Mock(wraps=normalising.examine_depth)
+    monkeypatch.setattr(normalising, "examine_depth", examined)
+    assert run("") == 0 and examined.call_count == 1
+    assert "depth" in json.loads(Path("out/summary.json").read_text())["findings"]
+    labels = pd.read_csv("out/variables.csv", index_col=0)["community"]
+    expected = analysis.Eigengenes(labels=labels).fit_transform(counts)
+    assert expected.size
+    np.testing.assert_allclose(pd.read_csv("out/eigengenes.csv", index_col=0), expected, atol=1e-6)
 
 
 def test_a_network_for_each_kind_of_cell(cells, capsys):
