@@ -200,15 +200,6 @@ class Graph:
         # With the type given, pandas does not infer another from those names that happen to have edges.
         return edges.assign(**{end: pd.Series(own, edges.index, own.dtype) for end, own in ends.items()})
 
-    def neighbours(self, node: int) -> pd.DataFrame:
-        """See `Screen.neighbors`."""
-        table = self.take((self.pairs.source == node) | (self.pairs.target == node)).ordered().table()
-        source, target = table.pop("source").to_numpy(), table.pop("target").to_numpy()
-        if self.directed:
-            roles = np.where(source == node, "follower", "leader")
-            table["role"] = np.where(table["lag"] == 0, "simultaneous", roles)
-        return table.set_axis(self.names.take(np.where(source == node, target, source)).rename("variable"))
-
     def between(self, first: int, second: int) -> "Graph":
         """The graph of their edges, without one in which the second leads."""
         source, target = self.pairs.source, self.pairs.target

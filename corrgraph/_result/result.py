@@ -209,7 +209,3 @@ class Result:
         if self.settings.automatic and alpha > self.settings.alpha:
             raise refusal(f"prune cannot add edges: `alpha` must be at most {self.settings.alpha:g}.")
         return replace(self, settings=replace(self.settings, alpha=alpha, threshold="auto"))
-
-    def require_above(self, threshold: float) -> None:
-        if threshold < self.threshold:
-            raise refusal(f"prune cannot add edges: `threshold` must be at least {self.threshold:.4f}.")

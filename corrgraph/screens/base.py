@@ -140,7 +140,13 @@ class Screen(ScreenEstimator, metaclass=ABCMeta):
         >>> bool(screen.neighbors("TNNT2").loc["ACTC1", "correlation"] > 0.5)
         True
         """
-        return self._graph.neighbours(position(self.variables_, name))
+        graph, node = self._graph, position(self.variables_, name)
+        table = graph.take((graph.pairs.source == node) | (graph.pairs.target == node)).ordered().table()
+        source, target = table.pop("source").to_numpy(), table.pop("target").to_numpy()
+        if graph.directed:
+            roles = np.where(source == node, "follower", "leader")
+            table["role"] = np.where(table["lag"] == 0, "simultaneous", roles)
+        return table.set_axis(graph.names.take(np.where(source == node, target, source)).rename("variable"))
 
     def pair(self, a: Any, b: Any) -> pd.Series:
         """What the screen says of any two variables, and why they share no edge if they do not.

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from corrgraph._base import Array
 from corrgraph._data.normalising import normalised
 from corrgraph._data.settings import RULES, Settings, check
 from corrgraph._data.table import Data, read_samples
+from corrgraph._messages import refusal
 from corrgraph._result.graph import Graph
 from corrgraph._result.result import Ability, Result
 from corrgraph._rules import Rule, is_between
@@ -24,7 +25,7 @@ from corrgraph._stages.search import PairStatistics
 from corrgraph._stages.specificity import specificity
 from corrgraph._text.references import spelt_out
 from corrgraph._text.wording import NEEDS_DATA, Wording
-from corrgraph.screens.parameters import SharedParameters
+from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.repetition import Repetition
 
 PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1), "between 0 and 1")}
@@ -32,14 +33,29 @@ PRUNING: dict[str, Rule] = RULES | {"threshold": (lambda x: is_between(x, 0, 1),
 IMMATERIAL = ("n_jobs", "verbose", "device", "keep", "n_features_to_select")
 
 
-class ScreenEstimator(SharedParameters, BaseEstimator):
+@with_parameters
+class ScreenEstimator(BaseEstimator):
     """The base of `Screen`. Analyses, plots, the report and the command use its public names alone."""
 
     ABILITIES: ClassVar[Ability] = ~Ability.RESPONSES
     WORDING: ClassVar[type[Wording]] = Wording
     DETAILS: ClassVar[Any] = None  # the dataclass of the result's `details`, if it has any
     RULES: ClassVar[Mapping[str, Rule]] = {}  # for a screen's own parameters
-    _scores: Sequence[KeptScores]  # no parameter, since this class is not made `with_parameters`
+
+    # The parameters that every screen has. `CorrelationScreen` documents them.
+    _: KW_ONLY
+    alpha: float = Settings.alpha
+    threshold: float | str = Settings.threshold
+    null: str = Settings.null
+    normalize: str | None = Settings.normalize
+    remove_factors: int | str = Settings.remove_factors
+    skip: Sequence[str] = Settings.skip
+    max_edges: int = Settings.max_edges
+    layer: str | None = Settings.layer
+    n_jobs: int | None = Settings.n_jobs
+    random_state: Any = Settings.seed
+    verbose: bool | str = Settings.verbose
+    device: str = Settings.device
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -183,8 +199,8 @@ class ScreenEstimator(SharedParameters, BaseEstimator):
         """Check the arguments of `prune`, and apply all but `top_k`."""
         given = {"threshold": threshold, "alpha": alpha, "top_k": top_k}
         check(PRUNING, **{name: value for name, value in given.items() if value is not None})
-        if threshold is not None:
-            self.result_.require_above(threshold)
+        if threshold is not None and threshold < (least := self.result_.threshold):
+            raise refusal(f"prune cannot add edges: `threshold` must be at least {least:.4f}.")
         # Specificity is measured first, since it depends on edges that may now go.
         measured = self.with_specificity()
         result = measured if alpha is None else self._at_alpha(alpha)
