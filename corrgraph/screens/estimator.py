@@ -152,7 +152,8 @@ class ScreenEstimator(BaseEstimator):
         self, result: Result, columns: pd.Index, scores: Sequence[KeptScores] = (), **arguments: Any
     ) -> Self:
         """Become the fit of X's `columns`. `arguments` are those of `fit` beside X, for a repetition."""
-        self._fitted, self._scores, self._arguments = result, scores, arguments
+        self._scores: Sequence[KeptScores] = scores
+        self._fitted, self._arguments = result, arguments
         self.parameters_ = self.get_params(deep=False)
         self.columns_, self.n_features_in_ = columns, len(columns)
         if hasattr(self.random_state, "bytes"):  # a generator has moved on, so the seed that it gave is kept
