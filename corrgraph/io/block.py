@@ -36,11 +36,12 @@ def find_block(samples: Lines, variables: Lines) -> None:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps
         for lines in (columns, rows):
             compare = _compare_samples if lines.are_samples else _compare_variables
-            for step in (_set_aside_unmeasured, compare):
-                n_before = None  # lines that go may cut others off from the block, so then look again
-                while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
-                    n_before, lines.reasons[lines.data] = len(lines.data), ""
-                    step(lines, lines.near_ends())
+            n_before = None  # lines that go may cut others off from the block, so then look again
+            while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
+                n_before, lines.reasons[lines.data] = len(lines.data), ""
+                _set_aside_unmeasured(lines, lines.near_ends())
+                if n_before == len(lines.data):
+                    compare(lines, lines.near_ends())
         for lines in (columns, rows):
             if rows.is_data.any() and columns.is_data.any():
                 set_aside_summaries(lines)
@@ -70,10 +71,8 @@ def _name_variables(variables: Lines) -> None:
     names = variables.names[places := variables.near_ends(NAMES_NEAR_END)]
     parts = date_parts(variables.names[:NAMES_NEAR_END], lambda k: variables.values(np.array([k])))
     variables.set_aside([*parts.values()], "part of a date")
-    outer = variables.near_ends(NEAR_END if variables.kind == "column" else EDGE)  # Rep is also a gene
-    is_code = named(headings.CODE_WORD, names) & np.isin(places, outer)
-    is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, such as cell numbers
-    is_code[:1] |= headed(f"({headings.TIME})s", names[:1])  # further on, Days are those in hospital
+    is_code = named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends())
+    is_code &= variables.kind == "column" and is_code.sum() <= len(names) / 2  # Rep is also a gene
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headings.head_places(names) & ~headed("x|y", names)  # those two may be anything
@@ -114,42 +113,63 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
         if lines.are_samples or _is_sparse(values[~is_constant]):  # zeros may be a reference, or a rare count
             is_constant &= values[:, 0] != 0
         lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
+    if is_column and lines.are_samples:
         is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.3)
-        lines.set_aside(places[is_planned & (is_single | (not lines.are_samples))], "in the order of a plan")
-    if is_column and not lines.are_samples:
-        _set_aside_codes(lines, places, values, is_single)
+        lines.set_aside(places[is_planned & is_single], "in the order of a plan")
+    elif is_column:
+        _sort_codes(lines, places, values)
 
 
-def _set_aside_codes(columns: Lines, places: np.ndarray, values: np.ndarray, is_single: np.ndarray) -> None:
-    """Variables of mixed units resemble nothing in particular, so a code among them must give itself away."""
+def _have_few_values(values: np.ndarray) -> np.ndarray:
+    """Which lines hold a few whole numbers as classes do, and are not among their like as answers are."""
     table, is_whole = pd.DataFrame(values.T), are_whole(values)
     n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
-    binary = np.flatnonzero(is_whole & (low == 0) & (high == 1))
-    n_marks = values[binary][::-1].cumsum(axis=0)[::-1]  # of each sample, from each such column on
-    starts_class = (n_marks.max(axis=1) == 1) & (n_marks.mean(axis=1) > likeness.MOSTLY)  # but a baseline
-    starts_class[-1:] = False  # alone, it is a species that nearly every sample has
-    columns.set_aside(places[binary[np.logical_or.accumulate(starts_class)]], "indicators of one class")
-    columns.set_aside(places[_rare(is_whole & (low >= 1800) & (high <= 2050))], "years")
+    is_flat, is_binary = np.array([*map(likeness.is_flat, values)]), n_levels == 2
+    is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | (low == 1))  # a count thins out from 0
+    is_few |= is_flat & (low <= 1) & (high < n_levels / likeness.MOSTLY)  # many trays or weeks, all in use
+    is_few &= is_whole & (n_levels > 1) & (n_levels <= len(table) / 2)
+    leads = np.logical_and.accumulate(is_few)
+    if is_whole.mean() < 0.9:  # further on, levels that start above 1 are coarse readings
+        is_few &= is_binary | leads | (low <= 1)
+    else:  # among counts, it must be spread as no count is
+        is_few &= is_binary | (_rare(leads) & is_flat & (low == 1) & (high <= len(table) / 4))
+    is_rare_count = (low == 0) & ((low[~is_few] == 0).mean() > 0.5) & _is_sparse(values[~is_few])
+    on_one_scale = (is_whole & ~is_binary & (high == high[:, None])).sum(axis=1) >= DEPTH
+    return is_few & ~is_rare_count & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
+
+
+def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
+    """A tray number and a score may hold the same numbers, so a sign of a code alone is only a question."""
+    table, names, is_whole = pd.DataFrame(values.T), columns.names[places], are_whole(values)
+    n_levels, steps = table.nunique().to_numpy(), table.diff()
+    columns.set_aside(places[_rare(is_whole & (table.min() >= 1800) & (table.max() <= 2050))], "years")
+    is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.5)
+    is_sorted = ((steps.min() >= 0) | (steps.max() <= 0)) & (n_levels > 2)  # perhaps by a measurement
+    columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")
+
+    counts_time = is_whole & named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
+    is_named = is_whole & named(headings.NUMBER_WORD, names)
+    is_named |= named(headings.CODE_WITHIN, names) & (n_levels <= min(MOST_CODES, len(table) / 2))
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
-    # The height of a site is the same in all its rows.
+    is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
+    signs = {
+        "named as a code": _rare(is_named, 0.5),
+        "whole numbers in order": is_planned | _rare(counts_time, 0.3),
+        "a few whole numbers": _have_few_values(values),
+        "written with leading zeros": _rare(is_padded, 0.5),
+    }
+    # The height of a site is the same in all its rows, but so is a patient's baseline.
     for k in np.flatnonzero(columns.are_borders & ~columns.is_data)[:DEPTH]:
         groups = table[: len(rows)].groupby(np.array(columns.grid.cells(rows, columns.positions[k])))
         if groups.ngroups <= len(rows) / 2:
             is_fixed = (groups.nunique(dropna=False).max() == 1) & (n_levels > max(groups.ngroups / 2, 2))
-            columns.set_aside(places[_rare(is_fixed, 0.3)], f"fixed for each {columns.names[k]!r}")
-
-    # Counts and the answers to a survey have few values too, but they keep each other company.
-    is_flat = np.array([*map(likeness.is_flat, values)])
-    most = np.where(is_flat & (low <= 1), max(MOST_CODES, len(table) ** 0.5), MOST_CODES)  # weeks, say
-    is_few = is_whole & (n_levels > 1) & (n_levels <= np.minimum(most, len(table) / 2))
-    is_rare_count = _is_sparse(values[~is_few]) & (np.nan_to_num(values) == 0).any(axis=1)
-    is_few = _rare(is_few & ~is_rare_count, 0.7)
-    is_alone = is_single & (is_whole.mean() < 1 / 3) & (len(table) >= LEAST_FOR_SHARES)
-    is_class = (n_levels <= 3) | ((low <= 1) & (high <= most))
-    leads = ~np.r_[False, columns.is_data][places] & (is_single | (n_levels <= 3))
-    if is_whole[~is_few].mean() > 0.5:  # among counts, it must be spread as no count is
-        leads &= ((low > 0) & is_flat) | (n_levels == 2)
-    columns.set_aside(places[is_few & (leads | (is_alone & is_class))], "a few whole numbers")
+            signs[f"fixed for each {columns.names[k]!r}"] = _rare(is_fixed, 0.3)
+    # The design of a study comes first, and uses its levels evenly.
+    is_even = is_named | (n_levels == 2) | [*map(likeness.is_flat, values)]
+    leads = _rare(np.logical_and.accumulate(np.any([*signs.values()], axis=0) & is_even), 0.5)
+    for reason, has_sign in signs.items():
+        columns.set_aside(places[leads & has_sign], reason)
+        columns.doubt(places[has_sign], reason)
 
 
 def _cut_off(lines: Lines, block: np.ndarray) -> np.ndarray:
@@ -189,7 +209,7 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     kind = is_wide & (((fractions > 0.5) & is_whole.all()) | ((fractions == 0) & ~is_whole.any()))
     others = variables.values(data[~np.isin(data, places[is_off])], MOST_CELLS**2 / len(run) / 4)
     is_beyond = (centres > np.nanmax(others, initial=0)) | (centres < np.nanmin(others, initial=0))
-    kind |= is_apart & ~(np.nanmax(values, axis=1) > np.nanmin(values, axis=1))
+    kind |= is_apart & (is_constant := ~(np.nanmax(values, axis=1) > np.nanmin(values, axis=1)))
     ways = {"place": is_apart, "name": is_off, "kind": kind, "scale": is_wide & is_off & is_beyond}
     is_subject = _rare(headed(headings.OF_SUBJECT, names) | named(headings.PRIVATE, names), 0.7)
     is_subject &= is_wide and (len(set(is_whole)) == 1 or is_off.any() or len(run) > NEAR_END)  # one sort
@@ -201,12 +221,14 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_block = is_outer[is_off & ~is_apart].sum() >= 2 * LEAST_VARIABLES  # of a second sort of variable
     has_lost = any(reason.startswith("unlike") for reason in variables.reasons[~variables.is_data])
     is_odd = _rare(is_apart, 0.3) | _rare(kind) | (is_off & has_lost)  # a name alone says little
-    is_clear = (is_wide & (places < run[0])) | (is_large & is_odd) | is_block
+    is_clear = (
+        (is_wide & ((places < run[0]) | (is_off & (kind | is_beyond)))) | (is_large & is_odd) | is_block
+    )
     around = np.union1d(places, np.flatnonzero(~variables.is_data))  # one of a pair may have gone already
     if values.shape[1] >= LEAST_CELLS and len(data) > 4:
         variables.doubt(around[headings.head_places(variables.names[around])], "coordinates")
-    # One odd gene is not worth a question.
-    _judge(variables, places, ways, is_outer & ~is_block, is_outer & is_clear & (variables.kind == "column"))
+    asks = is_outer & is_clear & (variables.kind == "column")  # one odd gene is not worth a question
+    _judge(variables, places, ways, is_outer & ~is_block & (is_large | is_constant), asks)
 
 
 def _core(values: np.ndarray, correlations: np.ndarray, in_series: np.ndarray) -> np.ndarray:

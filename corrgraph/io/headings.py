@@ -56,10 +56,13 @@ OF_SUBJECT = (
     "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
     "dose|metadata.+"
 )
-# The last word of a code, such as that of a plot, or by which an instrument says how a reading went.
-_CODE = "Code?|Number|No|Nr|Type|Class|Group|Label|Site|Plot|Quadrat|Transect|Block|Rep|Trial|Year|Month|Day"
-_CODE += "|Flags?|Q[CF]"
-CODE_WORD = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})"
+_WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within a name
+# The last word of a code, such as that by which an instrument says how a reading went.
+_CODE = "Code?|Type|Class|Group|Label|Sex|Gender|Rep|Trial|Flags?|Q[CF]"
+CODE_WORD, CODE_WITHIN = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})", _WORD.format(_CODE)
+# These end the names of counts too: seed number, plants per plot.
+NUMBER_WORD = r"(?i:.*(code|num|number|nr|site|plot|quadrat|transect|block|year|month|day)|(.*\PL)?no\.?)"
+TIME_WORD = f"(?i).*({TIME}).*"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
 _PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"
 MZ = "(row|average)?mz(min|max|med)?"
@@ -76,11 +79,10 @@ OF_VARIABLE = (
 # These are matched as typed. Not "SUM", which is a ticker.
 DETECTION_LIMIT = r"(?i)[lu]?lo[dq]( .*)?|limit.of.(detection|quanti).*|detection.limit.*"
 TOTAL = r"((?i:(grand )?totals?|mean|average)|[Ss]um):?"
-_WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within a name
 CENTRE_WORD = _WORD.format("mean|average|avg|median|stdev")
 TOTAL_WORD = _WORD.format("(sub)?totals?|sum")
-SUMMARY_WORD = "n|count|(25|50|75)%|" + _WORD.format(
-    "(sub)?totals?|sum|mean|average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
+SUMMARY_WORD = "n|count|(25|50|75)%|(?i:.*(tot|sum|mean).*)|" + _WORD.format(
+    "average|avg|ave|median|min|minimum|max|maximum|sd|std|stdev|stddev|deviation|"
     "se|sem|var|variance|cv|rsd|quartile"
 )
 SAMPLE_ID = re.compile(
@@ -139,7 +141,8 @@ def head_codes(names: Names) -> np.ndarray:
 def head_places(names: Names) -> np.ndarray:
     """Which names say where a sample is from. Short ones must pair: LAT is a gene, and x, y, z a motion."""
     marks = "(utm[0-9]*[ns]?|pos|position|coo|coord|coordinate|centroid|centre|center|location|dd|deg)*"
-    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|long?|lng", "y|lat", "z"))
+    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|long?|col", "y|lat|row", "z"))
+    east, north = east | named(_WORD.format("long?|lng"), names), north | named(_WORD.format("lat"), names)
     is_first = ((east[:-1] & north[1:]) | (north[:-1] & east[1:])) & ~up.any()
     return np.r_[is_first, False] | np.r_[False, is_first] | headed(_PLACE, names)
 

@@ -34,6 +34,7 @@ class Lines:
         self.reasons = np.full(len(self.names), "", object)  # why a line is not data, or may not be
         self.are_borders = np.zeros(len(self.names), bool)  # no block of measurements has one inside it
         self.are_vouched = self.among(self.options.measurements)
+        self.questions: list[str] = []  # kept for the end, so that the user answers all at once
 
     @property
     def data(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
 from corrgraph.io.grid import WORD
 from corrgraph.io.headings import SAMPLE_ID, VARIABLE_ID, Names, headed, heads, mostly
-from corrgraph.io.likeness import LEAST_FOR_SHARES, rank_correlations
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, rank_correlations
 from corrgraph.io.lines import ANNOTATION, MOST_CELLS, NEAR_END, Lines
 
 Clues = dict[str, str]  # for "rows" or "columns", why the variables are there
@@ -43,14 +43,18 @@ def _having(side: str, kind: str, names: np.ndarray, pattern: str) -> Clues:
     return {side: f"it has a {kind} {found[0]!r}"} if len(found) else {}
 
 
-def _spreads(rows: Lines) -> tuple[float, float, float]:
-    """The shares of the spread that lie between the rows and between the columns, and the usual correlation
-    of neighbouring columns. Variables differ in level, so samples have a small share and agree well.
+def _spreads(rows: Lines) -> tuple[float, float, float, bool]:
+    """The shares of the spread that lie between the rows and between the columns, the usual correlation
+    of neighbouring columns, and whether any three in a row agree in level and order, as samples do.
     """
     values = rows.values(rows.data[:: len(rows.data) // MOST_CELLS + 1], 200)
     ranks = pd.DataFrame(pd.Series(values.ravel()).rank(pct=True).to_numpy().reshape(values.shape))
     by_rows, by_columns = (12 * ranks.mean(axis=axis).var() for axis in (1, 0))  # ranks vary by 1 / 12
-    return by_rows, by_columns, np.nanmedian(np.diag(rank_correlations(values.T[:NEAR_END]), 1))
+    correlations = np.diag(rank_correlations(values.T), 1)
+    are_level = ranks.mean().diff().abs().to_numpy()[1:] < ranks.std().to_numpy()[1:] / 2
+    agree = are_level & (correlations > _TOGETHER)
+    has_block = (agree[1:] & agree[:-1]).any() or are_level.mean() > 0.5
+    return by_rows, by_columns, np.nanmedian(correlations[:NEAR_END]), has_block
 
 
 def _by_annotations(down: Lines, across: Lines) -> Clues:
@@ -65,7 +69,8 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     has_labels, corner, labels = corner is not None, corner or "", down.options.labels
     rows, columns = down.names[down.data], across.names[across.data]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of constant columns
-        n_rows, (by_rows, by_columns, agreement) = len(rows) + down.options.n_unread, _spreads(down)
+        by_rows, by_columns, agreement, has_block = _spreads(down)
+    n_rows, columns_differ = len(rows) + down.options.n_unread, by_columns > max(0.5, 3 * by_rows)
     clues, hints = _by_names(rows if has_labels else [], columns), _by_annotations(down, across)
     # "Samples" in the corner may head the header row and not the labels, as it does above a row of classes.
     top = np.flatnonzero(~down.is_data[:_MOST_LEVELS])
@@ -74,8 +79,8 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     is_open = corner.lower() in ("sample", "samples")
     is_open &= bool(clues or has_classes or "rows" in hints or n_rows > max(_MOST_SAMPLES, len(columns)))
     # A table that was turned round may keep "gene" in its corner.
-    columns_differ = by_columns > max(0.5, 3 * by_rows) and len(columns) > 2 * n_rows >= 2 * LEAST_FOR_SHARES
-    is_open |= columns_differ and heads(headings.VARIABLE, corner)
+    is_turned = columns_differ and len(columns) > 2 * n_rows >= 2 * LEAST_FOR_SHARES
+    is_open |= is_turned and heads(headings.VARIABLE, corner)
     for side, pattern in (("rows", headings.VARIABLE), ("columns", headings.SAMPLE)):
         if heads(pattern, corner) and not is_open:
             clues[side] = f"the row labels are headed {corner!r}"
@@ -95,6 +100,8 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     may_be_samples = rows_differ and min(n_rows, len(columns)) >= _LEAST_SAMPLES
     series = Counter(headings.stems(columns[:MOST_CELLS]))  # such as Area 1, Area 2, ...
     may_be_samples |= any(n >= _LEAST_SAMPLES and headings.measure_words(stem) for stem, n in series.items())
+    if columns_differ and not (has_block or is_open) and n_rows >= LEAST_CELLS and len(columns) > 2:
+        return "columns", "each column has a scale of its own"
     if may_be_samples or (~down.is_data).sum() > _MOST_LEVELS:
         return None
     if not has_labels:

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named, stems
 from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, rank_correlations
-from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, Lines
+from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, NEAR_END, Lines
 
 EDGE = 6  # a summary that no name hints at is looked for this near either end
 N_PROBES = 32  # cells of each line that are compared
@@ -93,26 +93,26 @@ def _matches(
                     yield k, name, lengths[best]
 
 
-def _summaries(values: np.ndarray, hinted: np.ndarray) -> dict[int, str]:
-    """The rows of `values` that summarise others, each with the name of its statistic.
+def _summaries(values: np.ndarray, hinted: np.ndarray, with_parts: bool) -> list[tuple[int, str, bool]]:
+    """The rows of `values` that summarise others, each with its statistic and whether it surely is no data.
 
-    A row whose name is `hinted` at may summarise any run of rows. Any other must summarise nearly all,
-    since a measurement may well be the sum of a few: employment is that in goods and in services.
+    That is sure if its name is `hinted` at, or it summarises nearly all. A measurement may well be the sum
+    of a few, as employment is of its sectors. `with_parts` looks for those too.
     """
     probes, lines = _probes(values), np.arange(len(values))
     hinted = hinted & (2 * hinted.sum() <= len(values))  # more would be the measurements' own names
-    at_edge = (lines < EDGE) | (lines >= len(lines) - EDGE)
+    is_tried = (lines < EDGE) | (lines >= len(lines) - EDGE) | hinted | with_parts
     found: list[tuple[int, str, int]] = []
     varies = np.nanmax(probes, axis=1) > np.nanmin(probes, axis=1)
     # A hinted row may itself be a measurement, such as the gene MAX, so the runs are tried both ways.
     for pool in [lines] + [lines[~hinted]] * bool(hinted.any()):
         if len(pool) > 1:
-            every_run = len(lines) > len(pool) and len(pool) <= FEW_LINES
-            found += _matches(probes, pool, lines[(at_edge | hinted) & varies], hinted, every_run)
+            every_run = with_parts or (len(lines) > len(pool) and len(pool) <= FEW_LINES)
+            found += _matches(probes, pool, lines[is_tried & varies], hinted, every_run)
     counts = hinted & (probes == np.isfinite(probes[~hinted]).sum(axis=0)).all(axis=1)
     found += [(k, "count", 0) for k in lines[counts]]
     n_others = len(lines) - len({k for k, _, _ in found})
-    return {k: name for k, name, length in found if hinted[k] or length > max(0.8 * n_others, 2)}
+    return [(k, name, hinted[k] or n > 0.8 * n_others) for k, name, n in found if hinted[k] or n > 2]
 
 
 def set_aside_summaries(lines: Lines) -> None:
@@ -122,8 +122,9 @@ def set_aside_summaries(lines: Lines) -> None:
         own = np.array(stems(lines.names[places]))
         is_hinted |= (is_odd := own != statistics.mode(own)) & (is_odd.mean() < 0.5)
     values = lines.values(places, max(2 * N_PROBES, 2_000_000 // len(places)))
-    for k, statistic in _summaries(values, is_hinted).items():
-        lines.set_aside([places[k]], f"the {statistic} of other {lines.kind}s")
+    with_parts = lines.kind == "column" and len(places) <= NEAR_END
+    for k, statistic, is_sure in _summaries(values, is_hinted, with_parts):
+        (lines.set_aside if is_sure else lines.doubt)([places[k]], f"the {statistic} of other {lines.kind}s")
     is_closing = np.logical_and.accumulate(named(TOTAL, lines.names[lines.data[-EDGE:]])[::-1])[::-1]
     lines.set_aside(lines.data[-EDGE:][is_closing & ~is_closing.all()], "totals or means by their names")
 
@@ -131,7 +132,9 @@ def set_aside_summaries(lines: Lines) -> None:
     places = ends[lines.is_data[ends] & named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])]
     names, rest = lines.names[places], np.setdiff1d(lines.data, places)
     is_clear, is_centre = named(TOTAL, names), named(CENTRE_WORD, names)
-    is_clear |= named(TOTAL_WORD, names) & any(reason.startswith("the sum") for reason in lines.reasons)
+    is_clear |= named(TOTAL_WORD, names) & any(
+        why.startswith("the sum") for why in lines.reasons[~lines.is_data]
+    )
     is_clear |= is_centre & (len(places) < len(rest) and lines.are_samples and lines.kind == "column")
     if len(places) and len(rest) > max(LEAST_VARIABLES, 3 * len(places)):
         own, others = lines.values(places, MOST_CELLS), lines.values(rest, MOST_CELLS)

@@ -22,6 +22,7 @@ from corrgraph.io.orientation import find_orientation
 from corrgraph.io.result import Contents
 
 _QUICK = 500_000  # cells; reading so many twice more takes under a second
+_R_SUFFIXES = ".rds", ".rda", ".rdata"  # in R, genes stand in rows even where those have no names
 _ROUNDING = 1e-4  # of the shares of a sample, together; replicates differ by far more
 
 
@@ -34,7 +35,7 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         side, reason = options.variables, options.why_variables
     elif known := side_of_program(rows, columns, suffix):
         side, reason = known, "the program that wrote it puts them there"
-    elif clue := find_orientation(corner, rows, columns):
+    elif clue := find_orientation(corner or "" if suffix in _R_SUFFIXES else corner, rows, columns):
         side, reason = clue
     else:
         raise ValueError(_either_way(layout, rows, columns))
@@ -48,7 +49,7 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         found = some(columns.names[~layout.is_text], 8)
         advice = f"Name any that are with {option('measurements')}."
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
-    if questions := _words(rows, columns, layout.header) + _doubts(samples, variables):
+    if questions := columns.questions + _words(rows, columns, layout.header) + _doubts(samples, variables):
         raise ValueError("\n".join(questions))
     _refuse_repeats(samples, rows)
 
@@ -136,12 +137,12 @@ def _starts_with_ids(columns: Lines, layout: Layout) -> bool:
             return False  # counts among counts
     elif is_running or len(values) < LEAST_FOR_SHARES or not ((steps > 0).all() or (steps < 0).all()):
         return False  # it is no uneven axis, such as a depth
-    if columns.names[0] in columns.options.annotations:
-        return True
-    raise ValueError(
-        f"the numbers in column {columns.names[0]!r} are all different, and may name the rows.\n"
-        f"If they do, name it with {option('annotations')}, and if not, with {option('measurements')}."
-    )
+    if columns.names[0] not in columns.options.annotations:
+        columns.questions.append(
+            f"the numbers in column {columns.names[0]!r} are all different, and may name the rows.\n"
+            f"If they do, name it with {option('annotations')}, and if not, with {option('measurements')}."
+        )
+    return True
 
 
 def _label_column(columns: Lines, layout: Layout) -> int | None:

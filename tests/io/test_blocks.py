@@ -227,11 +227,11 @@ def test_what_describes_a_subject_beside_measurements_of_one_sort(read, way):
     assert list(read(table.T if way == "rows" else table, way).matrix) == list(data)
 
 
-def test_a_small_table_of_a_clinic_keeps_all_its_variables(read):
+def test_a_small_table_of_a_clinic_keeps_its_measurements(read):
     table = pd.DataFrame(
         {"age": RNG.integers(20, 80, 30), "sex": RNG.integers(0, 2, 30), "bmi": RNG.random(30)}
     )
-    assert list(read(table.to_csv(index=False)).matrix) == list(table)
+    assert list(read(table.to_csv(index=False)).matrix) == ["age", "bmi"]
 
 
 def test_control_probes_at_the_end_are_variables(read):
@@ -291,7 +291,7 @@ def test_the_axis_of_a_spectrum_names_the_variables(read):
 READINGS = pd.DataFrame(RNG.normal(8, 1, (60, 4)).round(3), columns=["speed", "heat", "load", "wear"])
 PLANS = {
     "subjects": np.repeat(RNG.choice(900, 20, replace=False), 3),
-    "uneven subjects": np.repeat(np.arange(101, 113), [4, 6] * 6),
+    "uneven subjects": np.repeat(np.arange(12) * 5 % 12 + 101, [4, 6] * 6),
     "visits": np.tile([0, 7, 28], 20),
     "a clock read at times": np.sort(RNG.permutation(240)[:60].reshape(4, 15) * 60).ravel(),
     "a clock that starts again": np.r_[:25, :35],
@@ -306,7 +306,7 @@ def test_a_column_that_follows_a_plan_goes_aside_under_any_name(read, plan):
 
 
 def test_counts_scores_and_slow_series_follow_no_plan(read):
-    whole = {"rare": RNG.poisson(0.4, 60), "score": RNG.integers(1, 4, 60)}
+    whole = {"rare": RNG.poisson(0.4, 60), "score": RNG.integers(1, 4, 60) + 2}
     whole["slow"] = (20 + RNG.normal(0, 0.5, 60).cumsum()).round()
     assert read(READINGS.assign(**whole).to_csv(index=False)).matrix.shape == (60, 7)
 
@@ -415,14 +415,15 @@ def test_a_few_times_in_no_order_are_the_design(read):
     assert "Time" in read(table, measurements="Time").matrix
 
 
-def test_what_is_fixed_for_each_site_goes_aside(read):
+def test_what_is_fixed_for_each_site_is_a_question(read):
     sites = RNG.integers(0, 10, 60)
     table = (
         READINGS.assign(east=RNG.random(10)[sites])
         .set_axis(pd.Index(sites, name="subject"))
         .rename("w{}".format)
     )
-    assert list(read(table).matrix) == list(READINGS)
+    with pytest.raises(ValueError, match="'east' is in doubt: fixed for each 'subject'"):
+        read(table)
 
 
 def test_a_first_column_that_only_rises_may_be_an_axis(read):
@@ -464,12 +465,12 @@ def test_a_preamble_of_prose_and_numbers(read):
     np.testing.assert_array_equal(read(prose + READINGS.to_csv(sep=" ", index=False)).matrix, READINGS)
 
 
-def test_indicators_of_one_class_are_no_variables(read):
-    indicators = pd.get_dummies(np.arange(60) ** 3 % 61 % 12, prefix="month", dtype=int)
-    assert list(read(READINGS.join(indicators).to_csv(index=False)).matrix) == list(READINGS)
-    table = READINGS.assign(found=np.arange(60) ** 2 % 7 % 2).join(indicators)
-    table = table.drop(columns="month_0").to_csv(index=False)
-    assert list(read(table, measurements="found").matrix) == [*READINGS, "found"]
+def test_indicators_of_one_class_are_one_question(read):
+    indicators = pd.get_dummies(np.arange(60) ** 3 % 61 % 12, prefix="m", dtype=int)
+    table = READINGS.join(indicators).to_csv(index=False)
+    with pytest.raises(ValueError, match=f"{', '.join(map(repr, indicators))} are in doubt"):
+        read(table)
+    assert list(read(table, annotations=list(indicators)).matrix) == list(READINGS)
 
 
 def test_a_total_beside_a_sum_is_a_question(read):
@@ -587,12 +588,6 @@ def test_a_ratio_to_the_blank_is_no_blank(read):
     np.testing.assert_array_equal(read(ratios.join(PEAKS)).matrix, PEAKS.T)
 
 
-def test_many_numbered_weeks_in_a_long_study_are_codes(read):
-    rng = np.random.default_rng(5)
-    table = pd.DataFrame(rng.random((400, 4)), columns=list(READINGS)).assign(TP=rng.integers(0, 18, 400))
-    assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
-
-
 def test_one_odd_name_after_many_samples_is_a_question(read):
     table = peaks(np.random.default_rng(6), 25).rename(columns={"run_24": "All"})
     with pytest.raises(ValueError, match="'All' is in doubt"):
@@ -665,7 +660,7 @@ def test_flags_and_empty_columns_are_no_variables(read):
 
 def test_both_coordinates_of_an_image_go(read):
     table = READINGS.assign(x=np.tile(np.arange(6) * 4.04, 10), y=np.repeat(np.arange(10), 6), a=0.5, b=0.25)
-    with pytest.raises(ValueError, match="'x' is in doubt: coordinates"):
+    with pytest.raises(ValueError, match="'x', 'y' are in doubt: coordinates"):
         read(table.to_csv(index=False))
 
 

@@ -30,7 +30,7 @@ def save(tmp_path_factory):
 
 
 def dated(labels):
-    return "when,x,y\n" + "".join(f'"{label}",{k % 7}.5,{k * k % 11}\n' for k, label in enumerate(labels))
+    return "when,x,y\n" + "".join(f'"{label}",{k % 7}.5,{k * k % 11}.5\n' for k, label in enumerate(labels))
 
 
 DAYS = ["%d %B %Y", "%Y%m%d", "%m/%d/%y", "%d/%m/%y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y", "%A, %B %d, %Y"]
@@ -91,7 +91,7 @@ def test_dates_and_times_in_two_columns(save):
 )
 def test_a_column_for_each_part_of_the_date(save, heading, start, step, counter):
     times = pd.date_range(pd.Timestamp("1995") + pd.Timedelta(days=start), periods=30, freq=step)
-    lines = [f"{heading},x,y", *(f"{t:%Y,%m,%d,%H},{k % 7}.5,{k * k % 11}" for k, t in enumerate(times))]
+    lines = [f"{heading},x,y", *(f"{t:%Y,%m,%d,%H},{k % 7}.5,{k * k % 11}.5" for k, t in enumerate(times))]
     reading = read_file(save("\n".join(f"{k or 'No'}," * counter + line for k, line in enumerate(lines))))
     assert list(reading.matrix) == ["x", "y"]
     assert list(reading.sample_annotations["date"] if counter else reading.matrix.index) == list(times)

@@ -91,7 +91,7 @@ def test_extras_are_set_aside_and_named(read, extra):
     "table",
     [
         MICE.assign(
-            Protein=RNG.integers(1, 6, 40), Cells=RNG.integers(0, 999, 40), Days=RNG.integers(0, 7, 40)
+            Protein=RNG.integers(3, 8, 40), Cells=RNG.integers(0, 999, 40), Days=RNG.integers(2, 9, 40)
         ),
         MICE.assign(Time=RNG.integers(200, 900, 40)),
         MICE.assign(Time=9.58 * 1.2 ** np.arange(40)),  # records, by distance
@@ -157,7 +157,9 @@ def test_an_unknown_row_of_text_under_samples_leaves_the_question_open(read):
 
 @pytest.mark.parametrize("corner", ["sasdate", "Monat"])
 def test_a_row_of_codes_above_dates(read, corner):
-    rows = [f"{month}/1/{year},{month / 7},{year % month}" for year in (1990, 1991) for month in range(1, 13)]
+    rows = [
+        f"{month}/1/{year},{month / 7},{year % month / 4}" for year in (1990, 1991) for month in range(1, 13)
+    ]
     reading = read("\n".join([f"{corner},x,y", "Transform:,5,2", *rows]))
     assert reading.matrix.index.equals(pd.date_range("1990", periods=24, freq="MS"))
     assert reading.variable_annotations["Transform:"].tolist() == [5, 2]

@@ -1,0 +1,91 @@
+"""Among variables of mixed units, what may be a code or a subtotal is neither kept nor lost in silence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from corrgraph.io import read_file
+
+RNG = np.random.default_rng(0)
+N_ROWS = 120
+MIXED = pd.DataFrame(
+    RNG.lognormal([0, 5, 2, 7], 0.2, (N_ROWS, 4)).round(3), columns=["salt", "mass", "heat", "flow"]
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(table, **options):
+        table.to_csv(tmp_path / "table.csv", index=table.index.dtype.kind != "i")
+        return read_file(tmp_path / "table.csv", **options).matrix
+
+    return read
+
+
+def amid(name, values):
+    table = MIXED.copy()
+    table.insert(2, name, values)
+    return table
+
+
+DOUBTFUL = {
+    "shaded": RNG.integers(0, 2, N_ROWS),
+    "seldom": (RNG.random(N_ROWS) < 0.1).astype(int),
+    "tray": RNG.integers(1, 21, N_ROWS),
+    "soil": RNG.choice([1, 2, 3, 4], N_ROWS, p=[0.6, 0.25, 0.1, 0.05]),
+    "seed number": RNG.poisson(40, N_ROWS),
+    "days_after_sowing": RNG.integers(0, 9, N_ROWS).cumsum(),
+    "grade": np.sort(RNG.integers(30, 41, N_ROWS)),
+    "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
+    "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_one_sign_of_a_code_is_a_question(read, name):
+    table = amid(name, DOUBTFUL[name])
+    with pytest.raises(ValueError, match=f"column '{name}' is in doubt"):
+        read(table)
+    assert list(read(table, annotations=name)) == list(MIXED)
+    assert list(read(table, measurements=name)) == list(table)
+
+
+def test_a_design_that_comes_first_goes_aside(read):
+    design = pd.DataFrame({name: DOUBTFUL[name] for name in ("shaded", "tray")})
+    assert list(read(design.join(MIXED))) == list(MIXED)
+
+
+def test_scores_on_one_scale_stay_even_if_they_come_first(read):
+    table = pd.DataFrame(RNG.integers(1, 6, (N_ROWS, 3)), columns=["sweet", "sour", "firm"]).join(MIXED)
+    assert list(read(table)) == list(table)
+
+
+def test_a_subtotal_is_a_question_unless_its_name_tells(read):
+    subtotal = MIXED.iloc[:, :3].sum(axis=1)
+    table = MIXED.assign(wet=RNG.random(N_ROWS), dry=RNG.random(N_ROWS))
+    with pytest.raises(ValueError, match="'solids' is in doubt: the sum of other columns"):
+        read(table.assign(solids=subtotal))
+    assert list(read(table.assign(totsolids=subtotal))) == list(table)
+
+
+def test_coordinates_are_known_by_a_word_of_their_names(read):
+    places = pd.DataFrame(RNG.uniform(5e5, 6e5, (N_ROWS, 2)), columns=["lat-grid", "long-grid"])
+    assert list(read(MIXED.join(places))) == list(MIXED)
+
+
+def test_columns_on_scales_of_their_own_are_variables(read):
+    table = MIXED.rename(index="lake {}".format)
+    pd.testing.assert_frame_equal(read(table), table)
+
+
+def test_a_few_samples_among_many_annotations_leave_the_way_round_open(read):
+    samples = pd.DataFrame(RNG.lognormal(12, 1, (N_ROWS, 1)) * RNG.lognormal(0, 0.1, (N_ROWS, 3)))
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(MIXED.join(samples.add_prefix("run ")).rename(index="peak {}".format))
+
+
+def test_a_first_column_in_doubt_is_asked_about_with_the_rest(read):
+    table = pd.DataFrame({"Tiefe": RNG.exponential(9, N_ROWS).cumsum()}).join(amid("tray", DOUBTFUL["tray"]))
+    with pytest.raises(ValueError, match=r"(?s)'Tiefe' are all different.*'tray' is in doubt"):
+        read(table)
+    assert list(read(table, annotations=["Tiefe", "tray"])) == list(MIXED)
