@@ -22,6 +22,7 @@ DEPTH = 3  # a line with this many of the block on either side is within it
 CORRELATED = 0.5  # 20 unrelated values reach it once in 80 times
 COPY = 0.9999  # the rank correlation of one measurement in two units; replicates stay below it
 LEAST_UNNAMED = 4  # samples outside a series; a mean and its two limits agree as well
+EVEN = 4 / 3  # times its fair share of the rows, for the commonest level of a design
 MOST_CODES = 12  # levels of a class or a treatment
 
 Differences = dict[str, np.ndarray]  # for each way, as the user reads it, the lines that differ in it
@@ -68,11 +69,13 @@ def _name_samples(samples: Lines) -> None:
 
 def _name_variables(variables: Lines) -> None:
     """Set aside codes, and what says where or when a sample was taken, but no time of reaction."""
-    names = variables.names[places := variables.near_ends(NAMES_NEAR_END)]
+    # Among thousands of genes or peptides, some are named like anything.
+    places = variables.near_ends(NAMES_NEAR_END if variables.kind == "column" else 2 * EDGE)
+    names = variables.names[places]
     parts = date_parts(variables.names[:NAMES_NEAR_END], lambda k: variables.values(np.array([k])))
     variables.set_aside([*parts.values()], "part of a date")
     is_code = named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends())
-    is_code &= variables.kind == "column" and is_code.sum() <= len(names) / 2  # Rep is also a gene
+    is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, as of each type of cell
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headings.head_places(names) & ~headed("x|y", names)  # those two may be anything
@@ -134,7 +137,8 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     else:  # among counts, it must be spread as no count is
         is_few &= is_binary | (_rare(leads) & is_flat & (low == 1) & (high <= len(table) / 4))
     is_rare_count = (low == 0) & ((low[~is_few] == 0).mean() > 0.5) & _is_sparse(values[~is_few])
-    on_one_scale = (is_whole & ~is_binary & (high == high[:, None])).sum(axis=1) >= DEPTH
+    scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
+    on_one_scale = np.bincount(scales)[scales] >= DEPTH
     return is_few & ~is_rare_count & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
 
 
@@ -148,8 +152,8 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")
 
     counts_time = is_whole & named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
-    is_named = is_whole & named(headings.NUMBER_WORD, names)
-    is_named |= named(headings.CODE_WITHIN, names) & (n_levels <= min(MOST_CODES, len(table) / 2))
+    is_named = named(headings.CODE_WITHIN, names) & (n_levels <= min(MOST_CODES, len(table) / 2))
+    is_named |= is_whole & named(f"{headings.NUMBER_WORD}|{headings.CODE_WITHIN}", names)
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
     signs = {
@@ -165,7 +169,8 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
             is_fixed = (groups.nunique(dropna=False).max() == 1) & (n_levels > max(groups.ngroups / 2, 2))
             signs[f"fixed for each {columns.names[k]!r}"] = _rare(is_fixed, 0.3)
     # The design of a study comes first, and uses its levels evenly.
-    is_even = is_named | (n_levels == 2) | [*map(likeness.is_flat, values)]
+    commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
+    is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2)
     leads = _rare(np.logical_and.accumulate(np.any([*signs.values()], axis=0) & is_even), 0.5)
     for reason, has_sign in signs.items():
         columns.set_aside(places[leads & has_sign], reason)

@@ -37,6 +37,7 @@ DOUBTFUL = {
     "days_after_sowing": RNG.integers(0, 9, N_ROWS).cumsum(),
     "grade": np.sort(RNG.integers(30, 41, N_ROWS)),
     "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
+    "lesion_type_1": RNG.choice(9000, 40)[RNG.integers(0, 40, N_ROWS)],
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
 }
 
@@ -51,8 +52,19 @@ def test_one_sign_of_a_code_is_a_question(read, name):
 
 
 def test_a_design_that_comes_first_goes_aside(read):
-    design = pd.DataFrame({name: DOUBTFUL[name] for name in ("shaded", "tray")})
+    design = pd.DataFrame({"shaded": DOUBTFUL["shaded"], "tray": RNG.permutation(N_ROWS) % 20 + 1})
     assert list(read(design.join(MIXED))) == list(MIXED)
+
+
+def test_an_outcome_that_comes_first_is_a_question(read):
+    with pytest.raises(ValueError, match="'correct' is in doubt"):
+        read(pd.DataFrame({"correct": 1 - DOUBTFUL["seldom"]}).join(MIXED))
+
+
+def test_a_variable_deep_among_the_rows_may_have_any_name(read):
+    counts = pd.DataFrame(RNG.poisson(RNG.lognormal(5, 1, (N_ROWS, 1)), (N_ROWS, 5))).add_prefix("s")
+    counts = counts.rename(index=lambda k: "G:E:N:E" if k == 40 else f"variant {k}")
+    assert list(read(counts, variables="rows")) == list(counts.index)
 
 
 def test_scores_on_one_scale_stay_even_if_they_come_first(read):
