@@ -105,6 +105,8 @@ def _is_sparse(values: np.ndarray) -> bool:
 
 def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     """A measurement varies freely from sample to sample. What was counted off or assigned does not."""
+    is_unnamed = _rare(named(r"row \d+", lines.names[places])) & np.isin(places, lines.near_ends(DEPTH))
+    lines.doubt(places[is_unnamed], "without a label, unlike the others")
     values = lines.values(places, MOST_CELLS if lines.are_samples else np.inf)
     if values.shape[1] < LEAST_CELLS:
         return
@@ -130,7 +132,7 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     is_flat, is_binary = np.array([*map(likeness.is_flat, values)]), n_levels == 2
     is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | (low == 1))  # a count thins out from 0
     is_few |= is_flat & (low <= 1) & (high < n_levels / likeness.MOSTLY)  # many trays or weeks, all in use
-    is_few &= is_whole & (n_levels > 1) & (n_levels <= len(table) / 2)
+    is_few &= is_whole & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
     leads = np.logical_and.accumulate(is_few)
     if is_whole.mean() < 0.9:  # further on, levels that start above 1 are coarse readings
         is_few &= is_binary | leads | (low <= 1)

@@ -92,7 +92,11 @@ def read_workbook(path: Path, options: Options) -> Grid:
             raise ValueError(f"there is no sheet {options.sheet!r}. Its sheets are {some(names, 12)}.")
         names = names if options.sheet is None else [options.sheet]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
-    chosen = sheets[first_sizeable([sheet.height * max(sheet.width - 1, 0) for sheet in sheets])]
+    sizes = [sheet.height * max(sheet.width - 1, 0) for sheet in sheets]
+    chosen = sheets[first := first_sizeable(sizes)]
+    if 2 * sizes[first] < max(sizes):  # it may be an index or a list of the samples
+        largest = f"{names[np.argmax(sizes)]!r} is far larger than {chosen.name!r} before it"
+        raise ValueError(f"its sheet {largest}. Choose one with {option('sheet')}: {some(names, 12)}.")
     if len(sheets) > 1:
         others = some([name for name in names if name != chosen.name])
         options.note(f"Took sheet {chosen.name!r} and left {others}; choose with {option('sheet')}.")

@@ -76,6 +76,9 @@ def _are_two_measurements(first: np.ndarray, second: np.ndarray) -> bool:
     distances = 1 - rank_correlations(np.vstack([first, second]))[: len(first), len(first) :]
     is_own = np.eye(len(first), dtype=bool)
     are_copies = 100 * np.nanmedian(distances[is_own]) < np.nanmedian(distances[~is_own])
+    # Counts of all and of unique matches are the same number for most proteins.
+    same = (first[:, None] == second).sum(axis=2, where=first[:, None] != 0) / (first != 0).sum(axis=1)
+    are_copies |= np.median(same[is_own]) > max(0.5, 2 * np.median(same[~is_own]))
     are_copies &= first.shape[1] >= LEAST_FOR_SHARES
     return bool(are_copies or differ_in_kind(kind_shares(first), kind_shares(second)).all())
 

@@ -159,6 +159,8 @@ def _without_titles(grid: Grid) -> np.ndarray:
     # A label with no values is a row of gaps, unless it stands apart from the table or lacks its separators.
     stands_apart = follows_gap | (grid.widths < np.median(grid.widths))
     starts_notes = np.logical_and.accumulate(is_note[::-1])[::-1] & stands_apart
+    is_narrow = 2 * grid.widths < np.median(grid.widths)  # a program's settings may follow its table
+    starts_notes |= np.logical_and.accumulate((is_narrow & (n_words > 0))[::-1])[::-1] & follows_gap
     return rows[: 2 + np.r_[starts_notes[rows[2:]], True].argmax()]
 
 
@@ -209,8 +211,8 @@ def _find_header(grid: Grid, rows: np.ndarray, has_header: bool) -> tuple[int | 
     def n_names(row: int) -> int:
         return len(set(grid.cells(row, numeric)) - {""})
 
-    def fitness(row: int) -> tuple[bool, bool]:
-        return abs(grid.widths[row] - grid.widths[rows[-1]]) <= 1, 2 * n_names(row) > len(numeric)
+    def fitness(row: int) -> tuple[bool, int]:
+        return abs(grid.widths[row] - grid.widths[rows[-1]]) <= 1, min(n_names(row), len(numeric) // 2 + 1)
 
     header = head[0] if has_header else max(head, key=fitness)
     # Below the header, a row with any number in it is data, and its words are errors.

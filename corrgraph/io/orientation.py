@@ -60,6 +60,7 @@ def _spreads(rows: Lines) -> tuple[float, float, float, bool]:
 def _by_annotations(down: Lines, across: Lines) -> Clues:
     fields = across.names[across.roles == ANNOTATION]
     clues = _having("columns", "column", fields, f"{headings.CLASS}|date")
+    clues |= _having("columns", "column", across.names, "age|sex|gender")
     clues |= _having("rows", "column", fields, f"{headings.VARIABLE}|strand|basemean|phylum")
     return clues | _having("rows", "row", down.names[:_MOST_LEVELS], headings.CLASS)
 

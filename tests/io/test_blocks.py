@@ -726,3 +726,19 @@ def test_a_class_below_a_phylum_is_no_class_of_samples(read):
     taxa = READINGS.rename(index="t{}".format).assign(Phylum=list("uv") * 30, Class=list("wxyz") * 15)
     with pytest.raises(ValueError, match="could be in rows"):
         read(taxa)
+
+
+def test_counts_that_are_mostly_the_same_are_two_measurements(read):
+    rng = np.random.default_rng(7)
+    unique = pd.DataFrame(rng.poisson(rng.uniform(9, 60, (60, 1)), (60, 4)), PEAKS.index, list("wxyz"))
+    every = unique + (np.arange(60) % 4 == 0)[:, None] * rng.poisson(30, unique.shape)
+    table = pd.concat({"All": every, "Own": unique}, axis=1).rename_axis(None)
+    with pytest.raises(ValueError, match="each sample: All, Own"):
+        read(table, "rows")
+    np.testing.assert_array_equal(read(table, "rows", values="Own").matrix, unique.T)
+
+
+def test_settings_below_a_table_are_no_variables(read):
+    settings = "\nSettings:\nLOW:,2.5\nSHARE:,40\n"
+    table = peaks(np.random.default_rng(8), 8)
+    assert list(read(table.to_csv() + settings).matrix) == list(table.index)

@@ -101,3 +101,16 @@ def test_a_first_column_in_doubt_is_asked_about_with_the_rest(read):
     with pytest.raises(ValueError, match=r"(?s)'Tiefe' are all different.*'tray' is in doubt"):
         read(table)
     assert list(read(table, annotations=["Tiefe", "tray"])) == list(MIXED)
+
+
+def test_a_column_of_ages_shows_where_the_samples_are(read):
+    table = pd.DataFrame(RNG.normal(3, 0.2, (N_ROWS, 4)).round(3), columns=list("wxyz"))
+    table = table.assign(age=RNG.integers(20, 80, N_ROWS)).rename(index="p{}".format)
+    assert list(read(table).index) == list(table.index)
+
+
+def test_a_row_without_a_label_at_either_end_is_a_question(read):
+    table = MIXED.rename(index=lambda k: f"lake {k}" if k else "")
+    with pytest.raises(ValueError, match="'row 2' is in doubt: without a label"):
+        read(table)
+    assert list(read(table, annotations="row 2").index) == list(table.index[1:])
