@@ -68,7 +68,7 @@ def _name_samples(samples: Lines) -> None:
 
 
 def _name_variables(variables: Lines) -> None:
-    """Set aside codes, and what says where or when a sample was taken, but no time of reaction."""
+    """Set aside codes, and what says where or on which date a sample was taken."""
     # Among thousands of genes or peptides, some are named like anything.
     places = variables.near_ends(NAMES_NEAR_END if variables.kind == "column" else 2 * EDGE)
     names = variables.names[places]
@@ -80,11 +80,6 @@ def _name_variables(variables: Lines) -> None:
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headings.head_places(names) & ~headed("x|y", names)  # those two may be anything
     variables.set_aside(places[is_place], "a place", is_border=True)
-    for k in places[headed(f"{headings.TIME}|{headings.TIME_AXIS}|{headings.DEPTH}", names)]:
-        times, is_axis = variables.values([k])[0], headings.heads(headings.TIME_AXIS, variables.names[k])
-        is_clock = likeness.runs_one_way(times) or 2 * len(set(times)) <= len(times)
-        if is_clock and (is_axis or likeness.is_flat(times)):
-            variables.set_aside([k], "a time or a depth", is_border=True)
 
 
 def _rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
@@ -118,10 +113,7 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
         if lines.are_samples or _is_sparse(values[~is_constant]):  # zeros may be a reference, or a rare count
             is_constant &= values[:, 0] != 0
         lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
-    if is_column and lines.are_samples:
-        is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.3)
-        lines.set_aside(places[is_planned & is_single], "in the order of a plan")
-    elif is_column:
+    if is_column and not lines.are_samples:
         _sort_codes(lines, places, values)
 
 
@@ -153,23 +145,21 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     is_sorted = ((steps.min() >= 0) | (steps.max() <= 0)) & (n_levels > 2)  # perhaps by a measurement
     columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")
 
-    counts_time = is_whole & named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
+    # A time of reaction or of survival neither runs one way nor keeps to a few values.
+    is_clock = named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
+    is_clock |= headed(headings.TIME_AXIS, names) & (n_levels <= len(table) / 2)
     is_named = named(headings.CODE_WITHIN, names) & (n_levels <= min(MOST_CODES, len(table) / 2))
     is_named |= is_whole & named(f"{headings.NUMBER_WORD}|{headings.CODE_WITHIN}", names)
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
     signs = {
         "named as a code": _rare(is_named, 0.5),
-        "whole numbers in order": is_planned | _rare(counts_time, 0.3),
+        "whole numbers in order": is_planned,
+        "a time or a depth": _rare(is_clock, 0.3),
         "a few whole numbers": _have_few_values(values),
-        "written with leading zeros": _rare(is_padded, 0.5),
+        "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
+        "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }
-    # The height of a site is the same in all its rows, but so is a patient's baseline.
-    for k in np.flatnonzero(columns.are_borders & ~columns.is_data)[:DEPTH]:
-        groups = table[: len(rows)].groupby(np.array(columns.grid.cells(rows, columns.positions[k])))
-        if groups.ngroups <= len(rows) / 2:
-            is_fixed = (groups.nunique(dropna=False).max() == 1) & (n_levels > max(groups.ngroups / 2, 2))
-            signs[f"fixed for each {columns.names[k]!r}"] = _rare(is_fixed, 0.3)
     # The design of a study comes first, and uses its levels evenly.
     commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
     is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2)
@@ -221,9 +211,6 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_subject = _rare(headed(headings.OF_SUBJECT, names) | named(headings.PRIVATE, names), 0.7)
     is_subject &= is_wide and (len(set(is_whole)) == 1 or is_off.any() or len(run) > NEAR_END)  # one sort
     variables.set_aside(places[is_subject], "named as a property of the samples", is_border=True)
-    # A few numbers among the text before a large block describe the samples, as an age does.
-    leads = (places < run[0]) & is_single & is_large & (len(run) >= 0.9 * len(data))
-    variables.set_aside(places[leads], "before the measurements", is_border=True)
     is_outer = ~_within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
     is_block = is_outer[is_off & ~is_apart].sum() >= 2 * LEAST_VARIABLES  # of a second sort of variable
     has_lost = any(reason.startswith("unlike") for reason in variables.reasons[~variables.is_data])
@@ -231,9 +218,6 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_clear = (
         (is_wide & ((places < run[0]) | (is_off & (kind | is_beyond)))) | (is_large & is_odd) | is_block
     )
-    around = np.union1d(places, np.flatnonzero(~variables.is_data))  # one of a pair may have gone already
-    if values.shape[1] >= LEAST_CELLS and len(data) > 4:
-        variables.doubt(around[headings.head_places(variables.names[around])], "coordinates")
     asks = is_outer & is_clear & (variables.kind == "column")  # one odd gene is not worth a question
     _judge(variables, places, ways, is_outer & ~is_block & (is_large | is_constant), asks)
 
@@ -293,15 +277,10 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     is_block = has_pattern or n_alike > 2 * n_others or (is_correlated and n_alike >= LEAST_UNNAMED)
     if is_long and not is_block:  # as in any table of statistics
         return samples.doubt(places, "too few are alike to be taken for samples")
-    is_measure = _rare([bool(headings.measure_words(name)) for name in names], 0.49)
-    samples.doubt(places[is_measure & is_single], "named as a measurement, unlike the samples")
-    if is_long and is_off[central := np.fmax(np.nanmean(correlations[:, core], axis=1), -1).argmax()]:
-        samples.doubt([places[central]], "named unlike the samples, and nearer to them all than any is")
     samples.doubt(places[is_copy], "a near copy of another column")
     # The end of a series that drifts resembles its neighbour, if not the rest.
     is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
-    is_word = is_off & may_go & named(r"\D+", names)  # as a statistic is named
-    is_suspect = is_word & (n_found > 0 or series.sum() >= LEAST_FOR_SHARES)
-    is_sound = is_like & ~(is_single & (is_lone | is_suspect | ways["place"]))
+    is_word = is_off & may_go & named(r"\D+", names)  # as a statistic or a computed reference is named
+    is_sound = is_like & ~(is_single & (is_lone | is_word | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)

@@ -141,15 +141,6 @@ def _choose_family(columns: Lines, usual: tuple[str, ...]) -> str:
     return chosen
 
 
-def side_of_program(rows: Lines, columns: Lines, suffix: str) -> str | None:
-    """Where the variables are, if the program that wrote the table says so."""
-    if named(_MAXQUANT, columns.names).any():
-        return "rows"
-    pattern = f"{_METAPHLAN}|{_HUMANN}|{_TALLY}"
-    sides = (f"{lines.kind}s" for lines in (rows, columns) if named(pattern, lines.names).any())
-    return "columns" if suffix in (".dta", ".sav", ".zsav") else next(sides, None)
-
-
 def _ranks(names: np.ndarray) -> dict[str, np.ndarray]:
     """Where the same thing is listed more than once, the names in each listing. The usual one is first."""
     if named(_METAPHLAN, names).any():

@@ -73,10 +73,7 @@ def _tables(item: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
         yield name, item.reset_index(drop=True) if item.index.dtype.kind == "i" else item
     elif getattr(item, "ndim", 0) == 2 and item.dtype.kind in "fiub":
         if hasattr(item, "dims"):  # an R matrix has its names as xarray's coordinates
-            rows, columns = (item.indexes.get(side) for side in item.dims)
-            # Without row names the variables would be taken to be in columns, but R has no such custom.
-            rows = [str(k + 1) for k in range(len(item))] if rows is None else rows
-            item = pd.DataFrame(item.to_numpy(), rows, columns)
+            item = pd.DataFrame(item.to_numpy(), *(item.indexes.get(side) for side in item.dims))
         yield name, item
     elif isinstance(item, SimpleNamespace) and {"i", "p", "x", "Dim"} <= vars(item).keys():  # R's dgCMatrix
         from scipy import sparse

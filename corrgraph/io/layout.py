@@ -268,14 +268,6 @@ def _column_names(grid: Grid, header: int | None, rows: np.ndarray) -> list[str]
     return ["", *names[:-1]] if lacks_last and len(set(grid.cells(rows, 0))) == len(rows) else names
 
 
-def _longest_table(grid: Grid) -> str:
-    """Advice for a report or a log, in which most lines are no part of any table."""
-    runs = np.cumsum(np.diff(grid.widths, prepend=grid.widths[0]) != 0)
-    rows = grid.row_numbers[runs == np.bincount(runs, (grid.kinds == NUMBER).sum(axis=1)).argmax()]
-    advice = f" If it is a report, save its table, in rows {rows[0]} to {rows[-1]}, as a file of its own."
-    return advice if runs[-1] > _COMPARED / 2 else f" Its cells were split at each {grid.separator!r}."
-
-
 def _require_even(grid: Grid, header: int | None, rows: np.ndarray, n_columns: int, options: Options) -> None:
     """Refuse rows that do not line up with each other or with the header, unless they were only trimmed."""
     widths = grid.widths[rows]
@@ -291,7 +283,8 @@ def _require_even(grid: Grid, header: int | None, rows: np.ndarray, n_columns: i
         raise ValueError(
             f"row {grid.row_numbers[row]} ({grid.cells(row, 0)[0]!r:.60}) has {grid.widths[row]:,} cells "
             f"where others have {usual if grid.widths[row] != usual else n_columns:,}. "
-            f"Is the file cut short? If not, add or remove separators there.{_longest_table(grid)}"
+            f"Is the file cut short? If not, add or remove separators there. The cells were split at each "
+            f"{grid.separator!r}. If it is a report, save its table as a file of its own."
         )
     elif header is not None and n_columns > usual:
         found = f"the header in row {grid.row_numbers[header]} has {n_columns:,} cells"

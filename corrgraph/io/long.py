@@ -145,8 +145,8 @@ def _find_keys(keys: Keys, singles: list[Key], measures: list[int], options: Opt
 def long_contents(layout: Layout, options: Options) -> Contents | None:
     """The table made wide, or None if it is not long."""
     names, values, is_turned = pd.Index(layout.names), options.values, options.variables != "auto"
-    is_family = is_turned or len(layout.extra_headers) or sum(str(values) in name for name in names) > 1
-    is_family = is_family and values and values not in names
+    may_be_family = is_turned or len(layout.extra_headers) or sum(str(values) in name for name in names) > 1
+    is_family = may_be_family and values and values not in names
     is_wide = is_family or (is_turned and not values) or not 3 <= len(names) <= MOST_COLUMNS
     if is_wide or layout.header is None:
         return None

@@ -33,8 +33,6 @@ def _by_names(rows: Names, columns: Names) -> Clues:
             clues[side] = f"the {side} have names such as {names[len(names) // 2]!r}"
         if mostly(SAMPLE_ID.fullmatch, names) or mostly(looks_like_date, names) or are_years(names):
             clues[other] = f"the {side} have names such as {names[len(names) // 2]!r}"
-    if headed(headings.YEAR, columns).any() and headed(headings.MONTH, columns).any():
-        clues["columns"] = "each row has a year and a month"
     return clues
 
 
@@ -60,7 +58,7 @@ def _spreads(rows: Lines) -> tuple[float, float, float, bool]:
 def _by_annotations(down: Lines, across: Lines) -> Clues:
     fields = across.names[across.roles == ANNOTATION]
     clues = _having("columns", "column", fields, f"{headings.CLASS}|date")
-    clues |= _having("columns", "column", across.names, "age|sex|gender")
+    clues |= _having("columns", "column", across.names, "age|sex|gender|year|month")
     clues |= _having("rows", "column", fields, f"{headings.VARIABLE}|strand|basemean|phylum")
     return clues | _having("rows", "row", down.names[:_MOST_LEVELS], headings.CLASS)
 

@@ -1,12 +1,11 @@
 """Find the lines of a table that are a sum, a mean or a spread of other lines."""
 
 import math
-import statistics
 from collections.abc import Iterator
 
 import numpy as np
 
-from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named, stems
+from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named
 from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, rank_correlations
 from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, NEAR_END, Lines
 
@@ -93,54 +92,44 @@ def _matches(
                     yield k, name, lengths[best]
 
 
-def _summaries(values: np.ndarray, hinted: np.ndarray, with_parts: bool) -> list[tuple[int, str, bool]]:
+def _summaries(values: np.ndarray, hinted: np.ndarray) -> list[tuple[int, str, bool]]:
     """The rows of `values` that summarise others, each with its statistic and whether it surely is no data.
 
     That is sure if its name is `hinted` at, or it summarises nearly all. A measurement may well be the sum
-    of a few, as employment is of its sectors. `with_parts` looks for those too.
+    of a few, as employment is of its sectors. Those are looked for only in a short table.
     """
     probes, lines = _probes(values), np.arange(len(values))
     hinted = hinted & (2 * hinted.sum() <= len(values))  # more would be the measurements' own names
-    is_tried = (lines < EDGE) | (lines >= len(lines) - EDGE) | hinted | with_parts
+    is_tried = (lines < EDGE) | (lines >= len(lines) - EDGE) | hinted | (is_short := len(lines) <= NEAR_END)
     found: list[tuple[int, str, int]] = []
     varies = np.nanmax(probes, axis=1) > np.nanmin(probes, axis=1)
     # A hinted row may itself be a measurement, such as the gene MAX, so the runs are tried both ways.
     for pool in [lines] + [lines[~hinted]] * bool(hinted.any()):
         if len(pool) > 1:
-            every_run = with_parts or (len(lines) > len(pool) and len(pool) <= FEW_LINES)
+            every_run = is_short or (len(lines) > len(pool) and len(pool) <= FEW_LINES)
             found += _matches(probes, pool, lines[is_tried & varies], hinted, every_run)
     counts = hinted & (probes == np.isfinite(probes[~hinted]).sum(axis=0)).all(axis=1)
     found += [(k, "count", 0) for k in lines[counts]]
     n_others = len(lines) - len({k for k, _, _ in found})
-    return [(k, name, hinted[k] or n > 0.8 * n_others) for k, name, n in found if hinted[k] or n > 2]
+    found = [(k, name, n) for k, name, n in found if hinted[k] or n > 2 or name == "mean"]
+    return [(k, name, hinted[k] or n > max(0.8 * n_others, 2)) for k, name, n in found]
 
 
 def set_aside_summaries(lines: Lines) -> None:
     places, ends = lines.data, lines.near_ends(NAMES_NEAR_END)
     is_hinted = np.isin(places, ends[named(SUMMARY_WORD, lines.names[ends])])
-    if lines.kind == "column" and lines.are_samples:  # beside a series, any other name is as good as "mean"
-        own = np.array(stems(lines.names[places]))
-        is_hinted |= (is_odd := own != statistics.mode(own)) & (is_odd.mean() < 0.5)
     values = lines.values(places, max(2 * N_PROBES, 2_000_000 // len(places)))
-    with_parts = lines.kind == "column" and len(places) <= NEAR_END
-    for k, statistic, is_sure in _summaries(values, is_hinted, with_parts):
+    for k, statistic, is_sure in _summaries(values, is_hinted):
         (lines.set_aside if is_sure else lines.doubt)([places[k]], f"the {statistic} of other {lines.kind}s")
-    is_closing = np.logical_and.accumulate(named(TOTAL, lines.names[lines.data[-EDGE:]])[::-1])[::-1]
-    lines.set_aside(lines.data[-EDGE:][is_closing & ~is_closing.all()], "totals or means by their names")
 
     # Other lines may be named as summaries although they are none of this table's, if it was filtered since.
     places = ends[lines.is_data[ends] & named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])]
     names, rest = lines.names[places], np.setdiff1d(lines.data, places)
     is_clear, is_centre = named(TOTAL, names), named(CENTRE_WORD, names)
-    is_clear |= named(TOTAL_WORD, names) & any(
-        why.startswith("the sum") for why in lines.reasons[~lines.is_data]
-    )
     is_clear |= is_centre & (len(places) < len(rest) and lines.are_samples and lines.kind == "column")
     if len(places) and len(rest) > max(LEAST_VARIABLES, 3 * len(places)):
         own, others = lines.values(places, MOST_CELLS), lines.values(rest, MOST_CELLS)
-        least = np.nanmin(own / np.nansum(others, axis=0), axis=1)  # share of the sum
-        is_total = named(TOTAL_WORD, names) & ~(others < 0).any()
-        lines.set_aside(places[is_total & (least >= 1)], "totals of more than the table holds")
+        is_most = np.nanmin(own / np.nansum(np.abs(others), axis=0), axis=1) > 0.5  # of the sum
         follows = rank_correlations(np.vstack([np.nanmedian(others, axis=0), own]))[0, 1:] > FOLLOWS
-        is_clear |= (is_total & (least > 0.5)) | (is_centre & follows & (own.shape[1] >= LEAST_FOR_SHARES))
+        is_clear |= np.where(is_centre, follows & (own.shape[1] >= LEAST_FOR_SHARES), is_most)
     lines.doubt(places[is_clear], "it is named as a summary, but its values are none of the others'")

@@ -9,11 +9,11 @@ import pandas as pd
 from corrgraph._data.dates import CLOCK, looks_like_date
 from corrgraph.io import headings, likeness
 from corrgraph.io.block import find_block
-from corrgraph.io.families import choose_measurement, name_by_levels, side_of_program
-from corrgraph.io.grid import MISSING, MOST_NAMED, NUMBER, WORD, part
+from corrgraph.io.families import choose_measurement, name_by_levels
+from corrgraph.io.grid import MISSING, MOST_NAMED, NUMBER, WORD
 from corrgraph.io.headings import head_labels, headed, heads, named
 from corrgraph.io.layout import Layout, are_ids
-from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, are_whole
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES
 from corrgraph.io.lines import BESIDE_HEADER, LABELS, MOST_CELLS, NEAR_END, Lines
 from corrgraph.io.long import long_advice
 from corrgraph.io.names import both_ends, some
@@ -33,8 +33,8 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
     rows.across, columns.across = proxy(columns), proxy(rows)  # a cycle would keep every cell in memory
     if options.variables != "auto":
         side, reason = options.variables, options.why_variables
-    elif known := side_of_program(rows, columns, suffix):
-        side, reason = known, "the program that wrote it puts them there"
+    elif suffix in (".dta", ".sav", ".zsav"):
+        side, reason = "columns", "the program that wrote it puts them there"
     elif clue := find_orientation(corner or "" if suffix in _R_SUFFIXES else corner, rows, columns):
         side, reason = clue
     else:
@@ -132,9 +132,6 @@ def _starts_with_ids(columns: Lines, layout: Layout) -> bool:
     if are_ids(list(cells[~is_word])) and len(set(cells)) == len(cells) > 1:
         if (steps > 0).all() or is_word.any() or is_running:
             return True
-        others = part(layout.grid.values, layout.rows, layout.columns[columns.data[1:]]).T
-        if others.size and are_whole(others).mean() > 0.5 and np.nanmax(others) >= np.median(values):
-            return False  # counts among counts
     elif is_running or len(values) < LEAST_FOR_SHARES or not ((steps > 0).all() or (steps < 0).all()):
         return False  # it is no uneven axis, such as a depth
     if columns.names[0] not in columns.options.annotations:

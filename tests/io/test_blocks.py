@@ -59,7 +59,7 @@ def test_annotations_go_aside_even_if_they_outnumber_the_samples(read, seed, bef
 def test_a_blank_and_another_community_are_samples(read):
     assert len(read(PEAKS.assign(Blank=RNG.random(60).round(2) * 90)).matrix) == 5
     counts = (PEAKS // 1000).mul(np.arange(60) < 30, axis=0)
-    assert len(read(counts.assign(Mock=counts["run_0"].to_numpy()[::-1])).matrix) == 5
+    assert len(read(counts.assign(Mock1=counts["run_0"].to_numpy()[::-1])).matrix) == 5
 
 
 def test_one_message_names_every_doubt(read):
@@ -123,7 +123,8 @@ def test_columns_that_are_no_block_are_all_in_doubt(read, columns):
 def test_a_second_series_is_no_part_of_the_block(read):
     data = peaks(RNG, 6)
     groups = data.T.groupby([1, 1, 1, 2, 2, 2]).sum().T.add_prefix("run_group_")
-    assert list(read(data.join(groups)).matrix.index) == list(data)
+    with pytest.raises(ValueError, match="'run_group_1', 'run_group_2' are in doubt: the sum"):
+        read(data.join(groups))
     errors = pd.DataFrame(RNG.normal(size=(60, 7)).round(3), data.index).add_prefix("fit")
     with pytest.raises(ValueError, match="in doubt"):
         read(data.join(errors))
@@ -313,7 +314,6 @@ def test_counts_scores_and_slow_series_follow_no_plan(read):
 
 def test_distinct_whole_numbers_in_the_first_column(read):
     counts = (PEAKS // 10).set_axis(list("wxyz"), axis=1).astype(int).drop_duplicates("w")
-    assert list(read(counts.to_csv(index=False), "columns").matrix) == list("wxyz")
     table = counts[["w"]].reset_index(drop=True).join(READINGS).to_csv(index=False)
     with pytest.raises(ValueError, match="'w' are all different"):
         read(table)
@@ -409,23 +409,6 @@ def test_many_rows_for_each_subject_are_not_taken_for_samples(read):
     assert read(table, values="heat", labels="tract").matrix.shape == (30, 2)
 
 
-def test_a_few_times_in_no_order_are_the_design(read):
-    table = READINGS.assign(Time=RNG.choice([15, 45, 90, 180], 60)).to_csv(index=False)
-    assert list(read(table).sample_annotations) == ["Time"]
-    assert "Time" in read(table, measurements="Time").matrix
-
-
-def test_what_is_fixed_for_each_site_is_a_question(read):
-    sites = RNG.integers(0, 10, 60)
-    table = (
-        READINGS.assign(east=RNG.random(10)[sites])
-        .set_axis(pd.Index(sites, name="subject"))
-        .rename("w{}".format)
-    )
-    with pytest.raises(ValueError, match="'east' is in doubt: fixed for each 'subject'"):
-        read(table)
-
-
 def test_a_first_column_that_only_rises_may_be_an_axis(read):
     table = READINGS.set_axis(pd.Index(RNG.exponential(9, 60).cumsum().round(4), name="Tiefe"))
     with pytest.raises(ValueError, match=r"'Tiefe' .* may name the rows"):
@@ -473,13 +456,6 @@ def test_indicators_of_one_class_are_one_question(read):
     assert list(read(table, annotations=list(indicators)).matrix) == list(READINGS)
 
 
-def test_a_total_beside_a_sum_is_a_question(read):
-    table = READINGS.assign(Sum=READINGS.sum(axis=1), SumAll=READINGS["heat"] * 9 + READINGS["wear"])
-    with pytest.raises(ValueError, match="'SumAll' is in doubt"):
-        read(table.to_csv(index=False))
-    assert list(read(table.to_csv(index=False), annotations="SumAll").matrix) == list(READINGS)
-
-
 @pytest.mark.parametrize(
     "table",
     [
@@ -488,7 +464,6 @@ def test_a_total_beside_a_sum_is_a_question(read):
         READINGS.assign(Jahr=2001 + np.arange(60) ** 3 % 61 % 15),
         READINGS.assign(**{"Elevation (m)": RNG.integers(200, 900, 60)}),
         READINGS[:5].assign(Notes=np.nan),
-        READINGS.assign(**{"Sample depth (cm)": np.r_[np.arange(25) ** 1.1, np.arange(35) ** 1.1]}),
         pd.DataFrame({"Dünger": np.array([0, 100, 150, 200])[np.arange(60) ** 3 % 61 % 4]}).join(READINGS),
     ],
     ids=[
@@ -497,7 +472,6 @@ def test_a_total_beside_a_sum_is_a_question(read):
         "years",
         "a place",
         "empty in a short table",
-        "a depth",
         "doses",
     ],
 )
@@ -605,9 +579,9 @@ def test_a_single_column_beside_genes_is_one_sample(read):
     np.testing.assert_array_equal(read(PEAKS[["run_0"]]).matrix, PEAKS[["run_0"]].T)
 
 
-def test_a_log_is_refused_with_the_rows_of_its_table(read):
+def test_a_log_is_refused(read):
     log = "".join("set " * (1 + (k + 1) % 2) + f"{k}\n" for k in range(30))
-    with pytest.raises(ValueError, match="rows 31 to 91"):
+    with pytest.raises(ValueError, match="save its table as a file of its own"):
         read(log + READINGS.to_csv(sep=" ", index=False) + log)
 
 

@@ -1,5 +1,7 @@
 """Among variables of mixed units, what may be a code or a subtotal is neither kept nor lost in silence."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +38,9 @@ DOUBTFUL = {
     "seed number": RNG.poisson(40, N_ROWS),
     "days_after_sowing": RNG.integers(0, 9, N_ROWS).cumsum(),
     "grade": np.sort(RNG.integers(30, 41, N_ROWS)),
+    "Time": RNG.choice([15, 45, 90, 180], N_ROWS),
+    "decimal date": 2020 - np.arange(N_ROWS) ** 2 / 365,
+    "Sample depth (cm)": np.r_[np.arange(50) ** 1.1, np.arange(70) ** 1.1],
     "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
     "lesion_type_1": RNG.choice(9000, 40)[RNG.integers(0, 40, N_ROWS)],
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
@@ -45,7 +50,7 @@ DOUBTFUL = {
 @pytest.mark.parametrize("name", DOUBTFUL)
 def test_one_sign_of_a_code_is_a_question(read, name):
     table = amid(name, DOUBTFUL[name])
-    with pytest.raises(ValueError, match=f"column '{name}' is in doubt"):
+    with pytest.raises(ValueError, match=re.escape(f"column '{name}' is in doubt")):
         read(table)
     assert list(read(table, annotations=name)) == list(MIXED)
     assert list(read(table, measurements=name)) == list(table)

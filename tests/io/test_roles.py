@@ -71,7 +71,6 @@ EXTRAS = {
     "describe": pd.concat([MICE, MICE.describe()]).rename_axis("mouse"),
     "detection limits": with_rows(MICE, LOD=(MICE.min() / 3).round(2)),
     "ranks with ties": GENES.assign(Rank=(GENES.sum(axis=1) // 50).rank()),
-    "uneven clock": MICE.assign(**{"decimal date": 2020 - np.arange(40) ** 2 / 365}),
     "mean of samples": with_rows(MICE, Moyenne=MICE.mean().round(2), Écart=MICE.std().round(2)),
 }
 
@@ -94,12 +93,11 @@ def test_extras_are_set_aside_and_named(read, extra):
             Protein=RNG.integers(3, 8, 40), Cells=RNG.integers(0, 999, 40), Days=RNG.integers(2, 9, 40)
         ),
         MICE.assign(Time=RNG.integers(200, 900, 40)),
-        MICE.assign(Time=9.58 * 1.2 ** np.arange(40)),  # records, by distance
         MICE.assign(both=MICE["y"] + MICE["z"]),  # a sum of a few may be a measurement
         MICE.assign(**{"Total protein": RNG.random(40).round(3), "SD": RNG.random(40).round(3)}),
         MICE.rank(method="first").astype(int),
         GENES.rename(index={"g0": "MAX", "g59": "SUM"}).assign(s6=0),
-        (GENES / np.linspace(1, 2, 6)).round(3).rename(columns={"s0": "reference"}),
+        (GENES / np.linspace(1, 2, 6)).round(3).rename(columns={"s0": "reference 1"}),
     ],
 )
 def test_data_that_resemble_extras_are_kept(read, table):
