@@ -78,7 +78,8 @@ def _name_variables(variables: Lines) -> None:
     is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, as of each type of cell
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
-    is_place = headings.head_places(names) & ~headed("x|y", names)  # those two may be anything
+    is_place = headed(f"{headings.PLACE}|lat|long?|lng|utm.*", names)
+    is_place &= headings.head_places(variables.names)[places]
     variables.set_aside(places[is_place], "a place", is_border=True)
 
 
@@ -110,9 +111,11 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     lines.set_aside(places[is_running & (is_single | is_column)], "running numbers")
     if is_column:  # a constant row may be a gene at the floor of its scale
         is_constant = np.ptp(values, axis=1) == 0
-        if lines.are_samples or _is_sparse(values[~is_constant]):  # zeros may be a reference, or a rare count
-            is_constant &= values[:, 0] != 0
-        lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
+        is_zero = is_constant & (values[:, 0] == 0)  # a reference or a rare species, unless beside settings
+        if lines.are_samples or (_is_sparse(values[~is_constant]) and (is_constant & ~is_zero).sum() < DEPTH):
+            is_constant &= ~is_zero
+        is_rare = is_single & _rare(is_constant, 0.5) if lines.are_samples else _rare(is_constant, 0.9)
+        lines.set_aside(places[is_rare], "constant")
     if is_column and not lines.are_samples:
         _sort_codes(lines, places, values)
 
@@ -123,13 +126,10 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
     is_flat, is_binary = np.array([*map(likeness.is_flat, values)]), n_levels == 2
     is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | (low == 1))  # a count thins out from 0
-    is_few |= is_flat & (low <= 1) & (high < n_levels / likeness.MOSTLY)  # many trays or weeks, all in use
+    is_few |= is_flat & (low <= 1) & (high < 2 * len(table) ** 0.5)  # a long study has many trays or weeks
     is_few &= is_whole & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
-    leads = np.logical_and.accumulate(is_few)
-    if is_whole.mean() < 0.9:  # further on, levels that start above 1 are coarse readings
-        is_few &= is_binary | leads | (low <= 1)
-    else:  # among counts, it must be spread as no count is
-        is_few &= is_binary | (_rare(leads) & is_flat & (low == 1) & (high <= len(table) / 4))
+    # Further on, levels that start above 1 are coarse readings. Among counts, they are counts.
+    is_few &= is_binary | ((np.logical_and.accumulate(is_few) | (low <= 1)) & (is_whole.mean() < 0.9))
     is_rare_count = (low == 0) & ((low[~is_few] == 0).mean() > 0.5) & _is_sparse(values[~is_few])
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
     on_one_scale = np.bincount(scales)[scales] >= DEPTH
@@ -152,16 +152,20 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     is_named |= is_whole & named(f"{headings.NUMBER_WORD}|{headings.CODE_WITHIN}", names)
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
+    commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
+    is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= len(table) / 2)
+    is_steady = (commonest > likeness.MOSTLY) & (table.median() > table.min())  # unlike a rare count
     signs = {
         "named as a code": _rare(is_named, 0.5),
         "whole numbers in order": is_planned,
         "a time or a depth": _rare(is_clock, 0.3),
         "a few whole numbers": _have_few_values(values),
+        "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
+        "nearly always the same": is_whole & is_steady & (n_levels > 2),
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }
     # The design of a study comes first, and uses its levels evenly.
-    commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
     is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2)
     leads = _rare(np.logical_and.accumulate(np.any([*signs.values()], axis=0) & is_even), 0.5)
     for reason, has_sign in signs.items():
@@ -278,9 +282,7 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     if is_long and not is_block:  # as in any table of statistics
         return samples.doubt(places, "too few are alike to be taken for samples")
     samples.doubt(places[is_copy], "a near copy of another column")
-    # The end of a series that drifts resembles its neighbour, if not the rest.
-    is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
     is_word = is_off & may_go & named(r"\D+", names)  # as a statistic or a computed reference is named
-    is_sound = is_like & ~(is_single & (is_lone | is_word | ways["place"]))
+    is_sound = is_like & ~(is_single & (ways["values"] | is_word | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)

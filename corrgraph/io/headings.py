@@ -47,8 +47,8 @@ VARIABLE_KEY = (
 _GROUP = "batch|group|class|label|replicate|condition|phenotype"
 CLASS = f"({_GROUP}|treatment|diagnosis|genotype|tissue){_ENDING}"
 DESIGN = (
-    f"({_GROUP}|cluster){_ENDING}|(visit|order){_ID}?|injection|num(otus|asvs)|"
-    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)"
+    f"({_GROUP}|cluster){_ENDING}|(visit|order|site|plot|quadrat|transect|block){_ID}?|injection|"
+    "(injection|inj|run|acquisition|analytical|sample)(order|sequence|number)|num(otus|asvs)"
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
 OF_SUBJECT = (
@@ -60,10 +60,12 @@ _WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within 
 _CODE = "Code?|Type|Class|Group|Label|Sex|Gender|Rep|Trial|Flags?|Q[CF]"
 CODE_WORD, CODE_WITHIN = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})", _WORD.format(_CODE)
 # These end the names of counts too: seed number, plants per plot.
-NUMBER_WORD = r"(?i:.*(code|num|number|nr|site|plot|quadrat|transect|block|year|month|day)|(.*\PL)?no\.?)"
+NUMBER_WORD = (
+    r"(?i:.*([^c]id|code|num|number|nr|site|plot|quadrat|transect|block|year|month|day)|(.*\PL)?no\.?)|n"
+)
 TIME_WORD = f"(?i).*({TIME}|unix|epoch|depth|position).*"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
-_PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"
+PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"
 MZ = "(row|average)?mz(min|max|med)?"
 STATISTIC = (
     ".*(basemean|aveexpr|logfc|log2fc|foldchange|lfcse|pval|qval|padj|fdr).*|.*conf(lo|hi)|logcpm|t?stat"
@@ -140,10 +142,10 @@ def head_codes(names: Names) -> np.ndarray:
 def head_places(names: Names) -> np.ndarray:
     """Which names say where a sample is from. Short ones must pair: LAT is a gene, and x, y, z a motion."""
     marks = "(utm[0-9]*[ns]?|pos|position|coo|coord|coordinate|centroid|centre|center|location|dd|deg)*"
-    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|long?|col", "y|lat|row", "z"))
-    east, north = east | named(_WORD.format("long?|lng"), names), north | named(_WORD.format("lat"), names)
+    east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|col", "y|row", "z"))
+    east, north = east | headed(".*(lon|lng).*", names), north | headed(".*lat.*", names)
     is_first = ((east[:-1] & north[1:]) | (north[:-1] & east[1:])) & ~up.any()
-    return np.r_[is_first, False] | np.r_[False, is_first] | headed(_PLACE, names)
+    return np.r_[is_first, False] | np.r_[False, is_first] | headed(PLACE, names)
 
 
 def mostly(fits: Callable[[str], object], names: Names) -> bool:

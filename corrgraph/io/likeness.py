@@ -74,19 +74,15 @@ def is_flat(line: np.ndarray) -> bool:
 
 
 def follows_a_plan(line: np.ndarray) -> bool:
-    """Whether whole numbers come in blocks as subjects do, or count on and start again as visits do."""
+    """Whether whole numbers come in blocks as subjects do, or rise and start again as a clock does."""
     if len(line) < LEAST_FOR_SHARES or not are_whole(line):
         return False
     distinct, ranks = np.unique(line, return_inverse=True)
     levels = line[np.diff(line, prepend=np.nan) != 0]
     steps, n_levels = np.diff(levels), len(distinct)
-    counts_on = len(steps) >= LEAST_CELLS and (steps == 1).mean() >= MOSTLY
     goes_round = (steps < -np.ptp(line) / 2).sum() > 2 and runs_one_way(levels) and is_flat(line)
     in_blocks = 1 < n_levels == len(levels) <= len(line) / 2
-    in_turn = 2 < n_levels <= len(levels) / 4 and all(levels == np.resize(distinct, len(levels)))
-    # Rows that are sorted by a measurement count on and come in blocks too, but it is not flat.
-    is_spread = is_flat(ranks) or (counts_on and distinct[0] <= 1)
-    return bool(goes_round or ((counts_on or in_blocks or in_turn) and is_spread))
+    return bool(goes_round or (in_blocks and is_flat(ranks)))  # rows sorted by a measurement are not flat
 
 
 def _features(name: str, with_digits: bool) -> set[str]:

@@ -152,7 +152,7 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
         return None
     numbers = part(layout.grid.values, layout.rows, layout.columns).T
     is_chosen = names.str.casefold() == (values or "\n").casefold()
-    is_key = headings.head_codes(names) | headed(f"{headings.REPLICATE}|permno|", names)
+    is_key = headings.head_codes(names) | headed(f"{headings.REPLICATE}|permno|.*[^c]id|", names)
     is_key[is_key] = are_whole(numbers[is_key])
     is_key = (is_key | layout.is_text | headed(headings.TIME, names) | (names == options.labels)) & ~is_chosen
     keys = Keys(layout, numbers)

@@ -1,7 +1,6 @@
 """Which way round a table is."""
 
 import warnings
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -98,8 +97,7 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     rise_together = n_rows >= LEAST_FOR_SHARES and agreement > _TOGETHER
     rows_differ = has_labels and by_rows > by_columns if is_wide else rise_together
     may_be_samples = rows_differ and min(n_rows, len(columns)) >= _LEAST_SAMPLES
-    series = Counter(headings.stems(columns[:MOST_CELLS]))  # such as Area 1, Area 2, ...
-    may_be_samples |= any(n >= _LEAST_SAMPLES and headings.measure_words(stem) for stem, n in series.items())
+    may_be_samples |= sum(bool(headings.measure_words(name)) for name in columns[:NEAR_END]) >= _LEAST_SAMPLES
     if columns_differ and not (has_block or is_open) and n_rows >= LEAST_CELLS and len(columns) > 2:
         return "columns", "each column has a scale of its own"
     if may_be_samples or (~down.is_data).sum() > _MOST_LEVELS:

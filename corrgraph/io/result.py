@@ -15,6 +15,7 @@ from corrgraph.io.names import both_ends, some
 from corrgraph.io.options import Options, option
 
 _NINES = re.compile(r"(-[67]?)?99+(\.9+)?")  # data loggers write -6999 and -7999
+_FAR = 100  # times any other value of its variables; no measurement repeats itself exactly out there
 _LEAST_OTHERS = 50  # values; fewer leave so much room between them that any may lie far from the rest
 
 
@@ -136,6 +137,8 @@ def _is_gap(values: np.ndarray, code: float, ends: np.ndarray) -> bool:
     """
     holders = values[:, ends == code]
     repeats, others = (holders == code).sum(axis=0), np.where(holders == code, np.nan, holders)
+    if not _NINES.fullmatch(str(code).removesuffix(".0")):  # any other code must be plain to see
+        return bool(repeats.sum() > 2 and 0 < _FAR * np.fmax.reduce(abs(others), None, initial=0) < abs(code))
     nearest = np.fmax.reduce(others / code, initial=0)  # in each variable, as a share of the code
     nearest_of_all = np.fmax.reduce(ends[ends != code] / code, initial=nearest.max())
     # A return of -99.99% is not far below one of -60%, but it does not come twice.
@@ -151,9 +154,8 @@ def _without_gap_codes(values: np.ndarray, options: Options) -> np.ndarray:
     """The values with gaps for numbers such as -999 or 9999.9. One code may hide behind another."""
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     ends = np.unique(np.r_[lowest[lowest < 0], highest[highest > 0]])
-    for end in sorted(ends[np.floor(np.abs(ends)) % 100 == 99], key=abs, reverse=True):
-        extremes = lowest if end < 0 else highest
-        if _NINES.fullmatch(str(end).removesuffix(".0")) and _is_gap(values, end, extremes):
+    for end in sorted({*ends[np.floor(np.abs(ends)) % 100 == 99], *ends[:1], *ends[-1:]}, key=abs)[::-1]:
+        if _is_gap(values, end, lowest if end < 0 else highest):
             if (np.isfinite(values) & (values != end)).sum() >= _LEAST_OTHERS:
                 options.note(f"Took {end:g}, which is far beyond the other values, as a code for a gap.")
                 values = _without_gap_codes(np.where(values == end, np.nan, values), options)

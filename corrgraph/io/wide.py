@@ -15,7 +15,7 @@ from corrgraph.io.headings import head_labels, headed, heads, named
 from corrgraph.io.layout import Layout, are_ids
 from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES
 from corrgraph.io.lines import BESIDE_HEADER, LABELS, MOST_CELLS, NEAR_END, Lines
-from corrgraph.io.long import long_advice
+from corrgraph.io.long import FEW_MEASURES, long_advice
 from corrgraph.io.names import both_ends, some
 from corrgraph.io.options import ASKED, Options, option
 from corrgraph.io.orientation import find_orientation
@@ -72,14 +72,12 @@ def _either_way(layout: Layout, rows: Lines, columns: Lines) -> str:
         f"columns, giving {len(across):,} variables ({some(across)}).",
         f"Say which, rows or columns, with {option('variables')}.",
     ]
-    if (~columns.is_data).sum() + (len(set(down)) < len(down)) > 2 and len(down) > len(across):
-        lines[1] += f" {long_advice()}"
     questions: dict[str, str] = {}
     for side in ("rows", "columns") if len(down) * len(across) < _QUICK else ():
         try:
             wide_contents(layout, replace(rows.options, variables=side), "")
         except ValueError as error:
-            if long_advice() not in (text := str(error)):  # else no table lies that way round
+            if long_advice() not in (text := str(error)) or side == "columns":  # else no table lies that way
                 questions[text] = "Either way" if text in questions else f"With variables in {side}"
     return "\n".join([*lines, *(f"{when}, {question}" for question, when in questions.items())])
 
@@ -239,4 +237,6 @@ def _doubts(samples: Lines, variables: Lines) -> list[str]:
         found += ["If the file describes one sample, join a column from each sample's file.", long_advice()]
     elif len(sure) < len(samples.data):
         found.append(f"The other samples are {both_ends(sure)}.")
+    elif (variables.reasons[variables.data] == "").sum() <= FEW_MEASURES:
+        found.append(long_advice())
     return found

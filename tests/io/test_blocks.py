@@ -293,9 +293,7 @@ READINGS = pd.DataFrame(RNG.normal(8, 1, (60, 4)).round(3), columns=["speed", "h
 PLANS = {
     "subjects": np.repeat(RNG.choice(900, 20, replace=False), 3),
     "uneven subjects": np.repeat(np.arange(12) * 5 % 12 + 101, [4, 6] * 6),
-    "visits": np.tile([0, 7, 28], 20),
     "a clock read at times": np.sort(RNG.permutation(240)[:60].reshape(4, 15) * 60).ravel(),
-    "a clock that starts again": np.r_[:25, :35],
 }
 
 
@@ -381,7 +379,7 @@ def test_a_long_table_of_subjects_and_times_is_not_guessed(read):
 
 
 def test_the_columns_of_a_table_without_a_header_go_by_their_numbers(read):
-    table = READINGS.assign(visit=PLANS["visits"]).to_csv(index=False, header=False)
+    table = READINGS.assign(visit=PLANS["subjects"]).to_csv(index=False, header=False)
     np.testing.assert_array_equal(read(table).matrix, READINGS)
     assert "4" in read(table, measurements="4").matrix and "3" not in read(table, annotations="3").matrix
 

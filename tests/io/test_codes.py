@@ -41,6 +41,9 @@ DOUBTFUL = {
     "Time": RNG.choice([15, 45, 90, 180], N_ROWS),
     "decimal date": 2020 - np.arange(N_ROWS) ** 2 / 365,
     "Sample depth (cm)": np.r_[np.arange(50) ** 1.1, np.arange(70) ** 1.1],
+    "product": RNG.permutation(N_ROWS) % 6 + 11,
+    "readings": np.where(np.arange(N_ROWS) % 17 == 3, RNG.integers(9, 288, N_ROWS), 288),
+    "call": np.tile([7, 14, 28], N_ROWS // 3),
     "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
     "lesion_type_1": RNG.choice(9000, 40)[RNG.integers(0, 40, N_ROWS)],
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
@@ -85,9 +88,23 @@ def test_a_subtotal_is_a_question_unless_its_name_tells(read):
     assert list(read(table.assign(totsolids=subtotal))) == list(table)
 
 
-def test_coordinates_are_known_by_a_word_of_their_names(read):
-    places = pd.DataFrame(RNG.uniform(5e5, 6e5, (N_ROWS, 2)), columns=["lat-grid", "long-grid"])
-    assert list(read(MIXED.join(places))) == list(MIXED)
+@pytest.mark.parametrize("names", [["lat-grid", "long-grid"], ["sitelat", "sitelong"], ["Lati", "Long"]])
+def test_a_pair_that_may_be_coordinates_is_a_question(read, names):
+    places = pd.DataFrame(RNG.uniform(40, 50, (N_ROWS, 2)), columns=names)
+    with pytest.raises(ValueError, match=f"'{names[0]}'.* in doubt: coordinates"):
+        read(MIXED.join(places))
+
+
+def test_settings_go_aside_even_if_they_outnumber_the_readings(read):
+    settings = {f"pump {k}": k % 2 * 0.5 for k in range(8)}
+    assert list(read(MIXED.assign(**settings))) == list(MIXED)
+
+
+@pytest.mark.parametrize("code", [123456789, -32768])
+def test_any_number_that_repeats_far_beyond_the_rest_is_a_gap(read, code):
+    is_gap = np.arange(N_ROWS) % 9 == 0
+    matrix = read(MIXED.assign(salt=MIXED["salt"].mask(is_gap, code)))
+    np.testing.assert_array_equal(matrix["salt"], MIXED["salt"].mask(is_gap))
 
 
 def test_columns_on_scales_of_their_own_are_variables(read):
