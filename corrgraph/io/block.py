@@ -165,8 +165,8 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }
-    # The design of a study comes first, and uses its levels evenly.
-    is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2)
+    # The design of a study comes first, numbers its levels from the start and uses them evenly.
+    is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2) & (table.min().to_numpy() <= 1)
     leads = _rare(np.logical_and.accumulate(np.any([*signs.values()], axis=0) & is_even), 0.5)
     for reason, has_sign in signs.items():
         columns.set_aside(places[leads & has_sign], reason)
@@ -206,6 +206,8 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     block = variables.values(middle, MOST_CELLS)
     is_whole = are_whole(block[np.isfinite(likeness.magnitudes(block)).any(axis=1)])
     is_apart, is_off = ~np.isin(places, run), likeness.off_pattern(names, variables.names[middle], False)
+    are_items = is_whole.all() and np.nanmax(block, initial=0) <= MOST_CODES  # of a questionnaire
+    is_off |= _rare(is_single, 0.4) & are_items
     fractions, centres = kind_shares(values, LEAST_CELLS)[:, 0], np.nanmedian(values, axis=1)
     kind = is_wide & (((fractions > 0.5) & is_whole.all()) | ((fractions == 0) & ~is_whole.any()))
     others = variables.values(data[~np.isin(data, places[is_off])], MOST_CELLS**2 / len(run) / 4)
@@ -218,7 +220,9 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_outer = ~_within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
     is_block = is_outer[is_off & ~is_apart].sum() >= 2 * LEAST_VARIABLES  # of a second sort of variable
     has_lost = any(reason.startswith("unlike") for reason in variables.reasons[~variables.is_data])
-    is_odd = _rare(is_apart, 0.3) | _rare(kind) | (is_off & has_lost)  # a name alone says little
+    is_odd = (
+        _rare(is_apart, 0.3) | _rare(kind) | (is_off & (has_lost | are_items))
+    )  # a name alone says little
     is_clear = (
         (is_wide & ((places < run[0]) | (is_off & (kind | is_beyond)))) | (is_large & is_odd) | is_block
     )

@@ -112,10 +112,9 @@ def read_workspace(path: Path, options: Options) -> Any:
         others = some(names[1:])
         options.note(f"Took the table {names[0]!r} and left {others}; choose with {option('sheet')}.")
     if not isinstance(table := tables[names[0] if chosen is None else chosen], pd.DataFrame):
-        if path.suffix.lower() != ".mat" and options.variables == "auto":
-            found = "its matrix has {:,} rows and {:,} columns, and no names".format(*table.shape)
-            raise ValueError(f"{found}. Say which are the variables with {option('variables')}.")
-        return table
+        if path.suffix.lower() == ".mat" or options.variables != "auto":
+            return table
+        table = pd.DataFrame(table)  # R has no custom, so its numbers must show which way round it is
     needs.require_room(path, needs.PER_PARQUET_CELL * table.size)
     table.columns = told_apart(map(str, table.columns))
     return pa.Table.from_pandas(table, nthreads=1)

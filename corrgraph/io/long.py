@@ -123,7 +123,7 @@ def _find_keys(keys: Keys, singles: list[Key], measures: list[int], options: Opt
     wanted = [key for key in singles if keys.name(key) == options.labels]
     for key in sorted(wanted or singles, key=fitness, reverse=True):
         sample, variable = _completed(keys, key, singles, chosen)
-        if not sample:
+        if not sample or (keys.count(sample) < 3 < len(measures) and not is_asked):  # two rounds of a survey
             continue
         (is_named, is_free, n_variables), are_samples = fitness(key), keys.are_samples(sample)
         is_once = keys.count(sample + variable) > 0.9 * keys.n_rows

@@ -33,8 +33,6 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
     rows.across, columns.across = proxy(columns), proxy(rows)  # a cycle would keep every cell in memory
     if options.variables != "auto":
         side, reason = options.variables, options.why_variables
-    elif suffix in (".dta", ".sav", ".zsav"):
-        side, reason = "columns", "the program that wrote it puts them there"
     elif clue := find_orientation(corner or "" if suffix in _R_SUFFIXES else corner, rows, columns):
         side, reason = clue
     else:
@@ -77,8 +75,7 @@ def _either_way(layout: Layout, rows: Lines, columns: Lines) -> str:
         try:
             wide_contents(layout, replace(rows.options, variables=side), "")
         except ValueError as error:
-            if long_advice() not in (text := str(error)) or side == "columns":  # else no table lies that way
-                questions[text] = "Either way" if text in questions else f"With variables in {side}"
+            questions[str(error)] = "Either way" if str(error) in questions else f"With variables in {side}"
     return "\n".join([*lines, *(f"{when}, {question}" for question, when in questions.items())])
 
 

@@ -171,10 +171,9 @@ def test_nor_is_one_whose_columns_have_many_annotations(read):
         read(f"{above}Stoff,Weg,Art,a,b,c,d,e\nX,p,q,1.5,2,3,4,1.7\nY,p,r,5,6,7,9,5.5\n")
 
 
-def test_a_status_goes_aside_among_readings_but_not_in_a_survey(read):
+def test_a_status_goes_aside_among_readings(read):
     readings = PEAKS.T.rename_axis("sample")
     assert list(read(readings.assign(pump_flag=[0, 2, 0, 1])).matrix) == list(readings)
-    assert "marital status" in read((readings % 5 // 1).assign(**{"marital status": [0, 2, 0, 1]})).matrix
 
 
 def test_an_intensity_of_zero_is_a_gap_and_a_count_is_not(read):
@@ -496,6 +495,13 @@ def test_the_question_of_orientation_brings_those_that_would_follow(read):
     table.iloc[3, 1] = "ND"
     with pytest.raises(ValueError, match=r"(?s)could be in rows.*Either way, 'ND'.*missing="):
         read(table)
+
+
+def test_the_question_of_orientation_brings_even_a_doubt_of_all_samples(read):
+    table = pd.DataFrame(np.random.default_rng(9).lognormal(0, 1, (60, 4)), columns=list("wxyz"))
+    table["z"] = table["y"] * 3
+    with pytest.raises(ValueError, match=r"(?s)could be in rows.*With variables in rows.*too few are alike"):
+        read(table.rename(index="g{}".format))
 
 
 def test_a_column_goes_aside_by_its_name_from_two_header_rows(read):

@@ -80,6 +80,32 @@ def test_scores_on_one_scale_stay_even_if_they_come_first(read):
     assert list(read(table)) == list(table)
 
 
+def test_what_stands_before_the_items_of_a_questionnaire_is_a_question(read):
+    items = pd.DataFrame(RNG.integers(1, 8, (N_ROWS, 24))).add_prefix("q")
+    with pytest.raises(ValueError, match="'suburb' is in doubt"):
+        read(pd.DataFrame({"suburb": RNG.integers(1, 8, N_ROWS)}).join(items))
+
+
+def test_coarse_readings_that_come_first_are_a_question(read):
+    density = np.array([190, 180, 740, 520])[RNG.permutation(N_ROWS) % 4]
+    with pytest.raises(ValueError, match="'density' is in doubt"):
+        read(pd.DataFrame({"density": density}).join(MIXED))
+
+
+def test_two_rounds_of_a_survey_make_no_long_table(read):
+    table = MIXED.assign(run=np.repeat([1, 2], N_ROWS // 2)).rename(index=lambda k: f"field {k % 60}")
+    assert read(table.rename_axis("field")).shape == MIXED.shape
+
+
+def test_a_small_sheet_before_a_far_larger_one_is_a_question(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        MIXED[:20].to_excel(book, sheet_name="Index", index=False)
+        MIXED.to_excel(book, sheet_name="Data", index=False)
+    with pytest.raises(ValueError, match=r"'Data' is far larger than 'Index'.*sheet="):
+        read_file(path)
+    np.testing.assert_array_equal(read_file(path, sheet="Data").matrix, MIXED)
+
+
 def test_a_subtotal_is_a_question_unless_its_name_tells(read):
     subtotal = MIXED.iloc[:, :3].sum(axis=1)
     table = MIXED.assign(wet=RNG.random(N_ROWS), dry=RNG.random(N_ROWS))

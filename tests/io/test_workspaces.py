@@ -39,9 +39,18 @@ def test_data_frames(tmp_path_factory, suffix, values):
 def test_a_matrix_of_r_without_names_may_lie_either_way(tmp_path):
     values = np.arange(12.0).reshape(4, 3)
     rdata.write_rds(tmp_path / "x.rds", values)
-    with pytest.raises(ValueError, match=r"4 rows and 3 columns.*variables="):
+    with pytest.raises(ValueError, match=r"(?s)could be in rows.*variables="):
         read_file(tmp_path / "x.rds")
     np.testing.assert_array_equal(read_file(tmp_path / "x.rds", "rows").matrix, values.T)
+
+
+def test_a_data_frame_of_r_without_row_names_may_lie_either_way(tmp_path):
+    ratios = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("wxyz"))
+    rdata.write_rds(tmp_path / "x.rds", ratios)
+    with pytest.raises(ValueError, match="could be in rows"):
+        read_file(tmp_path / "x.rds")
+    rdata.write_rds(tmp_path / "x.rds", mixed := ratios + np.array([0, 90, 30, 700]))
+    np.testing.assert_array_equal(read_file(tmp_path / "x.rds").matrix, mixed)
 
 
 def test_matlab(tmp_path):
