@@ -74,8 +74,7 @@ def _name_variables(variables: Lines) -> None:
     names = variables.names[places]
     parts = date_parts(variables.names[:NAMES_NEAR_END], lambda k: variables.values(np.array([k])))
     variables.set_aside([*parts.values()], "part of a date")
-    is_code = named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends())
-    is_code &= is_code.sum() <= max(DEPTH, len(names) / 2)  # or they are counts, as of each type of cell
+    is_code = _rare(named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends()), 0.5)
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headed(f"{headings.PLACE}|lat|long?|lng|utm.*", names)
@@ -130,10 +129,12 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     is_few &= is_whole & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
     # Further on, levels that start above 1 are coarse readings. Among counts, they are counts.
     is_few &= is_binary | ((np.logical_and.accumulate(is_few) | (low <= 1)) & (is_whole.mean() < 0.9))
-    is_rare_count = (low == 0) & ((low[~is_few] == 0).mean() > 0.5) & _is_sparse(values[~is_few])
+    is_amid_counts = _within(~is_few) & is_whole.all() & ((~is_few).sum() >= 2 * LEAST_VARIABLES)
+    has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
     on_one_scale = np.bincount(scales)[scales] >= DEPTH
-    return is_few & ~is_rare_count & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
+    is_few &= ~((low == 0) & (is_amid_counts | has_rare))  # a rare gene or species
+    return is_few & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
 
 
 def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings
 from corrgraph.io.grid import WORD
 from corrgraph.io.headings import SAMPLE_ID, VARIABLE_ID, Names, headed, heads, mostly
-from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, is_counter, rank_correlations
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, rank_correlations
 from corrgraph.io.lines import ANNOTATION, MOST_CELLS, NEAR_END, Lines
 
 Clues = dict[str, str]  # for "rows" or "columns", why the variables are there
@@ -66,7 +66,6 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     """Where the variables are, "rows" or "columns", and why, if it is clear. Bare rows have no `corner`."""
     has_labels, corner, labels = corner is not None, corner or "", down.options.labels
     rows, columns = down.names[down.data], across.names[across.data]
-    has_labels &= bool(corner) or not (rows[0] == "0" and is_counter(list(rows)))  # pandas' default index
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of constant columns
         by_rows, by_columns, agreement, has_block = _spreads(down)
     n_rows, columns_differ = len(rows) + down.options.n_unread, by_columns > max(0.5, 3 * by_rows)

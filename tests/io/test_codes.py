@@ -106,6 +106,13 @@ def test_a_small_sheet_before_a_far_larger_one_is_a_question(tmp_path):
     np.testing.assert_array_equal(read_file(path, sheet="Data").matrix, MIXED)
 
 
+def test_a_gene_that_is_seen_once_at_most_stays_among_counts(read):
+    levels = np.tile([900, 40, 0.1, 70, 300], 6)
+    counts = pd.DataFrame(RNG.poisson(levels, (N_ROWS, 30))).add_prefix("g")
+    counts = counts.assign(g2=counts["g3"], g27=counts["g28"], g12=DOUBTFUL["seldom"])
+    assert list(read(counts.rename(index="sample {}".format))) == list(counts)
+
+
 def test_a_subtotal_is_a_question_unless_its_name_tells(read):
     subtotal = MIXED.iloc[:, :3].sum(axis=1)
     table = MIXED.assign(wet=RNG.random(N_ROWS), dry=RNG.random(N_ROWS))
