@@ -288,6 +288,8 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
         return samples.doubt(places, "too few are alike to be taken for samples")
     samples.doubt(places[is_copy], "a near copy of another column")
     is_word = is_off & may_go & named(r"\D+", names)  # as a statistic or a computed reference is named
-    is_sound = is_like & ~(is_single & (ways["values"] | is_word | ways["place"]))
+    # The end of a series that drifts resembles its neighbour, if not the rest.
+    is_lone = ways["values"] & (np.nanmax(correlations, axis=1) < 0.5 * usual)
+    is_sound = is_like & ~(is_single & (is_lone | is_word | ways["place"]))
     is_vouched = is_sound | np.isin(stems(names), stems(names[is_sound])) | headings.name_samples(names)
     return _judge(samples, places, ways, may_go, ~is_vouched)
