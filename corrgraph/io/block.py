@@ -98,6 +98,11 @@ def _is_sparse(values: np.ndarray) -> bool:
     return bool((values == 0).mean() + np.isnan(values).mean() * (are_whole(values).mean() > 0.5) > 0.1)
 
 
+def _are_scores(values: np.ndarray) -> bool:
+    """Whether most lines keep to a short scale, as the items of a questionnaire do."""
+    return bool(np.nanmedian(np.fmax.reduce(values, axis=1)) <= MOST_CODES)
+
+
 def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     """A measurement varies freely from sample to sample. What was counted off or assigned does not."""
     is_unnamed = _rare(named(r"row \d+", lines.names[places])) & np.isin(places, lines.near_ends(DEPTH))
@@ -124,11 +129,14 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     table, is_whole = pd.DataFrame(values.T), are_whole(values)
     n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
     is_flat, is_binary = np.array([*map(likeness.is_flat, values)]), n_levels == 2
-    is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | (low == 1))  # a count thins out from 0
+    is_numbered = (low == 1) & (high == n_levels)  # a count starts at 0, or skips some values as it thins out
+    is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | is_numbered)
     is_few |= is_flat & (low <= 1) & (high < 2 * len(table) ** 0.5)  # a long study has many trays or weeks
-    is_few &= is_whole & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
+    is_few &= is_whole & (low >= -1) & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
     # Further on, levels that start above 1 are coarse readings. Among counts, they are counts.
     is_few &= is_binary | ((np.logical_and.accumulate(is_few) | (low <= 1)) & (is_whole.mean() < 0.9))
+    is_few &= (low <= 1) | (len(table) >= LEAST_FOR_SHARES)  # a few subjects have a few ages
+    is_few &= ~((low == 0) & (high == 1) & _within(~is_few, 1))  # a yes or no among measurements is one
     is_amid_counts = _within(~is_few) & is_whole.all() & ((~is_few).sum() >= 2 * LEAST_VARIABLES)
     has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
@@ -156,11 +164,13 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
     is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= len(table) / 2)
     is_steady = (commonest > likeness.MOSTLY) & (table.median() > table.min())  # unlike a rare count
+    is_scattered = (n_levels <= MOST_CODES) & (table.max() > 3 * MOST_CODES)  # unlike the scores around it
+    is_scattered &= ((table == table.max()).sum() >= LEAST_CELLS) & is_whole.all() & _are_scores(values)
     signs = {
         "named as a code": _rare(is_named, 0.5),
         "whole numbers in order": is_planned,
         "a time or a depth": _rare(is_clock, 0.3),
-        "a few whole numbers": _have_few_values(values),
+        "a few whole numbers": _have_few_values(values) | is_scattered,
         "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
         "nearly always the same": is_whole & is_steady & (n_levels > 2),
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
@@ -181,9 +191,9 @@ def _cut_off(lines: Lines, block: np.ndarray) -> np.ndarray:
     return (runs != sizes.argmax()) & (2 * sizes.max() > len(block))
 
 
-def _within(in_block: np.ndarray) -> np.ndarray:
+def _within(in_block: np.ndarray, depth: int = DEPTH) -> np.ndarray:
     before = np.cumsum(in_block) - in_block
-    return (before >= DEPTH) & (in_block.sum() - in_block - before >= DEPTH)
+    return (before >= depth) & (in_block.sum() - in_block - before >= depth)
 
 
 def _judge(lines: Lines, places: np.ndarray, ways: Differences, may_go: np.ndarray, asks: np.ndarray) -> None:
@@ -207,7 +217,7 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     block = variables.values(middle, MOST_CELLS)
     is_whole = are_whole(block[np.isfinite(likeness.magnitudes(block)).any(axis=1)])
     is_apart, is_off = ~np.isin(places, run), likeness.off_pattern(names, variables.names[middle], False)
-    are_items = is_whole.all() and np.nanmax(block, initial=0) <= MOST_CODES  # of a questionnaire
+    are_items = is_whole.all() and _are_scores(block)
     is_off |= _rare(is_single, 0.4) & are_items
     fractions, centres = kind_shares(values, LEAST_CELLS)[:, 0], np.nanmedian(values, axis=1)
     kind = is_wide & (((fractions > 0.5) & is_whole.all()) | ((fractions == 0) & ~is_whole.any()))

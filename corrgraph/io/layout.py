@@ -146,10 +146,11 @@ def _without_titles(grid: Grid) -> np.ndarray:
     is_title = ((n_words > 0) | (counts == 1)) & is_short & (filled[:, 0] | (counts < span - 1))
     is_title[:-1] |= (counts[:-1] == 1) & filled[:-1, 0] & (counts[1:] > 2)
     is_title |= (2 * grid.widths < span) & (np.median(grid.widths) >= span)  # a preamble may list numbers too
-    # A header after an empty line ends a preamble, whatever that holds.
+    # A header after an empty line, or after far shorter ones, ends a preamble, whatever that holds.
     n_numbers, follows_gap = (grid.kinds == NUMBER).sum(axis=1), np.diff(grid.row_numbers, prepend=0) > 1
     above = (2 * n_numbers >= np.median(n_numbers)).argmax()
-    headers = np.flatnonzero(follows_gap & (n_words >= span) & (grid.widths == np.median(grid.widths)))
+    may_start = follows_gap | np.r_[False, 4 * np.maximum.accumulate(counts)[:-1] < span]
+    headers = np.flatnonzero(may_start & (n_words >= span) & (grid.widths == np.median(grid.widths)))
     top = max([is_title.argmin(), *headers[headers < above]])
     # A few names over a row of repeated ones are the upper level of the header.
     is_lower = top and n_words[top - 1] > 2 and 2 * len(set(grid.cells(top))) < n_words[top]

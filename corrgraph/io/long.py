@@ -95,6 +95,7 @@ def _completed(keys: Keys, variable: Key, singles: list[Key], chosen: Key) -> tu
     # A protein's amount is repeated in the row of each of its peptides.
     whole = [key for key in others if chosen and keys.determines(key + variable, chosen)]
     others = list(filter(keys.are_samples, whole)) or others
+    others.sort(key=lambda key: not keys.heads(headings.RUN, key)[0])  # a run wins a tie
     sample = max(others, key=lambda key: (keys.count(key + variable), keys.are_samples(key)), default=())
     if sample in whole:
         return sample, variable
@@ -152,7 +153,7 @@ def long_contents(layout: Layout, options: Options) -> Contents | None:
         return None
     numbers = part(layout.grid.values, layout.rows, layout.columns).T
     is_chosen = names.str.casefold() == (values or "\n").casefold()
-    is_key = headings.head_codes(names) | headed(f"{headings.REPLICATE}|permno|.*[^c]id|", names)
+    is_key = headings.head_codes(names) | headed(f"{headings.REPLICATE}|permno|.*[^c]id|.*charge|", names)
     is_key[is_key] = are_whole(numbers[is_key])
     is_key = (is_key | layout.is_text | headed(headings.TIME, names) | (names == options.labels)) & ~is_chosen
     keys = Keys(layout, numbers)

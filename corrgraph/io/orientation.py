@@ -45,6 +45,8 @@ def _spreads(rows: Lines) -> tuple[float, float, float, bool]:
     of neighbouring columns, and whether any three in a row agree in level and order, as samples do.
     """
     values = rows.values(rows.data[:: len(rows.data) // MOST_CELLS + 1], 200)
+    if np.isnan(values).mean() > 0.5:  # empty cells for absent species
+        values = np.nan_to_num(values)
     ranks = pd.DataFrame(pd.Series(values.ravel()).rank(pct=True).to_numpy().reshape(values.shape))
     by_rows, by_columns = (12 * ranks.mean(axis=axis).var() for axis in (1, 0))  # ranks vary by 1 / 12
     correlations = np.diag(rank_correlations(values.T), 1)

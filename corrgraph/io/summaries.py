@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named
-from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, rank_correlations
+from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, are_whole, rank_correlations
 from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, NEAR_END, Lines
 
 EDGE = 6  # a summary that no name hints at is looked for this near either end
@@ -127,9 +127,10 @@ def set_aside_summaries(lines: Lines) -> None:
     names, rest = lines.names[places], np.setdiff1d(lines.data, places)
     is_clear, is_centre = named(TOTAL, names), named(CENTRE_WORD, names)
     is_clear |= is_centre & (len(places) < len(rest) and lines.are_samples and lines.kind == "column")
-    if len(places) and len(rest) > max(LEAST_VARIABLES, 3 * len(places)):
+    if len(places) and len(rest) >= max(LEAST_VARIABLES, 3 * len(places)):
         own, others = lines.values(places, MOST_CELLS), lines.values(rest, MOST_CELLS)
         is_most = np.nanmin(own / np.nansum(np.abs(others), axis=0), axis=1) > 0.5  # of the sum
+        is_most |= are_whole(own)  # a count of reads, events or points
         follows = rank_correlations(np.vstack([np.nanmedian(others, axis=0), own]))[0, 1:] > FOLLOWS
         is_clear |= np.where(is_centre, follows & (own.shape[1] >= LEAST_FOR_SHARES), is_most)
     lines.doubt(places[is_clear], "it is named as a summary, but its values are none of the others'")

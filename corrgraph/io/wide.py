@@ -22,7 +22,7 @@ from corrgraph.io.orientation import find_orientation
 from corrgraph.io.result import Contents
 
 _QUICK = 500_000  # cells; reading so many twice more takes under a second
-_R_SUFFIXES = ".rds", ".rda", ".rdata"  # in R, genes stand in rows even where those have no names
+_R_SUFFIXES = ".rds", ".rda", ".rdata"  # in R, nameless genes may stand under numbered samples
 _ROUNDING = 1e-4  # of the shares of a sample, together; replicates differ by far more
 
 
@@ -31,9 +31,10 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
     columns, label = _columns(layout, options)
     rows, corner = _rows(layout, label, options)
     rows.across, columns.across = proxy(columns), proxy(rows)  # a cycle would keep every cell in memory
+    may_lack_names = suffix in _R_SUFFIXES and headings.named_alike(columns.names[columns.data]).mean() > 0.5
     if options.variables != "auto":
         side, reason = options.variables, options.why_variables
-    elif clue := find_orientation(corner or "" if suffix in _R_SUFFIXES else corner, rows, columns):
+    elif clue := find_orientation(corner or "" if may_lack_names else corner, rows, columns):
         side, reason = clue
     else:
         raise ValueError(_either_way(layout, rows, columns))
@@ -47,9 +48,9 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         found = some(columns.names[~layout.is_text], 8)
         advice = f"Name any that are with {option('measurements')}."
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
-    if questions := columns.questions + _words(rows, columns, layout.header) + _doubts(samples, variables):
+    questions = columns.questions + _words(rows, columns, layout.header) + _doubts(samples, variables)
+    if questions := questions + _repeats(samples, rows):
         raise ValueError("\n".join(questions))
-    _refuse_repeats(samples, rows)
 
     values = samples.values(samples.data)
     measures = [measure] if measure else columns.names[columns.data]
@@ -197,13 +198,13 @@ def _words(rows: Lines, columns: Lines, header: int | None) -> list[str]:
     return rows.grid.stray_words(rows.positions[rows.data], columns.positions[columns.data], header, advice)
 
 
-def _refuse_repeats(samples: Lines, rows: Lines) -> None:
-    """Refuse samples that are listed again in another unit, and rows whose names start all over again."""
+def _repeats(samples: Lines, rows: Lines) -> list[str]:
+    """Any samples that are listed again, perhaps in another unit, or rows whose names start all over again."""
     options, names = rows.options, pd.Series(rows.names[rows.data])
     if not (rows.are_samples or options.labels) and 10 * names.nunique() < len(names):
         texts = some(rows.across.names[~rows.across.is_data], MOST_NAMED)
         advice = f"Choose their names with {option('labels')}: {texts}.\n{long_advice()}"
-        raise ValueError(f"its labels have too few different values to name the variables. {advice}")
+        return [f"its labels have too few different values to name the variables. {advice}"]
     is_again = (names.groupby(names).cumcount() > 0) & (names.shift().groupby(names).shift() == names.shift())
     if (is_again := is_again & (names != names.shift())).mean() > 0.3 and names.nunique() > 3:
         is_again &= rows.annotations().reset_index(names="").duplicated()  # a visit would tell them apart
@@ -211,12 +212,14 @@ def _refuse_repeats(samples: Lines, rows: Lines) -> None:
         places = samples.data[: 2 * NEAR_END]
         names, values = pd.Series(samples.names[places]), samples.values(places, MOST_CELLS)
         shares = pd.DataFrame(values / np.nansum(np.abs(values), axis=1, keepdims=True))
-        is_again = shares.groupby(names).diff().abs().sum(axis=1, min_count=LEAST_CELLS) < _ROUNDING
-    if is_again.mean() > 0.3 and is_again.sum() > 1 and not options.measurements:
-        raise ValueError(
-            f"it lists samples again, as in another unit or another table: {some(names[is_again].array)}. "
-            f"Keep one of each in the file, or name one with {option('measurements')} to read all."
-        )
+        is_again = shares.groupby(names).diff().abs().sum(axis=1, min_count=FEW_MEASURES + 1) < _ROUNDING
+    if is_again.mean() <= 0.3 or is_again.sum() < 2 or options.measurements:
+        return []
+    return [
+        f"it lists samples again, as in another unit or another table: {some(names[is_again].array)}. "
+        f"Keep one of each in the file, or name one with {option('measurements')} to read all.",
+        long_advice(),
+    ]
 
 
 def _doubts(samples: Lines, variables: Lines) -> list[str]:
