@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -282,7 +283,8 @@ def opening(path: str | os.PathLike[str], options: Options) -> Iterator[Path]:
             raise ValueError("only Excel workbooks have sheets, and files of R and MATLAB tables.")
         if options.layer is not None and reader_of(file) is not matrices.read_h5ad:
             raise ValueError("only .h5ad files have layers.")
-        with np.errstate(invalid="ignore"):  # cells may be infinite
+        # Cells may be infinite, and the statistics of an empty or constant line are gaps.
+        with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             yield file
     except (MemoryError, PermissionError, UnknownColumn):
         raise

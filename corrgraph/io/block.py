@@ -1,10 +1,8 @@
 """Find the block of measurements, and sort the lines of numbers around it.
 
 The burden of proof lies on each line. Those of a block stand together, are named on one pattern, and hold
-one kind of number on one scale. A line that differs in two ways is set aside, and in one way, asked about.
+one kind of number on one scale. A line that differs is asked about. A sample that differs twice is set aside.
 """
-
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -22,7 +20,6 @@ DEPTH = 3  # a line with this many of the block on either side is within it
 CORRELATED = 0.5  # 20 unrelated values reach it once in 80 times
 COPY = 0.9999  # the rank correlation of one measurement in two units; replicates stay below it
 LEAST_UNNAMED = 4  # samples outside a series; a mean and its two limits agree as well
-EVEN = 4 / 3  # times its fair share of the rows, for the commonest level of a design
 MOST_CODES = 12  # levels of a class or a treatment
 
 Differences = dict[str, np.ndarray]  # for each way, as the user reads it, the lines that differ in it
@@ -34,18 +31,17 @@ def find_block(samples: Lines, variables: Lines) -> None:
     _name_variables(variables)
     columns, rows = (samples, variables) if samples.kind == "column" else (variables, samples)
     columns.set_aside(columns.data[columns.highest_kinds(columns.data) <= MISSING], "empty")
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # statistics of gaps are gaps
-        for lines in (columns, rows):
-            compare = _compare_samples if lines.are_samples else _compare_variables
-            n_before = None  # lines that go may cut others off from the block, so then look again
-            while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
-                n_before, lines.reasons[lines.data] = len(lines.data), ""
-                _set_aside_unmeasured(lines, lines.near_ends())
-                if n_before == len(lines.data):
-                    compare(lines, lines.near_ends())
-        for lines in (columns, rows):
-            if rows.is_data.any() and columns.is_data.any():
-                set_aside_summaries(lines)
+    for lines in (columns, rows):
+        compare = _compare_samples if lines.are_samples else _compare_variables
+        n_before = None  # lines that go may cut others off from the block, so then look again
+        while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
+            n_before, lines.reasons[lines.data] = len(lines.data), ""
+            _set_aside_unmeasured(lines, lines.near_ends())
+            if n_before == len(lines.data):
+                compare(lines, lines.near_ends())
+    for lines in (columns, rows):
+        if rows.is_data.any() and columns.is_data.any():
+            set_aside_summaries(lines)
 
 
 def _name_samples(samples: Lines) -> None:
@@ -87,10 +83,9 @@ def _rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
     return np.array(found) & (sum(found) <= max(share * len(found), min(3, len(found) / 2)))
 
 
-def _are_single(lines: Lines, names: np.ndarray) -> np.ndarray:
+def _are_single(names: np.ndarray) -> np.ndarray:
     """Which are not named as one of a series. A series speaks for its members."""
-    is_unnamed = _rare(named(rf"{lines.kind} \d+", names), 0.49)
-    return is_unnamed | ~(headings.named_alike(names) | headings.name_samples(names))
+    return ~(headings.named_alike(names) | headings.name_samples(names))
 
 
 def _is_sparse(values: np.ndarray) -> bool:
@@ -110,17 +105,18 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     values = lines.values(places, MOST_CELLS if lines.are_samples else np.inf)
     if values.shape[1] < LEAST_CELLS:
         return
-    is_single, is_column = _are_single(lines, lines.names[places]), lines.kind == "column"
+    is_single, is_column = _are_single(lines.names[places]), lines.kind == "column"
     is_running = _rare([*map(likeness.is_running, values)])
     lines.set_aside(places[is_running & (is_single | is_column)], "running numbers")
-    if is_column:  # a constant row may be a gene at the floor of its scale
-        is_constant = np.ptp(values, axis=1) == 0
-        is_zero = is_constant & (values[:, 0] == 0)  # a reference or a rare species, unless beside settings
-        if lines.are_samples or (_is_sparse(values[~is_constant]) and (is_constant & ~is_zero).sum() < DEPTH):
-            is_constant &= ~is_zero
-        is_rare = is_single & _rare(is_constant, 0.5) if lines.are_samples else _rare(is_constant, 0.9)
-        lines.set_aside(places[is_rare], "constant")
-    if is_column and not lines.are_samples:
+    if not is_column:  # a constant row may be a gene at the floor of its scale
+        return
+    is_constant = np.ptp(values, axis=1) == 0
+    if lines.are_samples or _is_sparse(values[~is_constant]):
+        is_constant &= values[:, 0] != 0  # a reference or a rare species
+    if lines.are_samples:
+        lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
+    else:
+        lines.set_aside(places[_rare(is_constant, 0.9)], "constant")
         _sort_codes(lines, places, values)
 
 
@@ -136,12 +132,11 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     # Further on, levels that start above 1 are coarse readings. Among counts, they are counts.
     is_few &= is_binary | ((np.logical_and.accumulate(is_few) | (low <= 1)) & (is_whole.mean() < 0.9))
     is_few &= (low <= 1) | (len(table) >= LEAST_FOR_SHARES)  # a few subjects have a few ages
-    is_few &= ~((low == 0) & (high == 1) & _within(~is_few, 1))  # a yes or no among measurements is one
-    is_amid_counts = _within(~is_few) & is_whole.all() & ((~is_few).sum() >= 2 * LEAST_VARIABLES)
-    has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5
+    is_amid = _within(~is_few, 1) & ((high == 1) | is_whole.all())  # a yes or no, or a rare count
+    has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5  # genes or species
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
     on_one_scale = np.bincount(scales)[scales] >= DEPTH
-    is_few &= ~((low == 0) & (is_amid_counts | has_rare))  # a rare gene or species
+    is_few &= ~((low == 0) & (is_amid | has_rare))
     return is_few & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
 
 
@@ -162,7 +157,7 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
     commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
-    is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= len(table) / 2)
+    is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= table.count() / 2)
     is_steady = (commonest > likeness.MOSTLY) & (table.median() > table.min())  # unlike a rare count
     is_scattered = (n_levels <= MOST_CODES) & (table.max() > 3 * MOST_CODES)  # unlike the scores around it
     is_scattered &= ((table == table.max()).sum() >= LEAST_CELLS) & is_whole.all() & _are_scores(values)
@@ -176,11 +171,7 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }
-    # The design of a study comes first, numbers its levels from the start and uses them evenly.
-    is_even = (commonest * n_levels <= EVEN) & (n_levels <= len(table) / 2) & (table.min().to_numpy() <= 1)
-    leads = _rare(np.logical_and.accumulate(np.any([*signs.values()], axis=0) & is_even), 0.5)
     for reason, has_sign in signs.items():
-        columns.set_aside(places[leads & has_sign], reason)
         columns.doubt(places[has_sign], reason)
 
 
@@ -210,7 +201,7 @@ def _judge(lines: Lines, places: np.ndarray, ways: Differences, may_go: np.ndarr
 def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     """Variables may each have their own unit, so it takes many alike to show that another differs."""
     data, names, values = variables.data, variables.names[places], variables.values(places, MOST_CELLS)
-    run, is_single = data[~_cut_off(variables, data)[data]], _are_single(variables, names)
+    run, is_single = data[~_cut_off(variables, data)[data]], _are_single(names)
     is_wide, is_large = len(run) >= LEAST_VARIABLES, len(run) >= 2 * LEAST_VARIABLES
     # Annotations do not reach the middle.
     middle = run[len(run) // 4 : -(len(run) // 4) : len(run) // (4 * NEAR_END) + 1] if is_wide else run
@@ -229,16 +220,11 @@ def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     is_subject &= is_wide and (len(set(is_whole)) == 1 or is_off.any() or len(run) > NEAR_END)  # one sort
     variables.set_aside(places[is_subject], "named as a property of the samples", is_border=True)
     is_outer = ~_within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
-    is_block = is_outer[is_off & ~is_apart].sum() >= 2 * LEAST_VARIABLES  # of a second sort of variable
-    has_lost = any(reason.startswith("unlike") for reason in variables.reasons[~variables.is_data])
-    is_odd = (
-        _rare(is_apart, 0.3) | _rare(kind) | (is_off & (has_lost | are_items))
-    )  # a name alone says little
-    is_clear = (
-        (is_wide & ((places < run[0]) | (is_off & (kind | is_beyond)))) | (is_large & is_odd) | is_block
-    )
-    asks = is_outer & is_clear & (variables.kind == "column")  # one odd gene is not worth a question
-    _judge(variables, places, ways, is_outer & ~is_block & (is_large | is_constant), asks)
+    differs_twice = np.sum([*ways.values()], axis=0) > 1
+    is_suspect = is_off & (are_items or differs_twice.any())  # a name alone says little
+    is_odd = is_large & (_rare(is_apart, 0.3) | _rare(kind) | is_suspect)
+    is_odd = (is_odd | (places < run[0])) & (variables.kind == "column")  # one odd gene is worth no question
+    _judge(variables, places, ways, is_outer & is_constant, is_outer & (is_odd | differs_twice) & is_wide)
 
 
 def _core(values: np.ndarray, correlations: np.ndarray, in_series: np.ndarray) -> np.ndarray:
@@ -271,7 +257,7 @@ def _unlike_core(values: np.ndarray, agreement: np.ndarray, core: np.ndarray) ->
 def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     """A false sample distorts every correlation, so a column must clearly be one."""
     values, names = samples.values(places, MOST_CELLS), samples.names[places]
-    is_long, is_single = values.shape[1] >= LEAST_FOR_SHARES, _are_single(samples, names)
+    is_long, is_single = values.shape[1] >= LEAST_FOR_SHARES, _are_single(names)
     correlations = likeness.rank_correlations(values) * is_long
     if values.shape[1] < LEAST_CELLS or not (core := _core(values, correlations, ~is_single)).any():
         return None
@@ -283,8 +269,7 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     has_pattern = series.sum() > 1 and is_single[is_like].mean() <= 0.5
     is_off = is_single & likeness.off_pattern(names, names[series if has_pattern else is_like], True)
     ways = {"place": _cut_off(samples, places[core])[places], "name": is_off} | ways
-    is_beyond = ~is_single & ways["place"] & ~is_like  # a second series; if larger, it may be the samples
-    may_go = (is_single | (is_beyond & (is_beyond.sum() <= series.sum()))) & ~_within(core & ~is_off)
+    may_go = is_single & ~_within(core & ~is_off)
     if samples.kind == "row":  # rows are samples by custom, and only titles and totals stand among them
         return _judge(samples, places, ways, may_go & (core.mean() > 0.5), may_go & ways["kind"])
 

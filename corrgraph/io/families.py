@@ -5,21 +5,15 @@ drug_1, drug_2 cross too, and are all samples. Words and values tell the two apa
 """
 
 import re
-import warnings
 from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
 
+from corrgraph.io import likeness
 from corrgraph.io.headings import CENTRE_WORD, STATISTIC, headed, measure_words, named, spaced
 from corrgraph.io.layout import Layout
-from corrgraph.io.likeness import (
-    LEAST_CELLS,
-    LEAST_FOR_SHARES,
-    differ_in_kind,
-    kind_shares,
-    rank_correlations,
-)
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, kind_shares
 from corrgraph.io.lines import BESIDE_HEADER, LEFT_OUT, MOST_CELLS, Lines
 from corrgraph.io.names import some
 from corrgraph.io.options import option
@@ -73,14 +67,14 @@ def _crossings(families: Families) -> list[Families]:
 
 def _are_two_measurements(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two families differ in kind, or agree as rescaled copies do, far better than replicates."""
-    distances = 1 - rank_correlations(np.vstack([first, second]))[: len(first), len(first) :]
+    distances = 1 - likeness.rank_correlations(np.vstack([first, second]))[: len(first), len(first) :]
     is_own = np.eye(len(first), dtype=bool)
     are_copies = 100 * np.nanmedian(distances[is_own]) < np.nanmedian(distances[~is_own])
     # Counts of all and of unique matches are the same number for most proteins.
     same = (first[:, None] == second).sum(axis=2, where=first[:, None] != 0) / (first != 0).sum(axis=1)
     are_copies |= np.median(same[is_own]) > max(0.5, 2 * np.median(same[~is_own]))
     are_copies &= first.shape[1] >= LEAST_FOR_SHARES
-    return bool(are_copies or differ_in_kind(kind_shares(first), kind_shares(second)).all())
+    return bool(are_copies or likeness.differ_in_kind(kind_shares(first), kind_shares(second)).all())
 
 
 def _count_measurements(crossing: Families, columns: Lines) -> int:
@@ -104,8 +98,7 @@ def _measurements(possible: Families, columns: Lines) -> Families:
         if 2 * sum(map(len, crossing.values())) > len(columns.data) or any(map(measure_words, crossing)):
             # In a tie, the measurements' names take all the known words and no others.
             lengths = sum(len(measure_words(measure)) for measure in crossing), -sum(map(len, crossing))
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty columns
-                fit = _count_measurements(crossing, columns), -len(crossing), *lengths
+            fit = _count_measurements(crossing, columns), -len(crossing), *lengths
             best, best_fit = (crossing, fit) if fit > best_fit else (best, best_fit)
     return best
 

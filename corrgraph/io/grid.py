@@ -155,10 +155,8 @@ def parse_numbers(
         values[np.array(pc.match_substring(text, "."))] = np.nan
 
     places = np.flatnonzero(np.isnan(values))
-    rest, kinds = (
-        pc.utf8_trim_whitespace(text.take(places)).dictionary_encode(),
-        np.full(len(text), NUMBER, np.int8),
-    )
+    rest = pc.utf8_trim_whitespace(text.take(places)).dictionary_encode()
+    kinds = np.full(len(text), NUMBER, np.int8)
     words, gaps = rest.dictionary, pa.array([word.lower() for word in _MISSING_NUMBER], text.type)
     is_number = matches(words, _number_pattern(decimal))
     is_near = matches(words, f"{_NEAR_NUMBER}|{_number_pattern('.' if decimal == ',' else ',')}")

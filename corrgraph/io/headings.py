@@ -52,7 +52,7 @@ DESIGN = (
 )
 # What describes a subject. Beside measurements of one sort it is none of them.
 OF_SUBJECT = (
-    "age((at|in).+|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
+    "age((at|in).+|[ymd]|years?|yrs?|months?|weeks?|days?)?|sex|gender|bmi|(body)?weight(kg|g)?|height(cm|m)?|"
     "dose|metadata.+"
 )
 _WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within a name
@@ -63,7 +63,7 @@ CODE_WORD, CODE_WITHIN = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})
 NUMBER_WORD = (
     r"(?i:.*([^c]id|code|num|number|nr|site|plot|quadrat|transect|block|year|month|day)|(.*\PL)?no\.?)|n"
 )
-TIME_WORD = f"(?i).*({TIME}|unix|epoch|depth|position).*"
+TIME_WORD = f"(?i).*({TIME}|unix|epoch|elapsed|depth|position).*"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
 PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"
 MZ = "(row|average)?mz(min|max|med)?"

@@ -1,7 +1,5 @@
 """Which way round a table is."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -68,8 +66,7 @@ def find_orientation(corner: str | None, down: Lines, across: Lines) -> tuple[st
     """Where the variables are, "rows" or "columns", and why, if it is clear. Bare rows have no `corner`."""
     has_labels, corner, labels = corner is not None, corner or "", down.options.labels
     rows, columns = down.names[down.data], across.names[across.data]
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of constant columns
-        by_rows, by_columns, agreement, has_block = _spreads(down)
+    by_rows, by_columns, agreement, has_block = _spreads(down)
     n_rows, columns_differ = len(rows) + down.options.n_unread, by_columns > max(0.5, 3 * by_rows)
     clues, hints = _by_names(rows if has_labels else [], columns), _by_annotations(down, across)
     # "Samples" in the corner may head the header row and not the labels, as it does above a row of classes.

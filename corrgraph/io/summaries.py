@@ -130,7 +130,7 @@ def set_aside_summaries(lines: Lines) -> None:
     if len(places) and len(rest) >= max(LEAST_VARIABLES, 3 * len(places)):
         own, others = lines.values(places, MOST_CELLS), lines.values(rest, MOST_CELLS)
         is_most = np.nanmin(own / np.nansum(np.abs(others), axis=0), axis=1) > 0.5  # of the sum
-        is_most |= are_whole(own)  # a count of reads, events or points
+        is_most |= are_whole(own) & (lines.kind == "column")  # a count of reads, events or points
         follows = rank_correlations(np.vstack([np.nanmedian(others, axis=0), own]))[0, 1:] > FOLLOWS
         is_clear |= np.where(is_centre, follows & (own.shape[1] >= LEAST_FOR_SHARES), is_most)
     lines.doubt(places[is_clear], "it is named as a summary, but its values are none of the others'")

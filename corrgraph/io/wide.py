@@ -199,7 +199,7 @@ def _words(rows: Lines, columns: Lines, header: int | None) -> list[str]:
 
 
 def _repeats(samples: Lines, rows: Lines) -> list[str]:
-    """Any samples that are listed again, perhaps in another unit, or rows whose names start all over again."""
+    """Any samples that are listed again, in whatever unit, or rows whose names start all over again."""
     options, names = rows.options, pd.Series(rows.names[rows.data])
     if not (rows.are_samples or options.labels) and 10 * names.nunique() < len(names):
         texts = some(rows.across.names[~rows.across.is_data], MOST_NAMED)

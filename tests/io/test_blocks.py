@@ -224,7 +224,10 @@ def test_what_describes_a_subject_beside_measurements_of_one_sort(read, way):
     table = data.assign(
         age=RNG.uniform(20, 80, 20), Besuche=RNG.integers(1, 9, 20), Puls=RNG.normal(70, 9, 20)
     )
-    assert list(read(table.T if way == "rows" else table, way).matrix) == list(data)
+    table = table.T if way == "rows" else table
+    with pytest.raises(ValueError, match=r"(?s)'Besuche'.*'Puls' is in doubt"):
+        read(table, way)
+    assert list(read(table, way, annotations=["Besuche", "Puls"]).matrix) == list(data)
 
 
 def test_a_small_table_of_a_clinic_keeps_its_measurements(read):
@@ -334,7 +337,7 @@ REGIONS = pd.DataFrame((RNG.normal(3, 0.3, (40, 1)) + RNG.normal(0, 0.2, (40, 30
     ("table", "doubts"),
     [
         (REGIONS.assign(MeanDepth=REGIONS.iloc[:, :15] @ RNG.dirichlet(np.ones(15))), ["MeanDepth"]),
-        (REGIONS.assign(east=RNG.normal(3, 1, 40), size=RNG.integers(90, 900, 40)), ["east"]),
+        (REGIONS.assign(east=RNG.normal(3, 1, 40), size=RNG.integers(90, 900, 40)), ["east", "size"]),
         (REGIONS.assign(SOIL=list("uv") * 20, EAST=RNG.normal(3, 1, 40)), ["EAST"]),
     ],
     ids=["a weighted mean", "named unlike, beside an annotation", "beyond text"],
@@ -456,21 +459,12 @@ def test_indicators_of_one_class_are_one_question(read):
 @pytest.mark.parametrize(
     "table",
     [
-        READINGS[:12].set_axis(pd.Index([0, 6, 14] * 4, name="Days")).reset_index(),
         READINGS.assign(smokes=np.repeat([0, 1], 30)),
         READINGS.assign(Jahr=2001 + np.arange(60) ** 3 % 61 % 15),
         READINGS.assign(**{"Elevation (m)": RNG.integers(200, 900, 60)}),
         READINGS[:5].assign(Notes=np.nan),
-        pd.DataFrame({"Dünger": np.array([0, 100, 150, 200])[np.arange(60) ** 3 % 61 % 4]}).join(READINGS),
     ],
-    ids=[
-        "days that come first",
-        "two blocks",
-        "years",
-        "a place",
-        "empty in a short table",
-        "doses",
-    ],
+    ids=["two blocks", "years", "a place", "empty in a short table"],
 )
 def test_what_is_not_measured_freely_goes_aside(read, table):
     assert list(read(table.to_csv(index=False)).matrix) == list(READINGS)
@@ -653,10 +647,20 @@ def test_a_total_of_some_more_and_some_less_is_a_question(read):
         read(table.rename_axis("subject"))
 
 
-def test_a_code_between_columns_of_text_goes_aside(read):
-    codes = {"stream": list("uv") * 30, "corner": 1 + np.arange(60) ** 3 % 61 % 2, "bank": list("lr") * 30}
-    table = pd.DataFrame(codes).join(READINGS).to_csv(index=False)
-    assert list(read(table, "columns").matrix) == list(READINGS)
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"Days": [0, 6, 14] * 4},
+        {"Dünger": np.array([0, 100, 150, 200])[np.arange(60) ** 3 % 61 % 4]},
+        {"stream": list("uv") * 30, "corner": 1 + np.arange(60) ** 3 % 61 % 2, "bank": list("lr") * 30},
+    ],
+    ids=["days", "doses", "between columns of text"],
+)
+def test_a_design_that_comes_first_is_a_question(read, design):
+    table = pd.DataFrame(design).join(READINGS).to_csv(index=False)
+    with pytest.raises(ValueError, match="is in doubt: a few whole numbers"):
+        read(table, "columns")
+    assert list(read(table, "columns", annotations=list(design)).matrix) == list(READINGS)
 
 
 def test_several_measurements_of_each_compound_under_its_name(read):

@@ -30,14 +30,16 @@ def amid(name, values):
     return table
 
 
+SELDOM = (np.arange(N_ROWS) ** 3 % 61 < 6).astype(int)
 DOUBTFUL = {
-    "shaded": RNG.integers(0, 2, N_ROWS),
-    "seldom": (RNG.random(N_ROWS) < 0.1).astype(int),
+    "shaded": RNG.integers(1, 3, N_ROWS),
+    "salted": 50 * (RNG.random(N_ROWS) < 0.1),
     "tray": RNG.integers(1, 21, N_ROWS),
     "soil": RNG.choice([1, 2, 3, 4], N_ROWS, p=[0.6, 0.25, 0.1, 0.05]),
     "seed number": RNG.poisson(40, N_ROWS),
     "days_after_sowing": RNG.integers(0, 9, N_ROWS).cumsum(),
     "grade": np.sort(RNG.integers(30, 41, N_ROWS)),
+    "elapsed": np.arange(N_ROWS) ** 1.2,
     "Time": RNG.choice([15, 45, 90, 180], N_ROWS),
     "decimal date": 2020 - np.arange(N_ROWS) ** 2 / 365,
     "Sample depth (cm)": np.r_[np.arange(50) ** 1.1, np.arange(70) ** 1.1],
@@ -59,14 +61,65 @@ def test_one_sign_of_a_code_is_a_question(read, name):
     assert list(read(table, measurements=name)) == list(table)
 
 
-def test_a_design_that_comes_first_goes_aside(read):
-    design = pd.DataFrame({"shaded": DOUBTFUL["shaded"], "tray": RNG.permutation(N_ROWS) % 20 + 1})
-    assert list(read(design.join(MIXED))) == list(MIXED)
+@pytest.mark.parametrize(
+    "values",
+    [
+        SELDOM,
+        np.array([1, 1, 1, 1, 2, 2, 2, 3, 4, 1, 1, 7])[np.arange(N_ROWS) ** 3 % 61 % 12],
+        -100 * (np.arange(N_ROWS) ** 3 % 61 % 3),
+        np.r_[310, 455, 402, 977, 518, 640, 333, 429, [np.nan] * (N_ROWS - 8)],
+    ],
+    ids=["yes or no", "a count from one", "a coarse reading", "measured in a few samples"],
+)
+def test_few_values_among_the_measurements_may_be_no_sign(read, values):
+    assert list(read(table := amid("lamps", values))) == list(table)
+
+
+def test_scattered_codes_among_scores_are_a_question(read):
+    names = ["calm", "tense", "glad", "weary", "keen", "bored"]
+    table = pd.DataFrame(np.random.default_rng(1).integers(1, 8, (N_ROWS, 6)), columns=names)
+    table.insert(3, "doing", np.array([10, 21, 45, 88])[np.arange(N_ROWS) ** 3 % 61 % 4])
+    with pytest.raises(ValueError, match="column 'doing' is in doubt"):
+        read(table)
+
+
+def test_a_count_that_is_named_as_a_total_is_a_question(read):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(900, 99, (N_ROWS, 10)).round(1), columns=list("abcdefghij"))
+    with pytest.raises(ValueError, match="'Total beads' is in doubt"):
+        read(table.assign(**{"Total beads": rng.poisson(700, N_ROWS)}))
+
+
+def test_a_sample_that_is_listed_for_each_of_its_species_is_refused(read):
+    hauls = MIXED[:40].rename(index="haul {}".format).rename_axis("sample")
+    with pytest.raises(ValueError, match=r"(?s)lists samples again.*long table"):
+        read(hauls.loc[hauls.index.repeat(3)])
+
+
+def test_a_peptide_with_two_charges_is_two_variables(read):
+    keys = [["pA", "pB", "pC", "pD"], [2, 3], [1, 2, 3]]
+    table = pd.MultiIndex.from_product(keys, names=["Peptide", "Charge", "Run"]).to_frame(index=False)[:-3]
+    table.insert(2, "Replicate", table["Run"])
+    assert read(table.assign(Area=MIXED["mass"]), values="Area").shape == (3, 7)
+
+
+def test_short_rows_of_settings_above_the_table_of_a_sheet(tmp_path):
+    table = pd.concat([MIXED.add_suffix(f" {side}") * k for k, side in enumerate("abcd", 1)], axis=1)[:30]
+    rows = [["Lamp", "power", "angle"], [None, 40, 12.5], list(table), *table.to_numpy().tolist()]
+    pd.DataFrame(rows).to_excel(tmp_path / "log.xlsx", header=False, index=False)
+    assert list(read_file(tmp_path / "log.xlsx", "columns").matrix) == list(table)
+
+
+def test_a_wide_table_with_empty_cells_for_absent_species_may_lie_either_way(read):
+    is_seen = np.random.default_rng(1).random((24, 90)) < np.linspace(0.05, 0.6, 24)[:, None]
+    table = pd.DataFrame(np.where(is_seen, 1, np.nan)).add_prefix("shore ")
+    with pytest.raises(ValueError, match="could be in rows"):
+        read(table.rename(index=lambda k: "abcdefghijklmnopqrstuvwx"[k] * 3))
 
 
 def test_an_outcome_that_comes_first_is_a_question(read):
     with pytest.raises(ValueError, match="'correct' is in doubt"):
-        read(pd.DataFrame({"correct": 1 - DOUBTFUL["seldom"]}).join(MIXED))
+        read(pd.DataFrame({"correct": 1 - SELDOM}).join(MIXED))
 
 
 def test_a_variable_deep_among_the_rows_may_have_any_name(read):
@@ -109,7 +162,7 @@ def test_a_small_sheet_before_a_far_larger_one_is_a_question(tmp_path):
 def test_a_gene_that_is_seen_once_at_most_stays_among_counts(read):
     levels = np.tile([900, 40, 0.1, 70, 300], 6)
     counts = pd.DataFrame(RNG.poisson(levels, (N_ROWS, 30))).add_prefix("g")
-    counts = counts.assign(g2=counts["g3"], g27=counts["g28"], g12=DOUBTFUL["seldom"])
+    counts = counts.assign(g2=counts["g3"], g27=counts["g28"], g12=SELDOM)
     assert list(read(counts.rename(index="sample {}".format))) == list(counts)
 
 

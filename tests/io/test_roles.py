@@ -55,7 +55,6 @@ EXTRAS = {
     ),
     "range": GENES.assign(Min=GENES.min(axis=1), Max=GENES.max(axis=1), Median=GENES.median(axis=1)),
     "groups' means": GENES.assign(wt_avg=GENES.iloc[:, :3].mean(axis=1), ko_sd=GENES.iloc[:, 3:].std(axis=1)),
-    "total before filtering": with_rows(GENES, first=True, **{"Total reads": GENES.sum() + 5000}),
     "named coordinates": GENES.assign(txStart=POSITIONS, txEnd=POSITIONS + 1500),
     "unnamed coordinates": GENES.assign(von=POSITIONS, bis=RNG.permutation(POSITIONS)),
     "statistics": GENES.assign(lfcSE=RNG.random(60), padj=RNG.random(60), t=RNG.normal(size=60)),
@@ -126,6 +125,7 @@ def test_an_amount_in_the_first_column_is_no_label(read):
         (GENES.set_axis(list("uvwxyz"), axis=1).assign(size=RNG.integers(300, 9000, 60)), "size"),
         (GENES.assign(mean_all_tissues=GENES["s0"] + GENES["s4"] // 3), "mean_all_tissues"),
         (with_rows(GENES, first=True, Mean=GENES.iloc[7] + 1), "Mean"),
+        (with_rows(GENES, first=True, **{"Total reads": GENES.sum() + 5000}), "Total reads"),
     ],
 )
 def test_a_doubtful_line_is_named_and_the_user_decides(read, table, name):

@@ -45,10 +45,12 @@ def test_a_matrix_of_r_without_names_may_lie_either_way(tmp_path):
 
 
 def test_a_data_frame_of_r_without_row_names_may_lie_either_way(tmp_path):
-    ratios = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("wxyz"))
+    ratios = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4))).add_prefix("array")
     rdata.write_rds(tmp_path / "x.rds", ratios)
     with pytest.raises(ValueError, match="could be in rows"):
         read_file(tmp_path / "x.rds")
+    rdata.write_rds(tmp_path / "x.rds", ratios.set_axis(list("wxyz"), axis=1))
+    assert list(read_file(tmp_path / "x.rds").matrix) == list("wxyz")
     rdata.write_rds(tmp_path / "x.rds", mixed := ratios + np.array([0, 90, 30, 700]))
     np.testing.assert_array_equal(read_file(tmp_path / "x.rds").matrix, mixed)
 
