@@ -158,7 +158,6 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
     commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
     is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= table.count() / 2)
-    is_steady = (commonest > likeness.MOSTLY) & (table.median() > table.min())  # unlike a rare count
     is_scattered = (n_levels <= MOST_CODES) & (table.max() > 3 * MOST_CODES)  # unlike the scores around it
     is_scattered &= ((table == table.max()).sum() >= LEAST_CELLS) & is_whole.all() & _are_scores(values)
     signs = {
@@ -167,7 +166,6 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
         "a time or a depth": _rare(is_clock, 0.3),
         "a few whole numbers": _have_few_values(values) | is_scattered,
         "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
-        "nearly always the same": is_whole & is_steady & (n_levels > 2),
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }

@@ -44,7 +44,6 @@ DOUBTFUL = {
     "decimal date": 2020 - np.arange(N_ROWS) ** 2 / 365,
     "Sample depth (cm)": np.r_[np.arange(50) ** 1.1, np.arange(70) ** 1.1],
     "product": RNG.permutation(N_ROWS) % 6 + 11,
-    "readings": np.where(np.arange(N_ROWS) % 17 == 3, RNG.integers(9, 288, N_ROWS), 288),
     "call": np.tile([7, 14, 28], N_ROWS // 3),
     "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
     "lesion_type_1": RNG.choice(9000, 40)[RNG.integers(0, 40, N_ROWS)],
