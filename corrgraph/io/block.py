@@ -137,6 +137,7 @@ def _have_few_values(values: np.ndarray) -> np.ndarray:
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
     on_one_scale = np.bincount(scales)[scales] >= DEPTH
     is_few &= ~((low == 0) & (is_amid | has_rare))
+    is_few &= ~is_amid | (len(table) >= LEAST_FOR_SHARES)  # in a few samples, a count may take two values
     return is_few & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
 
 

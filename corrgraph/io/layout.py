@@ -143,7 +143,7 @@ def _without_titles(grid: Grid) -> np.ndarray:
     # In a narrow table a header may be as short as a title, but then no full row of words follows it.
     header_follows = np.r_[n_words[1:] >= span, False]
     is_short = np.where(counts < span - 1, 2 * counts <= span, (counts < span) & header_follows)
-    is_title = ((n_words > 0) | (counts == 1)) & is_short
+    is_title = ((n_words > 0) | (counts == 1)) & is_short & (filled[:, 0] | (counts < span - 1))
     # A header after an empty line, or after far shorter ones, ends a preamble, whatever that holds.
     n_numbers, follows_gap = (grid.kinds == NUMBER).sum(axis=1), np.diff(grid.row_numbers, prepend=0) > 1
     above = (2 * n_numbers >= np.median(n_numbers)).argmax()
