@@ -133,23 +133,26 @@ def _are_smooth_apart(exam: Examination, units: Floats, dof: int) -> bool:
     return exam.check("share of the links that rotating in time keeps", share, limit)
 
 
-def _betweenness(units: Floats, runs: Runs, lag: int = 1) -> tuple[float, float]:
+def _betweenness(units: Floats, runs: Runs, lag: int = 1, focus: int = 1) -> tuple[float, float]:
     """The share of rows that are nearer to both neighbours than those are to each other, and its error.
 
     It is a third for interchangeable rows, and at most a half where one kind of sample follows another.
+    With a `focus` of 1 all variables count alike, and with 2 the smoothest count most.
     """
     rows, labels = units.take(runs.order, axis=1).astype(np.float32), runs.labels[runs.order]
     steps, strides = (np.square(rows[:, k:] - rows[:, :-k]) for k in (lag, 2 * lag))
     # White variables would drown the small steps of walks. Weights from the steps alone would shorten those.
-    weights = 1 / np.maximum(steps.sum(1) + strides.sum(1), 1e-6)
+    weights = 1 / np.maximum(steps.sum(1) + strides.sum(1), 1e-6) ** focus
     steps, strides = weights @ steps, weights @ strides
     between = (strides > np.maximum(steps[lag:], steps[:-lag]))[labels[2 * lag :] == labels[: -2 * lag]]
     count = max(len(between), 1)
     return between.sum() / count, 0.5 / np.sqrt(count)
 
 
-def _lie_between(exam: Examination, what: str, runs: Runs, *versions: Floats, least: float = 0) -> bool:
-    share, error = max(_betweenness(units, runs) for units in versions)
+def _lie_between(
+    exam: Examination, what: str, runs: Runs, *versions: Floats, least: float = 0, focus: int = 1
+) -> bool:
+    share, error = max(_betweenness(units, runs, focus=focus) for units in versions)
     limit = max(0.5 + 2 * error, least)
     return exam.check(f"share of {what} between their neighbours", share, limit)
 
@@ -229,7 +232,7 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
     is_sorted = smooth and _excess(sample, 1)[0].mean() > NEGLIGIBLE / 2
     smoothest, least = [ranks.units for ranks, _ in sets[1:]], CLUSTERED * (is_sorted and not own)
     if (
-        _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least)
+        _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least, focus=2)
         or (smooth and _are_smooth_apart(exam, outside, dof))
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample))
     ):
