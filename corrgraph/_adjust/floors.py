@@ -64,8 +64,8 @@ def _find_floor(values: Floats, share: float) -> Floor | None:
 
 
 @np.errstate(all="ignore")  # values may be infinite, or too low for a log
-def at_floor(values: Array) -> Mask | None:
-    """Which values lie at a floor that differs by sample. None if there is no such floor."""
+def at_floor(values: Array) -> tuple[Mask, Floats] | None:
+    """Which values lie at a floor that differs by sample, and its levels. None if there is no such floor."""
     step = max(values.shape[1] // PROBED_VARIABLES, values.size // VALUES_AT_ONCE) + 1
     some = values[:, ::step].astype(float)
     for scale in [np.positive, np.log][: 1 + (np.fmin.reduce(some, axis=None) > 0)]:
@@ -73,5 +73,6 @@ def at_floor(values: Array) -> Mask | None:
             if floor := _find_floor(scale(some), share):
                 require_memory(30 * values.size, "Finding the imputed values")
                 lowest = floor.heights(scale(values, dtype=float)) <= 2
-                return lowest & (lowest.sum(0) >= FEWEST)
+                levels = np.nan_to_num(floor.levels, nan=float(np.nanmin(floor.levels)))  # too low to show
+                return lowest & (lowest.sum(0) >= FEWEST), levels
     return None

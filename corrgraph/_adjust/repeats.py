@@ -29,6 +29,13 @@ def _chance_of_repeat(values: Floats) -> Floats:
     return (np.arange(n) - starts).sum(1) / special.comb(n, 2)
 
 
+def _repeat_low_values(ranks: Indices) -> bool:
+    """Whether the single values lie above the repeated ones, as counts do over zeros that moved by batch."""
+    is_single = np.array([np.bincount(own)[own] == 1 for own in ranks])
+    high = np.nanquantile(np.where(is_single, np.nan, ranks), MOSTLY, axis=1, keepdims=True)
+    return bool((is_single & (ranks > high)).sum() > MOSTLY * is_single.sum() + 1)
+
+
 def find_subjects(values: Floats) -> Indices | None:
     """A number for each sample's subject, or None. `values` has a row for each variable, and zero in gaps."""
     # Gaps, zeros and floors go together in shallow samples, and in those of one kind.
@@ -55,4 +62,4 @@ def find_subjects(values: Floats) -> Indices | None:
     standardise(units := traits[:, firsts].astype(float, order="C"))
     are_alike = np.abs(units @ units.T)[np.triu_indices(count, 1)].mean() > ALIKE
     are_series = np.vecdot(units[:, 1:], units[:, :-1]).mean() > MEMORY
-    return None if are_alike or are_series else subjects
+    return None if are_alike or are_series or _repeat_low_values(traits) else subjects

@@ -213,14 +213,11 @@ def _standing_still(values: Floats) -> Mask:
 def idle_rows(values: Any, settings: Settings) -> Mask:
     """The rows in which all variables are empty, zero or the same as before, as on days without trading.
 
-    None count unless they are common, the variables seldom do so in the other rows, and the `settings` leave
-    the method to the guards.
+    None count unless they are common, and the variables seldom do so in the other rows. Where the `settings`
+    name a correlation, only empty rows count, since it is the same without them.
     """
     idle = np.zeros(values.shape[0], bool)
-    is_guarded = (
-        settings.null == "auto" and settings.reports_tested and "related samples" not in settings.skip
-    )
-    if sparse.issparse(values) or not is_guarded:
+    if sparse.issparse(values) or settings.null != "auto" or "related samples" in settings.skip:
         return idle
     some = values[:, :: values.shape[1] // LOOKED_AT + 1]
     suspects = np.flatnonzero((still := _standing_still(some)).all(1))
@@ -228,7 +225,8 @@ def idle_rows(values: Any, settings: Settings) -> Mask:
         return idle
     if np.median(np.delete(still & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
         for row in suspects:
-            idle[row] = _standing_still(values[max(row - 1, 0) : row + 1])[-1].all()
+            own = values[max(row - 1, 0) : row + 1]
+            idle[row] = (_standing_still(own) if settings.reports_tested else np.isnan(own))[-1].all()
     return idle
 
 

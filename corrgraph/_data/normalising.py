@@ -51,11 +51,12 @@ def _induced_by_quantiles(values: Array, look: Array) -> Array | None:
 
 def _with_level_floor(data: Data) -> Data | None:
     """The data with its imputed values as ties, if they lie at a floor that differs by sample."""
-    if not isinstance(data.values, np.ndarray) or (imputed := at_floor(data.values)) is None:
+    if not isinstance(data.values, np.ndarray) or (floor := at_floor(data.values)) is None:
         return None
-    record = Normalisation(
-        findings=(Finding(Fault.FLOOR, {"count": int(imputed.sum())}),), raw=(data.values,)
-    )
+    imputed, levels = floor
+    finding = Finding(Fault.FLOOR, {"count": int(imputed.sum())})
+    # A small sample has a high floor, and more of every variable lies on it.
+    record = Normalisation(findings=(finding,), log_sizes=-levels[:, None], raw=(data.values,))
     return replace(
         data, values=np.where(imputed, np.fmin.reduce(data.values), data.values), normalisation=record
     )

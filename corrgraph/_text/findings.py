@@ -63,8 +63,8 @@ def _trend(degree: int, hidden: bool) -> Words:
 
 def _cycles(periods: list[float]) -> Words:
     lengths = [f"{period:.4g}" for period in periods]
-    seen = f"Variables share cycles of {listed(lengths[:4] + ['fewer'] * (len(periods) > 4))} rows."
-    method = f"Shared cycles with periods of {listed(lengths)} samples were regressed out."
+    seen = f"Variables share cycles of {listed(lengths[:4] + ['fewer'] * (len(periods) > 4))} time steps."
+    method = f"Shared cycles with periods of {listed(lengths)} time steps were regressed out."
     return Words(seen, "Those were removed.", "removing cycles", method)
 
 

@@ -42,8 +42,9 @@ class Residuals:
     @classmethod
     def of(cls, data: Data, covariates: Any, settings: Settings) -> "Residuals":
         scaled, p = normalised(data, settings), len(data.names)
-        record = scaled.normalisation or Normalisation()
-        data = scaled if record.depth else data  # only size factors can be found for new samples too
+        if scaled.normalisation and scaled.normalisation.depth:  # only that can be found for new samples too
+            data = scaled
+        record = data.normalisation or Normalisation()
         is_plain = covariates is None and record.log_sizes is None  # then even two samples will do
         no_coding = Coding(pd.DataFrame(), np.zeros((0, 0)))
         coding = no_coding if is_plain else read_design(data, covariates, None).coding

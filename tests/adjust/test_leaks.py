@@ -314,18 +314,24 @@ def test_traits_that_are_repeated_at_each_visit_count_once(shuffled, rng):
     assert score(CorrelationScreen(skip=["groups"]).fit(X).edges(), 10)[1] > 20
 
 
+def test_repeated_traits_show_no_dependence(rng):
+    n_true, n_false = score(DependenceScreen().fit(visits(rng)[0]).edges(), 10)
+    assert n_true >= 7 and n_false <= 1
+
+
 def test_traits_of_declared_subjects_are_no_time_course(rng):
     X, subjects = visits(rng)
     assert "time course" not in CorrelationScreen().fit(X, groups=subjects).summary()["findings"]
 
 
-@pytest.mark.parametrize("kind", ["one rounded cause", "haplotypes", "weekly series"])
+@pytest.mark.parametrize("kind", ["one rounded cause", "haplotypes", "weekly series", "moved zeros"])
 def test_other_repeats_are_no_subjects(kind, rng):
     X = rng.normal(size=(200, 400))
     X[:, :40] = {
         "one rounded cause": (X[:, :1] + 0.01 * X[:, 1:41]).round(1),
         "haplotypes": rng.integers(2, size=(12, 40))[rng.integers(12, size=200)],
         "weekly series": X[:40, :40].cumsum(0).repeat(5, axis=0),
+        "moved zeros": np.where(X[:, :40] > 2, X[:, :40], rng.normal(0, 0.1, (10, 40))[np.arange(200) % 10]),
     }[kind]
     assert "groups" not in CorrelationScreen().fit(X).summary()["findings"]
 
@@ -348,6 +354,22 @@ def test_a_daily_cycle_keeps_its_phase_across_missing_rows(missing, dated, rng):
     X = pd.DataFrame(X, pd.date_range("2024", periods=600, freq="h"))[is_kept] if dated else X
     n_true, n_false = score(CorrelationScreen().fit(X).edges(), 10)
     assert n_true == 10 and n_false <= 1
+
+
+def test_small_samples_lie_on_the_floor_together_and_link_nothing(rng):
+    X = KINDS["imputed, then normalised"](planted_pairs(1000, 400, 10, 0.5, rng), rng)
+    n_true, n_false = score(CorrelationScreen().fit(X).edges(), 10)
+    assert n_true >= 9 and n_false <= 1
+
+
+def test_a_named_method_leaves_empty_rows_out_and_no_others(rng):
+    X = planted_pairs(600, 300, 10, 0.6, rng) + np.cos(np.c_[:600] * np.pi / 12 + rng.normal(size=300))
+    X[rng.random(600) < 0.2] = np.nan
+    n_true, n_false = score(CorrelationScreen(method="spearman").fit(X).edges(), 10)
+    assert n_true == 10 and n_false <= 1
+    X = planted_pairs(200, 50, 5, 0.9, rng) * (rng.random((200, 1)) > 0.2)
+    edge = CorrelationScreen(method="spearman").fit(X).edges().iloc[0]
+    assert edge.correlation == pytest.approx(stats.spearmanr(X[:, [int(edge.source), int(edge.target)]])[0])
 
 
 def test_trading_days_give_walks_no_weekly_cycle(rng):

@@ -60,7 +60,7 @@ def _as_cosines(data: Data, prepared: Prepared) -> tuple[Data, Indices]:
     n, matrix = prepared.test.n_samples, Matrix(data.values, prepared.design.rows)
     require_memory(45 * MOST_COSINES * n * prepared.n_usable, f"Expanding {prepared.n_usable:,} variables")
     channels, nodes = [np.zeros((1, n), np.float32)], [np.full(1, -1)]  # a table needs a column
-    are_split = prepared.has_found(Fault.SPLIT_TIES) or prepared.has_found(Fault.CARRIED_FORWARD)
+    are_split = prepared.has_found(Fault.SPLIT_TIES, Fault.CARRIED_FORWARD)
     # Tied variables take no weights, so the even cosines of all would be high in the same noisy samples.
     most_tied = TIED if are_split or prepared.has_found(Fault.NOISY_SAMPLES) else MOSTLY_TIED
     for block in (source.load() for source in prepared.blocks):
@@ -133,6 +133,8 @@ def prepare_cosines(data: Data, variables: Prepared, settings: Settings) -> tupl
     """
     expanded, owners = _as_cosines(data, variables)
     design = replace(variables.design, rows=None, n_idle=0)
+    if variables.has_found(Fault.GROUPS):  # the cosines of adjusted scores no longer show them
+        design = replace(design, groups=variables.groups)
     if patterns := _shared_patterns(variables):
         basis = orthonormal_basis(np.column_stack([design.covariates, *patterns]))
         design = replace(design, covariates=basis)
