@@ -37,7 +37,7 @@ SLIGHT = 0.1
 # equal kinds keep two thirds, other sorted samples less, and those sorted by one factor under a third.
 KEPT, KEPT_BY_A_TREND = 0.8, 1 / 3
 SYNCHRONOUS = 1.45  # variables jump together if their steps vary this much more than by chance
-CLUSTERED = 0.8  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.73
+CLUSTERED = 0.75  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.73
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
 EMPTIED = 20  # a frequency is empty with so many times less power than usual; chance gives far less
@@ -150,9 +150,14 @@ def _betweenness(units: Floats, runs: Runs, lag: int = 1, focus: int = 1) -> tup
 
 
 def _lie_between(
-    exam: Examination, what: str, runs: Runs, *versions: Floats, least: float = 0, focus: int = 1
+    exam: Examination,
+    what: str,
+    runs: Runs,
+    *versions: Floats,
+    least: float = 0,
+    foci: tuple[int, ...] = (1,),
 ) -> bool:
-    share, error = max(_betweenness(units, runs, focus=focus) for units in versions)
+    share, error = max(_betweenness(units, runs, focus=focus) for units in versions for focus in foci)
     limit = max(0.5 + 2 * error, least)
     return exam.check(f"share of {what} between their neighbours", share, limit)
 
@@ -232,7 +237,7 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
     is_sorted = smooth and _excess(sample, 1)[0].mean() > NEGLIGIBLE / 2
     smoothest, least = [ranks.units for ranks, _ in sets[1:]], CLUSTERED * (is_sorted and not own)
     if (
-        _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least, focus=2)
+        _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least, foci=(1, 2))
         or (smooth and _are_smooth_apart(exam, outside, dof))
         or (smooth and not keys.shape[1] and _is_time_course(exam, sample))
     ):
