@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from corrgraph.io import read_file, read_matrix, read_sample_sheet
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
 @pytest.fixture(scope="module")

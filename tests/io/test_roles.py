@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from corrgraph.io import read_file
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=30)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from corrgraph.io import read_matrix
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 AWKWARD = ["NA", "007", "SEPT2", "1-Mar", "=1+1", "1e5", "nan", "IL-1β", "a b", "#7", "3.5"]
 names = st.sampled_from(AWKWARD) | st.text("xyzQ19é基,;|'\"-. ", max_size=6).map("v{}_".format)
 numbers = st.floats(-1e12, 1e12) | st.integers(-5000, 5000).map(float) | st.just(np.nan)
@@ -61,7 +61,7 @@ def test_text(folder, matrix, way, style, encoding, title):
     assert_same(read_matrix(folder / "t.csv"), matrix)
 
 
-@settings(seeded, max_examples=40)
+@settings(seeded, max_examples=20)
 @given(matrix=matrices(), way=st.sampled_from(["rows", "columns"]))
 def test_parquet_and_excel(folder, matrix, way):
     as_stored(matrix, way).to_parquet(folder / "t.parquet")

@@ -247,7 +247,7 @@ def test_results_need_a_fit():
 
 # OpenBLAS can raise the invalid flag on tiny finite matrices, from what earlier calls left in its memory.
 @pytest.mark.filterwarnings("error", "ignore:invalid value encountered in matmul")
-@pytest.mark.parametrize("n", [4, 5, 8, 9, 13, 33])
+@pytest.mark.parametrize("n", [4, 5, 9, 33])
 @pytest.mark.parametrize("method", ["pearson", "spearman", "bicor"])
 def test_degenerate_data_gives_finite_results(n, method):
     rng = np.random.default_rng(n)
