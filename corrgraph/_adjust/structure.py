@@ -37,7 +37,7 @@ SLIGHT = 0.1
 # equal kinds keep two thirds, other sorted samples less, and those sorted by one factor under a third.
 KEPT, KEPT_BY_A_TREND = 0.8, 1 / 3
 SYNCHRONOUS = 1.45  # variables jump together if their steps vary this much more than by chance
-CLUSTERED = 0.75  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.73
+CLUSTERED = 0.75  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.74
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
 EMPTIED = 20  # a frequency is empty with so many times less power than usual; chance gives far less
@@ -88,17 +88,18 @@ def has_memory(exam: Examination, test: str, sets: Sets, longest: int, least: fl
     return exam.too_many(f"autocorrelated variables{test}", counts) or shared
 
 
-def _suspects(exam: Examination, runs: Runs) -> Iterator[tuple[Ranks, int]]:
-    """The most autocorrelated variables of each side."""
+def _suspects(exam: Examination, runs: Runs, keys: Indices) -> Iterator[tuple[Ranks, int]]:
+    """The most autocorrelated variables of each side, but for the `keys` that the rows were sorted by."""
     autocorrelation, bar = exam.survey.autocorrelation, tail_threshold(np.log(LEVELS[1]), exam.n)
     for side in np.unique(exam.sides):
         unusual = np.flatnonzero((members := exam.survey_sides == side) & (autocorrelation >= bar))
+        unusual = np.setdiff1d(unusual, keys)
         chosen = unusual[np.argsort(-autocorrelation[unusual], kind="stable")[:SUSPECTS]]
         yield Ranks.of(exam, *split_gaps(exam.values_of(chosen)), runs), int(members.sum())
 
 
-def _sorting_keys(exam: Examination) -> Array:
-    """The few variables, as columns, that are exactly sorted where chance would not sort them."""
+def _sorting_keys(exam: Examination) -> Indices:
+    """The few variables that are exactly sorted where chance would not sort them."""
     survey = exam.survey
     keys, n_variables = np.flatnonzero(survey.monotone), len(survey.nodes)
     n, ties = survey.n_samples[keys], survey.ties[keys]
@@ -107,9 +108,8 @@ def _sorting_keys(exam: Examination) -> Array:
     keys = keys[log_orders > np.log(n_variables / FALSE_ALARM)]
     many = len(keys) > np.clip(n_variables // 10, 1, 5)
     # Among many rising curves, a few never fall.
-    if many or (len(keys) and np.median(survey.autocorrelation) > NEARLY_SORTED):
-        keys = keys[:0]
-    return normal_scores(*split_gaps(exam.values_of(keys)))[0].T
+    are_curves = many or (len(keys) and np.median(survey.autocorrelation) > NEARLY_SORTED)
+    return keys[:0] if are_curves else keys
 
 
 def _are_smooth_apart(exam: Examination, units: Floats, dof: int) -> bool:
@@ -143,6 +143,8 @@ def _betweenness(units: Floats, runs: Runs, lag: int = 1, focus: int = 1) -> tup
     steps, strides = (np.square(rows[:, k:] - rows[:, :-k]) for k in (lag, 2 * lag))
     # White variables would drown the small steps of walks. Weights from the steps alone would shorten those.
     weights = 1 / np.maximum(steps.sum(1) + strides.sum(1), 1e-6) ** focus
+    # A false edge takes two smooth variables, so none counts more than the second.
+    weights = weights.clip(max=np.sort(weights)[-2:].min(initial=np.inf))
     steps, strides = weights @ steps, weights @ strides
     between = (strides > np.maximum(steps[lag:], steps[:-lag]))[labels[2 * lag :] == labels[: -2 * lag]]
     count = max(len(between), 1)
@@ -216,12 +218,13 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
     runs, dof, dated = sample.runs, sample.dof, exam.rows is not Rows.UNDATED
     if exam.rows is Rows.UNORDERED or dof < SHORTEST_SERIES - 1 or runs.usual_size < 2:
         return Order.NONE
-    sets = [(sample, len(sample.units)), *_suspects(exam, runs)]
-    keys = np.zeros((exam.n, 0)) if dated else _sorting_keys(exam)
+    keys = np.zeros(0, np.intp) if dated else _sorting_keys(exam)
+    sets = [(sample, len(sample.units)), *_suspects(exam, runs, keys)]
 
     def beyond_factors() -> bool:
         leading = leading_factors(sample.units, min(max(dof // 6, 1), MOST_FACTORS, len(sample.units) // 4))
-        factors = orthonormal_basis(np.column_stack([exam.covariates, keys, leading]))
+        sorted_by = normal_scores(*split_gaps(exam.values_of(keys)))[0].T
+        factors = orthonormal_basis(np.column_stack([exam.covariates, sorted_by, leading]))
         rests = [(ranks.without(factors), total) for ranks, total in sets]
         return has_memory(exam, " beyond the factors", rests, 2, NEGLIGIBLE if dated else SLIGHT)
 
@@ -239,7 +242,7 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
     if (
         _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least, foci=(1, 2))
         or (smooth and _are_smooth_apart(exam, outside, dof))
-        or (smooth and not keys.shape[1] and _is_time_course(exam, sample))
+        or (smooth and not len(keys) and _is_time_course(exam, sample))
     ):
         return Order.SMOOTH
     if is_sorted and exam.covariates.shape[1]:  # one such as time takes away the curves that show a series

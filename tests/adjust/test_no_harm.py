@@ -135,6 +135,13 @@ def test_samples_that_are_sorted_by_age_keep_their_module(rng):
     assert CorrelationScreen().fit(X).n_edges_ >= 0.98 * 40 * 39 / 2
 
 
+def test_a_table_that_is_sorted_by_a_column_is_no_series(rng):
+    X = rng.standard_normal((64, 1500))
+    X[:, :300] += 0.7 * rng.standard_normal((64, 1))
+    in_order, shuffled = (CorrelationScreen().fit(Z) for Z in (X[np.argsort(X[:, 0])], X))
+    assert in_order.n_edges_ == shuffled.n_edges_ > 30
+
+
 def test_markers_of_a_rare_kind_keep_their_correlation(rng):
     X = rng.standard_normal((120, 6000))
     X[rng.permutation(120)[:9], :10] += 8
