@@ -98,6 +98,7 @@ class FileOptions:
     labels: str | None = _option(FILE, "COLUMN", "Name the variables by this, such as gene symbols.")
     annotations: list[str] = _list(FILE, "COLUMNS", "Set aside numbers that are no measurements.")
     measurements: list[str] = _list(FILE, "COLUMNS", "Keep data that look like totals or annotations.")
+    doubtful: str | None = _option(FILE, "ANSWER", "keep or drop all other rows and columns in doubt.")
     missing: list[str] = _list(FILE, "CODES", "Further codes for a gap: ND,-200.")
     values: str | None = _option(FILE, "NAME", "The measurement, if there are several: Close, iBAQ, genus.")
     sheet: str | None = _option(FILE, "NAME", "The sheet of an Excel workbook.")

@@ -56,6 +56,7 @@ def read_file(
     decimal: str | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
+    doubtful: str = "ask",
 ) -> Reading:
     """Read a file's matrix and annotations, with an account of how it was read. Logs nothing.
 
@@ -91,6 +92,9 @@ def read_file(
         That of a text file, such as ``"shift_jis"``. UTF-8, UTF-16 and Windows-1252 need none.
     date_format : str, optional
         How dates are spelled, such as ``"%d/%m/%Y"``, for a file whose dates leave it open.
+    doubtful : {"ask", "keep", "drop"}
+        One answer for all the rows and columns in doubt that `annotations` and `measurements` leave out.
+        Those that are dropped become annotations.
 
     Returns
     -------
@@ -118,8 +122,8 @@ def read_file(
       Set aside as sample annotations (you said so): age
     """
     names = annotations, measurements, missing
-    options = Options(variables, labels, *names, values, sheet, layer, decimal, encoding, date_format)
-    return read_with(path, options)
+    spelling = decimal, encoding, date_format
+    return read_with(path, Options(variables, labels, *names, values, sheet, layer, *spelling, doubtful))
 
 
 def read_with(path: str | os.PathLike[str], options: Options) -> Reading:

@@ -7,7 +7,7 @@ one kind of number on one scale. A line that differs is asked about. A sample th
 import numpy as np
 import pandas as pd
 
-from corrgraph._data.dates import looks_like_date
+from corrgraph._data.dates import CLOCK, looks_like_date
 from corrgraph.io import headings, likeness
 from corrgraph.io.dates import date_parts
 from corrgraph.io.grid import MISSING, NUMBER
@@ -21,6 +21,8 @@ CORRELATED = 0.5  # 20 unrelated values reach it once in 80 times
 COPY = 0.9999  # the rank correlation of one measurement in two units; replicates stay below it
 LEAST_UNNAMED = 4  # samples outside a series; a mean and its two limits agree as well
 MOST_CODES = 12  # levels of a class or a treatment
+MOST_SETTINGS = 3  # levels with fractions; a coarse reading may have more
+MOST_MIXED = 300  # columns of a logger or a survey
 
 Differences = dict[str, np.ndarray]  # for each way, as the user reads it, the lines that differ in it
 
@@ -36,7 +38,7 @@ def find_block(samples: Lines, variables: Lines) -> None:
         n_before = None  # lines that go may cut others off from the block, so then look again
         while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
             n_before, lines.reasons[lines.data] = len(lines.data), ""
-            _set_aside_unmeasured(lines, lines.near_ends())
+            _set_aside_unmeasured(lines, _may_be_unmeasured(lines))
             if n_before == len(lines.data):
                 compare(lines, lines.near_ends())
     for lines in (columns, rows):
@@ -98,6 +100,17 @@ def _are_scores(values: np.ndarray) -> bool:
     return bool(np.nanmedian(np.fmax.reduce(values, axis=1)) <= MOST_CODES)
 
 
+def _may_be_unmeasured(lines: Lines) -> np.ndarray:
+    """The places to examine. Among columns of variables, a code or a counter may stand anywhere."""
+    if lines.are_samples or lines.kind == "row":
+        return lines.near_ends()
+    if len(lines.data) <= MOST_MIXED:
+        return lines.data
+    is_whole = are_whole(values := lines.values(lines.data, NEAR_END))
+    among_fractions = lines.data[_rare(is_whole, 0.5) & np.nan_to_num(values).any(axis=1)]
+    return np.union1d(lines.near_ends(), among_fractions[:NEAR_END])
+
+
 def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     """A measurement varies freely from sample to sample. What was counted off or assigned does not."""
     is_unnamed = _rare(named(r"row \d+", lines.names[places])) & np.isin(places, lines.near_ends(DEPTH))
@@ -110,35 +123,41 @@ def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
     lines.set_aside(places[is_running & (is_single | is_column)], "running numbers")
     if not is_column:  # a constant row may be a gene at the floor of its scale
         return
-    is_constant = np.ptp(values, axis=1) == 0
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    is_constant = np.ptp(values, axis=1) == 0 if lines.are_samples else low == high
     if lines.are_samples or _is_sparse(values[~is_constant]):
-        is_constant &= values[:, 0] != 0  # a reference or a rare species
+        is_constant &= (low != 0) & ~np.isnan(values).any(axis=1)  # a reference or a rare species
     if lines.are_samples:
         lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
     else:
         lines.set_aside(places[_rare(is_constant, 0.9)], "constant")
-        _sort_codes(lines, places, values)
+        if (varies := low < high).any():
+            _sort_codes(lines, places[varies], values[varies])
 
 
-def _have_few_values(values: np.ndarray) -> np.ndarray:
-    """Which lines hold a few whole numbers as classes do, and are not among their like as answers are."""
+def _have_few_values(values: np.ndarray, is_single: np.ndarray) -> np.ndarray:
+    """Which lines keep to a few values as codes and settings do, unless they stand among their like."""
     table, is_whole = pd.DataFrame(values.T), are_whole(values)
     n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
-    is_flat, is_binary = np.array([*map(likeness.is_flat, values)]), n_levels == 2
-    is_numbered = (low == 1) & (high == n_levels)  # a count starts at 0, or skips some values as it thins out
-    is_few = (n_levels <= MOST_CODES) & (is_flat | is_binary | is_numbered)
-    is_few |= is_flat & (low <= 1) & (high < 2 * len(table) ** 0.5)  # a long study has many trays or weeks
-    is_few &= is_whole & (low >= -1) & (n_levels > 1) & (n_levels <= table.count().to_numpy() / 2)
-    # Further on, levels that start above 1 are coarse readings. Among counts, they are counts.
-    is_few &= is_binary | ((np.logical_and.accumulate(is_few) | (low <= 1)) & (is_whole.mean() < 0.9))
-    is_few &= (low <= 1) | (len(table) >= LEAST_FOR_SHARES)  # a few subjects have a few ages
-    is_amid = _within(~is_few, 1) & ((high == 1) | is_whole.all())  # a yes or no, or a rare count
+    n_filled, is_binary = table.count().to_numpy(), n_levels == 2
+    is_flat = np.array([*map(likeness.is_flat, values)])
+    is_few = (n_levels <= np.where(is_whole, MOST_CODES, MOST_SETTINGS)) & (2 * n_levels <= n_filled)
+    # A count thins out from 0, and a coarse reading goes up in ones from anywhere.
+    is_reading = np.where(low == 0, ~is_flat, (low > 1) & (high - low < n_levels) & is_whole)
+    is_few &= is_binary | ~is_reading | (np.logical_and.accumulate(is_few) & is_flat)  # a design comes first
+    # A long study has many trays or weeks, and an instrument many states beside its usual one.
+    is_few |= is_whole & is_flat & (low <= 1) & (high < 2 * np.sqrt(n_filled))
+    is_few |= is_whole & ((table == table.median()).mean() > 0.5).to_numpy() & (low > MOST_CODES)
+    if len(table) < LEAST_FOR_SHARES:  # a few subjects have a few ages, and a count may take two values
+        is_few &= is_whole & (low <= 1) & (is_binary | is_flat | (high == n_levels)) & ~_within(~is_few, 1)
     has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5  # genes or species
+    is_few &= ~((low == 0) & has_rare)
+    if is_whole.mean() >= 0.9:  # among counts they are counts, and among scores they are scores
+        is_few &= is_binary | (_are_scores(values) & (high > 3 * MOST_CODES))
+        is_few &= ~(_within(~is_few, 1) & ((low == 0) | ~is_single))
     scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
-    on_one_scale = np.bincount(scales)[scales] >= DEPTH
-    is_few &= ~((low == 0) & (is_amid | has_rare))
-    is_few &= ~is_amid | (len(table) >= LEAST_FOR_SHARES)  # in a few samples, a count may take two values
-    return is_few & np.where(is_binary, _rare(is_binary, 0.9), ~on_one_scale)
+    is_few &= is_binary | (np.bincount(scales)[scales] < DEPTH)
+    return _rare(is_few, 0.9)
 
 
 def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
@@ -147,25 +166,25 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
     n_levels, steps = table.nunique().to_numpy(), table.diff()
     columns.set_aside(places[_rare(is_whole & (table.min() >= 1800) & (table.max() <= 2050))], "years")
     is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.5)
-    is_sorted = ((steps.min() >= 0) | (steps.max() <= 0)) & (n_levels > 2)  # perhaps by a measurement
-    columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")
+    is_sorted = ((steps.min() >= 0) | (steps.max() <= 0)).to_numpy() & (n_levels > 2)
+    columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")  # or of a measurement
 
     # A time of reaction or of survival neither runs one way nor keeps to a few values.
     is_clock = named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
-    is_clock |= headed(headings.TIME_AXIS, names) & (n_levels <= len(table) / 2)
-    is_named = named(headings.CODE_WITHIN, names) & (n_levels <= min(MOST_CODES, len(table) / 2))
+    is_clock |= (table.corr().abs().to_numpy()[is_clock] > COPY).any(axis=0)  # the same in another unit
+    is_clock |= is_sorted & (n_levels == len(table)) & named(CLOCK, columns.across.names[-1:])
+    is_clock |= headed(headings.TIME_AXIS, names) & (n_levels <= len(table) / 2) | headed("timeofday", names)
+    is_named = named(headings.CODE_WORD, names)
     is_named |= is_whole & named(f"{headings.NUMBER_WORD}|{headings.CODE_WITHIN}", names)
     rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
     is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
     commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
     is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= table.count() / 2)
-    is_scattered = (n_levels <= MOST_CODES) & (table.max() > 3 * MOST_CODES)  # unlike the scores around it
-    is_scattered &= ((table == table.max()).sum() >= LEAST_CELLS) & is_whole.all() & _are_scores(values)
     signs = {
         "named as a code": _rare(is_named, 0.5),
         "whole numbers in order": is_planned,
         "a time or a depth": _rare(is_clock, 0.3),
-        "a few whole numbers": _have_few_values(values) | is_scattered,
+        "few different values": _have_few_values(values, _are_single(names)),
         "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),

@@ -124,13 +124,13 @@ def find_separator(lines: list[str]) -> str:
 def split_lines(lines: list[str], separator: str, start: int = 0) -> Iterator[tuple[int, str]]:
     """The rows as `make_grid` takes them, for `lines` that follow `start` others in their file."""
     spaced = [line.replace("\t", " ").strip() for line in lines] if separator == " " else lines
-    rest = enumerate(tracked(spaced, "Splitting the rows"), start + 1)
-    for number, line in rest:
+    rest = iter(tracked(spaced, "Splitting the rows"))
+    for number, line in enumerate(rest, start + 1):  # a row with line breaks in a cell counts once
         line = line.removeprefix("# ")  # as numpy.savetxt starts its header
         if '"' not in line and separator != " ":
             yield number, line.replace(separator, CELL_BREAK)
             continue
-        ahead = (text + "\n" for _, text in chain([(number, line)], rest))  # a quoted cell may go on below
+        ahead = (text + "\n" for text in chain([line], rest))  # a quoted cell may go on below
         try:
             cells = next(reader := csv.reader(ahead, delimiter=separator, skipinitialspace=True))
             least = max(len(cells) - 1, 1)

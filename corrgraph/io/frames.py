@@ -43,6 +43,12 @@ def read_parquet(path: Path, options: Options) -> pa.Table:
         return file.read()
 
 
+def _dated_table(values: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
+    """R's xts, which keeps its times apart from the matrix."""
+    names = attributes.get("dimnames", [None])[-1]
+    return pd.DataFrame(np.asarray(values), pd.to_datetime(np.asarray(attributes["index"]), unit="s"), names)
+
+
 def _workspace(path: Path) -> Any:
     """All that the file holds. Labelled values stay numbers: the answers to a questionnaire are data."""
     match path.suffix.lower():
@@ -57,6 +63,7 @@ def _workspace(path: Path) -> Any:
             return needs.library("scipy.io", path).loadmat(path, simplify_cells=True)
     rdata = needs.library("rdata", path)
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {"ts": lambda values, _: values}  # may be a matrix
+    classes["xts"] = _dated_table
     classes["Date"] = lambda days, _: pd.to_datetime(days, unit="D")
     classes["POSIXct"] = lambda seconds, _: pd.to_datetime(seconds, unit="s")
     try:

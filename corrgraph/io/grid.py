@@ -29,7 +29,7 @@ MOST_NAMED = 20  # words or lines in one message
 _MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "<NA>", "NULL", "null"]
 # These are gaps among numbers only: "none" is a fair treatment, and "-" a strand.
 _MISSING_NUMBER = [*_MISSING_TEXT, "n.a.", "-nan", "none", "missing", ".", "-", "--", "\u2013", "\u2014", "?"]
-_MISSING_NUMBER += ["..", ":", "*", "***", "#NULL!"]  # as statistical offices, Minitab and SPSS write them
+_MISSING_NUMBER += ["..", ":", "*", "***", "#NULL!", "not available"]  # as offices and SPSS write them
 _NEAR_NUMBER = r"^[<>≤≥~(\p{Sc}\p{Pd}\x{2212}+ ]*\p{Nd}+([.,' ]\p{Nd}{3})*([.,]\p{Nd}+)?[-)*%\p{Sc} ]*$"
 _PLAIN_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _EITHER_MARK = r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\W*$"  # 1.478 is about one, or over a thousand

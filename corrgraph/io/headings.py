@@ -61,7 +61,8 @@ _CODE = "Code?|Type|Class|Group|Label|Sex|Gender|Rep|Trial|Flags?|Q[CF]"
 CODE_WORD, CODE_WITHIN = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})", _WORD.format(_CODE)
 # These end the names of counts too: seed number, plants per plot.
 NUMBER_WORD = (
-    r"(?i:.*([^c]id|code|num|number|nr|site|plot|quadrat|transect|block|year|month|day)|(.*\PL)?no\.?)|n"
+    r"(?i:.*([^c]id|code|num|number|.number_.+|nr|site|plot|quadrat|transect|block|year|month|day)|"
+    r"(.*\PL)?no\.?)|n"
 )
 TIME_WORD = f"(?i).*({TIME}|unix|epoch|elapsed|depth|position).*"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's

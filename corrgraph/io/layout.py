@@ -8,7 +8,7 @@ import numpy as np
 from corrgraph._data.dates import looks_like_date
 from corrgraph.io.grid import BLANK, MISSING, NEAR_NUMBER, NUMBER, WORD, Grid, part
 from corrgraph.io.headings import head_labels, heads
-from corrgraph.io.likeness import LEAST_CELLS, is_running
+from corrgraph.io.likeness import LEAST_CELLS, is_counter, is_running
 from corrgraph.io.names import some
 from corrgraph.io.options import Options
 
@@ -198,7 +198,10 @@ def _find_header(grid: Grid, rows: np.ndarray, has_header: bool) -> tuple[int | 
     n_numbers = (kinds == NUMBER).sum(axis=1)
     is_text = (kinds == WORD).sum(axis=1) > np.maximum(n_numbers, len(numeric) // 4)
     if not (has_header or is_text[0] or _first_row_is_header(grid, rows, numeric)):
-        return None, rows[:0]
+        if len(rows) < 3 or not is_text[1] or 2 * len(set(grid.cells(rows[1], numeric))) <= len(numeric):
+            return None, rows[:0]
+        header, head = _find_header(grid, rows[1:], False)  # the first row numbers or weighs the columns
+        return header, rows[: len(head) + 1]
     for k in range(1, min(4, len(rows) - 1)):
         if not n_numbers[k]:  # dashes for units, a comment, or the row where pandas heads the labels
             corner = grid.cells(rows[k], 0)[0]
@@ -210,8 +213,9 @@ def _find_header(grid: Grid, rows: np.ndarray, has_header: bool) -> tuple[int | 
     def n_names(row: int) -> int:
         return len(set(grid.cells(row, numeric)) - {""})
 
-    def fitness(row: int) -> tuple[bool, int]:
-        return abs(grid.widths[row] - grid.widths[rows[-1]]) <= 1, min(n_names(row), len(numeric) // 2 + 1)
+    def fitness(row: int) -> tuple[bool, int, bool]:
+        fits = abs(grid.widths[row] - grid.widths[rows[-1]]) <= 1
+        return fits, min(n_names(row), len(numeric) // 2 + 1), not is_counter(grid.cells(row, numeric))
 
     header = head[0] if has_header else max(head, key=fitness)
     # Below the header, a row with any number in it is data, and its words are errors.

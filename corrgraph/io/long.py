@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from corrgraph._data.dates import date_readings, looks_like_date
+from corrgraph._data.dates import CLOCK, date_readings, looks_like_date
 from corrgraph._memory import require_memory
 from corrgraph.io import headings
 from corrgraph.io.grid import part
@@ -63,7 +63,8 @@ class Keys:
         return headed(pattern, self.names[list(key)])
 
     def are_dates(self, key: Key) -> bool:
-        return looks_like_date(*self.first_cell(key)) or any(self.heads(headings.TIME, key))
+        cell = self.first_cell(key)
+        return looks_like_date(*cell) or named(CLOCK, cell)[0] or any(self.heads(headings.TIME, key))
 
     def are_samples(self, key: Key) -> bool:
         is_headed = any(self.heads(f"{headings.SAMPLE}|{headings.REPLICATE}", key))

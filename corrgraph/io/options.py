@@ -26,6 +26,7 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     date_format: str | None = None
+    doubtful: str = "ask"
     # These three are for the command.
     why_variables: str = ASKED  # the account's reason for `variables`
     excerpt: bool = False  # only the two ends of a large table are read
@@ -39,6 +40,8 @@ class Options:
             setattr(self, name, tuple(map(str, np.atleast_1d(np.array(getattr(self, name), object)))))
         if self.variables not in ("auto", "rows", "columns"):
             raise ValueError(f'variables must be "auto", "rows" or "columns", not {self.variables!r}.')
+        if self.doubtful not in ("ask", "keep", "drop"):
+            raise ValueError(f'doubtful must be "ask", "keep" or "drop", not {self.doubtful!r}.')
         if self.decimal not in (None, ".", ","):
             raise ValueError(f'{option("decimal")} must be "." or ",", not {self.decimal!r}.')
         if both := set(self.annotations) & set(self.measurements):

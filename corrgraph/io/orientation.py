@@ -1,9 +1,11 @@
 """Which way round a table is."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from corrgraph._data.dates import looks_like_date
+from corrgraph._data.dates import CLOCK, looks_like_date
 from corrgraph.io import headings
 from corrgraph.io.grid import WORD
 from corrgraph.io.headings import SAMPLE_ID, VARIABLE_ID, Names, headed, heads, mostly
@@ -28,7 +30,8 @@ def _by_names(rows: Names, columns: Names) -> Clues:
     for names, side, other in ((rows, "rows", "columns"), (columns, "columns", "rows")):
         if mostly(VARIABLE_ID.fullmatch, names):
             clues[side] = f"the {side} have names such as {names[len(names) // 2]!r}"
-        if mostly(SAMPLE_ID.fullmatch, names) or mostly(looks_like_date, names) or are_years(names):
+        are_times = mostly(looks_like_date, names) or mostly(re.compile(CLOCK).fullmatch, names)
+        if are_times or are_years(names) or mostly(SAMPLE_ID.fullmatch, names):
             clues[other] = f"the {side} have names such as {names[len(names) // 2]!r}"
     return clues
 

@@ -146,8 +146,8 @@ def _is_gap(values: np.ndarray, code: float, ends: np.ndarray) -> bool:
         return True
     # A price of 999 is in good company beside 299 and 499. A species that is otherwise absent has no scale.
     is_usual = (np.floor(others) % 10 == 9).mean() > 0.25
-    n_far = repeats[(repeats > 2) & (nearest < 0.5) & ((nearest > 0) | (code < 0))].sum()
-    return bool(n_far) and not is_usual and n_far > 0.9 * np.count_nonzero(values == code)
+    n_far = repeats[(nearest < np.where(repeats > 2, 0.5, 0.1)) & ((nearest > 0) | (code < 0))].sum()
+    return not is_usual and n_far > max(0.9 * np.count_nonzero(values == code), 1)
 
 
 def _without_gap_codes(values: np.ndarray, options: Options) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corrgraph.io.headings import CENTRE_WORD, SUMMARY_WORD, TOTAL, TOTAL_WORD, named
-from corrgraph.io.likeness import LEAST_FOR_SHARES, LEAST_VARIABLES, are_whole, rank_correlations
+from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, LEAST_VARIABLES, are_whole, rank_correlations
 from corrgraph.io.lines import MOST_CELLS, NAMES_NEAR_END, NEAR_END, Lines
 
 EDGE = 6  # a summary that no name hints at is looked for this near either end
@@ -17,6 +17,10 @@ FOLLOWS = 0.8  # the correlation of a mean of other lines, weighted or not, with
 # A line is a summary if a measurement would agree as well only with this chance. Some 5,000 comparisons are
 # made without a hint in its name. With one, the chance is shared among the runs that are tried.
 CHANCE, CHANCE_WITH_HINT = 1e-8, 1e-3
+# A subtotal must agree to one part in so many, in so many columns. Chance then gives about one in a thousand
+# tables of so many rows, which are more than any country has counties.
+LEAST_UNITS, LEAST_SUMS, MOST_NESTED = 10_000, 3, 10_000
+SHARES_ERROR = 0.002  # of the sum of fifty percentages with one decimal
 
 
 def _probes(values: np.ndarray) -> np.ndarray:
@@ -115,12 +119,54 @@ def _summaries(values: np.ndarray, hinted: np.ndarray) -> list[tuple[int, str, b
     return [(k, name, hinted[k] or n > max(0.8 * n_others, 2)) for k, name, n in found]
 
 
+def _beside_shares(probes: np.ndarray) -> np.ndarray:
+    """Which lines lie outside a run of shares that add up to 1 or 100, as the error of their fit does."""
+    (starts, stops), lines = _runs(len(probes), False), np.arange(len(probes))
+    if len(probes) <= LEAST_VARIABLES or probes.shape[1] < LEAST_CELLS:
+        return lines < 0
+    sums = next(_statistics(probes, starts, stops))[1]
+    errors = np.minimum(np.abs(sums - 1), np.abs(sums / 100 - 1)).mean(axis=1)
+    best = np.lexsort((starts - stops, errors.round(9)))[0]  # in a tie, with the shares that are all zero
+    is_outside = ((lines < starts[best]) | (lines >= stops[best])) & (errors[best] < SHARES_ERROR)
+    return is_outside & (stops[best] - starts[best] >= LEAST_VARIABLES)
+
+
+def _subtotals(values: np.ndarray) -> np.ndarray:
+    """Which rows are the sum of those just after them, but for rounding, in several columns.
+
+    Other columns may be rates, which do not add up.
+    """
+    votes, rows = [np.zeros(0, int)], np.arange(len(values))
+    for column in np.nan_to_num(values[:, ~(values < 0).any(axis=0)][:, :N_PROBES].T):
+        running = column.cumsum()
+        stops = ((running[:-1] + running[1:]) / 2).searchsorted(running + column)  # the nearest sum
+        rounding = _last_digit(column) * np.sqrt(np.abs(stops - rows))
+        is_sum = np.abs(running[stops] - running - column) <= rounding
+        is_sum &= (column > LEAST_UNITS * rounding) & (stops > rows + 1)
+        votes.append((rows * len(rows) + stops)[is_sum])
+    runs, counts = np.unique(np.concatenate(votes), return_counts=True)
+    return np.isin(rows, runs[counts >= LEAST_SUMS] // len(rows))
+
+
+def _doubt_subtotals(rows: Lines) -> None:
+    """A county's row may stand among those of its state and its country, above or below them."""
+    for way in (1, -1):
+        places, values = rows.data[::way], rows.values(rows.data, 2 * N_PROBES)[::way]
+        while (is_total := _subtotals(values)).any():
+            rows.doubt(places[is_total], "the sum of the rows beside it")
+            places, values = places[~is_total], values[~is_total]
+
+
 def set_aside_summaries(lines: Lines) -> None:
     places, ends = lines.data, lines.near_ends(NAMES_NEAR_END)
     is_hinted = np.isin(places, ends[named(SUMMARY_WORD, lines.names[ends])])
     values = lines.values(places, max(2 * N_PROBES, 2_000_000 // len(places)))
     for k, statistic, is_sure in _summaries(values, is_hinted):
         (lines.set_aside if is_sure else lines.doubt)([places[k]], f"the {statistic} of other {lines.kind}s")
+    if lines.kind == "row" and NEAR_END < len(places) <= MOST_NESTED:
+        _doubt_subtotals(lines)
+    if lines.kind == "column" and not lines.are_samples:
+        lines.doubt(places[_beside_shares(_probes(values))], "outside the shares that add up to a whole")
 
     # Other lines may be named as summaries although they are none of this table's, if it was filtered since.
     places = ends[lines.is_data[ends] & named(f"{CENTRE_WORD}|{TOTAL_WORD}", lines.names[ends])]

@@ -48,7 +48,10 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         found = some(columns.names[~layout.is_text], 8)
         advice = f"Name any that are with {option('measurements')}."
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
-    questions = columns.questions + _words(rows, columns, layout.header) + _doubts(samples, variables)
+    doubts = _doubts(samples, variables)
+    if not (rows.is_data.any() and columns.is_data.any()):
+        raise ValueError("no measurements are left in it.")
+    questions = columns.questions + _words(rows, columns, layout.header) + doubts
     if questions := questions + _repeats(samples, rows):
         raise ValueError("\n".join(questions))
 
@@ -163,10 +166,10 @@ def _label_column(columns: Lines, layout: Layout) -> int | None:
 def _row_labels(layout: Layout, label: int) -> list[str]:
     """The rows' names. The next column may complete them: a date's time, the country of a blank province."""
     cells = layout.cells(label)
-    if label + 1 < len(layout.names) and (looks_like_date(cells[0]) or cells.count("") > 1):
+    if label + 1 < len(layout.names) and ((are_dates := looks_like_date(cells[0])) or cells.count("") > 1):
         beside, are_words = layout.cells(label + 1), (layout.kinds[:, label + 1] == WORD).all()
         joined = [f"{own} {other}".strip() for own, other in zip(cells, beside, strict=True)]
-        if named(CLOCK, beside).all() or ("" in cells and are_words and len(set(joined)) == len(joined)):
+        if named(CLOCK, beside).all() if are_dates else are_words and len(set(joined)) == len(joined):
             return joined
     return cells
 
@@ -205,15 +208,20 @@ def _repeats(samples: Lines, rows: Lines) -> list[str]:
         texts = some(rows.across.names[~rows.across.is_data], MOST_NAMED)
         advice = f"Choose their names with {option('labels')}: {texts}.\n{long_advice()}"
         return [f"its labels have too few different values to name the variables. {advice}"]
-    is_again = (names.groupby(names).cumcount() > 0) & (names.shift().groupby(names).shift() == names.shift())
-    if (is_again := is_again & (names != names.shift())).mean() > 0.3 and names.nunique() > 3:
-        is_again &= rows.annotations().reset_index(names="").duplicated()  # a visit would tell them apart
-    else:
+    # A visit would tell the rows apart. A remark beside each measurement does not.
+    columns, described = rows.across, rows.annotations()
+    amid = slice(columns.data[0], columns.data[-1])
+    remarks = columns.names[amid][columns.reasons[amid] == "text"]
+    described = described.drop(columns=remarks, errors="ignore").reset_index(names="")
+    ids = pd.util.hash_pandas_object(described, index=False).rank(method="dense")
+    is_again = (ids.shift().groupby(ids).shift() == ids.shift()) & (ids != ids.shift())
+    are_blocks = len(counts := ids.value_counts()) > LEAST_CELLS and counts.max() <= 2 * counts.median()
+    if is_again.mean() <= 0.3 or not (names.nunique() > 3 or are_blocks):
         places = samples.data[: 2 * NEAR_END]
         names, values = pd.Series(samples.names[places]), samples.values(places, MOST_CELLS)
         shares = pd.DataFrame(values / np.nansum(np.abs(values), axis=1, keepdims=True))
         is_again = shares.groupby(names).diff().abs().sum(axis=1, min_count=FEW_MEASURES + 1) < _ROUNDING
-    if is_again.mean() <= 0.3 or is_again.sum() < 2 or options.measurements:
+    if is_again.mean() <= 0.3 or is_again.sum() < 2 or names.isin(options.measurements).any():
         return []
     return [
         f"it lists samples again, as in another unit or another table: {some(names[is_again].array)}. "
@@ -223,16 +231,25 @@ def _repeats(samples: Lines, rows: Lines) -> list[str]:
 
 
 def _doubts(samples: Lines, variables: Lines) -> list[str]:
-    """All doubtful lines at once, and the samples that are left, so that one answer settles them."""
-    found = []
+    """All doubtful lines at once, and the samples that are left, so that one answer settles them.
+
+    If the user has given that answer, it is carried out.
+    """
+    found, options = [], samples.options
     for lines in (samples, variables):
         for reason in filter(None, dict.fromkeys(lines.reasons[lines.data])):
-            names = [repr(name) for name in lines.names[(lines.reasons == reason) & lines.is_data]]
+            has_reason = (lines.reasons == reason) & lines.is_data
+            names = [repr(name) for name in lines.names[has_reason]]
             subject = f"{lines.kind}s {', '.join(names)} are" if names[1:] else f"{lines.kind} {names[0]} is"
             found.append(f"{subject} in doubt: {reason}.")
-    if not found:
+            if options.doubtful == "drop":
+                lines.set_aside(has_reason, reason)
+            elif options.doubtful == "keep":
+                options.note(f"Kept as data ({reason}): {both_ends(lines.names[has_reason], 4)}")
+    if not found or options.doubtful != "ask":
         return []
     found.append(f"Set each aside with {option('annotations')}, or keep it with {option('measurements')}.")
+    found.append(f"To answer for all the rest at once, give keep or drop to {option('doubtful')}.")
     if not len(sure := samples.names[samples.is_data & (samples.reasons == "")]):
         found += ["If the file describes one sample, join a column from each sample's file.", long_advice()]
     elif len(sure) < len(samples.data):

@@ -371,7 +371,7 @@ def test_headers_of_other_programs(read, text, way):
 
 def test_prices_that_end_in_nines_are_no_gaps(read):
     prices = READINGS.assign(price=RNG.choice([99, 199, 299, 499, 999], 60))
-    assert read(prices.to_csv(index=False)).matrix.notna().all(axis=None)
+    assert read(prices.to_csv(index=False), measurements="price").matrix.notna().all(axis=None)
 
 
 def test_a_long_table_of_subjects_and_times_is_not_guessed(read):
@@ -658,7 +658,7 @@ def test_a_total_of_some_more_and_some_less_is_a_question(read):
 )
 def test_a_design_that_comes_first_is_a_question(read, design):
     table = pd.DataFrame(design).join(READINGS).to_csv(index=False)
-    with pytest.raises(ValueError, match="is in doubt: a few whole numbers"):
+    with pytest.raises(ValueError, match="is in doubt: few different values"):
         read(table, "columns")
     assert list(read(table, "columns", annotations=list(design)).matrix) == list(READINGS)
 

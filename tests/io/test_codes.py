@@ -47,6 +47,12 @@ DOUBTFUL = {
     "call": np.tile([7, 14, 28], N_ROWS // 3),
     "Rep_mean": RNG.choice([1.5, 2, 2.5], N_ROWS),
     "lesion_type_1": RNG.choice(9000, 40)[RNG.integers(0, 40, N_ROWS)],
+    "valid": 1 - SELDOM,
+    "species": np.array([47, 47, 25, 47, 47, 2, 46])[np.arange(N_ROWS) % 7],
+    "spacing": np.where(SELDOM, 0.9, 1.2),
+    "status": 800_000_000 + 10 ** (np.arange(N_ROWS) % 7) * (np.arange(N_ROWS) % 3 == 0) * np.arange(N_ROWS),
+    "Time of Day": np.arange(N_ROWS) ** 2 % 83 / 7 + 6,
+    "flux_QC": np.arange(N_ROWS) ** 2 % 83 / 83,
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
 }
 
@@ -63,15 +69,103 @@ def test_one_sign_of_a_code_is_a_question(read, name):
 @pytest.mark.parametrize(
     "values",
     [
-        SELDOM,
-        np.array([1, 1, 1, 1, 2, 2, 2, 3, 4, 1, 1, 7])[np.arange(N_ROWS) ** 3 % 61 % 12],
-        -100 * (np.arange(N_ROWS) ** 3 % 61 % 3),
+        np.array([0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 3, 9])[np.arange(N_ROWS) ** 3 % 61 % 12],
+        19 + np.arange(N_ROWS) ** 3 % 61 % 3,
         np.r_[310, 455, 402, 977, 518, 640, 333, 429, [np.nan] * (N_ROWS - 8)],
     ],
-    ids=["yes or no", "a count from one", "a coarse reading", "measured in a few samples"],
+    ids=["a count", "a coarse reading", "measured in a few samples"],
 )
 def test_few_values_among_the_measurements_may_be_no_sign(read, values):
     assert list(read(table := amid("lamps", values))) == list(table)
+
+
+def test_one_answer_settles_all_other_doubts(read):
+    table = MIXED.assign(**{name: DOUBTFUL[name] for name in ("tray", "soil", "elapsed")})
+    assert list(read(table, doubtful="keep", annotations="tray")) == [*MIXED, "soil", "elapsed"]
+    assert list(read(table, doubtful="drop", measurements="soil")) == [*MIXED, "soil"]
+    assert "few different values): tray, soil" in read(table, doubtful="keep").attrs["reading"]
+    with pytest.raises(ValueError, match="doubtful must be"):
+        read(table, doubtful="yes")
+
+
+def test_a_code_is_found_in_the_midst_of_a_logger_table(read):
+    table = pd.DataFrame(np.random.default_rng(1).lognormal(size=(N_ROWS, 160))).add_prefix("probe ")
+    table.insert(80, "state", DOUBTFUL["soil"])
+    with pytest.raises(ValueError, match="column 'state' is in doubt"):
+        read(table)
+
+
+def test_a_clock_in_another_unit_is_asked_about_with_it(read):
+    with pytest.raises(ValueError, match="'elapsed', 'frac' are in doubt: a time"):
+        read(MIXED.assign(elapsed=DOUBTFUL["elapsed"], frac=7 + DOUBTFUL["elapsed"] / 86_400))
+
+
+def test_what_stands_beside_shares_is_a_question(read):
+    rng = np.random.default_rng(1)
+    shares = pd.DataFrame(rng.dirichlet(np.ones(12), N_ROWS).round(4), columns=list("abcdefghijkl"))
+    assert list(read(shares)) == list(shares)
+    with pytest.raises(ValueError, match="'chance', 'fit' are in doubt: outside the shares"):
+        read(shares.assign(chance=rng.random(N_ROWS) / 100, fit=rng.random(N_ROWS)))
+
+
+def test_an_undated_last_row_takes_no_name_from_the_next_column(read):
+    days = [*pd.date_range("2024-01-01", periods=N_ROWS - 1).strftime("%Y-%m-%d"), ""]
+    table = pd.DataFrame({"day": days, "rival": [f"club {k}" for k in range(N_ROWS - 1)] + ["Per hour"]})
+    assert list(read(table.join(MIXED)).index) == list(pd.to_datetime(days[:-1]))
+
+
+def test_the_hours_of_each_day_are_no_variables(read):
+    times = pd.date_range("2024-01-01", periods=N_ROWS, freq="h")
+    table = pd.DataFrame({"Date": times.strftime("%Y-%m-%d"), "Heures": times.strftime("%H:%M")})
+    assert list(read(table.join(MIXED)).index) == list(times)
+
+
+def test_a_block_for_each_measurement_is_refused_whatever_else_was_answered(read):
+    vials = pd.DataFrame({"plate": "P-1", "vial": [f"v{k % 19}" for k in range(20)]})
+    blocks = [vials.join(MIXED[:20] ** k).assign(status=f"ok {k}", last=MIXED["salt"] + k) for k in (1, 2, 3)]
+    with pytest.raises(ValueError, match="lists samples again"):
+        read(pd.concat(blocks), variables="columns", measurements="heat")
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["no,1,2,3,4,\n{},\n", '{},note\nRow,S,M,H,F,"two\nlines"\nq0,q1,q2,q3,q4,q5\n'],
+    ids=["numbers", "break"],
+)
+def test_the_names_among_several_header_rows(tmp_path, top):
+    rows = MIXED.rename(index="lake {}".format).assign(note="").to_csv(header=False)
+    (path := tmp_path / "table.csv").write_text(top.format(",".join(["lake", *MIXED])) + rows)
+    assert list(read_file(path).matrix) == list(MIXED)
+
+
+@pytest.mark.parametrize("way", [1, -1], ids=["above", "below"])
+def test_the_totals_of_regions_among_their_parts_are_a_question(read, way):
+    rng = np.random.default_rng(1)
+    towns = pd.DataFrame(rng.lognormal(9, 1, (N_ROWS, 5)).round(), columns=list("abcde"))
+    towns = towns.rename(index="town {}".format)
+    parts = [towns.sum().to_frame("nation").T]
+    for k, (_, own) in enumerate(towns.groupby(np.arange(N_ROWS) // 30)):
+        parts += [own.sum().to_frame(f"shire {k}").T, own]
+    table = pd.concat(parts).assign(rate=rng.random(N_ROWS + 5))[::way]
+    with pytest.raises(ValueError, match=r"'shire 2'.* in doubt: the sum of the rows"):
+        read(table, variables="columns")
+    assert list(read(table, variables="columns", doubtful="drop").index) == list(towns.index[::way])
+
+
+def test_times_of_day_show_where_the_samples_are(read):
+    table = pd.DataFrame(np.random.default_rng(1).random((N_ROWS, 5)), columns=list("abcde"))
+    assert read(table.rename(index=lambda k: f"14:{k // 60:02}:{k % 60:02}")).shape == table.shape
+
+
+def test_nines_far_out_in_two_variables_are_gaps(read):
+    table = MIXED.assign(salt=[9999, *MIXED["salt"][1:]], heat=[*MIXED["heat"][1:], 9999])
+    assert read(table).isna().sum().tolist() == [1, 0, 1, 0]
+
+
+def test_genotypes_with_two_values_stay_among_the_others(read):
+    calls = pd.DataFrame(np.random.default_rng(1).binomial(2, 0.2, (N_ROWS, 30))).add_prefix("rs10")
+    calls["rs1029"] = SELDOM
+    assert list(read(calls)) == list(calls)
 
 
 def test_scattered_codes_among_scores_are_a_question(read):

@@ -284,8 +284,8 @@ def test_negatives_in_brackets_do_not_make_categories_of_numbers(save):
         read_sample_sheet(save(f"sample,change\n{rows}"))
 
 
-def test_rows_with_and_without_quotes_keep_the_numbers_of_their_lines(save):
+def test_a_row_with_a_line_break_counts_once(save):
     text = 'sample,note,x,y\ns1,plain,1.5,2\ns2,"two\nlines, here",2.5,1\ns3,plain,0.5,4\n'
     assert read_annotations(save(text))[0]["note"].tolist() == ["plain", "two\nlines, here", "plain"]
-    with pytest.raises(ValueError, match="'<1' in row 5, column 4"):
+    with pytest.raises(ValueError, match="'<1' in row 4, column 4"):
         read_matrix(save(text.replace("0.5,4", "0.5,<1")))

@@ -55,6 +55,24 @@ def test_a_data_frame_of_r_without_row_names_may_lie_either_way(tmp_path):
     np.testing.assert_array_equal(read_file(tmp_path / "x.rds").matrix, mixed)
 
 
+def test_an_xts_keeps_its_dates(tmp_path):
+    returns, days = np.arange(12.0).reshape(6, 2) ** 2 % 7, pd.date_range("2024-03-01", periods=6)
+    converter = rdata.conversion.ConverterFromPythonToR()
+    attributes = {
+        "dim": np.array(returns.shape, np.int32),
+        "dimnames": [None, np.array(["bond", "gold"])],
+        "index": days.as_unit("s").asi8.astype(float),
+        "class": np.array(["xts", "zoo"]),
+    }
+    stored = converter.convert_to_r_data(returns.ravel("F"))
+    stored.object.info.attributes = stored.object.info.object = True
+    stored.object.attributes = converter.convert_to_r_attributes(attributes)
+    rdata.unparser.unparse_file(tmp_path / "x.rds", stored)
+    matrix = read_file(tmp_path / "x.rds").matrix
+    assert list(matrix.index) == list(days) and list(matrix) == ["bond", "gold"]
+    np.testing.assert_array_equal(matrix, returns)
+
+
 def test_matlab(tmp_path):
     path, X = tmp_path / "t.mat", np.arange(12.0).reshape(3, 4)
     io.savemat(path, {"few": np.eye(2), "study": {"X": X}, "thin": sparse.csc_array(X[:2, :3])})
