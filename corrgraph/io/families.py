@@ -86,7 +86,7 @@ def _count_measurements(crossing: Families, columns: Lines) -> int:
         values = np.vstack([columns.values([k], MOST_CELLS) for k in places])
         if all(words != theirs or _are_two_measurements(values, others) for theirs, others in found):
             found.append((words, values))
-    return len(found)
+    return max(len(found), 2 * int(headed(STATISTIC, list(crossing)).any()))  # no group has p-values
 
 
 def _measurements(possible: Families, columns: Lines) -> Families:

@@ -98,9 +98,9 @@ VARIABLE_ID = re.compile(
 )
 # What is measured of each sample, within a name in lower case with spaces between its words.
 MEASURE = re.compile(
-    r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral) )*"
-    r"(counts?|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|abundances?|area|height|"
-    r"quantity)( \(\w+\))?(?![a-z])"
+    r"(?<![a-z])((raw|normali[sz]ed|scaled|expected|read|reporter|peak|ms/ms|unique|total|razor|spectral|"
+    r"(un)?methylated) )*(counts?|signal|(num)?reads|[fr]pkm|tpm|cpm|ibaq|(max)?lfq|intensity( corrected)?|"
+    r"abundances?|area|height|quantity)( \(\w+\))?(?![a-z])"
 )
 INTENSITY = r"(?i).*(intensity|lfq|ibaq).*"
 _UNIT_OR_MARK = r"\b ?[(\[][^(\[]*[)\]]$|\b ?/ ?(s|ms|min|h|hz|nm)$|_(s|ms|sec|min|h|hz|nm)$|[^\pL\pN]"
@@ -144,7 +144,7 @@ def head_places(names: Names) -> np.ndarray:
     """Which names say where a sample is from. Short ones must pair: LAT is a gene, and x, y, z a motion."""
     marks = "(utm[0-9]*[ns]?|pos|position|coo|coord|coordinate|centroid|centre|center|location|dd|deg)*"
     east, north, up = (headed(f"{marks}({word}){marks}", names) for word in ("x|col", "y|row", "z"))
-    east, north = east | headed(".*(lon|lng).*", names), north | headed(".*lat.*", names)
+    east, north = east | headed(".{0,9}(lon|lng).{0,6}", names), north | headed(".*lat.*", names)
     is_first = ((east[:-1] & north[1:]) | (north[:-1] & east[1:])) & ~up.any()
     return np.r_[is_first, False] | np.r_[False, is_first] | headed(PLACE, names)
 

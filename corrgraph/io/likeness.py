@@ -49,7 +49,8 @@ def rank_correlations(values: np.ndarray) -> np.ndarray:
 def runs_one_way(line: np.ndarray) -> bool:
     """Whether the numbers only rise or only fall, but for a few new starts, as the days of a month do."""
     steps = np.diff(line)
-    return any((way > 0).any() and (way >= 0).mean() >= MOSTLY for way in (steps, -steps))
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return max(rises, falls) >= MOSTLY * (rises + falls) > 0
 
 
 def is_running(line: np.ndarray) -> bool:

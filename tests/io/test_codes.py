@@ -168,6 +168,24 @@ def test_genotypes_with_two_values_stay_among_the_others(read):
     assert list(read(calls)) == list(calls)
 
 
+def test_a_rare_taxon_may_have_a_name_like_a_time_or_a_place(read):
+    names = ["Weeksella virosa", "Bifidobacterium longum", "Bifidobacterium catenulatum"]
+    amounts = {name: np.roll(SELDOM, k) * MIXED["salt"] for k, name in enumerate(names)}
+    assert list(read(table := MIXED.assign(**amounts))) == list(table)
+
+
+@pytest.mark.parametrize(
+    "measures", [["Red", "Green", "Detection Pval"], ["Methylated signal", "Unmethylated signal"]]
+)
+def test_two_channels_of_each_sample_are_two_measurements(read, measures):
+    names = [f"chip{k} {measure}" for k in range(6) for measure in measures]
+    table = pd.DataFrame(np.random.default_rng(1).lognormal(7, 1, (N_ROWS, len(names))), columns=names)
+    table = table.rename(index="cg{:08}".format)
+    with pytest.raises(ValueError, match="several measurements of each sample"):
+        read(table)
+    assert list(read(table, values=measures[1]).index) == [f"chip{k}" for k in range(6)]
+
+
 def test_scattered_codes_among_scores_are_a_question(read):
     names = ["calm", "tense", "glad", "weary", "keen", "bored"]
     table = pd.DataFrame(np.random.default_rng(1).integers(1, 8, (N_ROWS, 6)), columns=names)
