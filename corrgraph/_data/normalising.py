@@ -13,7 +13,7 @@ from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
-from corrgraph._scan import Workers
+from corrgraph._scan import Workers, one_blas_thread
 
 COPIES = 3  # of the values, in float64, while the size factors are found
 
@@ -76,6 +76,7 @@ def normalised(data: Data, settings: Settings) -> Data:
     return data.normalised_forms[key]
 
 
+@one_blas_thread()  # once woken, its threads would spin on the cores that the fit needs next
 def _normalise(data: Data, settings: Settings, kind: str, declined: bool) -> Data:
     """`declined` says that counts and shares are only to be recognised, and left as they are."""
     look, workers = first_look(data.values), Workers(settings.n_jobs, settings.verbose)

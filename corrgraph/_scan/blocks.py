@@ -55,7 +55,7 @@ class Block:
 
     def __matmul__(self, weights: Floats) -> Floats:
         """The unit vectors' products with a vector over the samples, or with the columns of a matrix."""
-        return self.units @ weights
+        return np.dot(self.units, weights)  # under 500 results, @ would hold the GIL
 
     def weighted_sums(self, weights: Floats) -> Floats:
         """Sums of the unit vectors: one column for each column of weights."""

@@ -12,7 +12,7 @@ from corrgraph._base import Array, Indices
 VALUES_AT_ONCE = 1 << 22  # values looked at in one go
 MOST_STRIPS = 16  # in `by_columns`, where each takes a pass over the whole matrix
 STRIP_VALUES = 1 << 20  # in one of `column_strips`
-NARROWEST_STRIP = 256  # columns; fewer would read a row-major array in short pieces
+NARROWEST_STRIP = 512  # columns; for fewer, NumPy holds the GIL through a product
 ROWS = 128  # transposed at a time, so that they stay in cache
 
 
@@ -99,7 +99,7 @@ def _columns_of(values: Any, columns: slice | Indices) -> Any:
 
 def column_strips(values: Any) -> list[tuple[slice, Any]]:
     """An array or a CSC matrix as views of some columns each, for threads to share."""
-    count = int(np.clip(values.size // STRIP_VALUES, 1, -(-values.shape[1] // NARROWEST_STRIP)))
+    count = int(np.clip(values.size // STRIP_VALUES, 1, max(values.shape[1] // NARROWEST_STRIP, 1)))
     strips = [slice(*ends) for ends in pairwise(np.linspace(0, values.shape[1], count + 1).astype(int))]
     return [(columns, _columns_of(values, columns)) for columns in strips]
 

@@ -176,7 +176,8 @@ def run_search(prepared: Prepared, search: Search, settings: Settings) -> tuple[
     k = settings.min_degree
     found = search.run(settings, curve := search.hub_rate(k))
     facts = record_facts(prepared, settings, search.n_tests, curve.edge_level(settings.alpha))
-    if type(search) is Search and search.others is None and len(found.graph) and not settings.remove_factors:
+    has_many = type(search) is Search and search.others is None and len(found.graph) >= FEWEST_SAMPLED_EDGES
+    if has_many and not settings.remove_factors:
         facts = replace(facts, leading_factor=leading_factor(prepared, found.threshold))
     n, sizes = prepared.n_effective_samples, [n_nodes_in(search.blocks), n_nodes_in(search.others or [])]
     p = max(sizes[0] if search.others is None else max(sizes) + 1, k + 1)
