@@ -89,7 +89,7 @@ def read_file(
     decimal : {".", ","}, optional
         The decimal mark, for a file whose numbers leave it open.
     encoding : str, optional
-        That of a text file, such as ``"shift_jis"``. UTF-8, UTF-16 and Windows-1252 need none.
+        That of a text or SPSS file, such as ``"shift_jis"``. UTF-8, UTF-16 and Windows-1252 need none.
     date_format : str, optional
         How dates are spelled, such as ``"%d/%m/%Y"``, for a file whose dates leave it open.
     doubtful : {"ask", "keep", "drop"}

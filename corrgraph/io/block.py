@@ -187,6 +187,7 @@ def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
         "few different values": _have_few_values(values, _are_single(names)),
         "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
         "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
+        "named as the error of a measurement": named(headings.ERROR_WORD, names),
         "written with leading zeros": _rare(np.array(is_padded), 0.5),
     }
     for reason, has_sign in signs.items():

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from corrgraph.io import likeness
-from corrgraph.io.headings import CENTRE_WORD, STATISTIC, headed, measure_words, named, spaced
+from corrgraph.io.headings import CENTRE_WORD, STATISTIC, headed, measure_words, named, spaced, stems
 from corrgraph.io.layout import Layout
 from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, kind_shares
 from corrgraph.io.lines import BESIDE_HEADER, LEFT_OUT, MOST_CELLS, Lines
@@ -124,6 +124,10 @@ def _choose_family(columns: Lines, usual: tuple[str, ...]) -> str:
     if not family or (columns.are_samples and len({*map(measure_at.get, family.values())} - {None}) > 1):
         hint = f"Choose from {offer}" if offer else f"Its columns are {some(columns.names[columns.data], 8)}"
         raise ValueError(f"no one family of columns is named {chosen!r}. {hint}.")
+    # A sample of the same series may lack the other measurements.
+    series, whole = set(stems([*family])), {spaced(name): own for name, own in possible.items()}
+    alike = {name: k for name, k in whole.get(spaced(chosen), {}).items() if stems([name])[0] in series}
+    family = family | {name: k for name, k in alike.items() if k not in measure_at}
     others = np.setdiff1d(columns.data, [*family.values()])
     columns.set_aside(np.intersect1d(others, [*measure_at]).astype(int), "another measurement", LEFT_OUT)
     columns.set_aside(others, f"not of the family {chosen!r}")

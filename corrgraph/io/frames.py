@@ -49,13 +49,13 @@ def _dated_table(values: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(np.asarray(values), pd.to_datetime(np.asarray(attributes["index"]), unit="s"), names)
 
 
-def _workspace(path: Path) -> Any:
+def _workspace(path: Path, encoding: str | None) -> Any:
     """All that the file holds. Labelled values stay numbers: the answers to a questionnaire are data."""
     match path.suffix.lower():
         case ".dta":
             return pd.read_stata(path, convert_categoricals=False)
         case ".sav" | ".zsav":
-            return needs.library("pyreadstat", path).read_sav(path)[0]
+            return needs.library("pyreadstat", path).read_sav(path, encoding=encoding)[0]
         case ".mat" if needs.library("h5py", path).is_hdf5(path):  # version 7.3
             needs.require_room_for_hdf5(path)
             return needs.library("pymatreader", path).read_mat(path)
@@ -105,7 +105,7 @@ def read_workspace(path: Path, options: Options) -> Any:
     """The table or array that is chosen, or else the one that has far more numbers than any other."""
     needs.require_room(path, needs.PER_WORKBOOK_BYTE * path.stat().st_size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of each R class that rdata lacks
-        tables = dict(_tables(_workspace(path), "", set()))
+        tables = dict(_tables(_workspace(path, options.encoding), "", set()))
     if not tables:
         raise ValueError("it holds no data frame and no matrix of numbers with two dimensions.")
     names, chosen = sorted(tables, key=lambda name: -_n_numbers(tables[name])), options.sheet

@@ -64,6 +64,7 @@ NUMBER_WORD = (
     r"(?i:.*([^c]id|code|num|number|.number_.+|nr|site|plot|quadrat|transect|block|year|month|day)|"
     r"(.*\PL)?no\.?)|n"
 )
+ERROR_WORD = r"(?i).+[\W_](sem|stderr|uncertainty)\W?"
 TIME_WORD = f"(?i).*({TIME}|unix|epoch|elapsed|depth|position).*"
 PRIVATE = r"\w*[a-z]{2}__|[Cc]onfidence"  # programs mark their own columns so, as Stan does its sampler's
 PLACE = ".*(latitude|longitude|easting|northing).*|(site)?(elev(m|ft)?|(elevation|altitude).*)"

@@ -53,6 +53,7 @@ DOUBTFUL = {
     "status": 800_000_000 + 10 ** (np.arange(N_ROWS) % 7) * (np.arange(N_ROWS) % 3 == 0) * np.arange(N_ROWS),
     "Time of Day": np.arange(N_ROWS) ** 2 % 83 / 7 + 6,
     "flux_QC": np.arange(N_ROWS) ** 2 % 83 / 83,
+    "heat_sem": np.arange(N_ROWS) ** 2 % 89 / 89,
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
 }
 
@@ -184,6 +185,14 @@ def test_two_channels_of_each_sample_are_two_measurements(read, measures):
     with pytest.raises(ValueError, match="several measurements of each sample"):
         read(table)
     assert list(read(table, values=measures[1]).index) == [f"chip{k}" for k in range(6)]
+
+
+def test_a_sample_that_lacks_the_other_measurements_stays_in_its_family(read):
+    rng = np.random.default_rng(1)
+    betas = pd.DataFrame(rng.random((N_ROWS, 7))).add_prefix("beta ")
+    table = betas.join(pd.DataFrame(rng.poisson(900, (N_ROWS, 4))).add_suffix(".Intensity"))
+    matrix = read(table.rename(index="cg{:08}".format), values="beta")
+    np.testing.assert_allclose(matrix.T, betas)
 
 
 def test_scattered_codes_among_scores_are_a_question(read):
