@@ -7,22 +7,26 @@ one kind of number on one scale. A line that differs is asked about. A sample th
 import numpy as np
 import pandas as pd
 
-from corrgraph._data.dates import CLOCK, looks_like_date
+from corrgraph._data.dates import looks_like_date
 from corrgraph.io import headings, likeness
+from corrgraph.io.codes import are_scores, set_aside_unmeasured
 from corrgraph.io.dates import date_parts
 from corrgraph.io.grid import MISSING, NUMBER
-from corrgraph.io.headings import TOTAL, headed, mostly, named, stems
-from corrgraph.io.likeness import LEAST_CELLS, LEAST_FOR_SHARES, LEAST_VARIABLES, are_whole, kind_shares
+from corrgraph.io.headings import TOTAL, are_single, headed, mostly, named, stems
+from corrgraph.io.likeness import (
+    COPY,
+    LEAST_CELLS,
+    LEAST_FOR_SHARES,
+    LEAST_VARIABLES,
+    are_whole,
+    rare,
+    within,
+)
 from corrgraph.io.lines import ANNOTATION, MOST_CELLS, NAMES_NEAR_END, NEAR_END, Lines
 from corrgraph.io.summaries import EDGE, set_aside_summaries
 
-DEPTH = 3  # a line with this many of the block on either side is within it
 CORRELATED = 0.5  # 20 unrelated values reach it once in 80 times
-COPY = 0.9999  # the rank correlation of one measurement in two units; replicates stay below it
 LEAST_UNNAMED = 4  # samples outside a series; a mean and its two limits agree as well
-MOST_CODES = 12  # levels of a class or a treatment
-MOST_SETTINGS = 3  # levels with fractions; a coarse reading may have more
-MOST_MIXED = 300  # columns of a logger or a survey
 
 Differences = dict[str, np.ndarray]  # for each way, as the user reads it, the lines that differ in it
 
@@ -38,7 +42,7 @@ def find_block(samples: Lines, variables: Lines) -> None:
         n_before = None  # lines that go may cut others off from the block, so then look again
         while n_before != len(lines.data) and rows.is_data.any() and columns.is_data.any():
             n_before, lines.reasons[lines.data] = len(lines.data), ""
-            _set_aside_unmeasured(lines, _may_be_unmeasured(lines))
+            set_aside_unmeasured(lines)
             if n_before == len(lines.data):
                 compare(lines, lines.near_ends())
     for lines in (columns, rows):
@@ -72,7 +76,7 @@ def _name_variables(variables: Lines) -> None:
     names = variables.names[places]
     parts = date_parts(variables.names[:NAMES_NEAR_END], lambda k: variables.values(np.array([k])))
     variables.set_aside([*parts.values()], "part of a date")
-    is_code = _rare(named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends()), 0.5)
+    is_code = rare(named(headings.CODE_WORD, names) & np.isin(places, variables.near_ends()), 0.5)
     codes = places[is_code | (headings.head_codes(names) & ~headed("time", names))]
     variables.set_aside(codes[are_whole(variables.values(codes))], "codes", is_border=True)
     is_place = headed(f"{headings.PLACE}|lat|long?|lng|utm.*", names)
@@ -80,130 +84,11 @@ def _name_variables(variables: Lines) -> None:
     variables.set_aside(places[is_place], "a place", is_border=True)
 
 
-def _rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
-    """What many lines have is the nature of the data, as every line of ranks is a shuffled count."""
-    return np.array(found) & (sum(found) <= max(share * len(found), min(3, len(found) / 2)))
-
-
-def _are_single(names: np.ndarray) -> np.ndarray:
-    """Which are not named as one of a series. A series speaks for its members."""
-    return ~(headings.named_alike(names) | headings.name_samples(names))
-
-
-def _is_sparse(values: np.ndarray) -> bool:
-    """Whether there may be rare species or genes. Among counts, an empty cell is a zero too."""
-    return bool((values == 0).mean() + np.isnan(values).mean() * (are_whole(values).mean() > 0.5) > 0.1)
-
-
-def _are_scores(values: np.ndarray) -> bool:
-    """Whether most lines keep to a short scale, as the items of a questionnaire do."""
-    return bool(np.nanmedian(np.fmax.reduce(values, axis=1)) <= MOST_CODES)
-
-
-def _may_be_unmeasured(lines: Lines) -> np.ndarray:
-    """The places to examine. Among columns of variables, a code or a counter may stand anywhere."""
-    if lines.are_samples or lines.kind == "row":
-        return lines.near_ends()
-    if len(lines.data) <= MOST_MIXED:
-        return lines.data
-    is_whole = are_whole(values := lines.values(lines.data, NEAR_END))
-    among_fractions = lines.data[_rare(is_whole, 0.5) & np.nan_to_num(values).any(axis=1)]
-    return np.union1d(lines.near_ends(), among_fractions[:NEAR_END])
-
-
-def _set_aside_unmeasured(lines: Lines, places: np.ndarray) -> None:
-    """A measurement varies freely from sample to sample. What was counted off or assigned does not."""
-    is_unnamed = _rare(named(r"row \d+", lines.names[places])) & np.isin(places, lines.near_ends(DEPTH))
-    lines.doubt(places[is_unnamed], "without a label, unlike the others")
-    values = lines.values(places, MOST_CELLS if lines.are_samples else np.inf)
-    if values.shape[1] < LEAST_CELLS:
-        return
-    is_single, is_column = _are_single(lines.names[places]), lines.kind == "column"
-    is_running = _rare([*map(likeness.is_running, values)])
-    lines.set_aside(places[is_running & (is_single | is_column)], "running numbers")
-    if not is_column:  # a constant row may be a gene at the floor of its scale
-        return
-    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    is_constant = np.ptp(values, axis=1) == 0 if lines.are_samples else low == high
-    if lines.are_samples or _is_sparse(values[~is_constant]):
-        is_constant &= (low != 0) & ~np.isnan(values).any(axis=1)  # a reference or a rare species
-    if lines.are_samples:
-        lines.set_aside(places[is_single & _rare(is_constant, 0.5)], "constant")
-    else:
-        lines.set_aside(places[_rare(is_constant, 0.9)], "constant")
-        if (varies := low < high).any():
-            _sort_codes(lines, places[varies], values[varies])
-
-
-def _have_few_values(values: np.ndarray, is_single: np.ndarray) -> np.ndarray:
-    """Which lines keep to a few values as codes and settings do, unless they stand among their like."""
-    table, is_whole = pd.DataFrame(values.T), are_whole(values)
-    n_levels, low, high = (own.to_numpy() for own in (table.nunique(), table.min(), table.max()))
-    n_filled, is_binary = table.count().to_numpy(), n_levels == 2
-    is_flat = np.array([*map(likeness.is_flat, values)])
-    is_few = (n_levels <= np.where(is_whole, MOST_CODES, MOST_SETTINGS)) & (2 * n_levels <= n_filled)
-    # A count thins out from 0, and a coarse reading goes up in ones from anywhere.
-    is_reading = np.where(low == 0, ~is_flat, (low > 1) & (high - low < n_levels) & is_whole)
-    is_few &= is_binary | ~is_reading | (np.logical_and.accumulate(is_few) & is_flat)  # a design comes first
-    # A long study has many trays or weeks, and an instrument many states beside its usual one.
-    is_few |= is_whole & is_flat & (low <= 1) & (high < 2 * np.sqrt(n_filled))
-    is_few |= is_whole & ((table == table.median()).mean() > 0.5).to_numpy() & (low > MOST_CODES)
-    if len(table) < LEAST_FOR_SHARES:  # a few subjects have a few ages, and a count may take two values
-        is_few &= is_whole & (low <= 1) & (is_binary | is_flat | (high == n_levels)) & ~_within(~is_few, 1)
-    has_rare = _is_sparse(values[~is_few]) and (low[~is_few] == 0).mean() > 0.5  # genes or species
-    is_few &= ~((low == 0) & has_rare)
-    if is_whole.mean() >= 0.9:  # among counts they are counts, and among scores they are scores
-        is_few &= is_binary | (_are_scores(values) & (high > 3 * MOST_CODES))
-        is_few &= ~(_within(~is_few, 1) & ((low == 0) | ~is_single))
-    scales = np.cumsum(~is_whole | (np.diff(high, prepend=np.nan) != 0))  # neighbours with one highest score
-    is_few &= is_binary | (np.bincount(scales)[scales] < DEPTH)
-    return _rare(is_few, 0.9)
-
-
-def _sort_codes(columns: Lines, places: np.ndarray, values: np.ndarray) -> None:
-    """A tray number and a score may hold the same numbers, so a sign of a code alone is only a question."""
-    table, names, is_whole = pd.DataFrame(values.T), columns.names[places], are_whole(values)
-    n_levels, steps = table.nunique().to_numpy(), table.diff()
-    columns.set_aside(places[_rare(is_whole & (table.min() >= 1800) & (table.max() <= 2050))], "years")
-    is_planned = _rare([*map(likeness.follows_a_plan, values)], 0.5)
-    is_sorted = ((steps.min() >= 0) | (steps.max() <= 0)).to_numpy() & (n_levels > 2)
-    columns.set_aside(places[is_planned & ~is_sorted], "in the order of a plan")  # or of a measurement
-
-    # A time of reaction or of survival neither runs one way nor keeps to a few values.
-    is_clock = named(headings.TIME_WORD, names) & [*map(likeness.runs_one_way, values)]
-    is_clock |= (table.corr().abs().to_numpy()[is_clock] > COPY).any(axis=0)  # the same in another unit
-    is_clock |= is_sorted & (n_levels == len(table)) & named(CLOCK, columns.across.names[-1:])
-    is_clock |= headed(headings.TIME_AXIS, names) & (n_levels <= len(table) / 2) | headed("timeofday", names)
-    is_named = named(headings.CODE_WORD, names)
-    is_named |= is_whole & named(f"{headings.NUMBER_WORD}|{headings.CODE_WITHIN}", names)
-    rows = columns.across.positions[columns.across.data[:MOST_CELLS]]
-    is_padded = [named(r"0\d+", columns.grid.cells(rows, k)).any() for k in columns.positions[places]]
-    commonest = table.apply(lambda column: column.value_counts(normalize=True).max()).to_numpy()
-    is_balanced = np.isclose(commonest * n_levels, 1) & (n_levels > 2) & (n_levels <= table.count() / 2)
-    signs = {
-        "named as a code": _rare(is_named, 0.5),
-        "whole numbers in order": is_planned,
-        "a time or a depth": _rare(is_clock, 0.3),
-        "few different values": _have_few_values(values, _are_single(names)),
-        "every level equally often": _rare(is_balanced & is_whole, 0.5) & (len(table) > 2 * LEAST_FOR_SHARES),
-        "coordinates": headings.head_places(columns.names)[places] & (len(places) > 4),
-        "named as the error of a measurement": named(headings.ERROR_WORD, names),
-        "written with leading zeros": _rare(np.array(is_padded), 0.5),
-    }
-    for reason, has_sign in signs.items():
-        columns.doubt(places[has_sign], reason)
-
-
 def _cut_off(lines: Lines, block: np.ndarray) -> np.ndarray:
     """Which lines are parted by a border from the run of lines that holds most of the `block`."""
     runs = np.cumsum(lines.are_borders)
     sizes = np.bincount(runs[block])
     return (runs != sizes.argmax()) & (2 * sizes.max() > len(block))
-
-
-def _within(in_block: np.ndarray, depth: int = DEPTH) -> np.ndarray:
-    before = np.cumsum(in_block) - in_block
-    return (before >= depth) & (in_block.sum() - in_block - before >= depth)
 
 
 def _judge(lines: Lines, places: np.ndarray, ways: Differences, may_go: np.ndarray, asks: np.ndarray) -> None:
@@ -220,35 +105,35 @@ def _judge(lines: Lines, places: np.ndarray, ways: Differences, may_go: np.ndarr
 def _compare_variables(variables: Lines, places: np.ndarray) -> None:
     """Variables may each have their own unit, so it takes many alike to show that another differs."""
     data, names, values = variables.data, variables.names[places], variables.values(places, MOST_CELLS)
-    run, is_single = data[~_cut_off(variables, data)[data]], _are_single(names)
+    run, is_single = data[~_cut_off(variables, data)[data]], are_single(names)
     is_wide, is_large = len(run) >= LEAST_VARIABLES, len(run) >= 2 * LEAST_VARIABLES
     # Annotations do not reach the middle.
     middle = run[len(run) // 4 : -(len(run) // 4) : len(run) // (4 * NEAR_END) + 1] if is_wide else run
     block = variables.values(middle, MOST_CELLS)
     is_whole = are_whole(block[np.isfinite(likeness.magnitudes(block)).any(axis=1)])
     is_apart, is_off = ~np.isin(places, run), likeness.off_pattern(names, variables.names[middle], False)
-    are_items = is_whole.all() and _are_scores(block)
-    is_off |= _rare(is_single, 0.4) & are_items
-    fractions, centres = kind_shares(values, LEAST_CELLS)[:, 0], np.nanmedian(values, axis=1)
+    are_items = is_whole.all() and are_scores(block)
+    is_off |= rare(is_single, 0.4) & are_items
+    fractions, centres = likeness.kind_shares(values, LEAST_CELLS)[:, 0], np.nanmedian(values, axis=1)
     kind = is_wide & (((fractions > 0.5) & is_whole.all()) | ((fractions == 0) & ~is_whole.any()))
     others = variables.values(data[~np.isin(data, places[is_off])], MOST_CELLS**2 / len(run) / 4)
     is_beyond = (centres > np.nanmax(others, initial=0)) | (centres < np.nanmin(others, initial=0))
     kind |= is_apart & (is_constant := ~(np.nanmax(values, axis=1) > np.nanmin(values, axis=1)))
     ways = {"place": is_apart, "name": is_off, "kind": kind, "scale": is_wide & is_off & is_beyond}
-    is_subject = _rare(headed(headings.OF_SUBJECT, names) | named(headings.PRIVATE, names), 0.7)
+    is_subject = rare(headed(headings.OF_SUBJECT, names) | named(headings.PRIVATE, names), 0.7)
     is_subject &= is_wide and (len(set(is_whole)) == 1 or is_off.any() or len(run) > NEAR_END)  # one sort
     variables.set_aside(places[is_subject], "named as a property of the samples", is_border=True)
-    is_outer = ~_within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
+    is_outer = ~within(~is_apart & ~is_off & ~kind) & (is_single | is_apart)
     differs_twice = np.sum([*ways.values()], axis=0) > 1
     is_suspect = is_off & (are_items or differs_twice.any())  # a name alone says little
-    is_odd = is_large & (_rare(is_apart, 0.3) | _rare(kind) | is_suspect)
+    is_odd = is_large & (rare(is_apart, 0.3) | rare(kind) | is_suspect)
     is_odd = (is_odd | (places < run[0])) & (variables.kind == "column")  # one odd gene is worth no question
     _judge(variables, places, ways, is_outer & is_constant, is_outer & (is_odd | differs_twice) & is_wide)
 
 
 def _core(values: np.ndarray, correlations: np.ndarray, in_series: np.ndarray) -> np.ndarray:
     """The line that the most others resemble, and those others. Lines named in a series count for more."""
-    shares, sizes = kind_shares(values), np.nanmedian(likeness.magnitudes(values), axis=1)
+    shares, sizes = likeness.kind_shares(values), np.nanmedian(likeness.magnitudes(values), axis=1)
     alike = ~likeness.differ_in_kind(shares[:, None], shares) & (sizes[:, None] < 10 * sizes)
     alike = alike & alike.T
     support = (alike * (1 + np.fmax(correlations, 0) + np.outer(in_series, in_series))).sum(axis=1)
@@ -259,7 +144,7 @@ def _core(values: np.ndarray, correlations: np.ndarray, in_series: np.ndarray) -
 
 def _unlike_core(values: np.ndarray, agreement: np.ndarray, core: np.ndarray) -> Differences:
     """How each line's numbers differ. Its `agreement` with the core is 1 if usual, and else unknown."""
-    shares, sizes = kind_shares(values), np.nanmedian(likeness.magnitudes(values), axis=1)
+    shares, sizes = likeness.kind_shares(values), np.nanmedian(likeness.magnitudes(values), axis=1)
     zeros, filled = (values == 0).mean(axis=1), np.isfinite(values).mean(axis=1)
     is_sparse = np.median(zeros[core]) >= 0.25 and values.shape[1] >= LEAST_FOR_SHARES
     kind, follows = likeness.differ_in_kind(shares, np.nanmedian(shares[core], axis=0)), agreement > 0.75
@@ -276,7 +161,7 @@ def _unlike_core(values: np.ndarray, agreement: np.ndarray, core: np.ndarray) ->
 def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     """A false sample distorts every correlation, so a column must clearly be one."""
     values, names = samples.values(places, MOST_CELLS), samples.names[places]
-    is_long, is_single = values.shape[1] >= LEAST_FOR_SHARES, _are_single(names)
+    is_long, is_single = values.shape[1] >= LEAST_FOR_SHARES, are_single(names)
     correlations = likeness.rank_correlations(values) * is_long
     if values.shape[1] < LEAST_CELLS or not (core := _core(values, correlations, ~is_single)).any():
         return None
@@ -288,7 +173,7 @@ def _compare_samples(samples: Lines, places: np.ndarray) -> None:
     has_pattern = series.sum() > 1 and is_single[is_like].mean() <= 0.5
     is_off = is_single & likeness.off_pattern(names, names[series if has_pattern else is_like], True)
     ways = {"place": _cut_off(samples, places[core])[places], "name": is_off} | ways
-    may_go = is_single & ~_within(core & ~is_off)
+    may_go = is_single & ~within(core & ~is_off)
     if samples.kind == "row":  # rows are samples by custom, and only titles and totals stand among them
         return _judge(samples, places, ways, may_go & (core.mean() > 0.5), may_go & ways["kind"])
 

@@ -57,8 +57,9 @@ OF_SUBJECT = (
 )
 _WORD = r"(.*[^\pL])?(?i:{})([^\pL].*|\p{{Lu}}(\p{{Ll}}.*)?)?"  # a word within a name
 # The last word of a code, such as that by which an instrument says how a reading went.
-_CODE = "Code?|Type|Class|Group|Label|Sex|Gender|Rep|Trial|Flags?|Q[CF]"
-CODE_WORD, CODE_WITHIN = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})", _WORD.format(_CODE)
+_CODE = "Code|Type|Class|Group|Label|Sex|Gender|Rep|Trial|Flags?|Q[CF]"
+CODE_WORD = rf"(.{{0,25}}[^\pL])?(?i:{_CODE})|.*\p{{Ll}}(?:{_CODE})"
+CODE_WITHIN = _WORD.format(f"{_CODE}|Cod")  # short for a code, but also a fish and an oxygen demand
 # These end the names of counts too: seed number, plants per plot.
 NUMBER_WORD = (
     r"(?i:.*([^c]id|code|num|number|.number_.+|nr|site|plot|quadrat|transect|block|year|month|day)|"
@@ -168,3 +169,8 @@ def named_alike(names: Names) -> np.ndarray:
     """Which names differ from another only in their digits."""
     counts = Counter(own := stems(names))
     return np.array([counts[stem] > 1 and "0" in stem for stem in own], bool)
+
+
+def are_single(names: np.ndarray) -> np.ndarray:
+    """Which are not named as one of a series. A series speaks for its members."""
+    return ~(named_alike(names) | name_samples(names))

@@ -11,9 +11,22 @@ from corrgraph.io.headings import Names
 LEAST_CELLS = 8  # in fewer, measurements are constant or evenly spaced by chance
 LEAST_FOR_SHARES = 20  # cells; a kind that a quarter of them have is then absent from 3 lines in 1,000
 LEAST_VARIABLES = 10  # fewer are of one kind by chance, as in any small table of a clinic or a survey
+DEPTH = 3  # a line with this many of the block on either side is within it
+COPY = 0.9999  # the rank correlation of one measurement in two units; replicates stay below it
 MOSTLY = 0.85  # of the steps from cell to cell; a week starts again at one step in seven
 JITTER = 0.01  # of the steps of a clock
 SHUFFLE_CHANCE = 5e-4  # just over the chance of throwing each of 1 to 10 once in ten throws
+
+
+def rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
+    """What many lines have is the nature of the data, as every line of ranks is a shuffled count."""
+    return np.array(found) & (sum(found) <= max(share * len(found), min(3, len(found) / 2)))
+
+
+def within(in_block: np.ndarray, depth: int = DEPTH) -> np.ndarray:
+    """Which lines have so many of the block on either side."""
+    before = np.cumsum(in_block) - in_block
+    return (before >= depth) & (in_block.sum() - in_block - before >= depth)
 
 
 def are_whole(values: np.ndarray) -> np.ndarray:
@@ -50,7 +63,7 @@ def runs_one_way(line: np.ndarray) -> bool:
     """Whether the numbers only rise or only fall, but for a few new starts, as the days of a month do."""
     steps = np.diff(line)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return max(rises, falls) >= MOSTLY * (rises + falls) > 0
+    return bool(max(rises, falls) >= MOSTLY * (rises + falls) > 0)
 
 
 def is_running(line: np.ndarray) -> bool:

@@ -54,6 +54,7 @@ DOUBTFUL = {
     "Time of Day": np.arange(N_ROWS) ** 2 % 83 / 7 + 6,
     "flux_QC": np.arange(N_ROWS) ** 2 % 83 / 83,
     "heat_sem": np.arange(N_ROWS) ** 2 % 89 / 89,
+    "COD": 40 + np.arange(N_ROWS) ** 2 % 97,
     "district": [f"{k:05}" for k in RNG.integers(1000, 30000, N_ROWS)],
 }
 
