@@ -237,6 +237,13 @@ def _own_rhythms(Z, rng):
     return Z + 1.5 * np.sin(2 * np.pi * (_time(Z) / periods + rng.random(Z.shape[1])))
 
 
+def _bounded_by_age(Z, rng, bound):
+    """A fifth of the variables follow age, and flatten out at the ends of their range."""
+    age, p = rng.normal(size=len(Z)), Z.shape[1]
+    latent = Z + rng.normal(size=p) + np.outer(age, rng.normal(0, 2, p) * (rng.random(p) < 0.2))
+    return bound(latent), {"covariates": age}
+
+
 def _outlying_covariate(Z, rng):
     dose = rng.lognormal(0, 1.2, len(Z))
     return np.outer(dose, rng.standard_normal(Z.shape[1])) + stats.t.ppf(special.ndtr(Z), 3), {
@@ -391,6 +398,9 @@ FROM_OTHER_FIELDS = {
     "gaps by batch": _plex_gaps,
     "own rhythms": _own_rhythms,
     "a skewed covariate": _outlying_covariate,
+    "shares that follow age": lambda Z, rng: _bounded_by_age(Z, rng, lambda X: 0.5 + np.arctan(X) / np.pi),
+    "ratings that follow age": lambda Z, rng: _bounded_by_age(Z, rng, lambda X: X.round().clip(-2, 2)),
+    "five random walks": lambda Z, rng: np.c_[Z[:, :-5], Z[:, -5:].cumsum(0)],
 }
 SEQUENCED = {
     "bulk reads": _bulk,

@@ -124,6 +124,7 @@ class Examination:
     fingerprints: Floats  # of the survey's variables
     order: Indices  # in which those are sampled
     covariates: Floats  # an orthonormal basis
+    given: Floats  # the user's own among those, as they were coded
     groups: Indices | None
     rows: Rows
     times: Floats  # of the rows, in usual steps from the first
@@ -132,6 +133,7 @@ class Examination:
     structure: Structure = field(init=False)
     step: str = "row order"  # the one that is looking
     removed: Floats = field(init=False)  # an orthonormal basis of all that has been projected out
+    curves: Floats = field(init=False)  # the part of it that allows for curves in the covariates
     spent: Mask = field(init=False)  # samples that a guard has left without information
     guards: list[Guard] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
@@ -140,7 +142,8 @@ class Examination:
     noise_patterns: list[Floats] = field(default_factory=list)  # those by which the samples were weighted
 
     def __post_init__(self) -> None:
-        self.removed, self.spent = self.covariates[:, :0], np.zeros(self.n, bool)
+        self.removed = self.curves = self.covariates[:, :0]
+        self.spent = np.zeros(self.n, bool)
 
     @property
     def n(self) -> int:

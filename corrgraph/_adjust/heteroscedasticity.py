@@ -212,7 +212,7 @@ def examine_variances(exam: Examination) -> None:
     if exam.structure.is_series and exam.schedules.size:
         bases.append(exam.schedules)
         exam.report(Fault.CARRIED_FORWARD)
-    suspects = {Fault.UNEVEN_VARIANCE: (exam.covariates, "with the covariates")}
+    suspects = {Fault.UNEVEN_VARIANCE: (np.hstack([exam.covariates, exam.curves]), "with the covariates")}
     # Among sorted samples, a variance that changes along the rows is that of one kind's factors.
     is_sequence = exam.rows is not Rows.UNORDERED and not exam.has_found(Fault.SORTED)
     if is_sequence and exam.n >= 2 * ROWS_TO_A_COSINE:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from corrgraph._adjust.adjustment import Adjustment, Stage
 from corrgraph._adjust.autocorrelation import examine_autocorrelation, examine_residual_autocorrelation
+from corrgraph._adjust.curves import examine_curves
 from corrgraph._adjust.examination import Examination
 from corrgraph._adjust.factors import remove_factors
 from corrgraph._adjust.filtering import examine_band, examine_regression
@@ -32,6 +33,7 @@ STEPS = (
     Step("logarithm", examine_scale),
     Step("recordings", examine_recordings),
     Step("covariates", remove_covariates),
+    Step("curves", examine_curves, follows="covariates"),
     Step("earlier regression", examine_regression),
     Step("detection limits", examine_limits),
     Step("trends", examine_trends),

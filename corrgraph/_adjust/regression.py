@@ -47,6 +47,7 @@ class Logarithm(Guard):
     covariates: Floats
     runs: Runs
     series: bool
+    of_odds: bool  # for shares, which flatten out near 1 as they do near 0
     prior: Prior | None = None
     keeps_sparse = True
     comparable = True
@@ -63,12 +64,17 @@ class Logarithm(Guard):
     def evidence(self, scores: Scores) -> tuple[Array, Array, Array]:
         """Which variables are positive, their logs, and the log likelihoods of both scales."""
         mask = as_mask(scores.values, scores.present)
-        positive = ((scores.values > 0) | ~mask).all(1) & (scores.tie_loss < TIED)
+        inside = (scores.values > 0) & (scores.values < (1 if self.of_odds else np.inf))
+        positive = (inside | ~mask).all(1) & (scores.tie_loss < TIED)
         mask, present = mask[positive], scores.take(positive)[1]
         logs, counts = np.log(np.where(mask, scores.values[positive], 1)), mask.sum(1)
         # Dividing by the geometric mean makes the Jacobian 1.
         logs = (logs - (logs.sum(1) / counts)[:, None]) * mask
-        scales = (np.exp(np.minimum(logs, 300)) * mask, logs)
+        scales = [np.exp(np.minimum(logs, 300)) * mask, logs]
+        if self.of_odds:
+            rests = np.log1p(-scores.values[positive])
+            logs = logs - rests
+            scales[1] = logs * np.exp(rests.sum(1) / counts)[:, None]
         unexplained = [self._log_unexplained(values, present) for values in scales]
         return positive, logs, -np.column_stack(unexplained) * counts[:, None] / 2
 
@@ -86,11 +92,12 @@ def examine_scale(exam: Examination) -> None:
     if request.features or not (series or structure.recordings or request.factors or exam.covariates.size):
         return
     runs = structure.runs if structure.recordings else Runs(np.zeros(exam.n, int))
-    log_likelihoods = (guard := Logarithm(exam.covariates, runs, series)).evidence(exam.scores)[2]
+    of_odds = bool(exam.scores.values.min() >= 0 and 0.5 < exam.scores.values.max() <= 1)
+    log_likelihoods = (guard := Logarithm(exam.covariates, runs, series, of_odds)).evidence(exam.scores)[2]
     gains, test = log_likelihoods[:, 1] - log_likelihoods[:, 0], "log likelihood ratio of logs to values"
     if len(gains) and exam.check(test, max(gains.max(), gains.sum()), DECISIVE):
         exam.add(replace(guard, prior=Prior.fit(np.arange(2.0), log_likelihoods)))
-        exam.report(Fault.MULTIPLICATIVE)
+        exam.report(Fault.LOG_ODDS if of_odds else Fault.MULTIPLICATIVE)
 
 
 def _detected(values: Array, present: Mask | None, are_split: bool) -> Mask:

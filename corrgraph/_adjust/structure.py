@@ -22,8 +22,8 @@ from corrgraph._scores.covariates import leading_factors, orthonormal_basis
 from corrgraph._scores.groups import group_means, remove_group_means
 from corrgraph._scores.lattice import LONGEST_LAG, NEGLIGIBLE, Runs, expected_products, lag_products
 from corrgraph._scores.matrix import split_gaps
-from corrgraph._scores.ranks import normal_scores
-from corrgraph._scores.units import medians, smaller_gram, standardise
+from corrgraph._scores.ranks import normal_quantiles, normal_scores
+from corrgraph._scores.units import medians, smaller_gram, standardise, unit_rows
 from corrgraph._tail import tail_threshold
 
 SHORTEST_SERIES = 8
@@ -38,6 +38,7 @@ SLIGHT = 0.1
 KEPT, KEPT_BY_A_TREND = 0.8, 1 / 3
 SYNCHRONOUS = 1.45  # variables jump together if their steps vary this much more than by chance
 CLUSTERED = 0.75  # the smoothest variables of samples in a dendrogram's order reach a betweenness of 0.74
+RUNS_VARIANCE = 16 / 90  # of the number of turning points in noise, for each row (Bienaymé)
 CURVES = 0.9  # real samples reach a betweenness of 0.6 over long stretches, however they are sorted
 FEWEST_FOR_PLAINNESS = 100  # variables; fewer cannot show it
 EMPTIED = 20  # a frequency is empty with so many times less power than usual; chance gives far less
@@ -164,6 +165,23 @@ def _lie_between(
     return exam.check(f"share of {what} between their neighbours", share, limit)
 
 
+def _wander(exam: Examination, suspects: Ranks, total: int) -> bool:
+    """Whether a few variables are walks, and do not merely follow what the samples were sorted by.
+
+    Too few cannot place a row between its neighbours. But by itself, a walk lies between them in half of the
+    rows, and noise around a curve in a third.
+    """
+    runs, bar = suspects.runs, tail_threshold(np.log(LEVELS[0] / total), exam.n)
+    rows = suspects.units[_excess(suspects, 1)[0][:, 0] > bar]
+    steps = np.diff(rows[(rows @ normal_quantiles(exam.n)) ** 2 < NEARLY_SORTED])  # those have little noise
+    if len(rows) < 2 or not len(steps) or len(runs.sizes) > 1:
+        return False
+    share = float(np.mean(steps[:, 1:] * steps[:, :-1] > 0))
+    error = np.sqrt(RUNS_VARIANCE / exam.n / independent_variables(unit_rows(steps), exam.n))
+    limit = max(1 / 3 + 3 * error, (1 / 3 + 1 / 2) / 2)
+    return exam.check("share of the suspects' values between their neighbours", share, limit)
+
+
 def _changes(sample: Ranks, lag: int) -> Floats:
     """Differences between rows at this lag, no two of which share a row. They have no smooth part."""
     rows, labels = sample.units.take(sample.runs.order, axis=1), np.sort(sample.runs.labels)
@@ -241,6 +259,7 @@ def _examine_order(exam: Examination, sample: Ranks) -> Order:
     smoothest, least = [ranks.units for ranks, _ in sets[1:]], CLUSTERED * (is_sorted and not own)
     if (
         _lie_between(exam, "rows of the suspects", runs, *smoothest, least=least, foci=(1, 2))
+        or (not is_sorted and any(_wander(exam, *suspects) for suspects in sets[1:]))
         or (smooth and _are_smooth_apart(exam, outside, dof))
         or (smooth and not len(keys) and _is_time_course(exam, sample))
     ):

@@ -207,6 +207,7 @@ def prepare(
             keys,
             order,
             design.covariates,
+            design.regressors[:, : design.regressors.shape[1] - design.n_size_terms],
             design.groups,
             Rows.DATED if is_dated else row_order(data.index, settings.ordered),
             row_times(data.index, data.values.shape[0], design.rows),

@@ -40,6 +40,7 @@ ASSUMED = {
     "logarithm": "effects add and do not multiply",
     "recordings": "the samples of a group are independent",
     "covariates": "the covariates have no effect",
+    "curves": "the covariates act along straight lines",
     "earlier regression": "nothing was regressed out of the data before it came",
     "detection limits": "gaps say nothing of the values that a sample keeps",
     "trends": "the variables have no trends, cycles or jumps",

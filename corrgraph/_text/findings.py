@@ -177,6 +177,18 @@ WORDS: dict[Fault, Callable[..., Words]] = {
         "Each variable was standardised within each group.",
         name="groups",
     ),
+    Fault.LOG_ODDS: lambda: Words(
+        "Some shares flatten out near 0 and 1.",
+        "Those became log odds.",
+        "taking log odds where they fit better",
+        "Shares were logit-transformed where the likelihood preferred that (Box and Cox, 1964).",
+    ),
+    Fault.CURVES: lambda count: Words(
+        "Some variables follow the covariates along a curve.",
+        f"That was regressed out too, with {counted(count, 'further term')}.",
+        "removing curves in the covariates",
+        f"Curved effects of the covariates were removed by {counted(count, 'polynomial term')}.",
+    ),
     Fault.DETECTION_LIMITS: lambda: Words(
         "Samples with more gaps or zeros have higher values, as if their detection limit were higher.",
         "That was regressed out.",

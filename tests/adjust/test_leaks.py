@@ -197,6 +197,44 @@ def test_filtered_series_of_twenty_rows(kind, rng):
     assert_few((loose().fit(KINDS[kind](rng.normal(size=(20, 4000)), rng)) for _ in range(2)), 1.5 * 5)
 
 
+CURVED = {
+    "shares": lambda line, noise: stats.norm.cdf(line + noise / 2),
+    "ratings": lambda line, noise: np.clip(np.rint(3 + 2 * line + noise), 1, 5),
+    "a peak in the middle": lambda line, noise: 3 * np.exp(-(line**2)) + noise,
+}
+
+
+@pytest.mark.parametrize("kind", CURVED)
+def test_a_curved_effect_of_a_covariate_links_nothing(kind, rng):
+    age = rng.uniform(-1.7, 1.7, 400)
+    X = CURVED[kind](np.outer(age, rng.normal(size=300)), planted_pairs(400, 300, 10, 0.7, rng))
+    found, false = score(CorrelationScreen().fit(X, covariates=age).edges(), 10)
+    assert found == 10 and false <= 1
+    assert score(CorrelationScreen(skip=["curves", "logarithm"]).fit(X, covariates=age).edges(), 10)[1] > 5
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_subjects_are_no_curve_in_their_age(declared, rng):
+    subjects = rng.permutation(120) % 40
+    X = 2 * rng.standard_normal((40, 500))[subjects] + rng.standard_normal((120, 500))
+    design = {"covariates": rng.normal(size=40)[subjects], "groups": subjects if declared else None}
+    assert "curves" not in CorrelationScreen().fit(X, **design).steps().index
+
+
+def test_two_undated_walks_among_noise(rng):
+    def with_walks():
+        X = rng.standard_normal((150, 300))
+        return np.c_[X[:, :2].cumsum(0), X[:, 2:]]
+
+    assert sum(CorrelationScreen().fit(with_walks()).to_sparse()[0, 1] != 0 for _ in range(20)) <= 1
+
+
+def test_a_small_module_that_the_samples_were_sorted_by_is_no_walk(rng):
+    X = rng.standard_normal((100, 300))
+    X[:, :3] += 3 * np.sort(rng.standard_normal(100))[:, None]
+    assert CorrelationScreen().fit(X).to_sparse()[:3, :3].nnz == 6
+
+
 def cells_with_a_program(kind, rng):
     logs = rng.standard_normal((1500, 300))
     logs[:, :20] = 0.3 * logs[:, :20] + 1.2 * rng.standard_normal((1500, 1))

@@ -1,0 +1,86 @@
+"""Effects of continuous covariates that are no straight line.
+
+A bounded value flattens out at both ends of age, and a hormone may peak in the middle. What a line leaves of
+such curves is shared by all the variables that have them, and would link them.
+"""
+
+from itertools import chain, islice
+
+import numpy as np
+from scipy import special
+
+from corrgraph._adjust.examination import LEVELS, Examination
+from corrgraph._adjust.factor_model import independent_variables
+from corrgraph._adjust.findings import Fault
+from corrgraph._adjust.regression import CHANCE
+from corrgraph._adjust.trends import EXCESS
+from corrgraph._base import Floats, Indices
+from corrgraph._scores.covariates import residualise
+from corrgraph._scores.groups import group_means
+from corrgraph._scores.lattice import NEGLIGIBLE
+from corrgraph._scores.ranks import ranks
+from corrgraph._scores.units import standardise
+
+HIGHEST_DEGREE = 8
+SETS_TO_A_TERM, MOST_TERMS = 5, 40  # of independent samples or subjects, so that most are left
+MOST_TRIED = 300  # terms at a time; powers come before products
+FURTHER = 0.1  # the chance of taking another term without need, once there is a curve
+
+
+def _squared_z_scores(units: Floats, terms: Floats, sets: Indices | None) -> Floats:
+    """Of each variable along each term. The sandwich variance allows for noisy samples and related ones."""
+    if sets is None:
+        variances = units**2 @ (terms**2).T
+    else:
+        sums = (group_means(units * term, sets) * np.bincount(sets) for term in terms)
+        variances = np.transpose([(own**2).sum(1) for own in sums])
+    return (units @ terms.T) ** 2 / np.maximum(variances, 1e-300)
+
+
+def _chances(squares: Floats, worth: float, n: int) -> Floats:
+    """For each term, the chance that all variables, or some, have such large squared z-scores.
+
+    Two with the score z shift their correlation's by z^2 / sqrt(n), so a large study ignores faint curves.
+    """
+    least, means = np.sqrt(NEGLIGIBLE * n), squares.mean(0)
+    of_all = np.where(means > max(EXCESS, least), special.chdtrc(worth, means * worth), 1)
+    bars = np.maximum(EXCESS * special.chdtri(1, LEVELS), least)
+    counts = np.ceil([(squares >= bar).mean(0) * worth for bar in bars])
+    of_some = special.bdtrc(counts - 1, int(worth), LEVELS[:, None]).min(0) * len(LEVELS)
+    return np.minimum(of_all, of_some)
+
+
+def examine_curves(exam: Examination) -> None:
+    """Remove powers and products of the covariates, the strongest first, while any holds too much variance.
+
+    They are those of ranks, so that no term rests on one far sample. A series has its own step for trends.
+    """
+    continuous = [column for column in exam.given.T if len(np.unique(column)) > 2]
+    if (structure := exam.structure).is_series or not continuous or not len(units := exam.filled()):
+        return
+    uniform = ranks(np.array(continuous), None) * 2 / exam.n
+    powers = ((power, own**power) for power in range(1, HIGHEST_DEGREE + 1) for own in uniform)
+    products = ((2, own * other) for other in exam.given.T for own in uniform)
+    tried = [*islice(chain(powers, products), MOST_TRIED)]  # each with its degree
+    sets = None if structure.recordings else structure.groups
+    sets = structure.kinship.sets if structure.kinship else sets
+    known, n_sets = exam.removed, exam.n if sets is None else sets.max() + 1
+    for count in range(min((n_sets - known.shape[1]) // SETS_TO_A_TERM, MOST_TERMS)):
+        standardise(terms := np.array([term for _, term in tried[:MOST_TRIED]]))
+        residualise(terms, None, known)
+        worth = independent_variables(units, exam.n - 1 - known.shape[1])
+        chances = _chances(_squared_z_scores(units, terms, sets), worth, exam.n) * len(terms)
+        if not count:
+            surprise = -np.log10(chances.min() + 1e-300)
+            exam.check("variance along a curve in the covariates (-log10 p)", surprise, -np.log10(CHANCE))
+        if not (is_clear := chances < (FURTHER if count else CHANCE)).any():
+            break
+        best = np.argmax(is_clear * ((units @ terms.T) ** 2).sum(0))
+        known = np.column_stack([known, terms[best]])
+        residualise(units, None, known[:, -1:])
+        degree, term = tried[best]
+        tried += [(degree + 1, term * own) for own in uniform if degree < HIGHEST_DEGREE]
+    if (curves := known[:, exam.removed.shape[1] :]).size:
+        exam.curves = curves
+        exam.remove(curves)
+        exam.report(Fault.CURVES, count=curves.shape[1])
