@@ -37,16 +37,16 @@ def _squared_z_scores(units: Floats, terms: Floats, sets: Indices | None) -> Flo
     return (units @ terms.T) ** 2 / np.maximum(variances, 1e-300)
 
 
-def _chances(squares: Floats, worth: float, n: int) -> Floats:
+def _chances(squares: Floats, weights: Floats, worth: float, n: int) -> Floats:
     """For each term, the chance that all variables, or some, have such large squared z-scores.
 
     Two with the score z shift their correlation's by z^2 / sqrt(n), so a large study ignores faint curves.
     """
-    least, means = np.sqrt(NEGLIGIBLE * n), squares.mean(0)
+    least, means = np.sqrt(NEGLIGIBLE * n), weights @ squares
     of_all = np.where(means > max(EXCESS, least), special.chdtrc(worth, means * worth), 1)
     bars = np.maximum(EXCESS * special.chdtri(1, LEVELS), least)
-    counts = np.ceil([(squares >= bar).mean(0) * worth for bar in bars])
-    of_some = special.bdtrc(counts - 1, int(worth), LEVELS[:, None]).min(0) * len(LEVELS)
+    counts = np.ceil([weights @ (squares >= bar) * worth for bar in bars])
+    of_some = special.bdtrc(counts - 1, int(worth) + 1, LEVELS[:, None]).min(0) * len(LEVELS)
     return np.minimum(of_all, of_some)
 
 
@@ -65,17 +65,20 @@ def examine_curves(exam: Examination) -> None:
     sets = None if structure.recordings else structure.groups
     sets = structure.kinship.sets if structure.kinship else sets
     known, n_sets = exam.removed, exam.n if sets is None else sets.max() + 1
+    bends = np.zeros(len(units))  # further terms are best seen in the variables that followed the first
     for count in range(min((n_sets - known.shape[1]) // SETS_TO_A_TERM, MOST_TERMS)):
         standardise(terms := np.array([term for _, term in tried[:MOST_TRIED]]))
         residualise(terms, None, known)
-        worth = independent_variables(units, exam.n - 1 - known.shape[1])
-        chances = _chances(_squared_z_scores(units, terms, sets), worth, exam.n) * len(terms)
+        weights = bends / bends.sum() if count else np.full(len(units), 1 / len(units))
+        worth = independent_variables(units * np.sqrt(weights)[:, None], exam.n - 1 - known.shape[1])
+        chances = _chances(_squared_z_scores(units, terms, sets), weights, worth, exam.n) * len(terms)
         if not count:
             surprise = -np.log10(chances.min() + 1e-300)
             exam.check("variance along a curve in the covariates (-log10 p)", surprise, -np.log10(CHANCE))
         if not (is_clear := chances < (FURTHER if count else CHANCE)).any():
             break
-        best = np.argmax(is_clear * ((units @ terms.T) ** 2).sum(0))
+        best = np.argmax(is_clear * (weights @ (shares := (units @ terms.T) ** 2)))
+        bends += shares[:, best]
         known = np.column_stack([known, terms[best]])
         residualise(units, None, known[:, -1:])
         degree, term = tried[best]
