@@ -27,14 +27,14 @@ MOST_TRIED = 300  # terms at a time; powers come before products
 FURTHER = 0.1  # the chance of taking another term without need, once there is a curve
 
 
-def _squared_z_scores(units: Floats, terms: Floats, sets: Indices | None) -> Floats:
-    """Of each variable along each term. The sandwich variance allows for noisy samples and related ones."""
+def _sandwich_variances(units: Floats, terms: Floats, sets: Indices | None) -> Floats:
+    """Of each variable's product with each term. They allow for noisy samples and related ones."""
     if sets is None:
         variances = units**2 @ (terms**2).T
     else:
         sums = (group_means(units * term, sets) * np.bincount(sets) for term in terms)
         variances = np.transpose([(own**2).sum(1) for own in sums])
-    return (units @ terms.T) ** 2 / np.maximum(variances, 1e-300)
+    return np.maximum(variances, 1e-300)
 
 
 def _chances(squares: Floats, weights: Floats, worth: float, n: int) -> Floats:
@@ -71,13 +71,15 @@ def examine_curves(exam: Examination) -> None:
         residualise(terms, None, known)
         weights = bends / bends.sum() if count else np.full(len(units), 1 / len(units))
         worth = independent_variables(units * np.sqrt(weights)[:, None], exam.n - 1 - known.shape[1])
-        chances = _chances(_squared_z_scores(units, terms, sets), weights, worth, exam.n) * len(terms)
+        shares = (units @ terms.T) ** 2
+        squares = shares / _sandwich_variances(units, terms, sets)
+        chances = _chances(squares, weights, worth, exam.n) * len(terms)
         if not count:
             surprise = -np.log10(chances.min() + 1e-300)
             exam.check("variance along a curve in the covariates (-log10 p)", surprise, -np.log10(CHANCE))
         if not (is_clear := chances < (FURTHER if count else CHANCE)).any():
             break
-        best = np.argmax(is_clear * (weights @ (shares := (units @ terms.T) ** 2)))
+        best = np.argmax(is_clear * (weights @ shares))
         bends += shares[:, best]
         known = np.column_stack([known, terms[best]])
         residualise(units, None, known[:, -1:])

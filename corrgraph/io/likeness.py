@@ -20,7 +20,7 @@ SHUFFLE_CHANCE = 5e-4  # just over the chance of throwing each of 1 to 10 once i
 
 def rare(found: np.ndarray | list[bool], share: float = 0.1) -> np.ndarray:
     """What many lines have is the nature of the data, as every line of ranks is a shuffled count."""
-    return np.array(found) & (sum(found) <= max(share * len(found), min(3, len(found) / 2)))
+    return np.array(found) & (np.count_nonzero(found) <= max(share * len(found), min(3, len(found) / 2)))
 
 
 def within(in_block: np.ndarray, depth: int = DEPTH) -> np.ndarray:

@@ -150,8 +150,9 @@ def _subtotals(values: np.ndarray) -> np.ndarray:
 
 def _doubt_subtotals(rows: Lines) -> None:
     """A county's row may stand among those of its state and its country, above or below them."""
+    table = rows.values(rows.data, 2 * N_PROBES)
     for way in (1, -1):
-        places, values = rows.data[::way], rows.values(rows.data, 2 * N_PROBES)[::way]
+        places, values = rows.data[::way], table[::way]
         while (is_total := _subtotals(values)).any():
             rows.doubt(places[is_total], "the sum of the rows beside it")
             places, values = places[~is_total], values[~is_total]

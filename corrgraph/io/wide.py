@@ -48,10 +48,11 @@ def wide_contents(layout: Layout, options: Options, suffix: str) -> Contents:
         found = some(columns.names[~layout.is_text], 8)
         advice = f"Name any that are with {option('measurements')}."
         raise ValueError(f"its numbers describe the rows and are no measurements: {found}.\n{advice}")
-    doubts = _doubts(samples, variables)
+    _settle_doubts(samples)
+    _settle_doubts(variables)
     if not (rows.is_data.any() and columns.is_data.any()):
         raise ValueError("no measurements are left in it.")
-    questions = columns.questions + _words(rows, columns, layout.header) + doubts
+    questions = columns.questions + _words(rows, columns, layout.header) + _doubts(samples, variables)
     if questions := questions + _repeats(samples, rows):
         raise ValueError("\n".join(questions))
 
@@ -201,6 +202,23 @@ def _words(rows: Lines, columns: Lines, header: int | None) -> list[str]:
     return rows.grid.stray_words(rows.positions[rows.data], columns.positions[columns.data], header, advice)
 
 
+def _start_again(rows: Lines, names: pd.Series) -> pd.Series | None:
+    """Which rows repeat an earlier one's name and annotations, in the same order. None unless many do.
+
+    A visit would tell the rows apart. A remark beside each measurement does not.
+    """
+    if names.is_unique:
+        return None
+    columns = rows.across
+    amid = slice(columns.data[0], columns.data[-1])
+    remarks = columns.names[amid][columns.reasons[amid] == "text"]
+    described = rows.annotations().drop(columns=remarks, errors="ignore").reset_index(names="")
+    ids = pd.util.hash_pandas_object(described, index=False).rank(method="dense")
+    is_again = (ids.shift().groupby(ids).shift() == ids.shift()) & (ids != ids.shift())
+    are_blocks = len(counts := ids.value_counts()) > LEAST_CELLS and counts.max() <= 2 * counts.median()
+    return is_again if is_again.mean() > 0.3 and (names.nunique() > 3 or are_blocks) else None
+
+
 def _repeats(samples: Lines, rows: Lines) -> list[str]:
     """Any samples that are listed again, in whatever unit, or rows whose names start all over again."""
     options, names = rows.options, pd.Series(rows.names[rows.data])
@@ -208,15 +226,7 @@ def _repeats(samples: Lines, rows: Lines) -> list[str]:
         texts = some(rows.across.names[~rows.across.is_data], MOST_NAMED)
         advice = f"Choose their names with {option('labels')}: {texts}.\n{long_advice()}"
         return [f"its labels have too few different values to name the variables. {advice}"]
-    # A visit would tell the rows apart. A remark beside each measurement does not.
-    columns, described = rows.across, rows.annotations()
-    amid = slice(columns.data[0], columns.data[-1])
-    remarks = columns.names[amid][columns.reasons[amid] == "text"]
-    described = described.drop(columns=remarks, errors="ignore").reset_index(names="")
-    ids = pd.util.hash_pandas_object(described, index=False).rank(method="dense")
-    is_again = (ids.shift().groupby(ids).shift() == ids.shift()) & (ids != ids.shift())
-    are_blocks = len(counts := ids.value_counts()) > LEAST_CELLS and counts.max() <= 2 * counts.median()
-    if is_again.mean() <= 0.3 or not (names.nunique() > 3 or are_blocks):
+    if (is_again := _start_again(rows, names)) is None:
         places = samples.data[: 2 * NEAR_END]
         names, values = pd.Series(samples.names[places]), samples.values(places, MOST_CELLS)
         shares = pd.DataFrame(values / np.nansum(np.abs(values), axis=1, keepdims=True))
@@ -230,23 +240,31 @@ def _repeats(samples: Lines, rows: Lines) -> list[str]:
     ]
 
 
-def _doubts(samples: Lines, variables: Lines) -> list[str]:
-    """All doubtful lines at once, and the samples that are left, so that one answer settles them.
+def _in_doubt(lines: Lines) -> dict[str, np.ndarray]:
+    """For each reason, which lines of data are in doubt."""
+    reasons = filter(None, dict.fromkeys(lines.reasons[lines.data]))
+    return {reason: (lines.reasons == reason) & lines.is_data for reason in reasons}
 
-    If the user has given that answer, it is carried out.
-    """
-    found, options = [], samples.options
+
+def _settle_doubts(lines: Lines) -> None:
+    """Carry out the user's one answer for all lines in doubt, if there is one."""
+    for reason, has_reason in _in_doubt(lines).items():
+        if lines.options.doubtful == "drop":
+            lines.set_aside(has_reason, reason)
+        elif lines.options.doubtful == "keep":
+            lines.options.note(f"Kept as data ({reason}): {both_ends(lines.names[has_reason], 4)}")
+            lines.reasons[has_reason] = ""
+
+
+def _doubts(samples: Lines, variables: Lines) -> list[str]:
+    """All doubtful lines at once, and the samples that are left, so that one answer settles them."""
+    found = []
     for lines in (samples, variables):
-        for reason in filter(None, dict.fromkeys(lines.reasons[lines.data])):
-            has_reason = (lines.reasons == reason) & lines.is_data
+        for reason, has_reason in _in_doubt(lines).items():
             names = [repr(name) for name in lines.names[has_reason]]
             subject = f"{lines.kind}s {', '.join(names)} are" if names[1:] else f"{lines.kind} {names[0]} is"
             found.append(f"{subject} in doubt: {reason}.")
-            if options.doubtful == "drop":
-                lines.set_aside(has_reason, reason)
-            elif options.doubtful == "keep":
-                options.note(f"Kept as data ({reason}): {both_ends(lines.names[has_reason], 4)}")
-    if not found or options.doubtful != "ask":
+    if not found:
         return []
     found.append(f"Set each aside with {option('annotations')}, or keep it with {option('measurements')}.")
     found.append(f"To answer for all the rest at once, give keep or drop to {option('doubtful')}.")
