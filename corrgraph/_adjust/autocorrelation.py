@@ -96,7 +96,7 @@ class Autoregression(Guard):
         scores.units[acts] = units
         if self.scheduled:  # a value that is carried forward leaves a split tie, which ranks would magnify
             held = scores.held()
-            scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held))[0])
+            scores.tie_loss[held] = np.maximum(scores.tie_loss[held], shape_losses(*scores.take(held)))
         # Near a unit root the mean uses up the first sample, and centring the innovations uses up another.
         scores.own_dof += dof + np.maximum(reflections[:, 0], 0) ** 2
 

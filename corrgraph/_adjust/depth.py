@@ -253,7 +253,7 @@ class Depth:
                 cells /= units[:, 0].take(strip.indices)
             else:
                 cells /= units[strip.indices, np.repeat(libraries, np.diff(strip.indptr))]
-            np.log1p(cells, out=cells)
+            np.log(np.add(cells, 1, out=cells), out=cells)  # without AVX-512, log1p takes thrice as long
 
         list(workers.map(take_logs, column_strips(amounts), "Normalising", local=True))
         self.scale.put_back(amounts, values)

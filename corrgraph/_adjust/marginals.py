@@ -11,7 +11,7 @@ from corrgraph._adjust.findings import Fault
 from corrgraph._base import Array, Floats, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.matrix import split_gaps
-from corrgraph._scores.ranks import TIED, best_cuts, normal_scores, shape_losses
+from corrgraph._scores.ranks import TIED, best_cuts, normal_scores, shape_losses, tie_losses
 from corrgraph._scores.split_ties import split_tie_scores
 from corrgraph._scores.units import as_mask, standardise
 from corrgraph._tail import log_tail, tail_threshold
@@ -49,7 +49,7 @@ class Ties(Guard):
             units[~tied] = scores.units[~tied]
             scores.units = units
             return
-        scores.tie_loss = shape_losses(values, scores.present)[1]
+        scores.tie_loss = tie_losses(values, scores.present)
         tied = scores.ranked = scores.tie_loss >= TIED
         scores.units[tied] = normal_scores(values[tied], scores.take(tied)[1])[0]
 
@@ -81,7 +81,7 @@ def _normality(units: Floats, present: Mask | None) -> Array:
     """P-values of the Shapiro-Francia test, by Royston's approximation."""
     n = units.shape[1] if present is None else present.sum(1)
     u = np.log(np.maximum(n, 5))
-    v, loss = np.log(u), shape_losses(units, present)[0]
+    v, loss = np.log(u), shape_losses(units, present)
     mean, deviation = -1.2725 + 1.0521 * (v - u), 1.0308 - 0.26758 * (v + 2 / u)
     return special.ndtr((mean - np.log(np.maximum(loss * (2 - loss), 1e-300))) / deviation)
 
@@ -202,7 +202,7 @@ class Markers(Guard):
         markers = between**2 - ranked**2 > FLATTENED
         rows = rows[markers]
         scores.units[rows], scores.ranked[rows] = units[markers], True
-        scores.tie_loss[rows] = shape_losses(units, present)[0][markers]
+        scores.tie_loss[rows] = shape_losses(units, present)[markers]
 
 
 def _smaller_clusters(scores: Scores) -> Array:

@@ -2,6 +2,9 @@
 
 The integer engines multiply 8-bit or 16-bit codes tile by tile, and BLAS multiplies float32. An engine that
 is wrong would lose edges with no error, so each must give a known answer before it is used.
+
+Long vectors are rounded up or down at random. Their errors then cancel in a product, and its bound does not
+grow with the number of samples. The draws change which pairs are looked at, and not which are found.
 """
 
 import warnings
@@ -19,7 +22,10 @@ ROUNDING = 1e-5  # covers making a comparison in float32
 # In steps of this size, no product of unit vectors overflows an int32, whatever the number of samples.
 FINEST_STEP = 1 / 40_000
 # The length that half of a span may have before rounding, so that no product of two overflows an int16.
-LONGEST_HALF = np.sqrt(2**15 - 1) - np.sqrt(2 * SPAN) / 2
+LONGEST_HALF = np.sqrt(2**15 - 1) - np.sqrt(2 * SPAN)
+MISS = 1e-30  # the chance that random rounding moves a product past its bound, whatever the data
+MOST_STEPS = np.sqrt(np.log(2 / MISS) / 2)  # that bound, by Hoeffding's inequality
+DITHERED = 12 * MOST_STEPS**2  # from so many samples, it is below a code's usual distance from its vector
 SIDE = 384  # of a square of pairs whose codes stay in cache; half of it is a multiple of tiles' sides too
 
 Candidates = Iterator[tuple[Indices, Indices]]  # rows and columns, in pieces
@@ -36,13 +42,14 @@ _work_so_far = 0.0
 
 
 class Codes(NamedTuple):
-    """Rounded unit vectors: `scale` times each code is within `error` of its vector.
+    """Rounded unit vectors: `scale` times each code is within `distance` of its vector.
 
     The arrays are NumPy's, or PyTorch's on a GPU.
     """
 
     scale: Any
-    error: Any
+    distance: Any
+    error: Any  # the most that this moves a product with a given unit vector; see `product_error`
     data: Any  # as the engine lays them out
 
 
@@ -61,16 +68,31 @@ class Limits(NamedTuple):
     def of(cls, left: Codes, right: Codes, bars: Any) -> "Limits":
         """Passed by every pair whose product reaches its row's bar.
 
-        Rounding moves the product of unit vectors u and v by at most e_u + (1 + e_u) e_v.
+        Rounding moves the product of two unit vectors by at most their errors, plus their distances' product.
         """
-        error = left.error + ROUNDING
-        return cls((bars - error) / left.scale, 1 / left.scale, right.scale, (1 + error.max()) * right.error)
+        slack = right.error + left.distance.max() * right.distance
+        return cls((bars - left.error - ROUNDING) / left.scale, 1 / left.scale, right.scale, slack)
+
+
+def dither(n_samples: int) -> Floats:
+    """What is added to each sample, in steps, before rounding. Whole numbers stay as they are.
+
+    There is no seed, since data that was made from the same one could defeat the bound.
+    """
+    reach = 0.5 - 1e-9 if n_samples >= DITHERED else 0
+    return np.random.default_rng().uniform(-reach, reach, n_samples)
+
+
+def product_error(steps: Any, distances: Any, n_samples: int) -> Any:
+    """Cauchy and Schwarz's bound or, after a `dither`, Hoeffding's if that is less."""
+    return distances if n_samples < DITHERED else distances.clip(max=MOST_STEPS * steps)
 
 
 def typical_error(units: Floats, levels: float) -> float:
-    """About the error of codes that run from -levels to levels."""
-    steps = np.maximum(np.abs(units).max(1) / levels, FINEST_STEP)
-    return float(steps.mean() * np.sqrt(units.shape[1] / 12))
+    """About what codes that run from -levels to levels add to the bound of a product, for each side."""
+    steps, n = np.maximum(np.abs(units).max(1) / levels, FINEST_STEP), units.shape[1]
+    distances = steps * np.sqrt(n / (12 if n < DITHERED else 6))
+    return float(np.mean(product_error(steps, distances, n) + distances**2 / 2))
 
 
 def aligned(shape: tuple[int, ...], kind: type) -> Array:
@@ -115,8 +137,8 @@ def _longest_half(units: Floats, i: int) -> float:
 
 
 @compiled_sums
-def _round(units: Floats, levels: int, by_halves: bool, codes: Array, figures: Floats) -> None:
-    """`figures` gets each row's scale, its error and the sum of its codes."""
+def _round(units: Floats, levels: int, by_halves: bool, shifts: Floats, codes: Array, figures: Floats) -> None:
+    """`figures` gets each row's scale, its distance and the sum of its codes."""
     bits, peak = units.view(np.int64), np.zeros(1)
     for i in range(len(units)):
         largest = 0  # sizes of floats order as their bits do, and integer maxima vectorise
@@ -128,7 +150,7 @@ def _round(units: Floats, levels: int, by_halves: bool, codes: Array, figures: F
         step = max(peak[0] / max(min(fitting, levels), 1), FINEST_STEP)
         inverse, squares, total = 1 / step, 0.0, 0.0
         for k in range(units.shape[1]):
-            code = np.rint(units[i, k] * inverse)
+            code = np.rint(units[i, k] * inverse + shifts[k])
             codes[i, k] = np.int32(code)
             squares, total = squares + (units[i, k] - step * code) ** 2, total + code
         figures[0, i], figures[1, i], figures[2, i] = step, np.sqrt(squares), total
@@ -166,13 +188,14 @@ class IntegerEngine:
         (count, n), to_a_word = units.shape, 4 // np.dtype(self.kind).itemsize
         codes: Array = np.zeros((count + -count % np.lcm(ROWS, WIDTH), n + -n % to_a_word), self.kind)
         by_halves, figures = _SHAPE.by_halves and self.kind is np.int8, np.zeros((3, len(codes)))
-        _round(units, self.levels, by_halves, codes, figures)
-        scale, error, offset = *figures[:2, :count], np.zeros((1, len(codes)), np.int32)
+        _round(units, self.levels, by_halves, dither(n), codes, figures)
+        scale, distance, offset = *figures[:2, :count], np.zeros((1, len(codes)), np.int32)
+        error = product_error(scale, distance, n)
         words = codes.view(np.int32).reshape(len(codes) // WIDTH, WIDTH, -1).transpose(0, 2, 1)
         panels = aligned(words.shape, np.int32)
         panels[:] = words
         if self.kind is np.int16:
-            return Codes(scale, error, (panels, panels, offset))
+            return Codes(scale, distance, error, (panels, panels, offset))
         # One factor of an 8-bit product is unsigned. An offset undoes its shift; both may wrap around.
         unsigned, shift = codes.view(np.uint8), self.levels + 1
         unsigned += shift
@@ -180,7 +203,7 @@ class IntegerEngine:
             offset = np.vstack([offset, (-shift * _sums_of_halves(panels)).view(np.int32)])
         else:
             offset -= shift * figures[2].astype(np.int32)
-        return Codes(scale, error, (unsigned.view(np.int32), panels, offset))
+        return Codes(scale, distance, error, (unsigned.view(np.int32), panels, offset))
 
     def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
         """As `BlasEngine.multiply`."""
@@ -282,8 +305,8 @@ class BlasEngine:
     def encode(self, units: Floats) -> Codes:
         """The error bounds that of a product of unit vectors: each run in any order, and then the runs."""
         count, n = units.shape
-        error = np.expm1((min(n, RUN) + n // RUN + 2) * 2.0**-24) / 2
-        return Codes(np.ones(count), np.full(count, error), units.astype(np.float32))
+        error = np.full(count, np.expm1((min(n, RUN) + n // RUN + 2) * 2.0**-24) / 2)
+        return Codes(np.ones(count), error, error, units.astype(np.float32))
 
     def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
         """Fill a square of `out` for each couple, with products from row `top` and column `first` on.

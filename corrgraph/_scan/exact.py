@@ -57,7 +57,9 @@ def gap_codes(units: Any, mask: Any, rounded: Callable[[Any], Codes]) -> tuple[l
     """The codes of the values, squares and mask, and five figures for each row: the codes' scales, and the
     errors of sums of values and of squares."""
     codes = [rounded(part) for part in (units, units**2, mask / units.shape[1] ** 0.5)]  # none longer than 1
-    errors = [codes[part].error + codes[MASK].error + ROUNDING for part in (VALUES, SQUARES)]
+    # The squares cover the product of two distances, as `may_reach` takes no length to be under a quarter.
+    values, squares, of_mask = (part.error + 2 * part.distance**2 for part in codes)
+    errors = [values + of_mask + ROUNDING, squares + of_mask + ROUNDING]
     return codes, [part.scale for part in codes] + errors
 
 

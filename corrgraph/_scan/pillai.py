@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
-from corrgraph._scan.engines import ROUNDING, SIDE, Candidates, aligned, by_squares, checked, engines_for
+from corrgraph._scan.engines import ROUNDING, SIDE, Candidates, Codes, aligned, by_squares, checked, engines_for
 
 # The share of the bar's root that rounding may take. Past it, too much noise would be looked at in float64.
 COARSEST = 0.12
@@ -18,6 +18,11 @@ def _add_squares(products: Array, x_scale: Floats, y_scale: Floats, sums: Array)
             sums[i, j] += (np.float32(products[i, j]) * x_scale[i] * y_scale[j]) ** 2
 
 
+def _longest(side: list[Codes], field: str) -> float:
+    """The greatest length that this field has over the vectors of a node."""
+    return np.linalg.norm([getattr(codes, field) for codes in side], axis=0).max()
+
+
 def traces_above(left: Floats, right: Floats, bar: float) -> Candidates:
     """All pairs whose sum reaches `bar`, and a few that fall short by rounding.
 
@@ -26,9 +31,9 @@ def traces_above(left: Floats, right: Floats, bar: float) -> Candidates:
     k, m = left.shape[1], right.shape[1]
     for engine in map(checked, engines_for(left.size * len(right) * m)):
         x, y = ([engine.encode(vectors.copy()) for vectors in side.swapaxes(0, 1)] for side in (left, right))
-        errors = [np.linalg.norm([codes.error for codes in side], axis=0).max() for side in (x, y)]
         # A bound on the Frobenius norm of the error in a pair's products.
-        slack = (np.sqrt(m) * errors[0] + np.sqrt(k) * errors[1] + np.prod(errors)) + ROUNDING
+        slack = np.sqrt(m) * _longest(x, "error") + np.sqrt(k) * _longest(y, "error") + ROUNDING
+        slack += _longest(x, "distance") * _longest(y, "distance")
         if slack < COARSEST * np.sqrt(bar):
             break
     lowered, side = max(np.sqrt(bar) - slack, 0) ** 2, SIDE // 2

@@ -1,8 +1,7 @@
 """Ranks and normal scores. Ties share the mean of their scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,8 @@ from corrgraph._scores.units import count_present
 
 TIED = 0.015  # a variable with this tie loss is heavily tied: about a sixth of its values are equal
 LONG = 2000  # from so many samples, it is quicker to rank each variable by itself
+LONGEST_KEYED = 1 << 15  # values; the positions of more leave too few bits of a key for their sizes
+MOVES = 3  # for each value, in sorting by insertion; more take longer than an argsort
 # From so many samples, a unit vector is described by a histogram, which is quicker than sorting it.
 BINNED = 10_000
 # A bin holds the float64 values that agree in all but their last `BIN_SHIFT` bits, and so to within 0.8%.
@@ -47,10 +48,56 @@ def _deal(values: Array, order: Indices, starts: Indices, counts: Indices, score
             start = stop
 
 
+@compiled
+def _position_bits(count: int) -> int:
+    return int(np.log2(count + 1)) + 1
+
+
+@compiled
+def _fill_keys(values: Floats, bounds: Indices, keys: Indices) -> None:
+    """Each key has a value's position in its last bits, and before those as much of its size as fits."""
+    for i in range(len(bounds) - 1):
+        own, own_keys = values[bounds[i] : bounds[i + 1]], keys[bounds[i] : bounds[i + 1]]
+        low, high, shift = np.inf, -np.inf, _position_bits(len(own))
+        for k in range(len(own)):
+            low, high = min(low, own[k]), max(high, own[k] if own[k] < np.inf else -np.inf)
+        top = (1 << 31 - shift) - 1
+        scale = top / (high - low)
+        for k in range(len(own)):
+            level = (own[k] - low) * scale
+            own_keys[k] = np.int32(level if level < top else top) << shift | k
+
+
+@compiled
+def _finish_sorting(values: Floats, bounds: Indices, keys: Indices, failed: Mask) -> None:
+    """Turn sorted keys into positions, and put right the values that they could not tell apart."""
+    for i in range(len(bounds) - 1):
+        own, order = values[bounds[i] : bounds[i + 1]], keys[bounds[i] : bounds[i + 1]]
+        last_bits, n_moves = (1 << _position_bits(len(own))) - 1, 0
+        for k in range(len(own)):
+            place, at = np.uint32(order[k] & last_bits), k
+            while at and own[np.uint32(order[at - 1])] > own[place] and n_moves <= MOVES * len(own):
+                order[at], at, n_moves = order[at - 1], at - 1, n_moves + 1
+            order[at] = place
+        failed[i] = n_moves > MOVES * len(own)
+
+
+def _argsort(values: Floats, bounds: Indices) -> Indices:
+    """The order of each stretch between the `bounds`. A sort of 32-bit keys is far quicker than an argsort."""
+    order, failed = np.empty(len(values), np.int32), np.ones(len(sizes := np.diff(bounds)), bool)
+    if 0 < (longest := sizes.max(initial=0)) <= LONGEST_KEYED:
+        _fill_keys(values, bounds, order)
+        for keys in [order.reshape(-1, longest)] if sizes.min() == longest else np.split(order, bounds[1:-1]):
+            keys.sort()
+        _finish_sorting(values, bounds, order, failed)
+    for start, stop in zip(bounds[:-1][failed], bounds[1:][failed], strict=True):
+        order[start:stop] = np.argsort(values[start:stop])
+    return order
+
+
 def _deal_highest(values: Array, bounds: Indices, scores: Array) -> Floats:
     """The scores of some variables' highest values, which follow each other between their `bounds`."""
-    order = np.concatenate([np.argsort(values[start:stop]) for start, stop in pairwise(bounds.tolist())])
-    _deal(values, order, bounds[:-1], np.diff(bounds), scores, out := np.empty(len(values)))
+    _deal(values, _argsort(values, bounds), bounds[:-1], np.diff(bounds), scores, out := np.empty(len(values)))
     return out
 
 
@@ -64,28 +111,14 @@ def _deal_to_long_rows(values: Array, scores: Array) -> Floats:
     return out
 
 
-def _argsort(values: Floats) -> Indices:
-    """Each row's argsort. A plain sort is twice as quick, so positions go into the last bits."""
-    last_bits = (1 << values.shape[1].bit_length()) - 1
-    keys = np.ascontiguousarray(values, float).view(np.int64) & ~last_bits
-    keys |= np.arange(values.shape[1])
-    keys.view(float).sort(axis=1)
-    order, infinite = keys & last_bits, np.flatnonzero(~np.isfinite(keys.view(float)[:, [0, -1]]).all(1))
-    keys ^= order
-    close = np.flatnonzero((keys[:, 1:] == keys[:, :-1]).any(1))  # most often these are ties, and in order
-    ordered = values.take(order[close] + close[:, None] * values.shape[1], mode="clip")
-    unsure = np.append(close[(ordered[:, 1:] < ordered[:, :-1]).any(1)], infinite)
-    order[unsure] = np.argsort(values[unsure], axis=1)
-    return order
-
-
 def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array]) -> list[Floats]:
     """Replace each row's values by scores, in the same order. Each function gives the scores of n values."""
     if (n := values.shape[1]) >= LONG and present is None and len(scores) == 1:
         return [_deal_to_long_rows(values, scores[0](n))]
     outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
-    values, counts = np.ascontiguousarray(values), count_present(values, present)
-    order = _argsort(values if present is None else np.where(present, values, np.finfo(float).max))
+    values, counts = np.ascontiguousarray(values, float), count_present(values, present)
+    gaps_last = values if present is None else np.where(present, values, np.inf)
+    order = _argsort(gaps_last.ravel(), np.arange(len(values) + 1) * n).reshape(values.shape)
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         least, greatest = (values[rows, order[rows, place]] for place in (0, count - 1))
@@ -127,29 +160,42 @@ def sparse_normal_scores(values: Any) -> tuple[Any, Floats]:
     return with_stored(values, scores), tie_loss
 
 
+def _sorted_by_count(values: Floats, present: Mask | None, kind: type) -> Iterator[tuple[Mask, Floats, Floats]]:
+    """For each number of samples: the rows that have it, their sorted values, and their normal quantiles."""
+    (ordered := (values if present is None else np.where(present, values, np.inf)).astype(kind)).sort(axis=1)
+    for count in np.unique(counts := count_present(values, present)):
+        rows = counts == count
+        yield rows, ordered[slice(None) if rows.all() else rows, :count], normal_quantiles(int(count))
+
+
+def shape_losses(units: Floats, present: Mask | None) -> Floats:
+    """Each unit vector's *shape loss*, which is 1 less its correlation with Gaussian order statistics."""
+    losses = np.zeros(len(units))
+    for rows, ordered, quantiles in _sorted_by_count(units, present, np.float32):
+        losses[rows] = 1 - np.einsum("ij,j->i", ordered, quantiles)
+    return np.where(losses > np.finfo(np.float32).eps, losses, 0)
+
+
 @compiled_sums
-def _compare_shapes(ordered: Array, rows: Array, quantiles: Array, losses: Array) -> None:
-    for i in rows:
-        product, n_ties = ordered[i, 0] * quantiles[0], 0
-        for k in range(np.uint64(1), np.uint64(len(quantiles))):
-            product += ordered[i, k] * quantiles[k]
-            n_ties += ordered[i, k] == ordered[i, k - np.uint64(1)]
-        losses[0, i], kept, start, total = 1 - product, 0.0, 0, 0.0
+def _tie_losses(ordered: Floats, quantiles: Floats) -> Floats:
+    losses = np.zeros(len(ordered))
+    for i in range(len(ordered)):
+        n_ties, kept, start, total = 0, 0.0, 0, 0.0
+        for k in range(len(quantiles) - 1):
+            n_ties += ordered[i, k + 1] == ordered[i, k]
         for k in range(len(quantiles) if n_ties else 0):
             total += quantiles[k]
             if k == len(quantiles) - 1 or ordered[i, k + 1] != ordered[i, k]:
                 kept, start, total = kept + total * total / (k + 1 - start), k + 1, 0.0
-        losses[1, i] = 1 - np.sqrt(kept) if n_ties else 0.0
+        losses[i] = 1 - np.sqrt(kept) if n_ties else 0.0
+    return losses
 
 
-def shape_losses(units: Floats, present: Mask | None) -> Array:
-    """Two rows: each unit vector's *shape loss*, which is 1 less its correlation with Gaussian order
-    statistics, and its tie loss as in `normal_scores`."""
-    counts = count_present(units, present)
-    ordered = np.sort(units if present is None else np.where(present, units, np.inf), axis=1)
-    losses = np.zeros((2, len(units)))
-    for count in np.unique(counts):
-        _compare_shapes(ordered, np.flatnonzero(counts == count), normal_quantiles(int(count)), losses)
+def tie_losses(values: Floats, present: Mask | None) -> Floats:
+    """Those of `normal_scores`, in half of its time."""
+    losses = np.zeros(len(values))
+    for rows, ordered, quantiles in _sorted_by_count(values, present, float):
+        losses[rows] = _tie_losses(np.ascontiguousarray(ordered), quantiles)
     return np.where(losses > 1e-12, losses, 0)
 
 
@@ -212,5 +258,4 @@ def best_cuts(units: Floats, present: Mask | None, rows: Indices) -> tuple[Float
     else:
         (ordered := units.astype(np.float32)[rows]).sort(axis=1)
         _cut_each(ordered, *tables, found)
-    losses = found if present is None else shape_losses(units[rows].astype(float), present[rows])
-    return losses[0], found[1]
+    return found[0] if present is None else shape_losses(units[rows], present[rows]), found[1]

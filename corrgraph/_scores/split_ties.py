@@ -62,6 +62,6 @@ def split_tie_scores(values: Floats, present: Mask | None) -> tuple[Floats, Floa
     standardise(clipped := values.copy(), present)
     largest = max(30**-0.5, 3 / np.sqrt(values.shape[1]))
     standardise(np.clip(clipped, -largest, largest, out=clipped), present)
-    kept = (shape_loss := shape_losses(clipped, present)[0]) >= MISSHAPEN
+    kept = (shape_loss := shape_losses(clipped, present)) >= MISSHAPEN
     units[kept], tie_loss[kept] = clipped[kept], shape_loss[kept]
     return units, tie_loss

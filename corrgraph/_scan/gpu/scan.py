@@ -19,7 +19,7 @@ from torch import Tensor
 from corrgraph._base import Floats, Indices
 from corrgraph._scan import exact
 from corrgraph._scan.blocks import COPIES, Block, Job, Pairs, nodes_in, rows_at
-from corrgraph._scan.engines import CANDIDATES, FINEST_STEP, Codes, Limits, known_vectors
+from corrgraph._scan.engines import CANDIDATES, FINEST_STEP, Codes, Limits, dither, known_vectors, product_error
 from corrgraph._scan.gpu import kernels
 from corrgraph._scan.gpu.choice import FEW, SHORTEST
 from corrgraph._scan.workers import Workers
@@ -67,10 +67,11 @@ class Vectors:
 
     def _encode(self, vectors: Tensor) -> Codes:
         scale = (vectors.abs().amax(1, keepdim=True) / 127).clamp(min=FINEST_STEP)
-        rounded = (vectors / scale).round_()
+        rounded = (vectors / scale).add_(vectors.new_tensor(dither(self.n_samples))).round_()
         codes = torch.zeros((len(vectors), self.length), dtype=torch.int8, device=self.device)
         codes[:, : self.n_samples] = rounded
-        return Codes(scale[:, 0], rounded.mul_(scale).sub_(vectors).norm(dim=1), codes)
+        distance = rounded.mul_(scale).sub_(vectors).norm(dim=1)
+        return Codes(scale[:, 0], distance, product_error(scale[:, 0], distance, self.n_samples), codes)
 
     @cached_property
     def _whole(self) -> Block:

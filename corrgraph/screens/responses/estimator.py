@@ -269,7 +269,7 @@ class PredictiveCorrelationScreen(BipartiteCorrelationScreen):
             if prepared.test.separate:
                 units = _inverted([block.null_terms.units for block in loaded], prepared.n_sums)
         # Inverting mixes the variables, so their own ties say nothing of the shape that results.
-        losses, predictors = [shape_losses(part, None)[0] for part in units], []
+        losses, predictors = [shape_losses(part, None) for part in units], []
         any_tied = _any_response_is_tied(prepared, blocks)
         for block, plain, tested, loss in zip(loaded, inverted, units, losses, strict=True):
             # A spike on a response's rare value is no link, and no null is known for spikes of both signs.
