@@ -133,7 +133,7 @@ class Guard:
     comparable = False
 
     def apply(self, scores: Scores) -> None:
-        """Transform the scores."""
+        """Transform each variable by itself. The arrays may be views, so none is to be replaced."""
 
     def apply_sparse(self, scores: SparseScores) -> None:
         """Transform the normal scores of heavily tied variables, which most guards leave alone."""

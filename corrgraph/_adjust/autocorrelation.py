@@ -180,7 +180,7 @@ def _examine_rhythms(exam: Examination, runs: Runs) -> None:
     """Look for shared rhythms outside the modules, whose members share even chance autocorrelation."""
     if runs.usual_size < 4 * FEWEST_PAIRS:
         return
-    if len(units := exam.scores.units[outside_modules(exam.scores.units)]) < 2:
+    if len(units := exam.scores.units[outside_modules(exam.scores.units, exam.workers)]) < 2:
         return
     terms = _bartlett_terms(units, runs)
     # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.

@@ -123,7 +123,7 @@ class Library(NamedTuple):
         amounts, gaps = (Matrix(part, rows).take(best) for part in (self.table.cells, self.table.gaps))
         units = normal_scores(amounts / self.sizes[rows], present := gaps == 0 if gaps.any() else None)[0]
         residualise(units, present, orthonormal_basis(polynomial(np.log(self.sizes[rows]))))
-        outside = outside_modules(units) | ~units.any(1)
+        outside = outside_modules(units, self.table.workers) | ~units.any(1)
         if outside.all():
             return self
         # The other variables are in modules about as often, so they count only as far as that is rare.

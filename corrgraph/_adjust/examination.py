@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -78,14 +78,15 @@ class Ranks:
 
     @classmethod
     def of(cls, exam: "Examination", values: Array, present: Mask | None, runs: Runs) -> "Ranks":
-        units, tie_loss = (split_tie_scores if exam.has_split_ties else normal_scores)(values, present)
+        score = split_tie_scores if exam.has_split_ties else normal_scores
+        units, tie_loss = exam.workers.by_rows(score, values, present)
         if len(runs.sizes) > 1 and runs.are_long:  # each recording may have its own units
             own = values[smooth := tie_loss < TIED]
             standardise_groups(own, seen := None if present is None else present[smooth], runs.labels)
-            units[smooth] = normal_scores(own, seen)[0]
+            units[smooth] = exam.workers.by_rows(normal_scores, own, seen)[0]
         remove_group_means(units, present, runs.labels)
-        weights = (1 - tie_loss) ** 2 * residualise(units, present, exam.covariates)
-        return cls(units, present, weights, exam.covariates, runs)
+        varies = exam.workers.by_rows(partial(residualise, basis=exam.covariates), units, present)
+        return cls(units, present, (1 - tie_loss) ** 2 * varies, exam.covariates, runs)
 
     @property
     def dof(self) -> int:
@@ -155,7 +156,7 @@ class Examination:
         return Adjustment(tuple(self.guards), self.removed)
 
     def add(self, guard: Guard) -> None:
-        guard.apply(self.scores)
+        self.workers.by_rows(lambda *fields: guard.apply(Scores(*fields)), *vars(self.scores).values())
         self.guards.append(guard)
 
     def remove(self, columns: Array) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from corrgraph._base import Floats, Mask
+from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import medians, smaller_gram, unit_rows
 from corrgraph._tail import tail_threshold
 
@@ -39,7 +40,7 @@ def independent_variables(units: Floats, dimensions: float) -> float:
     return (1 - 1 / dimensions) / max(spread, (1 - 1 / dimensions) / max(len(units), 1))
 
 
-def outside_modules(rows: Floats) -> Mask:
+def outside_modules(rows: Floats, workers: Workers = ONE_THREAD) -> Mask:
     """Which variables belong to no large module. Only in those is a fault clear of true links.
 
     Chance is judged by the median correlation, so a fault that all variables have makes no module.
@@ -47,7 +48,8 @@ def outside_modules(rows: Floats) -> Mask:
     if (alive := np.asarray(rows.any(1))).sum() < FEWEST_FOR_MODULES or rows.shape[1] < 8:
         return alive
     units, living = unit_rows(rows.astype(np.float32)), np.flatnonzero(alive)
-    np.abs(sizes := units @ units[living[: 2 * JUDGED]].T, out=sizes)
+    others = units[living[: 2 * JUDGED]].T
+    sizes = workers.by_rows(lambda some: np.abs(some @ others), units)
     usual = max(float(medians(sizes[living[-JUDGED // 4 :]].reshape(1, -1))[0]), 1e-6)
     n_effective = np.clip((special.ndtri(0.75) / usual) ** 2 + 1.5, 4, rows.shape[1])
     partners = (sizes > float(tail_threshold(np.log(CHANCE), n_effective))).sum(1, dtype=np.int16)

@@ -52,12 +52,12 @@ class Factors(Regression):
         return induced_bounds(vectors * self.noise / deviations, vectors * deviations / self.noise)
 
     def apply(self, scores: Scores) -> None:
-        scores.induced = np.hypot(scores.induced, self.induced(scores.units @ self.components))
+        scores.induced[:] = np.hypot(scores.induced, self.induced(scores.units @ self.components))
         super().apply(scores)
 
     def apply_sparse(self, scores: SparseScores) -> None:
         loadings = scores.products(self.components) / scores.lengths[:, None]
-        scores.induced = np.hypot(scores.induced, self.induced(loadings))
+        scores.induced[:] = np.hypot(scores.induced, self.induced(loadings))
         super().apply_sparse(scores)
 
 

@@ -40,9 +40,9 @@ class Floor(NamedTuple):
         return (above - np.fmin.reduce(above)) / self.tolerance
 
 
-def _find_floor(values: Floats, share: float) -> Floor | None:
+def _find_floor(values: Array, scale: np.ufunc, share: float) -> Floor | None:
     rows = np.linspace(0, len(values) - 1, PROBED_PAIRS + 1).astype(int)
-    differences = np.diff(values[rows], axis=0)
+    differences = np.diff(scale(values[rows], dtype=float), axis=0)
     if not len(sizes := np.abs(differences[np.isfinite(differences) & (differences != 0)])):
         return None
     tolerance = share * float(np.median(sizes))
@@ -52,7 +52,7 @@ def _find_floor(values: Floats, share: float) -> Floor | None:
     if is_clear.mean() < 0.5:
         return None
     k = np.argmax(count * is_clear)
-    undetected = values[:, np.abs(differences[k] - value[k]) <= tolerance]
+    undetected = scale(values[:, np.abs(differences[k] - value[k]) <= tolerance], dtype=float)
     level, count, rival = np.transpose(
         [_commonest(row, tolerance) for row in undetected - undetected[rows[k]]]
     )
@@ -67,10 +67,10 @@ def _find_floor(values: Floats, share: float) -> Floor | None:
 def at_floor(values: Array) -> tuple[Mask, Floats] | None:
     """Which values lie at a floor that differs by sample, and its levels. None if there is no such floor."""
     step = max(values.shape[1] // PROBED_VARIABLES, values.size // VALUES_AT_ONCE) + 1
-    some = values[:, ::step].astype(float)
-    for scale in [np.positive, np.log][: 1 + (np.fmin.reduce(some, axis=None) > 0)]:
+    some = values[:, ::step]
+    for scale in (np.positive, np.log):
         for share in TOLERANCES:
-            if floor := _find_floor(scale(some), share):
+            if (floor := _find_floor(some, scale, share)) and not (scale is np.log and (some <= 0).any()):
                 require_memory(30 * values.size, "Finding the imputed values")
                 lowest = floor.heights(scale(values, dtype=float)) <= 2
                 levels = np.nan_to_num(floor.levels, nan=float(np.nanmin(floor.levels)))  # too low to show

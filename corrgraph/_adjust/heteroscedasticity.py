@@ -5,6 +5,7 @@ the same samples get a smaller effective sample size.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -15,6 +16,7 @@ from corrgraph._adjust.factor_model import outside_modules
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array, Floats, Mask
+from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups
 from corrgraph._scores.ranks import TIED
@@ -32,7 +34,7 @@ FEWEST_FOR_WEIGHTS = 20
 NAMED = 5  # noisy samples that the summary names
 
 
-def _log_noise(units: Floats) -> Array:
+def _log_noise(units: Floats, workers: Workers = ONE_THREAD) -> Array:
     """The log variance of what the other samples cannot predict of each sample, by ridge regression.
 
     A sample that is merely far out on a common factor is predictable, so it keeps its weight and the
@@ -43,7 +45,10 @@ def _log_noise(units: Floats) -> Array:
     ridge = np.trace(gram) / len(gram)
     factor = linalg.cholesky(gram + ridge * np.eye(len(gram), dtype=gram.dtype), check_finite=False)
     root = linalg.get_lapack_funcs("trtri", [factor])(factor)[0]  # of the inverse
-    leverage = ((root.T @ units) ** 2).sum(0) if wide else 1 - ridge * np.einsum("ij,ij->i", root, root)
+    if wide:
+        leverage = workers.by_rows(lambda samples: np.square(samples @ root).sum(1), units.T)
+    else:
+        leverage = 1 - ridge * np.einsum("ij,ij->i", root, root)
     variance = leverage / (1 - leverage)
     return np.log(variance + 0.02 * variance.mean())
 
@@ -142,7 +147,7 @@ class VarianceProfile(Guard):
 def _pattern(exam: Examination, evidence: Array) -> Floats:
     """Each sample's log noise variance, standardised, and corrected for what regression took from it."""
     left = 1 - (exam.removed**2).sum(1)
-    pattern = _log_noise(evidence) - np.log(np.maximum(left, 0.02))
+    pattern = _log_noise(evidence, exam.workers) - np.log(np.maximum(left, 0.02))
     if (groups := exam.structure.groups) is not None and not exam.structure.recordings:
         # Replicates predict each other, and were given less weight on purpose.
         centre_groups(pattern[None], None, np.bincount(groups)[groups])
@@ -158,7 +163,7 @@ def _weigh(exam: Examination, evidence: Array) -> bool:
         return False
     patterns.append(pattern)
     if len(smooth := scores.smooth()) and len(scores.units) >= FEWEST_FOR_WEIGHTS:
-        likelihoods = _slope_likelihoods(*scores.take(smooth), pattern)
+        likelihoods = exam.workers.by_rows(partial(_slope_likelihoods, pattern=pattern), *scores.take(smooth))
         exam.add(Weights(pattern, Prior.fit(SLOPES, likelihoods), exam.removed))
     return True
 
@@ -167,7 +172,7 @@ def examine_weights(exam: Examination) -> None:
     """Look for a pattern of noisy samples that all variables share, and then for up to two that some do."""
     if exam.request.features or exam.has_found(Fault.FILTERED):
         return
-    patterns, outside = exam.noise_patterns, outside_modules(exam.scores.units)
+    patterns, outside = exam.noise_patterns, outside_modules(exam.scores.units, exam.workers)
     if len(units := exam.filled(outside)) < 2:
         return
     smooth = outside & (exam.scores.tie_loss < TIED)
@@ -217,7 +222,8 @@ def examine_variances(exam: Examination) -> None:
     is_sequence = exam.rows is not Rows.UNORDERED and not exam.has_found(Fault.SORTED)
     if is_sequence and exam.n >= 2 * ROWS_TO_A_COSINE:
         waves = np.arange(1, min(exam.n // ROWS_TO_A_COSINE, MOST_COSINES) + 1)
-        cosines = np.cos(np.outer(np.arange(exam.n) + 0.5, waves) * np.pi / exam.n) * np.sqrt(2 / exam.n)
+        phases = np.outer(np.arange(exam.n) + 0.5, waves * np.pi / exam.n)
+        cosines = np.cos(phases, dtype=np.float32) * np.sqrt(2 / exam.n)
         suspects[Fault.VOLATILITY] = (cosines, "along the rows")
     for fault, (basis, where) in suspects.items():
         if basis.shape[1] and variances_follow(exam, where, basis):

@@ -30,6 +30,11 @@ MOST_KINDS = 32
 FLATTENED = 0.1  # the share of a marker's variance that normal scores would take from its kind
 
 
+def _replace_tied(scores: Scores, units: Floats, tie_loss: Floats) -> None:
+    scores.tie_loss[:], scores.ranked[:] = tie_loss, tie_loss >= TIED
+    np.copyto(scores.units, units, where=scores.ranked[:, None])
+
+
 class Ties(Guard):
     """Heavily tied variables become normal scores before anything is removed from them.
 
@@ -44,13 +49,10 @@ class Ties(Guard):
         values = scores.values
         # Where most values are zeros, nearly all rows are tied, and a sort to find them would be wasted.
         if scores.present is None and 2 * np.count_nonzero(values != 0) < values.size:
-            units, scores.tie_loss = normal_scores(values, None)
-            tied = scores.ranked = scores.tie_loss >= TIED
-            units[~tied] = scores.units[~tied]
-            scores.units = units
+            _replace_tied(scores, *normal_scores(values, None))
             return
-        scores.tie_loss = tie_losses(values, scores.present)
-        tied = scores.ranked = scores.tie_loss >= TIED
+        scores.tie_loss[:] = tie_losses(values, scores.present)
+        tied = scores.ranked[:] = scores.tie_loss >= TIED
         scores.units[tied] = normal_scores(values[tied], scores.take(tied)[1])[0]
 
 
@@ -60,9 +62,7 @@ class SplitTies(Ties):
     keeps_sparse = False
 
     def apply(self, scores: Scores) -> None:
-        units, scores.tie_loss = split_tie_scores(scores.values, scores.present)
-        tied = scores.ranked = scores.tie_loss >= TIED
-        scores.units[tied] = units[tied]
+        _replace_tied(scores, *split_tie_scores(scores.values, scores.present))
 
 
 def examine_ties(exam: Examination) -> None:
@@ -163,7 +163,7 @@ def examine_shapes(exam: Examination) -> None:
     found |= exam.against_copies("skew and kurtosis", _shape_statistics, exam.filled(smooth))
     if not (found or rank_all or series):
         return
-    pvalues, level = _normality(exam.scores.units, exam.scores.present), ALWAYS_RANKED
+    pvalues, level = exam.workers.by_rows(_normality, exam.scores.units, exam.scores.present), ALWAYS_RANKED
     for side in np.unique(exam.sides[smooth]) if found else []:
         own = pvalues[smooth & (exam.sides == side)]
         # Storey's estimate of the misshapen share; with few variables, it could be any.

@@ -4,6 +4,7 @@ Many variables show which samples are alike. Common factors make all samples som
 that stay alike given all other samples count. Those are whitened by their covariance, as far as that is safe.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,7 +38,8 @@ LEAST_NEW = 0.01  # the share of a sample's variance that is taken to be its own
 ROUNDS = 3
 STEP = "related samples"
 INTERPOLATED = 0.3  # the share of the rows that must lie on a line with their neighbours
-ROWS = 1000  # rows of the matrix of similarities that are held at a time
+ROWS = 300  # of the matrix of similarities, that a thread holds at a time
+LONG = 1000  # samples; with more, comparing all takes longer than the scan of a narrow table
 EMPTY = 0.08  # a direction with less variance is dropped; traced to the benchmark's pools and series
 SIBLINGS = 0.5  # samples that differ in this share of their variance, as siblings do, count in full
 NAMED = 3  # sets of samples that the summary names
@@ -111,27 +113,35 @@ def _whitener(samples: Array, links: sparse.csr_array, n: int) -> Array:
     return rows
 
 
-def _partners(units: Floats, removed: Floats) -> sparse.csr_array:
+def _for_samples(exam: Examination, compare: Callable[[Indices], tuple], rows: Indices) -> Iterator[Array]:
+    """Compare these samples with all others, some at a time, and stack the results."""
+    found = exam.workers.each(compare, np.array_split(rows, -(-len(rows) // ROWS)), "Comparing samples")
+    return map(np.vstack, zip(*found, strict=True))
+
+
+def _partners(exam: Examination, units: Floats) -> sparse.csr_array:
     """Each sample's likeness to its closest partners, from their partial correlation given all others."""
     samples, (count, n) = unit_rows(units.T.astype(np.float32, order="C")), units.shape
-    variances, axes = np.linalg.eigh(smaller_gram(samples))
+    variances, axes = linalg.eigh(smaller_gram(samples), driver="evd")  # NumPy would work in float64
     axes, variances = axes[:, variances > 1e-4], variances[variances > 1e-4]
-    axes = samples @ axes / np.sqrt(variances) if count <= n else axes
+    axes = (
+        exam.workers.by_rows(lambda some: some @ axes, samples) / np.sqrt(variances) if count <= n else axes
+    )
     # The ridge inverse is the identity less this. What was projected out is no evidence either way.
     explained = axes * np.sqrt(variances / (variances + np.median(variances)))
-    known = np.column_stack([np.full(n, n**-0.5), removed]).astype(np.float32)
+    known = np.column_stack([np.full(n, n**-0.5), exam.covariates]).astype(np.float32)
     explained = np.hstack([explained - known @ (known.T @ explained), known])
     explained /= np.sqrt(np.maximum(1 - (explained**2).sum(1, keepdims=True), 0.01))
     known /= np.sqrt(np.maximum(1 - (known**2).sum(1, keepdims=True), 0.01))
     most = min(MOST_PARTNERS, n - 1)
-    partners, sizes, usual = np.empty((n, most), int), np.empty((n, most)), []
-    for rows in np.array_split(np.arange(n), -(-n // ROWS)):
+
+    def closest(rows: Indices) -> tuple[Indices, Floats, Floats]:
         partial = explained[rows] @ explained.T - known[rows] @ known.T
         partial[np.arange(len(rows)), rows] = -2
-        partners[rows] = np.argpartition(partial, -most, axis=1)[:, -most:]
-        sizes[rows] = np.take_along_axis(partial, partners[rows], 1)
-        usual.append(partial[:: n // 300 + 1].ravel())
-    others = np.concatenate(usual)
+        partners = np.argpartition(partial, -most, axis=1)[:, -most:].copy()
+        return partners, np.take_along_axis(partial, partners, 1), partial[rows % (n // 300 + 1) == 0]
+
+    partners, sizes, others = _for_samples(exam, closest, np.arange(n))
     low, middle, high = np.quantile(others[others > -2], special.ndtr([-0.5, 0, 0.5]))
     likeness = (sizes - middle) / max(high - low, 1e-6) / -special.ndtri(0.1 / n**2)
     return _matrix(partners, likeness * (likeness > LOOSE))
@@ -170,7 +180,7 @@ def with_loose_links(exam: Examination, ranks: Ranks, kinship: Kinship) -> Kinsh
     return replace(kinship, bar=kinship.bar + lowering * (LOOSE - kinship.bar))
 
 
-def _nearest(units: Floats, rows: Indices) -> tuple[Indices, Floats]:
+def _nearest(exam: Examination, units: Floats, rows: Indices) -> tuple[Indices, Floats]:
     """The nearest samples to some, in order, and their squared distances.
 
     Quiet samples are stretched to the usual length, so that they do not count as near.
@@ -178,14 +188,15 @@ def _nearest(units: Floats, rows: Indices) -> tuple[Indices, Floats]:
     lengths = np.maximum(np.linalg.norm(units, axis=0), 1e-30)
     samples = (units / np.minimum(lengths, np.median(lengths))).T.astype(np.float32)
     squares, most = (samples**2).sum(1), min(MOST_PARTNERS, len(samples) // 3)
-    found = []
-    for piece in np.array_split(rows, -(-len(rows) // ROWS)):
+
+    def nearest(piece: Indices) -> tuple[Indices, Floats]:
         distances = squares[piece, None] + squares - 2 * samples[piece] @ samples.T
         distances[np.arange(len(piece)), piece] = np.inf
         near = np.argpartition(distances, most, axis=1)[:, :most]
         near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(1), 1)
-        found.append((near, np.maximum(np.take_along_axis(distances, near, 1), 1e-6)))
-    near, distances = map(np.vstack, zip(*found, strict=True))
+        return near, np.maximum(np.take_along_axis(distances, near, 1), 1e-6)
+
+    near, distances = _for_samples(exam, nearest, rows)
     return near, distances
 
 
@@ -216,11 +227,11 @@ def _copies(exam: Examination, units: Floats) -> sparse.csr_array:
     """
     n, wide = exam.n, len(units) >= FEWEST_FOR_COPIES
     # In a long, narrow table, copies matter only if they are common, and then a few rows show them.
-    if not wide and n > ROWS:
-        _, distances = _nearest(units, by_content(units)[:: n // 250])
+    if not wide and n > LONG:
+        _, distances = _nearest(exam, units, by_content(units)[:: n // 250])
         if not _gaps(exam, distances, len(units)).any():
             return sparse.csr_array((n, n), dtype=bool)
-    near, distances = _nearest(units, np.arange(n))
+    near, distances = _nearest(exam, units, np.arange(n))
     if not wide:
         return _matrix(near, _gaps(exam, distances, len(units)))
     usual = np.median(distances[:, 0])
@@ -235,13 +246,13 @@ def find_kinship(exam: Examination, ranks: Ranks) -> Kinship | None:
     if exam.n > MOST_COMPARED_SAMPLES:
         exam.report(Fault.TOO_MANY_TO_RELATE, most=MOST_COMPARED_SAMPLES)
         return None
-    weights = ranks.weights * outside_modules(ranks.units)
+    weights = ranks.weights * outside_modules(ranks.units, exam.workers)
     units = exam.with_noise_in_gaps(ranks.units, ranks.present) * weights[:, None]
     nothing = sparse.csr_array((exam.n, exam.n), dtype=bool)
     smooth = ranks.weights > (1 - TIED) ** 2  # tied variables make samples the same by chance
     can_show_copies = smooth.sum() >= max(np.count_nonzero(ranks.weights) / 2, 3) and exam.n >= 12
     likeness, copies = exam.at_once(
-        lambda: _partners(units, exam.covariates) if (weights**2).sum() >= FEWEST_VARIABLES else nothing,
+        lambda: _partners(exam, units) if (weights**2).sum() >= FEWEST_VARIABLES else nothing,
         lambda: _copies(exam, units[weights > 0]) if can_show_copies else nothing,
     )
     kinship = Kinship(likeness, copies, CERTAIN, weights, units[:, :0])

@@ -10,6 +10,7 @@ from scipy import special, stats
 from corrgraph._adjust.examination import by_content
 from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._base import Floats, Indices
+from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import standardise
 
 # A trait must tell so many subjects apart. Coarser variables repeat by true links too, as haplotypes do.
@@ -22,9 +23,14 @@ ALIKE = 0.5  # variables that correlate more on average may follow one rounded c
 MEMORY = 0.25  # with more autocorrelation they are series that were carried forward
 
 
+def _readings(values: Floats) -> Floats:
+    """NaN replaces gaps, zeros and floors. They go together in shallow samples, and in those of one kind."""
+    return np.where((values != 0) & (values > values.min(1, keepdims=True)), values, np.nan)
+
+
 def _chance_of_repeat(values: Floats) -> Floats:
-    """For each variable, the share of the pairs of rows that have one value."""
-    ordered, n = np.sort(values, axis=1), values.shape[1]
+    """For each variable, the share of the pairs of rows that have one reading."""
+    ordered, n = np.sort(_readings(values), axis=1), values.shape[1]
     starts = np.maximum.accumulate(np.arange(n) * (np.diff(ordered, prepend=np.nan) != 0), axis=1)
     return (np.arange(n) - starts).sum(1) / special.comb(n, 2)
 
@@ -36,15 +42,13 @@ def _repeat_low_values(ranks: Indices) -> bool:
     return bool((is_single & (ranks > high)).sum() > MOSTLY * is_single.sum() + 1)
 
 
-def find_subjects(values: Floats) -> Indices | None:
+def find_subjects(values: Floats, workers: Workers = ONE_THREAD) -> Indices | None:
     """A number for each sample's subject, or None. `values` has a row for each variable, and zero in gaps."""
-    # Gaps, zeros and floors go together in shallow samples, and in those of one kind.
-    readings = np.where((values != 0) & (values > values.min(1, keepdims=True)), values, np.nan)
-    chances, n = _chance_of_repeat(readings), values.shape[1]
+    chances, n = workers.by_rows(_chance_of_repeat, values), values.shape[1]
     fine = np.flatnonzero((chances > FEWEST_SUBJECTS / n**2) & (chances < 1 / FEWEST_SUBJECTS))
     if len(fine := fine[np.argsort(-chances[fine], kind="stable")[:JUDGED]]) < FEWEST_TRAITS:
         return None
-    rows, readings = by_content(values[fine])[:: n // PROBED + 1], readings[fine]
+    rows, readings = by_content(values[fine])[:: n // PROBED + 1], _readings(values[fine])
     agreements = np.add.reduce([own[rows, None] == own for own in readings], dtype=np.int16)
     agreements[np.arange(len(rows)), rows] = 0
     has_partner = special.pdtrc(agreements.max(1) - 1, chances[fine].sum()) < STRAY / agreements.size

@@ -315,7 +315,8 @@ def _undeclared_subjects(exam: Examination, ranks: Ranks) -> Indices | None:
     """The subjects that some variables show, unless whole rows repeat or the rest are a series."""
     if "groups" in exam.request.skip or exam.rows is Rows.SERIES:
         return None
-    subjects = find_subjects(exam.scores.values[ranks.weights < 1 - 1e-12])  # those with any ties
+    with_ties = exam.scores.values[ranks.weights < 1 - 1e-12]
+    subjects = find_subjects(with_ties, exam.workers)
     if subjects is None:
         return None
     within = Ranks.of(exam, exam.scores.values, exam.scores.present, Runs(subjects))

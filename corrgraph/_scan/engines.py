@@ -137,7 +137,9 @@ def _longest_half(units: Floats, i: int) -> float:
 
 
 @compiled_sums
-def _round(units: Floats, levels: int, by_halves: bool, shifts: Floats, codes: Array, figures: Floats) -> None:
+def _round(
+    units: Floats, levels: int, by_halves: bool, shifts: Floats, codes: Array, figures: Floats
+) -> None:
     """`figures` gets each row's scale, its distance and the sum of its codes."""
     bits, peak = units.view(np.int64), np.zeros(1)
     for i in range(len(units)):

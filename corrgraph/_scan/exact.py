@@ -119,16 +119,16 @@ def _mark(sums: Array, x: Array, y: Array, bars: Floats, constants: tuple, passe
 def _by_six_products(engine: Engine, left: Block, right: Block, bars: Floats, t_bar: float) -> Candidates:
     """The pairs that may reach their bars; see `scan_blocks`."""
     (x_codes, x), (y_codes, y) = left.once(_encoded, engine), right.once(_encoded, engine)
-    factors, side = [(x_codes[a], y_codes[b]) for a, b in PRODUCTS], SIDE // 2  # so six squares fit the cache
-    sums = engines.aligned((len(PRODUCTS), side, side), engine.kind_of_sums)
+    factors = [(x_codes[a], y_codes[b]) for a, b in PRODUCTS]
+    sums = engines.aligned((len(PRODUCTS), SIDE, SIDE), engine.kind_of_sums)
     own = tuple(gap_constants(left.n_samples, t_bar))
 
     def mark(top: int, first: int, passed: Mask) -> None:
         engine.multiply(factors, top, first, sums)
-        rows, columns = slice(top, top + side), slice(first, first + side)
+        rows, columns = slice(top, top + SIDE), slice(first, first + SIDE)
         _mark(sums, x[:, rows].copy(), y[:, columns].copy(), bars[rows], own, passed)
 
-    return engines.by_squares(mark, len(left.nodes), len(right.nodes), left is right, side)
+    return engines.by_squares(mark, len(left.nodes), len(right.nodes), left is right)
 
 
 def _some_rows(block: Block) -> slice:

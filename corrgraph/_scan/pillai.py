@@ -5,7 +5,16 @@ from itertools import product
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
-from corrgraph._scan.engines import ROUNDING, SIDE, Candidates, Codes, aligned, by_squares, checked, engines_for
+from corrgraph._scan.engines import (
+    ROUNDING,
+    SIDE,
+    Candidates,
+    Codes,
+    aligned,
+    by_squares,
+    checked,
+    engines_for,
+)
 
 # The share of the bar's root that rounding may take. Past it, too much noise would be looked at in float64.
 COARSEST = 0.12

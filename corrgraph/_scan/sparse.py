@@ -13,7 +13,10 @@ from scipy import sparse
 
 from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
 from corrgraph._scan.blocks import COPIES, Block, Loadable, Pairs
+from corrgraph._scan.engines import aligned
+from corrgraph._scan.tile import PANEL, add_rows
 
+DEPTH = 1024  # samples to a panel, which then fills half of a small second-level cache
 STRETCH = 512  # samples that are made dense at a time, so that their part of the basis stays in cache
 
 
@@ -77,7 +80,7 @@ class SparseBlock:
     """A `Block` without gaps. Each vector is a sparse column of `values` plus `loadings` times the basis."""
 
     nodes: Indices
-    values: Any  # samples by nodes; CSC at first, and CSR once the block is ready to scan
+    values: Any  # a CSC matrix of samples by nodes, with sorted indices
     basis: GroupedBasis  # the same for all blocks of a scan
     loadings: Floats
     projections: Floats  # the coordinates of `values` in the basis
@@ -106,9 +109,10 @@ class SparseBlock:
         null_terms = first.null_terms and first.null_terms.join(piece.null_terms for piece in pieces)
         return replace(first, values=values, null_terms=null_terms, **by_node)
 
-    def by_samples(self) -> "SparseBlock":
-        """The block, ready to scan."""
-        return replace(self, values=self.values.tocsr())
+    @cached_property
+    def by_depth(self) -> tuple[Indices, Indices, Floats]:
+        """The `values`, as `_add_products` takes them."""
+        return _bounds_by_depth(_arrays(self.values), self.n_samples), self.values.indices, self.values.data
 
     def __matmul__(self, weights: Floats) -> Floats:
         return self.values.T @ weights + flat(self.loadings) @ (self.basis.matrix.T @ weights)
@@ -119,9 +123,7 @@ class SparseBlock:
     def take(self, rows: Array) -> Block:
         basis, units = self.basis, np.empty((len(rows), self.n_samples))
         _expand(self.loadings[rows], basis.directions, basis.groups, basis.stretches, units)
-        by_node = self.values.format == "csc"
-        some = self.values if by_node else self.values[:, rows].tocsc()
-        _add_columns(_arrays(some), rows if by_node else np.arange(len(rows)), units)
+        _add_columns(_arrays(self.values), rows, units)
         null_terms = self.null_terms and self.null_terms.take(rows)._replace(units=units)
         return Block(self.nodes[rows], units, None, null_terms)
 
@@ -132,12 +134,9 @@ class SparseBlock:
         """For some pairs between two blocks, the product of their unit vectors within each group."""
         own, others = self.loadings[rows], other.loadings[columns]
         products = (own * (others + other.projections[columns]) + self.projections[rows] * others).sum(2)
-        order = np.argsort(rows, kind="stable")
-        starts = np.searchsorted(rows[order], np.arange(len(self.nodes) + 1))
-        sums, spare = np.zeros(products.shape[::-1]), np.zeros(len(other.nodes))
-        sides = _arrays(self.values), _arrays(other.values)
-        _add_group_products(sides, (starts, columns[order]), self.basis.groups, spare, sums)
-        products[order] += sums.T
+        _add_group_products(
+            (_arrays(self.values), _arrays(other.values)), rows, columns, self.basis.groups, products
+        )
         return products
 
 
@@ -147,7 +146,7 @@ def at_hand(block: Loadable) -> Any:
 
 
 def _arrays(matrix: Any) -> tuple[Indices, Indices, Floats]:
-    """The starts, positions and values of a CSR or CSC matrix, as the kernels take them."""
+    """The starts, positions and values of a CSC matrix, as the kernels take them."""
     return matrix.indptr, matrix.indices, matrix.data
 
 
@@ -189,50 +188,66 @@ def _add_columns(columns: tuple[Array, ...], chosen: Indices, out: Floats) -> No
             out[row, np.uint32(samples[k])] += values[k]
 
 
-@compiled_sums
-def _add_products(left: tuple[Array, ...], right: tuple[Array, ...], upper: bool, out: Floats) -> None:
-    """Go through the samples once, and multiply the values that each has in two CSR matrices.
+@compiled
+def _bounds_by_depth(columns: tuple[Array, ...], n_samples: int) -> Indices:
+    """Row t has, for each column, the place of its first value from sample ``t * DEPTH`` on."""
+    starts, samples, _ = columns
+    bounds = np.empty((-(-n_samples // DEPTH) + 1, len(starts) - 1), np.uint64)
+    for j in range(len(starts) - 1):
+        own = samples[starts[j] : starts[j + 1]]
+        for t in range(len(bounds)):
+            bounds[t, j] = starts[j] + np.searchsorted(own, t * DEPTH)
+    return bounds
 
-    Four values of the left one go at a time, which saves a quarter of the time on reading the right one.
+
+@compiled
+def _add_products(left: tuple, right: tuple, upper: bool, panel: Floats, out: Floats) -> None:
+    """Multiply the columns of two CSC matrices, each given by its `_bounds_by_depth`, samples and values.
+
+    The right one is made dense in an empty `panel`, a piece at a time. Sums then stay in registers.
     """
-    (starts, nodes, values), (other_starts, other_nodes, other_values) = left, right
-    for sample in range(len(starts) - 1):
-        first, last = starts[sample], starts[sample + 1]
-        start, stop = np.uint64(other_starts[sample]), np.uint64(other_starts[sample + 1])
-        for a in range(first, last - 3, 4):
-            rows = out[nodes[a]], out[nodes[a + 1]], out[nodes[a + 2]], out[nodes[a + 3]]
-            own = values[a], values[a + 1], values[a + 2], values[a + 3]
-            for b in range(np.uint64(a) if upper else start, stop):
-                j, value = np.uint32(other_nodes[b]), other_values[b]
-                for k in range(4):
-                    rows[k][j] += own[k] * value
-        for a in range(last - (last - first) % 4, last):
-            row, value = out[nodes[a]], values[a]
-            for b in range(np.uint64(a) if upper else start, stop):
-                row[np.uint32(other_nodes[b])] += value * other_values[b]
+    (bounds, samples, values), (other_bounds, other_samples, other_values) = left, right
+    for first in range(0, other_bounds.shape[1], PANEL):
+        stop = min(first + PANEL, other_bounds.shape[1])
+        for t in range(len(bounds) - 1):
+            for j in range(first, stop):
+                for k in range(other_bounds[t, j], other_bounds[t + 1, j]):
+                    panel[np.uint32(other_samples[k] - t * DEPTH), j - first] = other_values[k]
+            for i in range(stop if upper else bounds.shape[1]):
+                add_rows(out, i, first, panel, t * DEPTH, samples, values, bounds[t, i], bounds[t + 1, i])
+            panel[:] = 0
 
 
 @compiled_sums
-def _add_group_products(sides: tuple, pairs: tuple, groups: Indices, spare: Floats, out: Floats) -> None:
-    """As `_add_products`, by group and for some pairs. Node i has ``partners[starts[i] : starts[i + 1]]``."""
-    (left, right), (starts, partners) = sides, pairs
-    for sample in range(len(groups)):
-        start, stop = np.uint64(right[0][sample]), np.uint64(right[0][sample + 1])
-        for b in range(start, stop):
-            spare[np.uint32(right[1][b])] = right[2][b]
-        for a in range(np.uint64(left[0][sample]), np.uint64(left[0][sample + 1])):
-            i, value, group = np.uint32(left[1][a]), left[2][a], np.uint32(groups[sample])
-            for pair in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-                out[group, pair] += value * spare[np.uint32(partners[pair])]
-        for b in range(start, stop):
-            spare[np.uint32(right[1][b])] = 0
+def _add_group_products(sides: tuple, rows: Indices, columns: Indices, groups: Indices, out: Floats) -> None:
+    """For some pairs of columns of two CSC matrices. It is quickest where equal `rows` adjoin."""
+    (left, right), dense = sides, np.zeros(len(groups))
+    for c, (i, j) in enumerate(zip(rows, columns)):  # noqa: B905
+        own = slice(left[0][i], left[0][i + 1])
+        if c == 0 or rows[c - 1] != i:
+            dense[left[1][own]] = left[2][own]
+        for k in range(np.uint64(right[0][j]), np.uint64(right[0][j + 1])):
+            sample = np.uint32(right[1][k])
+            out[c, np.uint32(groups[sample])] += dense[sample] * right[2][k]
+        if c == len(rows) - 1 or rows[c + 1] != i:
+            dense[left[1][own]] = 0
+
+
+def _stored_products(left: SparseBlock, right: SparseBlock) -> Floats:
+    """The products of the blocks' `values`. Within one block, those under the diagonal may be left out."""
+    if left.values.nnz * len(right.nodes) > right.values.nnz * len(left.nodes):
+        return _stored_products(right, left).T
+    (panel := aligned((DEPTH, PANEL), float)).fill(0)
+    products = np.zeros((len(left.nodes), len(right.nodes) + -len(right.nodes) % PANEL))
+    _add_products(left.by_depth, right.by_depth, left is right, panel, products)
+    return products[:, : len(right.nodes)]
 
 
 def scan_sparse(left: SparseBlock, right: SparseBlock, bars: Floats) -> Iterator[Pairs]:
     """As `scan_blocks`."""
     products = flat(left.loadings) @ flat(right.loadings + right.projections).T
     products += flat(left.projections) @ flat(right.loadings).T
-    _add_products(_arrays(left.values), _arrays(right.values), left is right, products)
+    products += _stored_products(left, right)
     near = np.abs(products) >= np.minimum(bars, COPIES)[:, None]
     rows, columns = np.divmod(np.flatnonzero(near), len(right.nodes))
     found = products[rows, columns]

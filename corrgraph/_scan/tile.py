@@ -31,6 +31,7 @@ _I16, _I32, _I64, _F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.Floa
 Sums = list[list[Any]]  # the vectors of each row of a tile
 LANES = 8  # partial sums; LLVM splits them over as many registers as the processor needs
 STRETCH = 1024  # samples; long rows go so many at a time, which then stay in cache
+PANEL = 32  # float64 sums that fill half of AVX2's registers
 SPAN = 64  # words; longer spans need coarser codes, and shorter ones more time for widening
 
 
@@ -75,6 +76,11 @@ def _unpacked(context: Any, b: Any, kinds: Any, values: Any) -> list[Any]:
     ]
 
 
+def _repeated(b: Any, value: Any, lanes: int) -> Any:
+    first = b.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return b.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
 def _bits(left: Any) -> int:
     """Those of the left codes. Only 8-bit ones come as plain rows."""
     return 8 if left.shape.type.count == 2 else 16
@@ -99,10 +105,7 @@ class _Vectors:
         return [self.builder.load(self.pointer(data, index, c), align=4) for c in range(self.tile.vectors)]
 
     def broadcast(self, data: Any, index: Any) -> Any:
-        value = self.builder.load(self.builder.gep(data, [index]))
-        empty = ir.Constant(ir.VectorType(value.type, self.tile.lanes), None)
-        first = self.builder.insert_element(empty, value, _I32(0))
-        return self.builder.shuffle_vector(first, first, ir.Constant(self.ints, None))
+        return _repeated(self.builder, self.builder.load(self.builder.gep(data, [index])), self.tile.lanes)
 
     def multiply_add(self, total: Any, left: Any, right: Any, bits: int) -> Any:
         """Add to each lane of `total`, or to each half of it, the products of the integers that it holds."""
@@ -298,3 +301,27 @@ def _dot_products(left: Array, right: Array, rows: Indices, columns: Indices) ->
 def dot_products(left: Array, right: Array, rows: Indices, columns: Indices) -> Array:
     """The dot products of chosen pairs. They wait on memory, so are quickest where equal `rows` adjoin."""
     return _dot_products(np.ascontiguousarray(left), np.ascontiguousarray(right, left.dtype), rows, columns)
+
+
+def _add_rows(
+    _: Any, out: Any, i: Any, j: Any, panel: Any, top: Any, rows: Any, weights: Any, start: Any, stop: Any
+) -> Any:
+    """To ``out[i, j : j + PANEL]``, add ``weights[k] * panel[rows[k] - top]`` for k from `start` to `stop`."""
+
+    def emit(context: Any, b: Any, signature: Any, values: Any) -> None:
+        out, i, j, panel, top, rows, weights, start, stop = _unpacked(context, b, signature.args, values)
+        kind, first = ir.VectorType(ir.DoubleType(), PANEL), b.add(b.mul(i, b.extract_value(out.shape, 1)), j)
+        sums = b.bitcast(b.gep(out.data, [first]), kind.as_pointer())
+        cell = cgutils.alloca_once_value(b, b.load(sums, align=8))
+        with cgutils.for_range_slice(b, start, stop, _I64(1)) as (k, _):
+            place = b.sub(b.zext(b.load(b.gep(rows.data, [k])), _I64), top)
+            row = b.load(b.gep(b.bitcast(panel.data, kind.as_pointer()), [place]), align=8)
+            weight = _repeated(b, b.load(b.gep(weights.data, [k])), PANEL)
+            b.store(_call(b, f"llvm.fmuladd.v{PANEL}f64", kind, weight, row, b.load(cell)), cell)
+        b.store(b.load(cell), sums, align=8)
+
+    index = types.int64
+    return types.void(out, index, index, panel, index, rows, weights, index, index), emit
+
+
+add_rows: Any = intrinsic(_add_rows)

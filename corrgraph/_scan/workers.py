@@ -13,14 +13,16 @@ from itertools import islice
 from typing import Any
 
 import joblib
+import numpy as np
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from corrgraph._progress import is_terminal, with_progress
-from corrgraph._scan.blocks import RESIDENT, Blocks, Loadable
+from corrgraph._scan.blocks import RESIDENT, Block, Blocks, Loadable
 from corrgraph._scan.sparse import SparseBlock
 
 AHEAD = 3  # tasks to a thread that are handed out, so that a long one does not leave the others idle
+PIECE_VALUES = 200_000  # for `by_rows`: a few milliseconds of work, which pays for starting threads
 
 Task = Callable[..., Any]
 
@@ -85,7 +87,8 @@ def _couples(blocks: Blocks, others: Blocks | None) -> list[tuple[Loadable, Load
         for k, second in enumerate(blocks[start:] if others is None else others):
             firsts = blocks[start : start + (min(RESIDENT, k + 1) if others is None else RESIDENT)]
             order += [(first, second) for first in firsts]
-    return order
+    # Blocks at hand first meet themselves, so that no thread waits for another to encode one.
+    return sorted(order, key=lambda couple: not (couple[0] is couple[1] and isinstance(couple[0], Block)))
 
 
 def _on_loaded(function: Task, first: Loadable, second: Loadable | None, arguments: tuple) -> Any:
@@ -147,6 +150,20 @@ class Workers:
     def each(self, function: Task, items: Iterable[Any], label: str) -> list[Any]:
         """`function(item)` for each item, in order and in this process."""
         return list(self.map(function, [(item,) for item in items], label, local=True))
+
+    def by_rows(self, function: Task, *arrays: Any) -> Any:
+        """`function(*arrays)`, where each row of its results depends only on that row of the arrays.
+
+        The pieces do not depend on the number of threads, so neither do the results.
+        """
+        count = min(arrays[0].size // PIECE_VALUES, len(arrays[0]))
+        if count < 2:
+            return function(*arrays)
+        pieces = zip(*([a] * count if a is None else np.array_split(a, count) for a in arrays), strict=True)
+        first, *_ = results = list(self.map(function, list(pieces), "Examining", local=True))
+        if isinstance(first, tuple):
+            return tuple(map(np.concatenate, zip(*results, strict=True)))
+        return None if first is None else np.concatenate(results)
 
     def map_couples(
         self, function: Task, blocks: Blocks, others: Blocks | None, arguments: Task, label: str

@@ -141,21 +141,21 @@ class Lattice:
 
 
 @compiled_sums
-def _locate(present: Mask, order: Indices, stops: Indices, rows: Indices, starts: Indices) -> bool:
-    """Fill `rows` with the samples that are present, run by run, and `starts` with the bounds of the runs.
+def _locate(present: Mask, i: int, order: Indices, stops: Indices, rows: Indices, starts: Indices) -> bool:
+    """Fill `rows` with variable `i`'s samples, run by run, and `starts` with the bounds of the runs.
 
-    Return whether either has changed, and so whether this variable's gaps differ from the last one's.
+    Return whether that was needed: whether its gaps differ from those of the variable before.
     """
-    count, changed = 0, False
-    for r in range(len(stops)):
+    count, n_changes = 0, int(i == 0)
+    for t in range(len(order) if i else 0):
+        n_changes += present[i, t] != present[i - 1, t]
+    for r in range(len(stops) if n_changes else 0):
         for t in range(stops[r - 1] if r else 0, stops[r]):
-            if present[order[t]]:
-                changed |= rows[count] != order[t]
+            if present[i, order[t]]:
                 rows[count] = order[t]
                 count += 1
-        changed |= starts[r + 1] != count
         starts[r + 1] = count
-    return changed
+    return n_changes > 0
 
 
 @compiled_sums
@@ -205,7 +205,7 @@ def _restricted_sums(
     series, ones, factor = np.empty((k + 1, n)), np.ones(n), np.empty((k + 1, k + 1, count))
     variances, constant, totals = np.zeros((len(stops), count)), np.zeros(count), np.empty(count)
     for i in range(len(units)):
-        if _locate(present[i], order, stops, rows, starts):  # with the same gaps, the last results still hold
+        if _locate(present, i, order, stops, rows, starts):  # with the same gaps, the last results still hold
             constant[:] = 0
             for r in range(len(stops)):
                 later = starts[r + 1] - starts[r] - 1
@@ -264,7 +264,7 @@ def _innovations(
     rows, starts = np.full(n, -1), np.zeros(len(stops) + 1, np.int64)
     series, spare, run, ones = np.empty((k + 2, n)), np.empty(n), np.empty(n, np.int32), np.ones(n)
     for i in range(len(units)):
-        fresh, count = _locate(present[i], order, stops, rows, starts), starts[-1]
+        fresh, count = _locate(present, i, order, stops, rows, starts), starts[-1]
         for t in range(count if fresh else 0):
             run[t] = labels[rows[t]]
         for a in range(k + 2):  # the constant, the regressors, and the variable

@@ -12,7 +12,7 @@ from corrgraph._scores.matrix import with_stored
 from corrgraph._scores.units import count_present
 
 TIED = 0.015  # a variable with this tie loss is heavily tied: about a sixth of its values are equal
-LONG = 2000  # from so many samples, it is quicker to rank each variable by itself
+LONG = 2000  # from so many samples, it pays to look whether most values are their row's least
 LONGEST_KEYED = 1 << 15  # values; the positions of more leave too few bits of a key for their sizes
 MOVES = 3  # for each value, in sorting by insertion; more take longer than an argsort
 # From so many samples, a unit vector is described by a histogram, which is quicker than sorting it.
@@ -97,26 +97,30 @@ def _argsort(values: Floats, bounds: Indices) -> Indices:
 
 def _deal_highest(values: Array, bounds: Indices, scores: Array) -> Floats:
     """The scores of some variables' highest values, which follow each other between their `bounds`."""
-    _deal(values, _argsort(values, bounds), bounds[:-1], np.diff(bounds), scores, out := np.empty(len(values)))
+    _deal(
+        values, _argsort(values, bounds), bounds[:-1], np.diff(bounds), scores, out := np.empty(len(values))
+    )
     return out
 
 
-def _deal_to_long_rows(values: Array, scores: Array) -> Floats:
-    """Only the values above a row's least are sorted. For sparse counts those are few."""
-    out, means = np.zeros(values.shape), np.cumsum(scores) / np.arange(1, len(scores) + 1)
-    for row, scored in zip(values, out, strict=True):
-        if count := len(places := np.flatnonzero(row > row.min())):
-            scored[:] = means[-count - 1]
-            scored[places] = _deal_highest(row.take(places), np.array([0, count]), scores)
+def _deal_above_least(values: Floats, above: Mask, scores: Floats) -> Floats:
+    """Only the values `above` their row's least are sorted."""
+    counts, means = np.count_nonzero(above, axis=1), np.cumsum(scores) / np.arange(1, len(scores) + 1)
+    out = np.repeat(means[-counts - 1] * (counts > 0), len(scores)).reshape(values.shape)
+    places = np.flatnonzero(above)
+    out.put(places, _deal_highest(values.take(places), np.append(0, counts.cumsum()), scores))
     return out
 
 
 def by_order(values: Array, present: Mask | None, *scores: Callable[[int], Array]) -> list[Floats]:
     """Replace each row's values by scores, in the same order. Each function gives the scores of n values."""
-    if (n := values.shape[1]) >= LONG and present is None and len(scores) == 1:
-        return [_deal_to_long_rows(values, scores[0](n))]
+    values, n = np.ascontiguousarray(values, float), values.shape[1]
+    if n >= LONG and present is None and len(scores) == 1:
+        above = values > values.min(1, keepdims=True)
+        if 2 * np.count_nonzero(above) < above.size:
+            return [_deal_above_least(values, above, scores[0](n))]
     outs: list[Floats] = [np.zeros(values.shape) for _ in scores]
-    values, counts = np.ascontiguousarray(values, float), count_present(values, present)
+    counts = count_present(values, present)
     gaps_last = values if present is None else np.where(present, values, np.inf)
     order = _argsort(gaps_last.ravel(), np.arange(len(values) + 1) * n).reshape(values.shape)
     for count in np.unique(counts[counts > 0]):
@@ -160,7 +164,9 @@ def sparse_normal_scores(values: Any) -> tuple[Any, Floats]:
     return with_stored(values, scores), tie_loss
 
 
-def _sorted_by_count(values: Floats, present: Mask | None, kind: type) -> Iterator[tuple[Mask, Floats, Floats]]:
+def _sorted_by_count(
+    values: Floats, present: Mask | None, kind: type
+) -> Iterator[tuple[Mask, Floats, Floats]]:
     """For each number of samples: the rows that have it, their sorted values, and their normal quantiles."""
     (ordered := (values if present is None else np.where(present, values, np.inf)).astype(kind)).sort(axis=1)
     for count in np.unique(counts := count_present(values, present)):

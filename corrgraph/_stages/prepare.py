@@ -25,7 +25,7 @@ from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
-from corrgraph._scan import Loadable, SparseBlock, Workers, block_size, one_blas_thread, require_gpu
+from corrgraph._scan import Loadable, Workers, block_size, one_blas_thread, require_gpu
 from corrgraph._scan.blocks import nodes_in
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix, column_strips, split_gaps
@@ -34,7 +34,8 @@ from corrgraph._stages.scoring import OnDemand, Scoring, dense_pieces, in_pieces
 
 LARGE_SPARSE = 20_000_000  # a sparse matrix with more cells than this is never made dense as a whole
 ON_DEMAND_VALUES = 1_500_000  # cells in one of its blocks, unless that makes over a hundred blocks
-SPARSE_WIDTH = 320  # variables to a sparse block, so that the products of two fit in the second-level cache
+SPARSE_WIDTH = 500  # variables to a sparse block, so that each panel serves many products
+CELL_COST = 0.08  # of scoring a zero of a sparse matrix, beside that of a stored value
 BYTES_PER_VALUE = 14  # a float64 score, a float32 guarded one and two codes
 # At the peak of a fit to a large sparse matrix. A sample's bytes are those of the examination.
 BYTES_PER_STORED, BYTES_PER_SAMPLE = 25, 10_000
@@ -72,11 +73,23 @@ def _block_width(matrix: Matrix) -> int:
 
 def _partition(matrix: Matrix, gaps: Indices, sides: Indices) -> list[Indices]:
     """The columns that are scored together. They have like numbers of gaps, for tighter bounds."""
-    width = max(_block_width(matrix), SPARSE_WIDTH * _is_large_sparse(matrix))
     kinds = np.ceil(2 * np.log2(gaps + 1)) + 100 * sides
     kinds[matrix.n_samples - gaps < MIN_SAMPLES] = np.nan
     alike = (np.flatnonzero(kinds == kind).astype(np.int32) for kind in np.unique(kinds))
-    return [piece for columns in alike for piece in in_pieces(columns, width)]
+    if _is_large_sparse(matrix):
+        return [piece for columns in alike if len(columns) for piece in _by_density(matrix, columns)]
+    return [piece for columns in alike for piece in in_pieces(columns, _block_width(matrix))]
+
+
+def _by_density(matrix: Matrix, columns: Indices) -> list[Indices]:
+    """Pieces that take equally long to score. Each has like columns, since a product costs as the sparser."""
+    costs = np.diff(matrix.values.indptr)[columns] + CELL_COST * matrix.n_samples
+    order, count = (
+        np.argsort(costs, kind="stable"),
+        -(-len(columns) // max(_block_width(matrix), SPARSE_WIDTH)),
+    )
+    ends = np.searchsorted(costs[order].cumsum(), costs.sum() * np.arange(1, count) / count)
+    return [np.sort(piece) for piece in np.split(columns[order], ends) if len(piece)]
 
 
 def _blocks(scoring: Scoring, matrix: Matrix, columns: Indices, plain: Any = None) -> list[Any]:
@@ -157,7 +170,6 @@ def _final_blocks(
     def finish(part: list[Loadable]) -> None:
         if scoring.adjustment or scoring.factors or _is_large_sparse(matrix):
             part[:] = _blocks(scoring, matrix, np.sort(nodes_in(part)), part[0])
-        part[:] = [block.by_samples() if isinstance(block, SparseBlock) else block for block in part]
 
     workers.each(finish, parts, "Guarding")
     return list(chain(*parts))

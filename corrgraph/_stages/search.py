@@ -177,7 +177,7 @@ class Search:
         """Whether the scan can cheaply go down from the `floor` to `low`, and how many edges to expect."""
         if not self.blocks or self.others == []:
             return True, 0
-        each: Any = map if self._is_dense else partial(self.workers.each, label="Sampling")
+        each = partial(self.workers.each, label="Sampling")
         some = partial(pilot_units, n_samples=self.test.n_samples, each=each)
         sizes = pilot_sizes(some(self.blocks), self.others and some(self.others))
         share, lower = float(np.mean(sizes >= floor)), float(np.mean(sizes >= low))

@@ -19,7 +19,15 @@ from torch import Tensor
 from corrgraph._base import Floats, Indices
 from corrgraph._scan import exact
 from corrgraph._scan.blocks import COPIES, Block, Job, Pairs, nodes_in, rows_at
-from corrgraph._scan.engines import CANDIDATES, FINEST_STEP, Codes, Limits, dither, known_vectors, product_error
+from corrgraph._scan.engines import (
+    CANDIDATES,
+    FINEST_STEP,
+    Codes,
+    Limits,
+    dither,
+    known_vectors,
+    product_error,
+)
 from corrgraph._scan.gpu import kernels
 from corrgraph._scan.gpu.choice import FEW, SHORTEST
 from corrgraph._scan.workers import Workers
