@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from corrgraph._base import Array, Floats, Mask
+from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.matrix import stored, with_stored
 
 
@@ -78,14 +79,19 @@ class Scale:
         """Give the columns that hold no amounts their values again, in place."""
         self._set_others(amounts, stored(values))
 
-    def amounts(self, values: Any) -> Any:
+    def _fill(self, amounts: Floats, values: Array) -> None:
+        amounts[:] = self.inverted(values) if self.inverse else values
+        if self.inverse:
+            is_exact = self.whole and not self.by_row and self.row_pseudocount is None
+            np.maximum(amounts.round(out=amounts) if is_exact else amounts, 0, out=amounts)
+
+    def amounts(self, values: Any, workers: Workers = ONE_THREAD) -> Any:
         """A float64 copy, with zeros in the columns that hold no amounts. A CSC matrix stays one."""
         if self.row_pseudocount is not None and sparse.issparse(values):
             values = values.toarray()
-        cells = self.inverted(stored(values))
-        if self.inverse:
-            is_exact = self.whole and not self.by_row and self.row_pseudocount is None
-            np.maximum(cells.round(out=cells) if is_exact else cells, 0, out=cells)
+        cells = np.empty_like(stored(values), float)
+        turned = np.transpose if cells.flags.f_contiguous else np.asarray  # so that each piece lies together
+        workers.by_rows(self._fill, turned(cells), turned(stored(values)), label="Normalising")
         self._set_others(amounts := with_stored(values, cells), 0)
         if self.row_pseudocount is not None:
             reads = amounts / _read_sizes(amounts)[1][:, None] - self.row_pseudocount

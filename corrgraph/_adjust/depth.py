@@ -72,8 +72,11 @@ class Amounts:
     @cached_property
     def least(self) -> float:
         """The least amount above zero."""
-        cells = stored(self.cells)
-        return float(cells.min() or cells.min(where=cells > 0, initial=np.inf))
+
+        def least_in(_: slice, strip: Any) -> Any:
+            return np.where((cells := stored(strip)) > 0, cells, np.inf).min(initial=np.inf)
+
+        return float(np.min(self._by_strip(least_in, squared=False)))
 
     def over_present(self, by_sample: Array) -> Array:
         """For each variable, the sum of these values over the samples where it has no gap."""
@@ -238,7 +241,7 @@ class Depth:
 
     def apply(self, values: Any, workers: Workers = ONE_THREAD) -> tuple[Any, Array]:
         """Logs of the scaled amounts, and each library's log size factors, with NaN for empty samples."""
-        table = Amounts.of(amounts := self.scale.amounts(values), workers)
+        table = Amounts.of(amounts := self.scale.amounts(values, workers), workers)
         members = np.equal.outer(self.libraries, np.arange(self.libraries.max() + 1))
         sizes = table.sizes(self.means[:, None], self.weights[:, None] * members)
         least = np.where(sizes > 0, sizes, 1).min(0)  # for a sample that is empty in one library only
@@ -330,7 +333,7 @@ def examine_depth(
             return None, [], None
         needs = f"`normalize={asked!r}` needs counts or shares"
         raise refusal(f"{needs}, but the data has negative values or none.")
-    table = Amounts.of(scale.amounts(values), workers)
+    table = Amounts.of(scale.amounts(values, workers), workers)
     if not 0 < (highest := (cells := stored(table.cells)).max(initial=0)) < 1e100:
         return None, [], None
     whole, least = Library.fit(table, np.arange(values.shape[1])), table.least

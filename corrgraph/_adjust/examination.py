@@ -225,10 +225,14 @@ class Examination:
         """Fill the gaps of unit vectors with noise. Zeros would make samples with gaps look alike."""
         if present is None:
             return units
-        noise = self._noise[: len(units)].take(np.argsort(by_content(units)), axis=1)
-        noise *= ~present / np.sqrt(present.sum(1, keepdims=True)) * units.any(1, keepdims=True)
-        residualise(units := units * present + noise, None, self.removed)
-        return units
+        places = np.argsort(by_content(units))
+
+        def fill(own: Floats, seen: Mask, noise: Floats) -> Floats:
+            spread = own.any(1, keepdims=True) / np.sqrt(seen.sum(1, keepdims=True))
+            residualise(own := np.where(seen, own, noise.take(places, axis=1) * spread), None, self.removed)
+            return own
+
+        return self.workers.by_rows(fill, units, present, self._noise[: len(units)])
 
     def filled(self, chosen: Array | None = None) -> Array:
         """The scores that are not all zero, of all or the `chosen` variables, with noise in their gaps."""

@@ -30,15 +30,21 @@ SETTLING = 70  # what a candidate costs, in units of its 8-bit product among all
 GAP_WASTE = 0.01  # settling this share of the pairs with gaps costs as much as six products of all
 
 
+def _extremes(block: Block, share: float) -> tuple[Floats, Floats, Indices]:
+    """For each unit vector: this share of its sizes, falling; the size of its sum; its number of samples."""
+    (sizes := np.abs(block.units)).sort(axis=1)
+    largest = sizes[:, ::-1][:, : int(share * block.n_samples)].copy()
+    return largest, np.abs(block.units.sum(1)), block.mask.sum(1)
+
+
 def _after_losing(block: Block, lost: int) -> tuple[Array, Array]:
     """What losing so many samples can do to each unit vector.
 
     Returns the least length that is left after centring, and the most that centring takes away.
     """
-    n = block.n_samples
-    worst = np.sort(np.abs(block.units), axis=1)[:, n - lost :] if lost else block.units[:, :0]
-    remaining = np.maximum((n if block.present is None else block.present.sum(1)) - lost, MIN_SAMPLES)
-    shift = np.minimum((np.abs(block.units.sum(1)) + worst.sum(1)) / np.sqrt(remaining), 1)
+    largest, total, count = block.once(_extremes, MANY_GAPS)
+    worst, remaining = largest[:, :lost], np.maximum(count - lost, MIN_SAMPLES)
+    shift = np.minimum((total + worst.sum(1)) / np.sqrt(remaining), 1)
     return np.sqrt(np.maximum(1 - (worst**2).sum(1) - shift**2, 0)), shift
 
 

@@ -151,7 +151,7 @@ class Workers:
         """`function(item)` for each item, in order and in this process."""
         return list(self.map(function, [(item,) for item in items], label, local=True))
 
-    def by_rows(self, function: Task, *arrays: Any) -> Any:
+    def by_rows(self, function: Task, *arrays: Any, label: str = "Examining") -> Any:
         """`function(*arrays)`, where each row of its results depends only on that row of the arrays.
 
         The pieces do not depend on the number of threads, so neither do the results.
@@ -160,7 +160,7 @@ class Workers:
         if count < 2:
             return function(*arrays)
         pieces = zip(*([a] * count if a is None else np.array_split(a, count) for a in arrays), strict=True)
-        first, *_ = results = list(self.map(function, list(pieces), "Examining", local=True))
+        first, *_ = results = list(self.map(function, list(pieces), label, local=True))
         if isinstance(first, tuple):
             return tuple(map(np.concatenate, zip(*results, strict=True)))
         return None if first is None else np.concatenate(results)

@@ -22,31 +22,33 @@ def orthonormal_basis(columns: Array) -> Array:
 
 
 @compiled_sums
-def _factorise(design: Floats, present: Mask, factor: Floats) -> None:
-    """The Cholesky factor of the regressors' cross products over the samples that are present.
+def _factorise(design: Floats, whole: Floats, gaps: Indices, factor: Floats) -> None:
+    """The Cholesky factor of the regressors' cross products: the `whole` ones, less those in the gaps.
 
     A regressor that is collinear with earlier ones there gets an infinite pivot, so its coefficient is 0.
     """
-    seen = np.empty(len(present))
+    lost = np.empty((len(design), len(gaps)))
     for a in range(len(design)):
-        for t in range(len(present)):
-            seen[t] = design[a, t] * present[t]
+        for t in range(len(gaps)):
+            lost[a, t] = design[a, np.uint64(gaps[t])]
         for b in range(a + 1):
-            value = 0.0
-            for t in range(len(present)):
-                value += seen[t] * design[b, t]
+            value = whole[a, b]
+            for t in range(len(gaps)):
+                value -= lost[a, t] * lost[b, t]
             for c in range(b):
                 value -= factor[a, c] * factor[b, c]
             factor[a, b] = value / factor[b, b] if b < a else np.sqrt(value) if value > 1e-10 else np.inf
 
 
 @compiled_sums
-def _solve_around_gaps(design: Floats, present: Mask, order: Indices, fresh: Mask, products: Floats) -> None:
+def _solve_around_gaps(
+    design: Floats, whole: Floats, present: Mask, order: Indices, fresh: Mask, products: Floats
+) -> None:
     """Turn products with the regressors into coefficients. `fresh` marks each new pattern of gaps."""
     factor = np.zeros((len(design), len(design)))
     for k, i in enumerate(order):
         if fresh[k]:
-            _factorise(design, present[i], factor)
+            _factorise(design, whole, np.flatnonzero(~present[i]), factor)
         for a in range(len(design)):
             for b in range(a):
                 products[i, a] -= factor[a, b] * products[i, b]
@@ -70,7 +72,7 @@ def least_squares(values: Floats, present: Mask | None, design: Floats) -> Float
         order = np.argsort(patterns @ np.sin(np.arange(patterns.shape[1]) + 1.0))
         fresh = np.append(True, (patterns[order[1:]] != patterns[order[:-1]]).any(1))
         regressors, present = np.ascontiguousarray(design.T), np.ascontiguousarray(present)
-        _solve_around_gaps(regressors, present, order, fresh, products)
+        _solve_around_gaps(regressors, regressors @ regressors.T, present, order, fresh, products)
     return products
 
 
