@@ -20,6 +20,14 @@ def variables(n, p, shape="gaussian", gaps=0.0, seed=0):
     return np.where(rng.random((p, n)) < gaps * rng.random((p, 1)), np.nan, values)
 
 
+def rounded_one_way(n, p, gaps=0.0):
+    """Near copies of one pattern of signs. An outlier sets each one's step, so its errors follow its signs."""
+    rng = np.random.default_rng(0)
+    values = np.resize([1.0, -1], n) * rng.choice([1, -1], (p, n), p=[0.95, 0.05])
+    values[:, 0] = rng.uniform(8, 12, p)
+    return np.where(rng.random((p, n)) < gaps, np.nan, values)
+
+
 def blocks_of(values, size, first=0):
     blocks = []
     for start in range(0, len(values), size):

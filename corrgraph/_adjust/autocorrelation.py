@@ -5,6 +5,7 @@ can triple the variance of a correlation.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -112,10 +113,11 @@ def _later_lags(exam: Examination, first: Array) -> tuple[Lag, ...]:
     units, present, runs = exam.scores.units, exam.scores.present, exam.structure.runs
     if (longest := min(exam.n // 2, runs.usual_size - 2, lattice.LONGEST_LAG)) < 2:
         return ()
-    worth = independent_variables(innovations(units, present, runs, exam.removed, first[:, None]), exam.n - 1)
+    white = innovations(units, present, runs, exam.removed, first[:, None])
+    worth = independent_variables(white, exam.n - 1, exam.workers)
     usual = np.median(first, keepdims=True)
     biases = lattice.expected_products(_filtered_regressors(exam, usual), runs, longest, usual[0])
-    errors, reflections, lags = Lattice(units, present, runs), first, []
+    errors, reflections, lags = Lattice(units, present, runs, exam.workers), first, []
     for k in range(2, longest + 1):
         own, counts = errors.advance(k, reflections)
         if not (seen := counts > 2).any():
@@ -182,7 +184,7 @@ def _examine_rhythms(exam: Examination, runs: Runs) -> None:
         return
     if len(units := exam.scores.units[outside_modules(exam.scores.units, exam.workers)]) < 2:
         return
-    terms = _bartlett_terms(units, runs)
+    terms = exam.workers.by_rows(partial(_bartlett_terms, runs=runs), units)
     # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.
     excess = np.einsum("ij,ij->i", terms, terms) * exam.n / 2 / terms.shape[1] - 1
     z, strongest = excess / np.sqrt(4 / terms.shape[1]), np.argsort(-excess)[:JUDGED]

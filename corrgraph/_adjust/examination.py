@@ -155,8 +155,12 @@ class Examination:
         """The guards so far."""
         return Adjustment(tuple(self.guards), self.removed)
 
+    def by_variables(self, function: Callable[[Scores], Any]) -> Any:
+        """`function(scores)`, where it treats each variable by itself. Threads share a large sample."""
+        return self.workers.by_rows(lambda *fields: function(Scores(*fields)), *vars(self.scores).values())
+
     def add(self, guard: Guard) -> None:
-        self.workers.by_rows(lambda *fields: guard.apply(Scores(*fields)), *vars(self.scores).values())
+        self.by_variables(guard.apply)
         self.guards.append(guard)
 
     def remove(self, columns: Array) -> None:

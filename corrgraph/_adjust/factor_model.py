@@ -26,7 +26,7 @@ FEWEST_FOR_MODULES = 16  # variables
 CHANCE, MODULAR = 1e-3, 0.01
 
 
-def independent_variables(units: Floats, dimensions: float) -> float:
+def independent_variables(units: Floats, dimensions: float, workers: Workers = ONE_THREAD) -> float:
     """The effective number of independent variables among these unit vectors, for a mean over them.
 
     Under a random rotation of the samples, a quadratic form's mean has a variance that is proportional to
@@ -34,7 +34,7 @@ def independent_variables(units: Floats, dimensions: float) -> float:
     """
     if dimensions <= 1:
         return 1.0
-    scatter = smaller_gram(units.astype(np.float32))
+    scatter = smaller_gram(units.astype(np.float32), workers)
     trace = max(float(np.trace(scatter)), 1e-30)
     spread = float((scatter.astype(float) ** 2).sum()) / trace**2 - 1 / dimensions
     return (1 - 1 / dimensions) / max(spread, (1 - 1 / dimensions) / max(len(units), 1))

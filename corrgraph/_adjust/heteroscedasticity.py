@@ -41,7 +41,7 @@ def _log_noise(units: Floats, workers: Workers = ONE_THREAD) -> Array:
     factor keeps its edges.
     """
     wide = units.shape[1] > len(units)
-    gram = smaller_gram(units)
+    gram = smaller_gram(units, workers)
     ridge = np.trace(gram) / len(gram)
     factor = linalg.cholesky(gram + ridge * np.eye(len(gram), dtype=gram.dtype), check_finite=False)
     root = linalg.get_lapack_funcs("trtri", [factor])(factor)[0]  # of the inverse

@@ -93,7 +93,8 @@ def examine_scale(exam: Examination) -> None:
         return
     runs = structure.runs if structure.recordings else Runs(np.zeros(exam.n, int))
     of_odds = bool(exam.scores.values.min() >= 0 and 0.5 < exam.scores.values.max() <= 1)
-    log_likelihoods = (guard := Logarithm(exam.covariates, runs, series, of_odds)).evidence(exam.scores)[2]
+    guard = Logarithm(exam.covariates, runs, series, of_odds)
+    log_likelihoods = exam.by_variables(lambda some: guard.evidence(some)[2])
     gains, test = log_likelihoods[:, 1] - log_likelihoods[:, 0], "log likelihood ratio of logs to values"
     if len(gains) and exam.check(test, max(gains.max(), gains.sum()), DECISIVE):
         exam.add(replace(guard, prior=Prior.fit(np.arange(2.0), log_likelihoods)))

@@ -122,7 +122,7 @@ def _for_samples(exam: Examination, compare: Callable[[Indices], tuple], rows: I
 def _partners(exam: Examination, units: Floats) -> sparse.csr_array:
     """Each sample's likeness to its closest partners, from their partial correlation given all others."""
     samples, (count, n) = unit_rows(units.T.astype(np.float32, order="C")), units.shape
-    variances, axes = linalg.eigh(smaller_gram(samples), driver="evd")  # NumPy would work in float64
+    variances, axes = linalg.eigh(smaller_gram(samples, exam.workers), driver="evd")  # NumPy's uses float64
     axes, variances = axes[:, variances > 1e-4], variances[variances > 1e-4]
     axes = (
         exam.workers.by_rows(lambda some: some @ axes, samples) / np.sqrt(variances) if count <= n else axes

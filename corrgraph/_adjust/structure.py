@@ -81,7 +81,7 @@ def _count_unusual(ranks: Ranks) -> Array:
 def has_memory(exam: Examination, test: str, sets: Sets, longest: int, least: float = NEGLIGIBLE) -> bool:
     """Whether the first set shares an autocorrelation of at least `least`, or many in any have their own."""
     products, errors = _excess(sample := sets[0][0], longest)
-    errors /= np.sqrt(independent_variables(sample.units, max(sample.dof, 2)))
+    errors /= np.sqrt(independent_variables(sample.units, max(sample.dof, 2), exam.workers))
     limits = np.maximum(-special.ndtri(FALSE_ALARM / 2 / np.arange(1, len(errors) + 1) ** 2) * errors, least)
     lag = int(np.argmax((sizes := np.abs(products.mean(0))) / limits))
     shared = exam.check(f"mean autocorrelation at lag {lag + 1}{test}", sizes[lag], limits[lag])

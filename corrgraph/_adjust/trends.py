@@ -101,12 +101,15 @@ def _waves(times: Floats, frequencies: Array) -> Array:
 def _peaks(exam: Examination, units: Floats) -> Array:
     """The frequencies at which the mean periodogram stands out from both of its sides."""
     n = round(exam.times[-1]) + 1
-    worth = independent_variables(np.diff(units), exam.n / 1.5)  # memory is not to pass for links
-    power = np.zeros(FINENESS * n // 2 + 1)
-    for piece in np.array_split(units, min(-(-len(units) * n // 200_000), len(units))):
+    worth = independent_variables(np.diff(units), exam.n / 1.5, exam.workers)  # memory is no link
+
+    def periodogram(piece: Floats) -> Floats:
         if n > exam.n:  # zeros in the place of weekends would give every walk a weekly cycle
             piece = interpolate.make_interp_spline(exam.times, piece, k=1, axis=1)(np.arange(n))
-        power += (np.abs(fft.rfft(piece.astype(np.float32), FINENESS * n)) ** 2).sum(0)
+        return (np.abs(fft.rfft(piece.astype(np.float32), FINENESS * n)) ** 2).sum(0).astype(float)
+
+    pieces = np.array_split(units, min(-(-len(units) * n // 100_000), len(units)))
+    power = np.sum(exam.workers.each(periodogram, pieces, "Examining"), axis=0)
     width = int(np.clip(n // 20, 2, 20))  # Fourier frequencies, from one away on
     sides = ndimage.median_filter(power, FINENESS * (width - 1) + 1, mode="mirror")
     shift = FINENESS * (width + 1) // 2
@@ -157,7 +160,7 @@ def examine_trend(exam: Examination) -> None:
     along, dimensions = white @ axes, exam.n - 1 - everything.shape[1]
     white -= along @ axes.T
     ratios = (along**2).sum(0) / max((white**2).sum() / dimensions, 1e-300)
-    limit = _limit(independent_variables(white, dimensions), highest)
+    limit = _limit(independent_variables(white, dimensions, exam.workers), highest)
     if exam.check("shared trend: variance over its share", ratios.max(), limit):
         degree = int(np.flatnonzero(ratios > limit)[-1]) + 1
         exam.report(Fault.TREND, degree=degree, hidden=exam.has_found(Fault.TREND))

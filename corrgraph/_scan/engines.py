@@ -23,9 +23,11 @@ ROUNDING = 1e-5  # covers making a comparison in float32
 FINEST_STEP = 1 / 40_000
 # The length that half of a span may have before rounding, so that no product of two overflows an int16.
 LONGEST_HALF = np.sqrt(2**15 - 1) - np.sqrt(2 * SPAN)
-MISS = 1e-30  # the chance that random rounding moves a product past its bound, whatever the data
+MISS = 1e-30  # the chance that random rounding moves a product past its bound
 MOST_STEPS = np.sqrt(np.log(2 / MISS) / 2)  # that bound, by Hoeffding's inequality
 DITHERED = 12 * MOST_STEPS**2  # from so many samples, it is below a code's usual distance from its vector
+# Data that was made from the dither's own draws could defeat the bound, so this is no seed that people use.
+DITHER_SEED = 0xBE2578700CA6293FA60E4C271CE38A2D
 SIDE = 384  # of a square of pairs whose codes stay in cache; half of it is a multiple of tiles' sides too
 
 Candidates = Iterator[tuple[Indices, Indices]]  # rows and columns, in pieces
@@ -75,12 +77,9 @@ class Limits(NamedTuple):
 
 
 def dither(n_samples: int) -> Floats:
-    """What is added to each sample, in steps, before rounding. Whole numbers stay as they are.
-
-    There is no seed, since data that was made from the same one could defeat the bound.
-    """
+    """What is added to each sample, in steps, before rounding. Whole numbers stay as they are."""
     reach = 0.5 - 1e-9 if n_samples >= DITHERED else 0
-    return np.random.default_rng().uniform(-reach, reach, n_samples)
+    return np.random.default_rng(DITHER_SEED).uniform(-reach, reach, n_samples)
 
 
 def product_error(steps: Any, distances: Any, n_samples: int) -> Any:

@@ -14,9 +14,9 @@ from scipy import sparse
 from corrgraph._base import Array, Floats, Indices, compiled, compiled_sums
 from corrgraph._scan.blocks import COPIES, Block, Loadable, Pairs
 from corrgraph._scan.engines import aligned
-from corrgraph._scan.tile import PANEL, add_rows
+from corrgraph._scan.tile import CACHED, PANEL, add_rows
 
-DEPTH = 1024  # samples to a panel, which then fills half of a small second-level cache
+DEPTH = CACHED // PANEL  # samples to a panel
 STRETCH = 512  # samples that are made dense at a time, so that their part of the basis stays in cache
 
 

@@ -31,6 +31,8 @@ _I16, _I32, _I64, _F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.Floa
 Sums = list[list[Any]]  # the vectors of each row of a tile
 LANES = 8  # partial sums; LLVM splits them over as many registers as the processor needs
 STRETCH = 1024  # samples; long rows go so many at a time, which then stay in cache
+CACHED = 1 << 15  # float64 values that fill half of a small second-level cache
+LONG = 400  # samples; from so many, it pays to put pairs in an order that keeps their columns in cache
 PANEL = 32  # float64 sums that fill half of AVX2's registers
 SPAN = 64  # words; longer spans need coarser codes, and shorter ones more time for widening
 
@@ -300,7 +302,13 @@ def _dot_products(left: Array, right: Array, rows: Indices, columns: Indices) ->
 
 def dot_products(left: Array, right: Array, rows: Indices, columns: Indices) -> Array:
     """The dot products of chosen pairs. They wait on memory, so are quickest where equal `rows` adjoin."""
-    return _dot_products(np.ascontiguousarray(left), np.ascontiguousarray(right, left.dtype), rows, columns)
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right, left.dtype)
+    if left.shape[1] < LONG:
+        return _dot_products(left, right, rows, columns)
+    strips = (columns // (CACHED // min(left.shape[1], STRETCH))).astype(np.uint16)  # these sort by radix
+    order, products = np.argsort(strips, kind="stable"), np.empty(len(rows), left.dtype)
+    products[order] = _dot_products(left, right, rows[order], columns[order])
+    return products
 
 
 def _add_rows(

@@ -1,13 +1,14 @@
 """Autocorrelations and autoregressions of many variables at once. Values across a gap count as adjacent."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import as_mask
 
 # Reflection coefficients are estimated as angles, whose standard error is the same at every size.
@@ -105,26 +106,40 @@ def _step(forward: Floats, backward: Floats, run: Array, lag: int, reflection: f
 
 
 @compiled_sums
-def _advance(forward: Floats, backward: Floats, runs: Array, lag: int, reflections: Floats) -> Array:
-    own = np.empty((2, len(forward)))
+def _filter(lag: int, forward: Floats, backward: Floats, runs: Array, reflections: Floats) -> None:
+    for i in np.flatnonzero(reflections):
+        _step(forward[i], backward[i], runs[i], lag, reflections[i])
+
+
+@compiled_sums
+def _estimate(first: int, n_lags: int, forward: Floats, backward: Floats, runs: Array) -> Floats:
+    """For each variable and some lags from the `first` on: Burg's coefficient, and its number of pairs."""
+    own = np.empty((len(forward), n_lags, 2))
     for i in range(len(forward)):
-        if reflections[i] != 0:
-            _step(forward[i], backward[i], runs[i], lag - 1, reflections[i])
-        ahead, behind, later, earlier = forward[i, lag:], backward[i, :-lag], runs[i, lag:], runs[i, :-lag]
-        cross, power, count = 0.0, 1e-300, 0.0
-        for t in range(len(ahead)):
-            paired = np.float64(later[t] == earlier[t])
-            cross += paired * ahead[t] * behind[t]
-            power += paired * (ahead[t] ** 2 + behind[t] ** 2)
-            count += paired
-        own[0, i], own[1, i] = 2 * cross / power, count * (power > 1e-200)
+        for k, lag in enumerate(range(first, first + n_lags)):
+            ahead, behind, later, earlier = (
+                forward[i, lag:],
+                backward[i, :-lag],
+                runs[i, lag:],
+                runs[i, :-lag],
+            )
+            cross, power, count = 0.0, 1e-300, 0.0
+            for t in range(len(ahead)):
+                paired = np.float64(later[t] == earlier[t])
+                cross += paired * ahead[t] * behind[t]
+                power += paired * (ahead[t] ** 2 + behind[t] ** 2)
+                count += paired
+            own[i, k, 0], own[i, k, 1] = 2 * cross / power, count * (power > 1e-200)
     return own
 
 
 class Lattice:
     """Burg's forward and backward prediction errors of some variables, updated one lag at a time."""
 
-    def __init__(self, units: Floats, present: Mask | None, runs: Runs) -> None:
+    def __init__(
+        self, units: Floats, present: Mask | None, runs: Runs, workers: Workers = ONE_THREAD
+    ) -> None:
+        self.workers, self.estimates, self.n_idle = workers, list[Floats](), 0
         self.forward, labels = units.take(runs.order, axis=1), runs.labels[runs.order].astype(np.int32)
         self.runs = np.tile(labels, (len(units), 1))
         if present is not None:
@@ -136,8 +151,19 @@ class Lattice:
         self.backward = self.forward.copy()
 
     def advance(self, lag: int, reflections: Floats) -> Array:
-        """Filter by the last lag's coefficients. Return those at this lag, and their numbers of pairs."""
-        return _advance(self.forward, self.backward, self.runs, lag, np.ascontiguousarray(reflections))
+        """Filter by the last lag's coefficients. Return those at this lag, and their numbers of pairs.
+
+        Most lags filter nothing. The more have not, the more are estimated in one pass over the errors.
+        """
+        errors = self.forward, self.backward, self.runs
+        if reflections.any():
+            self.workers.by_rows(partial(_filter, lag - 1), *errors, np.ascontiguousarray(reflections))
+            self.estimates, self.n_idle = [], 0
+        self.n_idle += 1
+        if not self.estimates:
+            found = self.workers.by_rows(partial(_estimate, lag, min(self.n_idle, FEW_LAGS)), *errors)
+            self.estimates = list(found.transpose(1, 2, 0))
+        return self.estimates.pop(0)
 
 
 @compiled_sums

@@ -1,9 +1,16 @@
 """Centring and scaling to unit length, plain or robust."""
 
+from functools import reduce
+
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
+from corrgraph._scan import ONE_THREAD, Workers
 
+GRAM_WORK, MOST_GRAMS = (
+    5e8,
+    4,
+)  # multiplications that are worth a thread; adding more parts would cost as much
 # Values that agree to this share of their size differ by rounding alone.
 FLAT = 2.0**-51
 
@@ -73,9 +80,11 @@ def unit_rows(rows: Array) -> Array:
     return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-30)[:, None]
 
 
-def smaller_gram(rows: Array) -> Array:
+def smaller_gram(rows: Array, workers: Workers = ONE_THREAD) -> Array:
     """The products of the rows or of the columns, whichever are fewer. Both have the same eigenvalues."""
-    return rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
+    tall = rows.T if len(rows) < rows.shape[1] else rows
+    pieces = np.array_split(tall, int(np.clip(tall.size * tall.shape[1] // GRAM_WORK, 1, MOST_GRAMS)))
+    return reduce(np.add, workers.each(lambda piece: piece.T @ piece, pieces, "Examining"))
 
 
 def medians(values: Array, present: Mask | None = None) -> Array:

@@ -10,7 +10,8 @@ from scipy import special, stats
 
 from corrgraph import CorrelationScreen
 from corrgraph._scores.covariates import orthonormal_basis, residualise
-from corrgraph._scores.ranks import LONG, normal_quantiles, normal_scores, ranks
+from corrgraph._scores.lattice import Lattice, Runs
+from corrgraph._scores.ranks import LONG, LONGEST_KEYED, normal_quantiles, normal_scores, ranks
 from corrgraph._scores.units import standardise
 
 
@@ -99,6 +100,32 @@ def test_ranks_are_scipys(n, zeros, shift, seed):
     np.testing.assert_allclose(units[0] * (1 - tie_loss[0]), shared, atol=1e-9)
 
 
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(
+    n=st.sampled_from([2, 127, 128, 700, LONGEST_KEYED, LONGEST_KEYED + 1]),
+    outlier=st.sampled_from([0, 1e5, 1e12, 1e308, np.inf]),
+    spacing=st.sampled_from([1, 1e-15, 1e-320]),
+    seed=st.integers(0, 99),
+)
+def test_ranks_tell_apart_values_that_are_close_beside_their_range(n, outlier, spacing, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(3, size=(3, n)) + spacing * rng.standard_normal((3, n))
+    values[0, 0], values[1, :2] = outlier, [outlier, -outlier]
+    np.testing.assert_equal(ranks(values, None), stats.rankdata(values, axis=1) - (n + 1) / 2)
+
+
+def test_the_lattice_is_burgs_whichever_lags_filter(rng):
+    forward = backward = rng.standard_normal((3, 200)).cumsum(1)
+    lattice, reflections = Lattice(forward, None, Runs(np.zeros(200, int))), np.zeros(3)
+    for lag in range(1, 60):
+        forward, backward = forward[:, 1:], backward[:, :-1]
+        own = 2 * (forward * backward).sum(1) / (forward**2 + backward**2).sum(1)
+        np.testing.assert_allclose(lattice.advance(lag, reflections), [own, [200 - lag] * 3], atol=1e-9)
+        reflections = own * [1, 0, 1] * (lag in (1, 2, 12, 40))
+        k = reflections[:, None]
+        forward, backward = forward - k * backward, backward - k * forward
+
+
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(gaps=st.floats(0.01, 0.6), seed=st.integers(0, 99))
 def test_residuals_around_gaps_are_those_of_least_squares(gaps, seed):
@@ -120,6 +147,10 @@ def test_the_guards_ignore_the_number_of_threads(monkeypatch, kind):
     monkeypatch.setattr("corrgraph._stages.prepare.TINY_WORK", 0)
     monkeypatch.setattr("corrgraph._scores.matrix.STRIP_VALUES", 1000)
     X, design = draw(kind, 120, 600, 30, 0.9, np.random.default_rng(0))
+    whole = CorrelationScreen().fit(X, **design)
+    monkeypatch.setattr("corrgraph._scan.workers.PIECE_VALUES", 20_000)
+    monkeypatch.setattr("corrgraph._scores.units.GRAM_WORK", 1e6)
     one, three = (CorrelationScreen(n_jobs=n_jobs).fit(X, **design) for n_jobs in (1, 3))
+    pd.testing.assert_frame_equal(one.edges(), whole.edges(), rtol=1e-3)
     assert one.n_edges_ and one.edges().equals(three.edges())
     assert one.diagnostics().equals(three.diagnostics())

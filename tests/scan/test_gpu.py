@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scan_data import assert_exact, blocks_of, dense, variables
+from scan_data import assert_exact, blocks_of, dense, rounded_one_way, variables
 
 import corrgraph
 from corrgraph import datasets
@@ -107,6 +107,11 @@ def test_lone_pairs_at_the_threshold_are_found_and_other_tiles_are_passed_over(g
     expected = pairs_above(blocks := blocks_of(values, 250), 0.85, CPU).pairs
     assert_same(pairs_above(blocks, np.abs(expected.correlation).min(), gpu).pairs, expected)
     assert len(expected) < 7 and flags[0].triu(1).sum() <= len(expected)
+
+
+def test_rounding_errors_that_would_add_up_lose_no_pair(gpu):
+    values = rounded_one_way(6000, 20)
+    assert_exact(values, 20, np.median(dense(values)), gpu)
 
 
 def test_sums_do_not_overflow(gpu):

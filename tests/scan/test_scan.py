@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import binding
-from scan_data import SHAPES, assert_exact, blocks_of, dense, variables
+from scan_data import SHAPES, assert_exact, blocks_of, dense, rounded_one_way, variables
 
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import TooManyPairs, Workers, count_above, engines, nearest, pairs_above
+from corrgraph._scan import Block, Pairs, TooManyPairs, Workers, count_above, engines, nearest, pairs_above
 from corrgraph._scan.engines import BLAS, BYTES, SHORTS, BlasEngine, engines_for
 from corrgraph._scan.exact import _cheapest_engine, _codes
 from corrgraph._scan.neighbours import best_of
+from corrgraph._scan.sparse import DEPTH, GroupedBasis, SparseBlock, scan_sparse
 from corrgraph._scan.tile import TILE, TILES, dot_products
 
 ENGINES = {"blas": BLAS} | ({"8 bits": BYTES, "16 bits": SHORTS} if TILE else {})
@@ -52,9 +53,22 @@ def test_finer_codes_serve_as_the_bar_nears_the_rounding(monkeypatch):
     monkeypatch.setattr(engines, "SMALL_WORK", 0)
     monkeypatch.setattr(engines, "engines_for", engines_for)
     values = np.random.default_rng(0).standard_normal((100, 20_000))
-    for bar, suited in [(0.1, BYTES), (0.03, SHORTS), (0.005, BLAS)]:
+    for outlier, bar, suited in [(0, 0.03, BYTES), (40, 0.03, SHORTS)]:
+        np.fill_diagonal(values, outlier)
         assert _cheapest_engine(*blocks_of(values, 50), np.full(50, bar)) is suited
         assert_exact(values + bar * np.roll(values, 50, axis=0) / 2, 50, bar)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.001, 0.4])
+def test_rounding_errors_that_would_add_up_lose_no_pair(engine, gaps):
+    values = rounded_one_way(20_000, 30, gaps)
+    assert_exact(values, 20, np.median(dense(values)))
+
+
+@pytest.mark.skipif(TILE is None, reason="this processor has no integer kernel")
+def test_the_error_of_long_codes_is_a_few_steps():
+    codes = BYTES.encode(blocks_of(variables(20_000, 20), 20)[0].units)
+    assert (codes.error < 6 * codes.scale).all() and (codes.distance > 50 * codes.scale).all()
 
 
 def test_blas_does_the_first_work_of_a_process(monkeypatch):
@@ -184,7 +198,30 @@ def test_products_of_codes_are_within_their_error(engine, n):
     codes, same = engine.encode(units), engine.encode(units)
     engine.multiply([(codes, same)], 0, 0, out)
     errors = np.abs(out[0, :20, :20] * np.outer(codes.scale, codes.scale) - units @ units.T)
-    assert (errors <= np.outer(1 + codes.error, 1 + codes.error) - 1 + 1e-14).all() and errors.max() < 0.1
+    bounds = np.add.outer(codes.error, codes.error) + np.outer(codes.distance, codes.distance)
+    assert (errors <= bounds + 1e-14).all() and errors.max() < 0.1
+
+
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@given(
+    n=st.sampled_from([5, DEPTH, DEPTH + 1, 2500]),
+    widths=st.tuples(st.integers(1, 70), st.integers(1, 70)),
+    densities=st.tuples(st.floats(0, 0.3), st.floats(0, 0.3)),
+    seed=st.integers(0, 1000),
+)
+def test_sparse_products_are_those_of_a_dense_computation(n, widths, densities, seed):
+    rng = np.random.default_rng(seed)
+    shapes = [(width, n) for width in widths]
+    x, y = (rng.normal(0, n**-0.5, s) * (rng.random(s) < d) for s, d in zip(shapes, densities, strict=True))
+    basis = GroupedBasis.spanning(np.zeros((n, 0)), groups := np.arange(n) % 2)
+    left, right = (SparseBlock.of(Block(np.arange(len(units)), units), basis) for units in (x, y))
+    for other, truth in [(left, np.triu(x @ x.T, 1)), (right, x @ y.T)]:
+        found, pairs = 0 * truth, Pairs.join(list(scan_sparse(left, other, np.full(len(x), 1e-20))))
+        found[pairs.source, pairs.target] = pairs.correlation
+        np.testing.assert_allclose(found, np.where(np.abs(truth) > 1, np.sign(truth), truth), atol=1e-14)
+    rows, columns = rng.integers(widths, size=(40, 2)).T
+    by_group = (x[rows] * y[columns]) @ np.eye(2)[groups]
+    np.testing.assert_allclose(left.group_products(right, rows, columns), by_group, atol=1e-14)
 
 
 def test_the_best_pairs_of_each_node_are_merged_over_tasks(monkeypatch):
