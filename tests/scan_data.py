@@ -21,7 +21,7 @@ def variables(n, p, shape="gaussian", gaps=0.0, seed=0):
 
 
 def rounded_one_way(n, p, gaps=0.0):
-    """Near copies of one pattern of signs. An outlier sets each one's step, so its errors follow its signs."""
+    """Near copies of one pattern of signs. An outlier sets the step, so the errors follow the signs."""
     rng = np.random.default_rng(0)
     values = np.resize([1.0, -1], n) * rng.choice([1, -1], (p, n), p=[0.95, 0.05])
     values[:, 0] = rng.uniform(8, 12, p)

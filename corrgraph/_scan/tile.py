@@ -314,7 +314,7 @@ def dot_products(left: Array, right: Array, rows: Indices, columns: Indices) -> 
 def _add_rows(
     _: Any, out: Any, i: Any, j: Any, panel: Any, top: Any, rows: Any, weights: Any, start: Any, stop: Any
 ) -> Any:
-    """To ``out[i, j : j + PANEL]``, add ``weights[k] * panel[rows[k] - top]`` for k from `start` to `stop`."""
+    """To ``out[i, j : j + PANEL]``, add ``weights[k] * panel[rows[k] - top]`` for each k in the range."""
 
     def emit(context: Any, b: Any, signature: Any, values: Any) -> None:
         out, i, j, panel, top, rows, weights, start, stop = _unpacked(context, b, signature.args, values)

@@ -83,7 +83,7 @@ def _finish_sorting(values: Floats, bounds: Indices, keys: Indices, failed: Mask
 
 
 def _argsort(values: Floats, bounds: Indices) -> Indices:
-    """The order of each stretch between the `bounds`. A sort of 32-bit keys is far quicker than an argsort."""
+    """The order of each stretch between the `bounds`. Sorting 32-bit keys is quicker than an argsort."""
     order, failed = np.empty(len(values), np.int32), np.ones(len(sizes := np.diff(bounds)), bool)
     if 0 < (longest := sizes.max(initial=0)) <= LONGEST_KEYED:
         _fill_keys(values, bounds, order)
@@ -168,7 +168,8 @@ def _sorted_by_count(
     values: Floats, present: Mask | None, kind: type
 ) -> Iterator[tuple[Mask, Floats, Floats]]:
     """For each number of samples: the rows that have it, their sorted values, and their normal quantiles."""
-    (ordered := (values if present is None else np.where(present, values, np.inf)).astype(kind)).sort(axis=1)
+    ordered: Floats = (values if present is None else np.where(present, values, np.inf)).astype(kind)
+    ordered.sort(axis=1)
     for count in np.unique(counts := count_present(values, present)):
         rows = counts == count
         yield rows, ordered[slice(None) if rows.all() else rows, :count], normal_quantiles(int(count))
