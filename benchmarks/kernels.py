@@ -17,9 +17,10 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from corrgraph._scan import Block, Workers, block_size, engines, one_blas_thread, pairs_above
+from corrgraph._scan import Block, block_size, engines, pairs_above
 from corrgraph._scan.tile import TILE, TILES, _Vectors
 from corrgraph._scores.units import standardise
+from corrgraph._workers import Workers, one_blas_thread
 
 N, P, THRESHOLD = 295, 24_481, 0.36
 SUMS, STEPS = 12, 5_000_000  # enough independent sums to hide the instruction's latency

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from corrgraph._scan import ONE_THREAD, Block, pairs_above
+from corrgraph._scan import Block, pairs_above
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.units import standardise
+from corrgraph._workers import ONE_THREAD
 
 SHAPES = {
     "gaussian": lambda Z: Z,

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from corrgraph._base import Array, Floats, Mask
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.matrix import stored, with_stored
+from corrgraph._workers import ONE_THREAD, Workers
 
 
 def _exp10(values: Array) -> Array:

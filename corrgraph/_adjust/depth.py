@@ -16,10 +16,10 @@ from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._adjust.regression import polynomial
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._messages import refusal
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.matrix import Matrix, column_strips, stored, with_stored
 from corrgraph._scores.ranks import normal_scores
+from corrgraph._workers import ONE_THREAD, Workers
 
 ROUNDS = 3  # of estimating the size factors and the variables' weights in turn
 EXAMINED, EXAMINED_ROWS = 2000, 400  # modules are looked for among so many variables and samples

@@ -15,7 +15,6 @@ from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
 from corrgraph._scores.groups import remove_group_means, standardise_groups
 from corrgraph._scores.lattice import Runs
@@ -23,6 +22,7 @@ from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
 from corrgraph._scores.split_ties import DETERMINED, determinacy, split_tie_scores
 from corrgraph._scores.units import standardise, unit_rows
+from corrgraph._workers import ONE_THREAD, Workers
 
 if TYPE_CHECKING:
     from corrgraph._adjust.relatedness import Kinship

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import special
 
 from corrgraph._base import Floats, Mask
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import medians, smaller_gram, unit_rows
 from corrgraph._tail import tail_threshold
+from corrgraph._workers import ONE_THREAD, Workers
 
 STRONG = 2.0  # a strong factor's eigenvalue is at least this many times the largest that noise gives
 FEW = 6  # plain data has at most so many strong factors

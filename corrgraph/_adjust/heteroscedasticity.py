@@ -16,11 +16,11 @@ from corrgraph._adjust.factor_model import outside_modules
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._base import Array, Floats, Mask
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import smaller_gram, standardise
+from corrgraph._workers import ONE_THREAD, Workers
 
 # Slopes of log variance on a pattern with standard deviation 1: finest near 0, and up to 2.5.
 SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 4

@@ -10,8 +10,8 @@ from scipy import special, stats
 from corrgraph._adjust.examination import by_content
 from corrgraph._adjust.factor_model import JUDGED
 from corrgraph._base import Floats, Indices
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import standardise
+from corrgraph._workers import ONE_THREAD, Workers
 
 # A trait must tell so many subjects apart. Coarser variables repeat by true links too, as haplotypes do.
 FEWEST_SUBJECTS = 6

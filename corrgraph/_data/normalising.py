@@ -13,7 +13,7 @@ from corrgraph._base import Array
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._memory import require_memory
-from corrgraph._scan import Workers, one_blas_thread
+from corrgraph._workers import Workers, one_blas_thread
 
 COPIES = 3  # of the values, in float64, while the size factors are found
 

@@ -11,11 +11,12 @@ from scipy import special
 from corrgraph._base import Array, Floats
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, Loadable, Workers, count_above
+from corrgraph._scan import Block, Loadable, count_above
 from corrgraph._scan.blocks import nodes_in, rows_at
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.units import standardise
 from corrgraph._tail import tail_threshold
+from corrgraph._workers import Workers
 
 DECOYS = 3072
 # Decoys that have neighbours this many times as often as independence gives are taken to lie in modules.

@@ -10,11 +10,12 @@ import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled
 from corrgraph._scan.blocks import Block, Blocks, Job, Loadable, Pairs, nodes_in, rows_at
+from corrgraph._scan.couples import map_couples
 from corrgraph._scan.engines import CANDIDATES
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.gpu.choice import gpu_scan
 from corrgraph._scan.threshold import cpu_scan
-from corrgraph._scan.workers import ONE_THREAD, Task, Workers
+from corrgraph._workers import ONE_THREAD, Task, Workers
 
 PAIRS_TO_A_TASK = 5_000_000  # each task fills empty heaps, which costs as much as a million offers
 
@@ -184,7 +185,7 @@ def nearest(
         return [bars[first.nodes], bars[second.nodes]], k, closeness
 
     if wanted is None and not (gpu := gpu_scan(blocks, others, workers, floor, k)):
-        for *_, found in workers.map_couples(_best_offers, blocks, others, arguments, label):
+        for *_, found in map_couples(workers, _best_offers, blocks, others, arguments, label):
             keep(found)
     else:  # each end of a pair has its turn as the row
         job = Job(label, bars.take, partial(_offers_to_rows, closeness), keep)

@@ -9,9 +9,10 @@ import numpy as np
 
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._scan.blocks import Block, Blocks, Job, Loadable, Pairs
+from corrgraph._scan.couples import map_couples
 from corrgraph._scan.exact import scan_blocks
 from corrgraph._scan.gpu.choice import gpu_scan
-from corrgraph._scan.workers import Workers
+from corrgraph._workers import Workers
 
 ROOM = 1.5  # times the expected number of pairs; room that is never written takes no memory
 
@@ -114,7 +115,7 @@ def cpu_scan(workers: Workers, blocks: Blocks, others: Blocks | None, job: Job) 
     def arguments(first: Loadable, _: Loadable) -> tuple[object, ...]:
         return job.work, job.bars(first.nodes), job.t_bar
 
-    for *_, result in workers.map_couples(_scan_couple, blocks, others, arguments, job.label):
+    for *_, result in map_couples(workers, _scan_couple, blocks, others, arguments, job.label):
         job.keep(result)
 
 

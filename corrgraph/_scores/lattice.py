@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.units import as_mask
+from corrgraph._workers import ONE_THREAD, Workers
 
 # Reflection coefficients are estimated as angles, whose standard error is the same at every size.
 ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 81) * 0.99

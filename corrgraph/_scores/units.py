@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
-from corrgraph._scan import ONE_THREAD, Workers
+from corrgraph._workers import ONE_THREAD, Workers
 
 GRAM_WORK, MOST_GRAMS = (
     5e8,

@@ -21,7 +21,7 @@ from corrgraph._inference.multiplicity import CERTAIN, benjamini_hochberg, famil
 from corrgraph._inference.pairs import PairTest
 from corrgraph._messages import counted, refusal
 from corrgraph._result.result import Facts, Result, StepCost
-from corrgraph._scan import Block, Pairs, Workers, nearest, one_blas_thread, pairs_above
+from corrgraph._scan import Block, Pairs, nearest, pairs_above
 from corrgraph._scan.blocks import Blocks, n_nodes_in, pilot_units
 from corrgraph._scores.covariates import leading_factors, residualise
 from corrgraph._scores.matrix import split_gaps
@@ -30,6 +30,7 @@ from corrgraph._stages.scoring import Scoring
 from corrgraph._stages.search import Search
 from corrgraph._stages.specificity import Whitening
 from corrgraph._tail import log_tail
+from corrgraph._workers import Workers, one_blas_thread
 
 PAIRS, STEPS = 21, 24  # so many pairs are tried at so many correlations, for `equivalent_samples`
 LARGEST_Z = 5.0  # of those, on Fisher's scale; a correlation of 0.9999

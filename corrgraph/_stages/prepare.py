@@ -25,12 +25,13 @@ from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
-from corrgraph._scan import Loadable, Workers, block_size, one_blas_thread, require_gpu
+from corrgraph._scan import Loadable, block_size, require_gpu
 from corrgraph._scan.blocks import nodes_in
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix, column_strips, split_gaps
 from corrgraph._stages.prepared import Prepared, SampledVariables
 from corrgraph._stages.scoring import OnDemand, Scoring, dense_pieces, in_pieces, sparse_block
+from corrgraph._workers import Workers, one_blas_thread
 
 LARGE_SPARSE = 20_000_000  # a sparse matrix with more cells than this is never made dense as a whole
 ON_DEMAND_VALUES = 1_500_000  # cells in one of its blocks, unless that makes over a hundred blocks

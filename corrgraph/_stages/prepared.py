@@ -15,11 +15,12 @@ from corrgraph._data.design import Design
 from corrgraph._data.table import Data, Normalisation
 from corrgraph._inference.pairs import GuardedNull, NullTerms, PairTest
 from corrgraph._memory import require_memory
-from corrgraph._scan import Block, Loadable, Workers
+from corrgraph._scan import Block, Loadable
 from corrgraph._scan.blocks import Blocks
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix
 from corrgraph._stages.scoring import Scoring
+from corrgraph._workers import Workers
 
 NORMALISED = (Fault.DEPTH, Fault.COMPOSITION, Fault.CENTRED_ROWS, Fault.QUANTILES, Fault.FLOOR)
 

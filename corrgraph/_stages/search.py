@@ -16,10 +16,11 @@ from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
 from corrgraph._messages import refusal
 from corrgraph._result.graph import Graph
-from corrgraph._scan import Block, Pairs, TooManyPairs, Workers, nearest, one_blas_thread, pairs_above
+from corrgraph._scan import Block, Pairs, TooManyPairs, nearest, pairs_above
 from corrgraph._scan.blocks import Blocks, Loadable, n_nodes_in, nodes_in, pilot_sizes, pilot_units
 from corrgraph._scan.exact import pair_correlations
 from corrgraph._scan.neighbours import best_of
+from corrgraph._workers import Workers, one_blas_thread
 
 REFUSAL_VARIABLES = 4000  # enough to estimate a threshold that fits
 BYTES_PER_EDGE = 45  # while the pieces of a scan are joined

@@ -24,12 +24,11 @@ from scipy import sparse
 from corrgraph._base import Array, Floats, Indices, compiled
 from corrgraph._memory import require_memory
 from corrgraph._result.graph import Graph
-from corrgraph._scan import Workers, one_blas_thread
 from corrgraph._scan.blocks import Blocks, nodes_in
 from corrgraph._scan.neighbours import kth_best
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scan.tile import dot_products
-from corrgraph._scan.workers import ONE_THREAD
+from corrgraph._workers import ONE_THREAD, Workers, one_blas_thread
 
 # Up to this many samples, decomposing their whole scatter matrix costs about as much as the iteration.
 FEW_SAMPLES = 500

@@ -10,7 +10,7 @@ from corrgraph._base import Indices
 from corrgraph._data.communities import UNASSIGNED
 from corrgraph._result.graph import N_MOST_SPECIFIC
 from corrgraph._rules import check_counts, check_optional_counts, is_auto
-from corrgraph._scan import Workers
+from corrgraph._workers import Workers
 from corrgraph.analysis.graphs import N_STRONGEST, EdgeList, numbered_by_size
 from corrgraph.analysis.leiden import leiden
 from corrgraph.analysis.merging import merge_alike

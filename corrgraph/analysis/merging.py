@@ -13,7 +13,7 @@ from scipy import special
 from corrgraph._base import Floats, Indices
 from corrgraph._data.communities import UNASSIGNED
 from corrgraph._result.graph import pair_keys
-from corrgraph._scan import Workers
+from corrgraph._workers import Workers
 from corrgraph.analysis.graphs import EdgeList
 
 EDGES_AT_ONCE = 2**19

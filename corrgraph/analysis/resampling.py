@@ -13,10 +13,10 @@ from corrgraph._data.design import covariate_table, read_design
 from corrgraph._data.table import read_data
 from corrgraph._memory import require_memory
 from corrgraph._rules import check_counts, check_optional_counts
-from corrgraph._scan import Workers
 from corrgraph._scores.matrix import split_gaps
 from corrgraph._scores.ranks import normal_scores
 from corrgraph._scores.split_ties import DETERMINED, determinacy, split_tie_scores
+from corrgraph._workers import Workers
 from corrgraph.analysis.clustering import communities
 from corrgraph.analysis.graphs import Seed
 from corrgraph.analysis.residuals import Residuals

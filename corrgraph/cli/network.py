@@ -23,9 +23,9 @@ from corrgraph._memory import require_memory
 from corrgraph._messages import counted
 from corrgraph._progress import waiting
 from corrgraph._result.result import Ability
-from corrgraph._scan import one_blas_thread
 from corrgraph._text.adjustments import preprocessing_sentences
 from corrgraph._text.wording import module_methods
+from corrgraph._workers import one_blas_thread
 from corrgraph.analysis.gene_sets import named_by
 from corrgraph.analysis.modules import Modules
 from corrgraph.cli.folder import write_summary

@@ -148,7 +148,7 @@ def test_the_guards_ignore_the_number_of_threads(monkeypatch, kind):
     monkeypatch.setattr("corrgraph._scores.matrix.STRIP_VALUES", 1000)
     X, design = draw(kind, 120, 600, 30, 0.9, np.random.default_rng(0))
     whole = CorrelationScreen().fit(X, **design)
-    monkeypatch.setattr("corrgraph._scan.workers.PIECE_VALUES", 20_000)
+    monkeypatch.setattr("corrgraph._workers.PIECE_VALUES", 20_000)
     monkeypatch.setattr("corrgraph._scores.units.GRAM_WORK", 1e6)
     one, three = (CorrelationScreen(n_jobs=n_jobs).fit(X, **design) for n_jobs in (1, 3))
     pd.testing.assert_frame_equal(one.edges(), whole.edges(), rtol=1e-3)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import corrgraph
 from corrgraph import DifferentialCorrelationScreen, RollingCorrelationScreen, plot
-from corrgraph._scan import Workers
+from corrgraph._workers import Workers
 from corrgraph.screens.change import pairs
 from corrgraph.screens.change.permutation import Pooled
 from corrgraph.screens.change.rolling import n_shares

@@ -66,7 +66,7 @@ def test_a_saved_screen_and_a_large_one_are_not_scanned(screen, written, tmp_pat
     saved = charts(read(written(corrgraph.load(tmp_path / "screen"))))
     assert "Edges and noise" in saved and "Phase transition" not in saved
     monkeypatch.setattr("corrgraph.report.page.QUICK_SCAN", 0)
-    monkeypatch.setattr("corrgraph._scan.workers.Workers.map_couples", lambda *_: pytest.fail("It scanned."))
+    monkeypatch.setattr("corrgraph._scan.couples._couples", lambda *_: pytest.fail("It scanned."))
     assert charts(read(written(screen))) == saved
 
 

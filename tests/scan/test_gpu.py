@@ -16,8 +16,9 @@ from scan_data import assert_exact, blocks_of, dense, rounded_one_way, variables
 import corrgraph
 from corrgraph import datasets
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, TooManyPairs, Workers, count_above, nearest, pairs_above
+from corrgraph._scan import Block, TooManyPairs, count_above, nearest, pairs_above
 from corrgraph._scan.gpu import choice
+from corrgraph._workers import Workers
 from corrgraph.screens.change import pairs as changes
 from corrgraph.screens.change.permutation import Pooled
 from corrgraph.screens.change.scores import PartScores

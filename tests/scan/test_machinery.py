@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import corrgraph
 from corrgraph import _memory
-from corrgraph._scan import Workers, engines, one_blas_thread
+from corrgraph._scan import engines
+from corrgraph._workers import Workers, one_blas_thread
 
 OUTER = """from corrgraph._base import compiled
 from corrgraph.inner import step

@@ -12,9 +12,10 @@ from scenarios import planted_pairs
 from scipy import sparse
 
 from corrgraph import CorrelationScreen
-from corrgraph._scan import Workers, pairs_above
+from corrgraph._scan import pairs_above
 from corrgraph._scores.matrix import by_columns
 from corrgraph._stages import prepare
+from corrgraph._workers import Workers
 
 
 def peak_memory(function):

@@ -13,12 +13,13 @@ from llvmlite import binding
 from scan_data import SHAPES, assert_exact, blocks_of, dense, rounded_one_way, variables
 
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, Pairs, TooManyPairs, Workers, count_above, engines, nearest, pairs_above
+from corrgraph._scan import Block, Pairs, TooManyPairs, count_above, engines, nearest, pairs_above
 from corrgraph._scan.engines import BLAS, BYTES, SHORTS, BlasEngine, engines_for
 from corrgraph._scan.exact import _cheapest_engine, _codes
 from corrgraph._scan.neighbours import best_of
 from corrgraph._scan.sparse import DEPTH, GroupedBasis, SparseBlock, scan_sparse
 from corrgraph._scan.tile import TILE, TILES, dot_products
+from corrgraph._workers import Workers
 
 ENGINES = {"blas": BLAS} | ({"8 bits": BYTES, "16 bits": SHORTS} if TILE else {})
 

@@ -11,7 +11,7 @@ import numpy as np
 from corrgraph._messages import parameter
 from corrgraph._scan.blocks import Block, Blocks, pilot_sizes, pilot_units
 from corrgraph._scan.engines import typical_error
-from corrgraph._scan.workers import Workers, one_blas_thread
+from corrgraph._workers import Workers, one_blas_thread
 
 # Seconds. benchmarks/kernels.py measures the CPU's multiplication. The rest are estimates, for an H100.
 CPU_MULTIPLICATION, GPU_MULTIPLICATION = 1 / 3e11, 1 / 2e14  # on the CPU, for one thread

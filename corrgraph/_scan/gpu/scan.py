@@ -30,7 +30,7 @@ from corrgraph._scan.engines import (
 )
 from corrgraph._scan.gpu import kernels
 from corrgraph._scan.gpu.choice import FEW, SHORTEST
-from corrgraph._scan.workers import Workers
+from corrgraph._workers import Workers
 
 TILE, LONGEST_STEP = kernels.TILE.value, kernels.LONGEST_STEP.value
 RUN, BAND, PAIRS = kernels.RUN.value, kernels.BAND.value, kernels.PAIRS.value

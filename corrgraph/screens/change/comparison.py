@@ -11,8 +11,8 @@ from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._data.settings import Settings
 from corrgraph._inference.multiplicity import familywise, sidak_adjusted
 from corrgraph._result.graph import pair_keys
-from corrgraph._scan import Workers, one_blas_thread
 from corrgraph._scores.covariates import leading_factors
+from corrgraph._workers import Workers, one_blas_thread
 from corrgraph.screens.change.network import DECOMPOSED, Direction, Shift, network_directions
 from corrgraph.screens.change.pairs import Changes, Contrast
 from corrgraph.screens.change.permutation import Permutation, Pooled

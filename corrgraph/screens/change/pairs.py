@@ -20,8 +20,9 @@ import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._result.graph import pair_keys
-from corrgraph._scan import Block, Pairs, Workers, block_size, pairs_above
+from corrgraph._scan import Block, Pairs, block_size, pairs_above
 from corrgraph._scan.exact import shared_correlation
+from corrgraph._workers import Workers
 
 AVERAGED = 100  # variables at most, for a common concentration
 NO_FREEDOM = 1e-6  # stands in for none, and makes any difference count for nothing

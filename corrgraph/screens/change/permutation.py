@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled
-from corrgraph._scan import ONE_THREAD, Workers
 from corrgraph._scores.groups import Bands
 from corrgraph._scores.ranks import TIED, normal_quantiles, normal_scores
 from corrgraph._scores.units import standardise
+from corrgraph._workers import ONE_THREAD, Workers
 from corrgraph.screens.change.pairs import Contrast, Side, common_concentration
 from corrgraph.screens.change.parts import Permuted
 from corrgraph.screens.change.scores import FITTED, PartScores, with_like_gaps

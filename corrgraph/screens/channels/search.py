@@ -16,6 +16,7 @@ from corrgraph._inference.rank_tails import smooth_log_tail
 from corrgraph._result.graph import Graph
 from corrgraph._result.result import Ability, Result
 from corrgraph._scan import Pairs
+from corrgraph._scan.couples import map_couples
 from corrgraph._scan.pillai import cross_products, traces_above
 from corrgraph._scan.threshold import Strongest
 from corrgraph._stages.fit import KeptScores, require_neighbours, run_search
@@ -118,7 +119,7 @@ class ChannelSearch(RetestingSearch):
             empty = Strongest(found.threshold, found.most, refuse=False)
             return self.statistic, self.test.at(log_level), empty
 
-        for *_, part in self.workers.map_couples(_bundle_pairs, self.blocks, None, arguments, "Scanning"):
+        for *_, part in map_couples(self.workers, _bundle_pairs, self.blocks, None, arguments, "Scanning"):
             found.merge(part)
         found.fit()
         graph = Graph(self.names, Pairs.join(found.pieces), self.test.gaussian, self.n_tests, judged=True)

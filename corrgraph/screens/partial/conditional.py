@@ -9,9 +9,10 @@ from scipy import special
 from corrgraph._adjust.adjustment import Adjustment
 from corrgraph._base import Array, Floats, Indices
 from corrgraph._inference.pairs import PairTest
-from corrgraph._scan import Block, Pairs, Workers
+from corrgraph._scan import Block, Pairs
 from corrgraph._stages.prepared import Gathered
 from corrgraph._tail import tail_threshold
+from corrgraph._workers import Workers
 from corrgraph.screens.partial.residuals import Residuals, residuals, rough_partials
 
 OWNERS = 512  # variables to a task of the sieve

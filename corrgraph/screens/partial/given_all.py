@@ -13,7 +13,7 @@ from corrgraph._inference.hubs import Decoys, HubNull, hubs_of_sets
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve
 from corrgraph._inference.pairs import PairTest
 from corrgraph._messages import say
-from corrgraph._scan import Block, Loadable, Workers, one_blas_thread
+from corrgraph._scan import Block, Loadable
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.inverse import Inverse, require_room_to_invert
 from corrgraph._scores.units import standardise
@@ -22,6 +22,7 @@ from corrgraph._stages.prepared import Prepared, TestedView
 from corrgraph._stages.search import PairStatistics, Search, SearchOutcome, measure_pairs
 from corrgraph._tail import log_tail
 from corrgraph._text.phrases import named
+from corrgraph._workers import Workers, one_blas_thread
 from corrgraph.screens.partial.wording import PartialFacts
 
 DEVIATES = np.r_[np.linspace(-30, -7.5, 46), np.linspace(-7, 4, 89)]  # the estimate's quantiles

@@ -16,7 +16,7 @@ from corrgraph._data.responses import normalised_sets, read_responses, sorting_k
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, read_samples
 from corrgraph._result.result import Ability
-from corrgraph._scan import Block, Loadable, one_blas_thread
+from corrgraph._scan import Block, Loadable
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.inverse import Inverse, require_room_to_invert
 from corrgraph._scores.ranks import TIED, shape_losses
@@ -25,6 +25,7 @@ from corrgraph._stages.prepare import prepare
 from corrgraph._stages.prepared import Prepared
 from corrgraph._stages.search import PairStatistics, Search, measure_pairs
 from corrgraph._tail import tail_threshold
+from corrgraph._workers import one_blas_thread
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.responses.wording import (
     BipartiteWording,

@@ -10,10 +10,10 @@ from corrgraph._data.design import read_design
 from corrgraph._data.settings import Settings
 from corrgraph._result.result import Ability, Result
 from corrgraph._rules import check_counts
-from corrgraph._scan import Workers
 from corrgraph._shapes import Shape
 from corrgraph._stages.fit import all_pairs, decoys_among, run_search
 from corrgraph._stages.prepare import prepare
+from corrgraph._workers import Workers
 from corrgraph.screens.parameters import with_parameters
 from corrgraph.screens.selector import SelectingScreen
 from corrgraph.screens.subgraph.search import RankedGraph, SubgraphSearch

@@ -10,10 +10,11 @@ from corrgraph._data.settings import Settings
 from corrgraph._inference.hubs import Decoys, decoy_curve
 from corrgraph._inference.multiplicity import CERTAIN, RateCurve, log_rate
 from corrgraph._result.graph import Graph
-from corrgraph._scan import Workers, pairs_above
+from corrgraph._scan import pairs_above
 from corrgraph._scan.blocks import n_nodes_in
 from corrgraph._shapes import Shape
 from corrgraph._stages.search import SPARE, Search, SearchOutcome, within_budget
+from corrgraph._workers import Workers
 from corrgraph.screens.subgraph import matching
 
 NODES = 500  # to a task

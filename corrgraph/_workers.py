@@ -1,6 +1,5 @@
 """Running tasks: on threads by default, or wherever joblib's active backend sends them."""
 
-import pickle
 import threading
 import warnings
 from collections import deque
@@ -18,8 +17,6 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from corrgraph._progress import is_terminal, with_progress
-from corrgraph._scan.blocks import RESIDENT, Block, Blocks, Loadable
-from corrgraph._scan.sparse import SparseBlock
 
 AHEAD = 3  # tasks to a thread that are handed out, so that a long one does not leave the others idle
 PIECE_VALUES = 200_000  # for `by_rows`: a few milliseconds of work, which pays for starting threads
@@ -50,20 +47,6 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def _sent_to_cluster(blocks: Iterable[Loadable]) -> dict[int, Any]:
-    """Where joblib's backend is Dask, send each block once. Returns their handles by their `id`.
-
-    joblib would scatter the blocks, and scattered data dies with its worker. Here each block is the
-    result of a task, which Dask runs again if that happens.
-    """
-    client: Any = getattr(get_active_backend()[0], "client", None)
-    if not hasattr(client, "scatter"):
-        return {}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return {id(block): client.submit(pickle.loads, pickle.dumps(block), pure=False) for block in blocks}
-
-
 def _on_threads(function: Task, tasks: Iterable[tuple], n_threads: int) -> Generator[Any, None, None]:
     """Yield the results in order. joblib's threads would be polled, which adds up to 10 ms to each stage."""
     pool = ThreadPoolExecutor(n_threads)
@@ -75,27 +58,6 @@ def _on_threads(function: Task, tasks: Iterable[tuple], n_threads: int) -> Gener
             pending.extend(islice(submitted, 1))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _couples(blocks: Blocks, others: Blocks | None) -> list[tuple[Loadable, Loadable]]:
-    """Every couple of blocks once.
-
-    A few blocks at a time meet all the rest, so blocks that are made on demand are seldom remade.
-    """
-    order: list[tuple[Loadable, Loadable]] = []
-    for start in range(0, len(blocks), RESIDENT):
-        for k, second in enumerate(blocks[start:] if others is None else others):
-            firsts = blocks[start : start + (min(RESIDENT, k + 1) if others is None else RESIDENT)]
-            order += [(first, second) for first in firsts]
-    # Blocks at hand first meet themselves, so that no thread waits for another to encode one.
-    return sorted(order, key=lambda couple: not (couple[0] is couple[1] and isinstance(couple[0], Block)))
-
-
-def _on_loaded(function: Task, first: Loadable, second: Loadable | None, arguments: tuple) -> Any:
-    if isinstance(first, SparseBlock) and isinstance(second or first, SparseBlock):
-        return function(first, second or first, *arguments)
-    left = first.load()
-    return function(left, left if second is None else second.load(), *arguments)
 
 
 @dataclass(frozen=True)
@@ -132,7 +94,7 @@ class Workers:
         """
         count, backend = len(tasks) if count is None else count, get_active_backend(prefer="threads")[0]
         with one_blas_thread():
-            if not self._is_parallel(count):
+            if not self.is_parallel(count):
                 results = (function(*task) for task in tasks)
             # Results are taken as they come. The multiprocessing backend cannot do that, so threads stand in.
             elif local or getattr(backend, "uses_threads", False) or not backend.supports_return_generator:
@@ -165,24 +127,7 @@ class Workers:
             return tuple(map(np.concatenate, zip(*results, strict=True)))
         return None if first is None else np.concatenate(results)
 
-    def map_couples(
-        self, function: Task, blocks: Blocks, others: Blocks | None, arguments: Task, label: str
-    ) -> Iterator[tuple[Loadable, Loadable, Any]]:
-        """For each couple of blocks, yield (first, second, `function(left, right, *arguments(...))`).
-
-        The couples are those within `blocks` (`left is right` for a block with itself), or between them
-        and `others`. `arguments` is called as a task is handed out, so it can reflect earlier results.
-        """
-        order = _couples(blocks, others)
-        handles = _sent_to_cluster([*blocks, *(others or [])]) if self._is_parallel(len(order)) else {}
-        tasks = (  # within a tuple, arrays are not scattered
-            (function, handles.get(id(a), a), None if a is b else handles.get(id(b), b), arguments(a, b))
-            for a, b in order
-        )
-        for k, result in enumerate(self.map(_on_loaded, tasks, label, count=len(order))):
-            yield *order[k], result
-
-    def _is_parallel(self, n_tasks: int) -> bool:
+    def is_parallel(self, n_tasks: int) -> bool:
         return n_tasks > 1 and self._n_jobs != 1
 
 
