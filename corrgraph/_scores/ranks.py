@@ -184,8 +184,7 @@ def shape_losses(units: Floats, present: Mask | None) -> Floats:
 
 
 @compiled_sums
-def _tie_losses(ordered: Floats, quantiles: Floats) -> Floats:
-    losses = np.zeros(len(ordered))
+def _tie_losses(ordered: Floats, quantiles: Floats, losses: Floats) -> None:
     for i in range(len(ordered)):
         n_ties, kept, start, total = 0, 0.0, 0, 0.0
         for k in range(len(quantiles) - 1):
@@ -195,14 +194,14 @@ def _tie_losses(ordered: Floats, quantiles: Floats) -> Floats:
             if k == len(quantiles) - 1 or ordered[i, k + 1] != ordered[i, k]:
                 kept, start, total = kept + total * total / (k + 1 - start), k + 1, 0.0
         losses[i] = 1 - np.sqrt(kept) if n_ties else 0.0
-    return losses
 
 
 def tie_losses(values: Floats, present: Mask | None) -> Floats:
     """Those of `normal_scores`, in half of its time."""
     losses = np.zeros(len(values))
     for rows, ordered, quantiles in _sorted_by_count(values, present, float):
-        losses[rows] = _tie_losses(np.ascontiguousarray(ordered), quantiles)
+        _tie_losses(np.ascontiguousarray(ordered), quantiles, own := np.empty(len(ordered)))
+        losses[rows] = own
     return np.where(losses > 1e-12, losses, 0)
 
 
