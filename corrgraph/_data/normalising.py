@@ -41,7 +41,8 @@ def _induced_by_quantiles(values: Array, look: Array) -> Array | None:
         return None
     first, last = np.sort(look[[0, -1]])
     # Ties, which are averaged, leave a few values that differ.
-    if min(len(np.unique(first)), (first == last).sum(), (look[0] != look[-1]).sum()) < len(first) / 2:
+    n_distinct = 1 + np.count_nonzero(first[1:] != first[:-1])
+    if min(n_distinct, (first == last).sum(), (look[0] != look[-1]).sum()) < len(first) / 2:
         return None
     scaled, first = values / largest_size(look), first / largest_size(look)  # so that no square overflows
     mean, deviation = np.nanmean(scaled, axis=0), np.nanstd(scaled, axis=0)

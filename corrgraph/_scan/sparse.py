@@ -80,7 +80,7 @@ class SparseBlock:
     """A `Block` without gaps. Each vector is a sparse column of `values` plus `loadings` times the basis."""
 
     nodes: Indices
-    values: Any  # a CSC matrix of samples by nodes, with sorted indices
+    values: Any  # a CSC matrix of samples by nodes
     basis: GroupedBasis  # the same for all blocks of a scan
     loadings: Floats
     projections: Floats  # the coordinates of `values` in the basis
@@ -112,7 +112,8 @@ class SparseBlock:
     @cached_property
     def by_depth(self) -> tuple[Indices, Indices, Floats]:
         """The `values`, as `_add_products` takes them."""
-        return _bounds_by_depth(_arrays(self.values), self.n_samples), self.values.indices, self.values.data
+        values = self.values if self.values.has_sorted_indices else self.values.sorted_indices()
+        return _bounds_by_depth(_arrays(values), self.n_samples), values.indices, values.data
 
     def __matmul__(self, weights: Floats) -> Floats:
         return self.values.T @ weights + flat(self.loadings) @ (self.basis.matrix.T @ weights)

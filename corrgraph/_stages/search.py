@@ -211,10 +211,15 @@ class Search:
         except TooManyPairs:
             raise too_many_edges(floor, settings, self._threshold_that_fits(floor, settings)) from None
         weaker = Pairs.join([note.weaker for note in notes if note.weaker])
-        links = np.sort(np.hstack([self._best_among(own, k) for own in (pairs, weaker)]))[:, k - 1]
+        best, links = (
+            np.hstack([self._best_among(own, k) for own in (pairs, weaker)]),
+            np.zeros(len(self.names)),
+        )
+        linked = np.flatnonzero(best[:, 0] + best[:, k])
+        links[linked] = np.sort(best[linked])[:, k - 1]
         # The scan has seen every pair that reaches this level. Nodes with too few are scanned again.
         complete = min(scanned.log_level or 0, float(test.log_tails(np.array(reached), test.n_samples)))
-        unknown = (links > complete) & np.isin(np.arange(len(links)), nodes_in(self.both_sets))
+        unknown = (links > complete) & (np.bincount(nodes_in(self.both_sets), minlength=len(links)) > 0)
         if (reached > low or not wide) and complete < hub_level - 1e-9 and unknown.any():
             few = self._is_dense and unknown.mean() < FEW_UNKNOWN
             links = np.where(unknown, self.best_links(k, hub_level, unknown if few else None)[:, -1], links)

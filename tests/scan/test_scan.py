@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import binding
 from scan_data import SHAPES, assert_exact, blocks_of, dense, rounded_one_way, variables
+from scipy import sparse
 
 from corrgraph._inference.pairs import PairTest
 from corrgraph._scan import Block, Pairs, TooManyPairs, count_above, engines, nearest, pairs_above
@@ -216,6 +218,8 @@ def test_sparse_products_are_those_of_a_dense_computation(n, widths, densities, 
     x, y = (rng.normal(0, n**-0.5, s) * (rng.random(s) < d) for s, d in zip(shapes, densities, strict=True))
     basis = GroupedBasis.spanning(np.zeros((n, 0)), groups := np.arange(n) % 2)
     left, right = (SparseBlock.of(Block(np.arange(len(units)), units), basis) for units in (x, y))
+    order = rng.permutation(n)  # picking rows leaves a CSC matrix's indices unsorted
+    right = replace(right, values=sparse.csc_array(y.T[order])[np.argsort(order)])
     for other, truth in [(left, np.triu(x @ x.T, 1)), (right, x @ y.T)]:
         found, pairs = 0 * truth, Pairs.join(list(scan_sparse(left, other, np.full(len(x), 1e-20))))
         found[pairs.source, pairs.target] = pairs.correlation
