@@ -1,6 +1,6 @@
 """Unit vectors that are sparse apart from a low-rank term, as the scores of sparse counts are.
 
-An exact product of two of them costs work only where both have a stored value, so no filter is needed.
+An exact product of two of them costs work only where the sparser has a stored value, so no filter is needed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -135,9 +135,8 @@ class SparseBlock:
         """For some pairs between two blocks, the product of their unit vectors within each group."""
         own, others = self.loadings[rows], other.loadings[columns]
         products = (own * (others + other.projections[columns]) + self.projections[rows] * others).sum(2)
-        _add_group_products(
-            (_arrays(self.values), _arrays(other.values)), rows, columns, self.basis.groups, products
-        )
+        sides = _arrays(self.values), _arrays(other.values)
+        _add_group_products(sides, rows, columns, self.basis.groups, products)
         return products
 
 
@@ -223,7 +222,8 @@ def _add_products(left: tuple, right: tuple, upper: bool, panel: Floats, out: Fl
 def _add_group_products(sides: tuple, rows: Indices, columns: Indices, groups: Indices, out: Floats) -> None:
     """For some pairs of columns of two CSC matrices. It is quickest where equal `rows` adjoin."""
     (left, right), dense = sides, np.zeros(len(groups))
-    for c, (i, j) in enumerate(zip(rows, columns)):  # noqa: B905
+    for c in range(len(rows)):
+        i, j = rows[c], columns[c]
         own = slice(left[0][i], left[0][i + 1])
         if c == 0 or rows[c - 1] != i:
             dense[left[1][own]] = left[2][own]

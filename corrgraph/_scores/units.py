@@ -7,10 +7,8 @@ import numpy as np
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
 from corrgraph._workers import ONE_THREAD, Workers
 
-GRAM_WORK, MOST_GRAMS = (
-    5e8,
-    4,
-)  # multiplications that are worth a thread; adding more parts would cost as much
+GRAM_WORK = 5e8  # multiplications that are worth a thread
+MOST_GRAMS = 4  # parts of one Gram matrix; adding up more would cost what they save
 # Values that agree to this share of their size differ by rounding alone.
 FLAT = 2.0**-51
 

@@ -85,10 +85,8 @@ def _partition(matrix: Matrix, gaps: Indices, sides: Indices) -> list[Indices]:
 def _by_density(matrix: Matrix, columns: Indices) -> list[Indices]:
     """Pieces that take equally long to score. Each has like columns, since a product costs as the sparser."""
     costs = np.diff(matrix.values.indptr)[columns] + CELL_COST * matrix.n_samples
-    order, count = (
-        np.argsort(costs, kind="stable"),
-        -(-len(columns) // max(_block_width(matrix), SPARSE_WIDTH)),
-    )
+    count = -(-len(columns) // max(_block_width(matrix), SPARSE_WIDTH))
+    order = np.argsort(costs, kind="stable")
     ends = np.searchsorted(costs[order].cumsum(), costs.sum() * np.arange(1, count) / count)
     return [np.sort(piece) for piece in np.split(columns[order], ends) if len(piece)]
 

@@ -211,11 +211,8 @@ class Search:
         except TooManyPairs:
             raise too_many_edges(floor, settings, self._threshold_that_fits(floor, settings)) from None
         weaker = Pairs.join([note.weaker for note in notes if note.weaker])
-        best, links = (
-            np.hstack([self._best_among(own, k) for own in (pairs, weaker)]),
-            np.zeros(len(self.names)),
-        )
-        linked = np.flatnonzero(best[:, 0] + best[:, k])
+        best = np.hstack([self._best_among(own, k) for own in (pairs, weaker)])
+        links, linked = np.zeros(len(best)), np.flatnonzero(best[:, 0] + best[:, k])
         links[linked] = np.sort(best[linked])[:, k - 1]
         # The scan has seen every pair that reaches this level. Nodes with too few are scanned again.
         complete = min(scanned.log_level or 0, float(test.log_tails(np.array(reached), test.n_samples)))
