@@ -199,10 +199,8 @@ def examine_transients(exam: Examination, reflections: Floats) -> None:
     The middle rows show how alike common factors make the rows. A short series that was smoothed has no
     middle: all of it is transient.
     """
-    units, size = (
-        exam.filled(outside_modules(exam.scores.units, exam.workers)),
-        (runs := exam.structure.runs).usual_size,
-    )
+    units, runs = exam.filled(outside_modules(exam.scores.units, exam.workers)), exam.structure.runs
+    size = runs.usual_size
     no_middle = size < LONGEST_END and 1 - np.prod(1 - reflections[1:] ** 2) > SMOOTHED
     if (length := min(size // (2 if no_middle else 4), LONGEST_END, len(units) * len(runs.sizes) // 4)) < 2:
         return

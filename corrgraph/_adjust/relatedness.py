@@ -124,9 +124,8 @@ def _partners(exam: Examination, units: Floats) -> sparse.csr_array:
     samples, (count, n) = unit_rows(units.T.astype(np.float32, order="C")), units.shape
     variances, axes = linalg.eigh(smaller_gram(samples, exam.workers), driver="evd")  # NumPy's uses float64
     axes, variances = axes[:, variances > 1e-4], variances[variances > 1e-4]
-    axes = (
-        exam.workers.by_rows(lambda some: some @ axes, samples) / np.sqrt(variances) if count <= n else axes
-    )
+    if count <= n:
+        axes = exam.workers.by_rows(lambda some: some @ axes, samples) / np.sqrt(variances)
     # The ridge inverse is the identity less this. What was projected out is no evidence either way.
     explained = axes * np.sqrt(variances / (variances + np.median(variances)))
     known = np.column_stack([np.full(n, n**-0.5), exam.covariates]).astype(np.float32)

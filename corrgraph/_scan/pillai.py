@@ -1,20 +1,12 @@
 """The exact scan of nodes that have several orthonormal vectors each, by their summed squared products."""
 
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 
 from corrgraph._base import Array, Floats, Indices, Mask, compiled_sums
-from corrgraph._scan.engines import (
-    ROUNDING,
-    SIDE,
-    Candidates,
-    Codes,
-    aligned,
-    by_squares,
-    checked,
-    engines_for,
-)
+from corrgraph._scan.engines import ROUNDING, SIDE, Candidates, aligned, by_squares, checked, engines_for
 
 # The share of the bar's root that rounding may take. Past it, too much noise would be looked at in float64.
 COARSEST = 0.12
@@ -27,9 +19,9 @@ def _add_squares(products: Array, x_scale: Floats, y_scale: Floats, sums: Array)
             sums[i, j] += (np.float32(products[i, j]) * x_scale[i] * y_scale[j]) ** 2
 
 
-def _longest(side: list[Codes], field: str) -> float:
-    """The greatest length that this field has over the vectors of a node."""
-    return np.linalg.norm([getattr(codes, field) for codes in side], axis=0).max()
+def _longest(figures: Iterable[Floats]) -> float:
+    """The greatest length, among the nodes, of a figure that each of their vectors has."""
+    return np.linalg.norm(list(figures), axis=0).max()
 
 
 def traces_above(left: Floats, right: Floats, bar: float) -> Candidates:
@@ -41,8 +33,8 @@ def traces_above(left: Floats, right: Floats, bar: float) -> Candidates:
     for engine in map(checked, engines_for(left.size * len(right) * m)):
         x, y = ([engine.encode(vectors.copy()) for vectors in side.swapaxes(0, 1)] for side in (left, right))
         # A bound on the Frobenius norm of the error in a pair's products.
-        slack = np.sqrt(m) * _longest(x, "error") + np.sqrt(k) * _longest(y, "error") + ROUNDING
-        slack += _longest(x, "distance") * _longest(y, "distance")
+        slack = np.sqrt(m) * _longest(c.error for c in x) + np.sqrt(k) * _longest(c.error for c in y)
+        slack += _longest(c.distance for c in x) * _longest(c.distance for c in y) + ROUNDING
         if slack < COARSEST * np.sqrt(bar):
             break
     lowered, side = max(np.sqrt(bar) - slack, 0) ** 2, SIDE // 2

@@ -117,12 +117,8 @@ def _estimate(first: int, n_lags: int, forward: Floats, backward: Floats, runs: 
     own = np.empty((len(forward), n_lags, 2))
     for i in range(len(forward)):
         for k, lag in enumerate(range(first, first + n_lags)):
-            ahead, behind, later, earlier = (
-                forward[i, lag:],
-                backward[i, :-lag],
-                runs[i, lag:],
-                runs[i, :-lag],
-            )
+            ahead, behind = forward[i, lag:], backward[i, :-lag]
+            later, earlier = runs[i, lag:], runs[i, :-lag]
             cross, power, count = 0.0, 1e-300, 0.0
             for t in range(len(ahead)):
                 paired = np.float64(later[t] == earlier[t])

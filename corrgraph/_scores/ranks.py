@@ -97,9 +97,8 @@ def _argsort(values: Floats, bounds: Indices) -> Indices:
 
 def _deal_highest(values: Array, bounds: Indices, scores: Array) -> Floats:
     """The scores of some variables' highest values, which follow each other between their `bounds`."""
-    _deal(
-        values, _argsort(values, bounds), bounds[:-1], np.diff(bounds), scores, out := np.empty(len(values))
-    )
+    order, out = _argsort(values, bounds), np.empty(len(values))
+    _deal(values, order, bounds[:-1], np.diff(bounds), scores, out)
     return out
 
 
