@@ -84,6 +84,10 @@ def cases(rng):
     yield "Random walks", walks, lambda X: tiles(np.diff(X, axis=0), 0.4), fit
     yield "Sparse cells", cells(20_000, 5000, rng), dense_product, fit
     yield "Cells of 20 donors", cells(20_000, 5000, rng, donors=DONORS), dense_product, fit_with_donors
+    yield "Many samples", rng.standard_normal((20_000, 5000), np.float32), partial(tiles, threshold=0.05), fit
+    cohort = rng.lognormal(0, 0.3, (3000, 5000))
+    cohort[rng.random(cohort.shape) < 0.002] = np.nan
+    yield "A cohort with a few gaps", cohort, partial(masked_tiles, threshold=0.1), fit
     conditions = partial(DifferentialCorrelationScreen().fit, y=np.arange(140) < 60)
     yield "Two conditions", rng.standard_normal((140, 15_000)), partial(tiles, threshold=0.6), conditions
 

@@ -180,7 +180,8 @@ def _filter_tile(_: Any, left: Any, panels: Any, offset: Any, limits: Any, i: An
         limits = _unpacked(context, b, signature.args[3], cgutils.unpack_tuple(b, limits))
         v, (need, weight, coarse_need, scale, slack) = _Vectors(b), (array.data for array in limits)
         words, rows = (_I64(0), b.extract_value(panels.shape, 1)), range(v.tile.rows)
-        sums = v.sums(left, panels, offset, (i, j), words, [v.load(offset.data, j) for _ in rows])
+        starts = [v.ints(None)] * v.tile.vectors if v.tile.by_halves else v.load(offset.data, j)
+        sums = v.sums(left, panels, offset, (i, j), words, [starts] * len(rows))
         sizes = [list(map(v.size, own, v.load(scale, j))) for own in sums]
 
         # Nearly every tile fails one comparison a row, made with the block's largest slack.
