@@ -27,6 +27,7 @@ from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable, block_size, require_gpu
 from corrgraph._scan.blocks import nodes_in
+from corrgraph._scan.exact import MANY_GAPS, PRODUCTS
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix, column_strips, split_gaps
 from corrgraph._stages.prepared import Prepared, SampledVariables
@@ -65,11 +66,9 @@ def _count_gaps(matrix: Matrix, data: Data, workers: Workers) -> Indices:
     return gaps
 
 
-def _block_width(matrix: Matrix) -> int:
+def _on_demand_width(matrix: Matrix) -> int:
     n, p = matrix.n_samples, matrix.n_variables
-    if _is_large_sparse(matrix):
-        return min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16))
-    return block_size(n, p)
+    return min(block_size(n), max(ON_DEMAND_VALUES // n, p // 100, 16))
 
 
 def _partition(matrix: Matrix, gaps: Indices, sides: Indices) -> list[Indices]:
@@ -79,13 +78,16 @@ def _partition(matrix: Matrix, gaps: Indices, sides: Indices) -> list[Indices]:
     alike = (np.flatnonzero(kinds == kind).astype(np.int32) for kind in np.unique(kinds))
     if _is_large_sparse(matrix):
         return [piece for columns in alike if len(columns) for piece in _by_density(matrix, columns)]
-    return [piece for columns in alike for piece in in_pieces(columns, _block_width(matrix))]
+    # With many gaps, a pair takes several products.
+    work = len(PRODUCTS) if gaps.mean() > MANY_GAPS * matrix.n_samples else 1
+    width = block_size(work * matrix.n_samples, matrix.n_variables)
+    return [piece for columns in alike for piece in in_pieces(columns, width)]
 
 
 def _by_density(matrix: Matrix, columns: Indices) -> list[Indices]:
     """Pieces that take equally long to score. Each has like columns, since a product costs as the sparser."""
     costs = np.diff(matrix.values.indptr)[columns] + CELL_COST * matrix.n_samples
-    count = -(-len(columns) // max(_block_width(matrix), SPARSE_WIDTH))
+    count = -(-len(columns) // max(_on_demand_width(matrix), SPARSE_WIDTH))
     order = np.argsort(costs, kind="stable")
     ends = np.searchsorted(costs[order].cumsum(), costs.sum() * np.arange(1, count) / count)
     return [np.sort(piece) for piece in np.split(columns[order], ends) if len(piece)]
@@ -99,7 +101,7 @@ def _blocks(scoring: Scoring, matrix: Matrix, columns: Indices, plain: Any = Non
         return [block]
     n, p = matrix.n_samples, matrix.n_variables
     require_memory(DENSE_SHARE * n * p * BYTES_PER_VALUE, f"Making {n:,} samples x {p:,} variables dense")
-    return [OnDemand(piece, piece, matrix, scoring) for piece in in_pieces(columns, _block_width(matrix))]
+    return [OnDemand(piece, piece, matrix, scoring) for piece in in_pieces(columns, _on_demand_width(matrix))]
 
 
 def _score_plainly(

@@ -17,7 +17,7 @@ from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask
 from corrgraph._data.design import Design
 from corrgraph._inference.pairs import NullTerms
 from corrgraph._scan import Block, SparseBlock
-from corrgraph._scan.blocks import RESIDENT
+from corrgraph._scan.blocks import RESIDENT, nodes_in
 from corrgraph._scan.sparse import GroupedBasis
 from corrgraph._scores.covariates import residualise
 from corrgraph._scores.matrix import Matrix, split_gaps
@@ -27,6 +27,7 @@ from corrgraph._scores.units import biweight_units, standardise
 # Directions for each sample. With more, multiplying the low-rank terms costs as much as a dense scan.
 LARGEST_BASIS = 0.25
 PIECE_VALUES = 1 << 18  # made dense at a time, so that the passes over them stay in cache
+STORED_AT_ONCE = 1 << 21  # values that are scored together; each takes several times its memory meanwhile
 DENSEST = 0.25  # past this share of stored values, multiplying all of them in float32 is quicker
 
 
@@ -175,12 +176,15 @@ def sparse_block(scoring: Scoring, matrix: Matrix, nodes: Indices) -> SparseBloc
     """The scores of the usable ones among these variables, unless they have gaps or would not be sparse."""
     if (basis := scoring.sparse_basis) is None or matrix.values.nnz > DENSEST * np.prod(matrix.values.shape):
         return None
-    if np.isnan((values := matrix.sparse_values(nodes)).data).any():
-        return None
-    pieces = [_from_stored_values(scoring, values, nodes, basis)]
+    pieces, room = list[SparseBlock](), DENSEST * matrix.n_samples * len(nodes)
+    n_stored = np.diff(matrix.values.indptr)[nodes].sum()
+    for some in in_pieces(nodes, len(nodes) * STORED_AT_ONCE / max(n_stored, 1)):
+        if np.isnan((values := matrix.sparse_values(some)).data).any():
+            return None
+        pieces.append(_from_stored_values(scoring, values, some, basis))
+        room += values.nnz - pieces[-1].values.nnz
     # Variables that the guards make dense are stored whole, as long as they are few.
-    room = values.nnz - pieces[0].values.nnz + DENSEST * np.prod(values.shape)
-    for rest in in_pieces(np.setdiff1d(nodes, pieces[0].nodes), PIECE_VALUES / matrix.n_samples):
+    for rest in in_pieces(np.setdiff1d(nodes, nodes_in(pieces)), PIECE_VALUES / matrix.n_samples):
         pieces.append(SparseBlock.of(scoring.block(matrix, rest, rest), basis))
         if (room := room - pieces[-1].values.nnz) < 0:
             return None
