@@ -17,6 +17,7 @@ from corrgraph._scan.engines import aligned
 from corrgraph._scan.tile import CACHED, PANEL, add_rows
 
 DEPTH = CACHED // PANEL  # samples to a panel
+JUDGED_AT_ONCE = 1 << 13  # pairs; for each, a judge may hold several numbers for every group
 STRETCH = 512  # samples that are made dense at a time, so that their part of the basis stays in cache
 
 
@@ -207,9 +208,9 @@ def _add_products(left: tuple, right: tuple, upper: bool, panel: Floats, out: Fl
     The right one is made dense in an empty `panel`, a piece at a time. Sums then stay in registers.
     """
     (bounds, samples, values), (other_bounds, other_samples, other_values) = left, right
-    for first in range(0, other_bounds.shape[1], PANEL):
-        stop = min(first + PANEL, other_bounds.shape[1])
-        for t in range(len(bounds) - 1):
+    for t in range(len(bounds) - 1):
+        for first in range(0, other_bounds.shape[1], PANEL):
+            stop = min(first + PANEL, other_bounds.shape[1])
             for j in range(first, stop):
                 for k in range(other_bounds[t, j], other_bounds[t + 1, j]):
                     panel[np.uint32(other_samples[k] - t * DEPTH), j - first] = other_values[k]
@@ -254,5 +255,6 @@ def scan_sparse(left: SparseBlock, right: SparseBlock, bars: Floats) -> Iterator
     found = products[rows, columns]
     np.sign(found, out=found, where=np.abs(found) > COPIES)
     passed = (np.abs(found) >= bars[rows]) & ((rows < columns) | (left is not right))
-    if passed.any():
-        yield Pairs(rows.astype(np.int32), columns.astype(np.int32), found).take(passed)
+    pairs = Pairs(rows.astype(np.int32), columns.astype(np.int32), found).take(passed)
+    for start in range(0, len(pairs), JUDGED_AT_ONCE):
+        yield pairs.take(slice(start, start + JUDGED_AT_ONCE))

@@ -27,7 +27,7 @@ from corrgraph._scores.units import biweight_units, standardise
 # Directions for each sample. With more, multiplying the low-rank terms costs as much as a dense scan.
 LARGEST_BASIS = 0.25
 PIECE_VALUES = 1 << 18  # made dense at a time, so that the passes over them stay in cache
-STORED_AT_ONCE = 1 << 21  # values that are scored together; each takes several times its memory meanwhile
+STORED_AT_ONCE = 1 << 20  # values that are scored together; each takes several times its memory meanwhile
 DENSEST = 0.25  # past this share of stored values, multiplying all of them in float32 is quicker
 
 
