@@ -88,7 +88,7 @@ def _by_density(matrix: Matrix, columns: Indices) -> list[Indices]:
     """Pieces that take equally long to score. Each has like columns, since a product costs as the sparser."""
     costs = np.diff(matrix.values.indptr)[columns] + CELL_COST * matrix.n_samples
     count = -(-len(columns) // max(_on_demand_width(matrix), SPARSE_WIDTH))
-    order = np.argsort(costs, kind="stable")
+    order = np.argsort(-costs, kind="stable")  # the densest need most room to work, and later there is less
     ends = np.searchsorted(costs[order].cumsum(), costs.sum() * np.arange(1, count) / count)
     return [np.sort(piece) for piece in np.split(columns[order], ends) if len(piece)]
 
