@@ -35,7 +35,8 @@ def by_stage(fit, X):
     examining, scoring, kernels, settling = (
         sum(entry[3] for (_, _, name), entry in stats.stats.items() if name in names) for names in STAGES
     )
-    return examining, scoring - examining, kernels, settling, stats.total_tt - scoring - kernels - settling
+    rest = stats.total_tt - scoring - kernels - settling
+    return examining, scoring - examining, kernels, settling, max(rest, 0)
 
 
 def main():
