@@ -19,7 +19,8 @@ MIN_SAMPLES = 4
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and keep the machine code for later runs."""
-    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options["no_cfunc_wrapper"] = True  # nothing calls a kernel from C, and the wrapper takes time to compile
+    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # The cache rests on private names of numba, and needs a folder to write to. Without either, kernels are
     # compiled on every run.
     with suppress(Exception):
