@@ -80,10 +80,12 @@ class Scale:
         self._set_others(amounts, stored(values))
 
     def _fill(self, amounts: Floats, values: Array) -> None:
-        amounts[:] = self.inverted(values) if self.inverse else values
-        if self.inverse:
-            is_exact = self.whole and not self.by_row and self.row_pseudocount is None
-            np.maximum(amounts.round(out=amounts) if is_exact else amounts, 0, out=amounts)
+        if self.inverse is None:
+            amounts[:] = values
+            return
+        is_exact = self.whole and not self.by_row and self.row_pseudocount is None
+        inverted = self.inverted(values)
+        np.maximum(inverted.round(out=inverted) if is_exact else inverted, 0, out=amounts)
 
     def amounts(self, values: Any, workers: Workers = ONE_THREAD) -> Any:
         """A float64 copy, with zeros in the columns that hold no amounts. A CSC matrix stays one."""

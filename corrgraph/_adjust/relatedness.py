@@ -18,7 +18,7 @@ from corrgraph._adjust.factor_model import JUDGED, factor_model, outside_modules
 from corrgraph._adjust.filtering import allow_for_misfit
 from corrgraph._adjust.findings import Fault
 from corrgraph._base import Array, Floats, Indices
-from corrgraph._scores.covariates import residualise
+from corrgraph._scores.covariates import residualise, with_constant
 from corrgraph._scores.groups import band_profile
 from corrgraph._scores.ranks import TIED
 from corrgraph._scores.units import smaller_gram, standardise, unit_rows
@@ -128,7 +128,7 @@ def _partners(exam: Examination, units: Floats) -> sparse.csr_array:
         axes = exam.workers.by_rows(lambda some: some @ axes, samples) / np.sqrt(variances)
     # The ridge inverse is the identity less this. What was projected out is no evidence either way.
     explained = axes * np.sqrt(variances / (variances + np.median(variances)))
-    known = np.column_stack([np.full(n, n**-0.5), exam.covariates]).astype(np.float32)
+    known = with_constant(exam.covariates).astype(np.float32)
     explained = np.hstack([explained - known @ (known.T @ explained), known])
     explained /= np.sqrt(np.maximum(1 - (explained**2).sum(1, keepdims=True), 0.01))
     known /= np.sqrt(np.maximum(1 - (known**2).sum(1, keepdims=True), 0.01))

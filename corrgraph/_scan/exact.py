@@ -30,11 +30,12 @@ SETTLING = 70  # what a candidate costs, in units of its 8-bit product among all
 GAP_WASTE = 0.01  # settling this share of the pairs with gaps costs as much as six products of all
 
 
-def _extremes(block: Block, share: float) -> tuple[Floats, Floats, Indices]:
+def _extremes(block: Block, share: float) -> tuple[Floats, Floats, Indices | int]:
     """For each unit vector: this share of its sizes, falling; the size of its sum; its number of samples."""
     (sizes := np.abs(block.units)).sort(axis=1)
     largest = sizes[:, ::-1][:, : int(share * block.n_samples)].copy()
-    return largest, np.abs(block.units.sum(1)), block.mask.sum(1)
+    count = block.n_samples if block.present is None else block.present.sum(1)
+    return largest, np.abs(block.units.sum(1)), count
 
 
 def _after_losing(block: Block, lost: int) -> tuple[Array, Array]:

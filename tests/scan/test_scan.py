@@ -55,8 +55,9 @@ def test_long_vectors_are_summed_in_stretches(engine):
 def test_finer_codes_serve_as_the_bar_nears_the_rounding(monkeypatch):
     monkeypatch.setattr(engines, "SMALL_WORK", 0)
     monkeypatch.setattr(engines, "engines_for", engines_for)
-    values = np.random.default_rng(0).standard_normal((100, 20_000))
-    for outlier, bar, suited in [(0, 0.03, BYTES), (40, 0.03, SHORTS)]:
+    cases = [(20_000, 0, 0.03, BYTES), (20_000, 40, 0.03, SHORTS), (100_000, 3000, 0.001, BLAS)]
+    for n, outlier, bar, suited in cases:
+        values = np.random.default_rng(0).standard_normal((100, n))
         np.fill_diagonal(values, outlier)
         assert _cheapest_engine(*blocks_of(values, 50), np.full(50, bar)) is suited
         assert_exact(values + bar * np.roll(values, 50, axis=0) / 2, 50, bar)
