@@ -96,13 +96,15 @@ class Scores:
     ranked: Array  # which variables have been replaced by normal scores
     own_dof: Floats  # degrees of freedom used by what was fitted to each variable alone
     induced: Floats  # see `induced_bounds`
+    seasonal: Mask  # which variables lose their means at each phase of a season
 
     @classmethod
     def of(cls, values: Array, present: Mask | None, induced: Floats | None = None) -> "Scores":
         units, count = values.copy(), len(values)
         standardise(units, present)
         induced = np.zeros(count) if induced is None else induced
-        return cls(values, present, units, np.zeros(count), np.zeros(count, bool), np.zeros(count), induced)
+        (tie_loss, own_dof), (ranked, seasonal) = np.zeros((2, count)), np.zeros((2, count), bool)
+        return cls(values, present, units, tie_loss, ranked, own_dof, induced, seasonal)
 
     def smooth(self) -> Indices:
         """The positions of the variables that are neither heavily tied nor all zero."""

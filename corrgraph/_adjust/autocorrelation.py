@@ -16,6 +16,7 @@ from corrgraph._adjust.examination import Z_LIMIT, Examination, Ranks
 from corrgraph._adjust.factor_model import JUDGED, independent_variables, outside_modules
 from corrgraph._adjust.filtering import examine_transients
 from corrgraph._adjust.findings import Fault
+from corrgraph._adjust.seasons import Season, keep_seasons_out
 from corrgraph._adjust.shrinkage import Prior
 from corrgraph._adjust.structure import has_memory
 from corrgraph._adjust.trends import examine_trend
@@ -24,7 +25,7 @@ from corrgraph._scores import lattice
 from corrgraph._scores.covariates import orthonormal_basis
 from corrgraph._scores.lattice import ANGLES, NEGLIGIBLE, Lattice, Runs, innovations, lag_products
 from corrgraph._scores.ranks import shape_losses
-from corrgraph._scores.units import standardise
+from corrgraph._scores.units import standardise, unit_rows
 
 FEWEST_PAIRS = 8  # of rows, at the longest lag that is allowed for
 TOLERATED = 0.25  # the share that rhythms may add to the worst pair's null variance unguarded
@@ -111,7 +112,10 @@ def _filtered_regressors(exam: Examination, reflections: Floats) -> Floats:
 def _later_lags(exam: Examination, first: Array) -> tuple[Lag, ...]:
     """Fit each further lag that the variables share, or in which they differ beyond chance."""
     units, present, runs = exam.scores.units, exam.scores.present, exam.structure.runs
-    if (longest := min(exam.n // 2, runs.usual_size - 2, lattice.LONGEST_LAG)) < 2:
+    longest, season = min(exam.n // 2, runs.usual_size - 2, lattice.LONGEST_LAG), exam.adjustment.find(Season)
+    if season and season.phases.max() > NEGLIGIBLE * exam.n:  # removing it has left an echo at its period
+        longest = min(longest, season.phases.max())
+    if longest < 2:
         return ()
     white = innovations(units, present, runs, exam.removed, first[:, None])
     worth = independent_variables(white, exam.n - 1, exam.workers)
@@ -147,6 +151,7 @@ def _prewhiten(exam: Examination) -> Floats:
     exam.add(guard)
     exam.removed = _filtered_regressors(exam, typical := np.median(reflections, axis=0))
     exam.spent[runs.starts] |= typical[0] > 0.5
+    exam.phases = keep_seasons_out(exam)
     return reflections
 
 
@@ -185,6 +190,10 @@ def _examine_rhythms(exam: Examination, runs: Runs) -> None:
     if len(units := exam.scores.units[outside_modules(exam.scores.units, exam.workers)]) < 2:
         return
     terms = exam.workers.by_rows(partial(_bartlett_terms, runs=runs), units)
+    if exam.phases is not None:  # removing a season leaves an echo, which `own_dof` allows for
+        at_multiples = np.arange(1, terms.shape[1] + 1) % (exam.phases.max() + 1) == 0
+        echo = unit_rows(np.sqrt([runs.pairs(terms.shape[1]) * at_multiples]))
+        terms -= terms @ echo.T @ echo
     # For white noise this mean is 1, and varies as a mean of the squares of a periodogram's ordinates.
     excess = np.einsum("ij,ij->i", terms, terms) * exam.n / 2 / terms.shape[1] - 1
     z, strongest = excess / np.sqrt(4 / terms.shape[1]), np.argsort(-excess)[:JUDGED]
@@ -216,4 +225,5 @@ def examine_residual_autocorrelation(exam: Examination) -> None:
                 exam.spent[0] = True
             if exam.has_found(Fault.TREND):
                 examine_trend(exam)
+        keep_seasons_out(exam)
     _examine_rhythms(exam, runs)

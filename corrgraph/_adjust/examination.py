@@ -16,7 +16,7 @@ from corrgraph._adjust.findings import Check, Fault, Finding
 from corrgraph._adjust.survey import Survey
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import leading_factors, orthonormal_basis, residualise
-from corrgraph._scores.groups import remove_group_means, standardise_groups
+from corrgraph._scores.groups import group_means, remove_group_means, standardise_groups
 from corrgraph._scores.lattice import Runs
 from corrgraph._scores.matrix import VALUES_AT_ONCE, split_gaps
 from corrgraph._scores.ranks import TIED, normal_scores
@@ -136,6 +136,7 @@ class Examination:
     removed: Floats = field(init=False)  # an orthonormal basis of all that has been projected out
     curves: Floats = field(init=False)  # the part of it that allows for curves in the covariates
     spent: Mask = field(init=False)  # samples that a guard has left without information
+    phases: Indices | None = None  # of a season that was removed, once the scores are white
     guards: list[Guard] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -222,7 +223,7 @@ class Examination:
         return leading_factors(updates[shared], min(MOST_SCHEDULES, int(shared.sum())))
 
     @cached_property
-    def _noise(self) -> Floats:
+    def noise(self) -> Floats:
         return np.random.default_rng(0).standard_normal(self.scores.units.shape)
 
     def with_noise_in_gaps(self, units: Floats, present: Mask | None) -> Array:
@@ -236,12 +237,17 @@ class Examination:
             residualise(own := np.where(seen, own, noise.take(places, axis=1) * spread), None, self.removed)
             return own
 
-        return self.workers.by_rows(fill, units, present, self._noise[: len(units)])
+        return self.workers.by_rows(fill, units, present, self.noise[: len(units)])
 
     def filled(self, chosen: Array | None = None) -> Array:
         """The scores that are not all zero, of all or the `chosen` variables, with noise in their gaps."""
         alive = np.asarray(self.scores.units.any(1) & (True if chosen is None else chosen))
-        return self.with_noise_in_gaps(*self.scores.take(alive))
+        units = self.with_noise_in_gaps(*self.scores.take(alive))
+        if self.phases is not None:  # or the rows of one phase would seem related
+            seasonal, noise = self.scores.seasonal[alive], self.noise[::-1][: len(units)]
+            means = group_means(noise[seasonal], self.phases)[:, self.phases]
+            units[seasonal] = unit_rows(units[seasonal] + means / np.sqrt(self.n - self.phases.max()))
+        return units
 
     def against_copies(
         self, test: str, statistics: Callable[..., Any], units: Floats, shuffle: bool = False

@@ -33,6 +33,7 @@ class Fault(StrEnum):
     TREND = "trend"
     TIME_COURSE = "time course"
     CYCLES = "cycles"
+    SEASON = "season"
     LEVEL_SHIFTS = "level shifts"
     FILTERED = "filtered"
     TRANSIENTS = "transients"

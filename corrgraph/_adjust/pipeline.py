@@ -54,7 +54,7 @@ STEPS = (
 
 def fit_guards(exam: Examination) -> Adjustment:
     """Run the steps on a sample of the variables. Each guard is applied before the next step looks."""
-    exam.structure = structure = decide_structure(exam)
+    exam.structure = decide_structure(exam)
     exam.checks.sort(key=lambda check: (check.guard, check.test))  # threads have made them
     stages, skipped = [], exam.request.skip
     for step in STEPS:
@@ -66,6 +66,7 @@ def fit_guards(exam: Examination) -> Adjustment:
             # The step for ties always adds its guard, since any variable may need it.
             acts = step.name != "ties" or exam.has_found(Fault.TIES) or exam.has_split_ties
             stages.append(Stage(step.name, guards, acts, exam.removed))
+    structure = exam.structure
     series, kinship = structure.runs if structure.is_series else None, structure.kinship
     groups = kinship.sets if kinship and kinship.are_replicates else structure.groups
     return Adjustment(tuple(exam.guards), exam.removed, series, groups, tuple(stages))

@@ -78,6 +78,13 @@ class Kinship:
         copies = sparse.csr_array(sparse.triu(self.copies, MOST_PARTNERS))
         return replace(self, bar=np.inf, copies=copies + copies.T)
 
+    def copies_in(self, units: Floats) -> "Kinship | None":
+        """Keep only the copies that share most of their variance in these scores, if there are any."""
+        samples, (first, second) = unit_rows(units.T), self.copies.nonzero()
+        alike = np.vecdot(samples[first], samples[second]) > 0.5
+        copies = sparse.csr_array((alike[alike], (first[alike], second[alike])), self.copies.shape)
+        return replace(self, copies=copies) if alike.any() else None
+
     @cached_property
     def sets(self) -> Indices:
         """A number for each sample, shared by those that a chain of links joins, and rising with the rows."""

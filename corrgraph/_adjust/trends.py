@@ -9,6 +9,7 @@ from corrgraph._adjust.adjustment import Guard, Scores
 from corrgraph._adjust.examination import FALSE_ALARM, Examination
 from corrgraph._adjust.factor_model import JUDGED, independent_variables
 from corrgraph._adjust.findings import Fault
+from corrgraph._adjust.seasons import Season, find_season, keep_seasons_out, remove_season
 from corrgraph._adjust.structure import SHORTEST_SERIES
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
@@ -117,6 +118,8 @@ def _peaks(exam: Examination, units: Floats) -> Array:
     ratios = power / np.maximum(np.maximum(padded[: -2 * shift], padded[2 * shift :]), 1e-300)
     ratios[: 2 * FINENESS] = 0  # fewer than two repeats make a trend
     limit = _limit(2 * worth / (1 + 2 / width), n)
+    if season := exam.adjustment.find(Season):  # the frequencies that it left stand out from the others
+        limit *= exam.n / (exam.n - season.phases.max())
     peaks = np.flatnonzero((power == ndimage.maximum_filter1d(power, 2 * FINENESS + 1)) & (ratios > limit))
     strongest = peaks[np.argsort(-ratios[peaks])][: min(MOST_CYCLES, exam.n // 8)]
     exam.check("shared cycle: peak over its sides", ratios.max(), limit)
@@ -138,11 +141,24 @@ def _refined(units: Floats, times: Floats, frequencies: Array) -> Array:
     return np.where(frequencies < 0.5 - 0.5 / n, frequencies, 0.5)
 
 
-def _examine_cycles(exam: Examination) -> None:
+def _shared_waves(exam: Examination) -> Array:
+    """The frequencies of the cycles that many variables share."""
     units = exam.filled()
     residualise(units, None, orthonormal_basis(exam.times[:, None]))
-    if len(frequencies := _peaks(exam, units)):
-        frequencies = _refined(units, exam.times, frequencies)
+    return _refined(units, exam.times, _peaks(exam, units))
+
+
+def _examine_seasons(exam: Examination) -> None:
+    """Remove a season unless a few waves can describe it, as those cost less."""
+    line = np.column_stack([exam.removed, exam.times])
+    if find_season(exam, orthonormal_basis(line)):
+        waves = orthonormal_basis(np.column_stack([line, _waves(exam.times, _shared_waves(exam))]))
+        if season := find_season(exam, waves):
+            remove_season(exam, season, waves)
+
+
+def _examine_cycles(exam: Examination) -> None:
+    if len(frequencies := _shared_waves(exam)):
         exam.report(Fault.CYCLES, periods=(1 / np.sort(frequencies)).tolist())
         exam.remove(_waves(exam.times, frequencies))
 
@@ -195,10 +211,13 @@ def examine_trends(exam: Examination) -> None:
     """Remove what the variables of one series share, or the time course that many short series do."""
     if not exam.structure.ordered:
         return
-    _examine_glitches(exam, runs := exam.structure.runs)
+    if len((runs := exam.structure.runs).sizes) == 1:
+        _examine_seasons(exam)  # first, or its pulses and steps would pass for glitches and level shifts
+    _examine_glitches(exam, runs)
     if len(runs.sizes) > 1:
         _remove_time_course(exam, runs)
         return
     _examine_level_shifts(exam)
     _examine_cycles(exam)
     examine_trend(exam)
+    keep_seasons_out(exam)

@@ -132,8 +132,11 @@ class Prepared:
     @property
     def n_effective_samples(self) -> float:
         """The effective sample size of the scanned correlation, for an average pair without gaps."""
-        test = self.test
-        return 1 + (test.n_samples - 1 - test.dof_used) / (1 if test.separate else self.inflation)
+        test, dof = self.test, self.test.n_samples - 1 - self.test.dof_used
+        if test.separate or test.guarded is None:
+            return 1 + dof
+        own = float(np.sqrt(self.largest_block.null_terms.own_dof).mean()) ** 2
+        return 1 + max(dof - own, 1) / self.inflation
 
     @property
     def cost_of_given(self) -> float:

@@ -36,7 +36,15 @@ from corrgraph.screens.responses.wording import (
 from corrgraph.screens.selector import SelectingScreen
 
 FEW_RESPONSES = 100  # up to here, finding every variable's best link costs less than scoring the variables
-OF_ORDER = (Fault.SERIAL, Fault.PARTLY_SERIAL, Fault.FILTERED, Fault.TREND, Fault.TIME_COURSE, Fault.CYCLES)
+OF_ORDER = (
+    Fault.SERIAL,
+    Fault.PARTLY_SERIAL,
+    Fault.FILTERED,
+    Fault.TREND,
+    Fault.TIME_COURSE,
+    Fault.CYCLES,
+    Fault.SEASON,
+)
 
 
 def _prepare_both(
