@@ -7,6 +7,7 @@ Long vectors are rounded up or down at random. Their errors then cancel in a pro
 grow with the number of samples. The draws change which pairs are looked at, and not which are found.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,11 +29,13 @@ MOST_STEPS = np.sqrt(np.log(2 / MISS) / 2)  # that bound, by Hoeffding's inequal
 DITHERED = 12 * MOST_STEPS**2  # from so many samples, it is below a code's usual distance from its vector
 # Data that was made from the dither's own draws could defeat the bound, so this is no seed that people use.
 DITHER_SEED = 0xBE2578700CA6293FA60E4C271CE38A2D
+IS_LOW = np.tile([1.0, 1, 0, 0], SPAN)  # which samples of a span are in the low halves of their words
 SIDE = 384  # of a square of pairs whose codes stay in cache; half of it is a multiple of tiles' sides too
 
 Candidates = Iterator[tuple[Indices, Indices]]  # rows and columns, in pieces
 _SHAPE = TILE or TILES[0]
 ROWS, WIDTH = _SHAPE.rows, _SHAPE.width
+WHOLE_TILES = math.lcm(ROWS, WIDTH)  # so many codes fill their tiles on either side of a product
 STRETCH = 256  # words of each code that are multiplied at a time, so that those of a square stay in cache
 CANDIDATES = 1 << 16  # candidates handed over at a time
 AT_ONCE = 4  # candidates of a row's mask that are written before looking for more
@@ -127,11 +130,11 @@ def _longest_half(units: Floats, i: int) -> float:
     """The greatest length that row `i` has in a half of any span; see `tile`."""
     most = 1e-300
     for start in range(0, units.shape[1], 4 * SPAN):
-        low = high = 0.0
-        for k in range(np.uint64(start), np.uint64(min(start + 4 * SPAN, units.shape[1]))):
-            square, is_high = units[i, k] ** 2, k & np.uint64(2)
-            low, high = low + (0.0 if is_high else square), high + (square if is_high else 0.0)
-        most = max(most, low, high)
+        span, low, high = units[i, start : start + 4 * SPAN], 0.0, 0.0
+        for k in range(len(span)):
+            low += span[k] * span[k] * IS_LOW[k]
+            high += span[k] * span[k]
+        most = max(most, low, high - low)
     return np.sqrt(most)
 
 
@@ -169,11 +172,19 @@ def _multiply(factors: tuple, top: int, first: int, shape: tuple[int, int], uppe
                     add_tile(left, panels, offset, i, j, start, stop, square, (i - top) * side + j - first)
 
 
-def _sums_of_halves(panels: Array) -> Array:
-    """A row for each span, with the sums of each column's two halves side by side."""
-    spans = np.split(panels.view(np.int8), range(SPAN, panels.shape[1], SPAN), axis=1)
-    by_byte = np.array([span.sum(1, dtype=np.int16).ravel() for span in spans])
-    return by_byte[:, ::2] + by_byte[:, 1::2]
+@compiled
+def _shift_up(codes: Array, shift: int, halves: Array) -> None:
+    """Make 8-bit codes unsigned. `halves` gets the offsets that undo that, by span, row and half."""
+    pairs = codes.view(np.int16)
+    for i in range(len(codes)):
+        for s in range(len(halves)):
+            span, low, both = pairs[i, 2 * SPAN * s : 2 * SPAN * (s + 1)], np.int16(0), np.int16(0)
+            for k in range(len(span)):
+                total = np.int16(np.int8(span[k]) + (span[k] >> 8))
+                low, both = np.int16(low + total * np.int16(~k & 1)), np.int16(both + total)
+            halves[s, i, 0], halves[s, i, 1] = -shift * low, -shift * (both - low)
+        for k in range(codes.shape[1]):
+            codes[i, k] += shift
 
 
 @dataclass(frozen=True)
@@ -187,7 +198,7 @@ class IntegerEngine:
 
     def encode(self, units: Floats) -> Codes:
         (count, n), to_a_word = units.shape, 4 // np.dtype(self.kind).itemsize
-        codes: Array = np.zeros((count + -count % np.lcm(ROWS, WIDTH), n + -n % to_a_word), self.kind)
+        codes: Array = np.zeros((count + -count % WHOLE_TILES, n + -n % to_a_word), self.kind)
         by_halves, figures = _SHAPE.by_halves and self.kind is np.int8, np.zeros((3, len(codes)))
         _round(units, self.levels, by_halves, dither(n), codes, figures)
         scale, distance, offset = *figures[:2, :count], np.zeros((1, len(codes)), np.int32)
@@ -198,13 +209,13 @@ class IntegerEngine:
         if self.kind is np.int16:
             return Codes(scale, distance, error, (panels, panels, offset))
         # One factor of an 8-bit product is unsigned. An offset undoes its shift; both may wrap around.
-        unsigned, shift = codes.view(np.uint8), self.levels + 1
-        unsigned += shift
+        halves = np.empty((-(-words.shape[1] // SPAN) * by_halves, len(codes), 2), np.int16)
+        _shift_up(codes, shift := self.levels + 1, halves)
         if by_halves:
-            offset = np.vstack([offset, (-shift * _sums_of_halves(panels)).view(np.int32)])
+            offset = np.vstack([offset, halves.view(np.int32)[:, :, 0]])
         else:
             offset -= shift * figures[2].astype(np.int32)
-        return Codes(scale, distance, error, (unsigned.view(np.int32), panels, offset))
+        return Codes(scale, distance, error, (codes.view(np.int32), panels, offset))
 
     def multiply(self, factors: Sequence[tuple[Codes, Codes]], top: int, first: int, out: Array) -> None:
         """As `BlasEngine.multiply`."""

@@ -27,6 +27,7 @@ from corrgraph._inference.pairs import PairTest
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable, block_size, require_gpu
 from corrgraph._scan.blocks import nodes_in
+from corrgraph._scan.engines import WHOLE_TILES
 from corrgraph._scan.exact import MANY_GAPS, PRODUCTS
 from corrgraph._scan.sparse import at_hand
 from corrgraph._scores.matrix import Matrix, column_strips, split_gaps
@@ -81,7 +82,14 @@ def _partition(matrix: Matrix, gaps: Indices, sides: Indices) -> list[Indices]:
     # With many gaps, a pair takes several products.
     work = len(PRODUCTS) if gaps.mean() > MANY_GAPS * matrix.n_samples else 1
     width = block_size(work * matrix.n_samples, matrix.n_variables)
-    return [piece for columns in alike for piece in in_pieces(columns, width)]
+    return [piece for columns in alike if len(columns) for piece in _in_whole_tiles(columns, width)]
+
+
+def _in_whole_tiles(columns: Indices, most: int) -> list[Indices]:
+    """Pieces of about equal size. The scan would pad any part of a tile, and multiply that too."""
+    size = len(in_pieces(columns, most)[0])
+    size += -size % WHOLE_TILES
+    return np.split(columns, range(size, len(columns), size))
 
 
 def _by_density(matrix: Matrix, columns: Indices) -> list[Indices]:
