@@ -129,6 +129,7 @@ class Examination:
     groups: Indices | None
     rows: Rows
     times: Floats  # of the rows, in usual steps from the first
+    has_own_times: bool  # whether the labels give each row its own step, so that none is another's replicate
     request: Request
     workers: Workers = ONE_THREAD
     structure: Structure = field(init=False)

@@ -14,6 +14,7 @@ from corrgraph._adjust.examination import Z_LIMIT, Examination
 from corrgraph._adjust.factor_model import FEWEST_FOR_MODULES, JUDGED, factor_model, outside_modules
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.marginals import NormalScores
+from corrgraph._adjust.seasons import Season
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import orthonormal_basis, with_constant
 from corrgraph._scores.units import standardise, unit_rows
@@ -155,7 +156,9 @@ def examine_band(exam: Examination) -> None:
     whole = scores.smooth() if scores.present is None else np.flatnonzero(scores.present.all(1))
     if not exam.structure.is_series or not len(whole) or runs.sizes.min() < 2 * TAPERED:
         return
-    spectra = [_flattest(scores.values[whole[:JUDGED]][:, rows])[1] for rows in runs.rows[: JUDGED // 16]]
+    season = exam.adjustment.find(Season)  # a strong one would pass for a narrow band
+    values = scores.units if season and season.is_short else scores.values
+    spectra = [_flattest(values[whole[:JUDGED]][:, rows])[1] for rows in runs.rows[: JUDGED // 16]]
     narrowest = min(NARROWEST, runs.usual_size / NARROWEST)
     floors = (STOPPED if _count(power) >= narrowest else STOPPED**2 for power in spectra)
     stopped = float(np.median([np.mean(power < floor) for power, floor in zip(spectra, floors, strict=True)]))

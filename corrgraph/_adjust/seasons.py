@@ -5,7 +5,7 @@ there are phases, so the other variables are left alone.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 from scipy import fft, ndimage, sparse, special
@@ -14,7 +14,7 @@ from corrgraph._adjust.adjustment import Guard, Inflation, Scores
 from corrgraph._adjust.examination import FALSE_ALARM, Examination
 from corrgraph._adjust.factor_model import JUDGED, independent_variables
 from corrgraph._adjust.findings import Fault
-from corrgraph._base import Floats, Indices, Mask
+from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.pairs import SPARSE
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import centre_groups, group_means, remove_group_means
@@ -25,6 +25,9 @@ from corrgraph._scores.units import unit_rows
 CHANCE = 100 * FALSE_ALARM  # of finding a season without need; it then costs only a few variables
 ALWAYS_REMOVED = 0.01  # once a season is found, it is removed from variables that show it at this level
 FEWEST_REPEATS = 1.99  # two, but for rounding
+# Removing a season with m repeats takes 1 / m of the degrees of freedom, and leaves an echo of each value a
+# period later, with 1 / (m - 1) of its size. From so many repeats, neither matters much.
+MANY_REPEATS = 8
 FILLED = 0.8  # with rows at a smaller share of the time steps, as in working hours, a period is in rows
 LONGEST = 0.8  # lag, as a share of the series; longer ones compare its two ends, which filters make alike
 # A periodogram is divided by its mean over so many frequencies. No single wave can then pass for a season.
@@ -35,52 +38,72 @@ STRONGEST = 2  # nor can one that all variables share, since the mean of those r
 HARMFUL, ONE_WAVE = 0.3, 6
 
 
-def _whitened(units: Floats, present: Mask | None) -> Floats:
-    """Normal scores of what is new in each row. Two spikes would otherwise be a season."""
-    memory = np.einsum("ij,ij->i", units[:, 1:], units[:, :-1])[:, None]
-    one_run = Runs(np.zeros(units.shape[1], int))
-    return normal_scores(innovations(units, present, one_run, units.T[:, :0], memory), present)[0]
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The rows on a grid of time steps. Recordings follow each other at equal distances."""
 
+    runs: Runs
+    times: Indices
 
-def _periodograms(rows: Floats, times: Indices) -> Floats:
-    """At half of the Fourier frequencies' spacing, so that their inverse transforms are the lag products."""
-    padded = np.zeros((len(rows), 2 * fft.next_fast_len(times[-1] + 1, real=True)), np.float32)
-    padded[:, times] = rows
-    spectrum = fft.rfft(padded)
-    return spectrum.real**2 + spectrum.imag**2
+    @classmethod
+    def of(cls, exam: Examination) -> "Timeline":
+        runs = exam.structure.runs
+        if len(runs.sizes) == 1 and exam.n > FILLED * exam.times[-1]:
+            return cls(runs, np.rint(exam.times).astype(int))
+        return cls(runs, runs.places + runs.labels * runs.sizes.max())
 
+    def _spectra(self, rows: Floats) -> Array:
+        """The grid is padded to twice its length, so that no lag wraps around."""
+        padded = np.zeros((len(rows), 2 * fft.next_fast_len(self.times.max() + 1, real=True)), np.float32)
+        padded[:, self.times] = rows
+        return fft.rfft(padded)
 
-def _flat_periodograms(white: Floats, times: Indices) -> Floats:
-    power = _periodograms(white, times)
-    return power / np.maximum(ndimage.uniform_filter1d(power, 2 * SMOOTHED + 1, mode="mirror"), 1e-30)
+    def periodograms(self, rows: Floats) -> Floats:
+        spectra = self._spectra(rows)
+        return spectra.real**2 + spectra.imag**2
 
+    def _flattened(self, rows: Floats) -> Floats:
+        spectra = self._spectra(rows)
+        level = ndimage.uniform_filter1d(spectra.real**2 + spectra.imag**2, 2 * SMOOTHED + 1, mode="mirror")
+        return unit_rows(fft.irfft(spectra / np.sqrt(np.maximum(level, 1e-12))).take(self.times, axis=1))
 
-def _phase_products(power: Floats, times: Indices, periods: Indices) -> Floats:
-    """From periodograms: each row's sum of products at all multiples of each period, over that at lag 0."""
-    products, longest = fft.irfft(power), int(LONGEST * times[-1])
-    counts = longest // periods
-    bounds = np.append(0, counts.cumsum())
-    lags = np.repeat(periods, counts) * (1 + np.arange(bounds[-1]) - np.repeat(bounds[:-1], counts))
-    multiples = sparse.csc_array((np.ones(len(lags), np.float32), lags, bounds), (longest + 1, len(periods)))
-    return 2 * (products[:, : longest + 1] @ multiples) / np.maximum(products[:, :1], 1e-30)
+    def whitened(self, units: Floats, present: Mask | None = None) -> Floats:
+        """Normal scores of what is new in each row, with a flat spectrum. Spikes would pass for a season."""
+        in_order = units.take(self.runs.order, axis=1)
+        memory = np.vecdot(in_order[:, 1:], in_order[:, :-1])[:, None]
+        new = innovations(units, present, self.runs, units.T[:, :0], memory)
+        return self._flattened(normal_scores(new, present)[0])
 
+    def _phase_products(self, power: Floats, periods: Indices) -> Floats:
+        """From periodograms: each row's sum of products at all multiples of each period, over that at 0."""
+        counts = (longest := int(LONGEST * self.times.max())) // periods
+        bounds = np.append(0, counts.cumsum())
+        lags = np.repeat(periods, counts) * (1 + np.arange(bounds[-1]) - np.repeat(bounds[:-1], counts))
+        multiples = sparse.csc_array((np.ones(len(lags), "f"), lags, bounds), (longest + 1, len(periods)))
+        products = fft.irfft(power)[:, : longest + 1]
+        return 2 * (products @ multiples) / np.maximum(products[:, :1], 1e-30)
 
-def _repeats(times: Indices, periods: Indices) -> Floats:
-    """For each period, how many rows have the phase of an average row."""
-    return 1 + _phase_products(_periodograms(np.ones((1, len(times))), times), times, periods)[0]
+    def repeats(self, periods: Indices) -> Floats:
+        """For each period, how many rows have the phase of an average row."""
+        return 1 + self._phase_products(self.periodograms(np.ones((1, len(self.times)))), periods)[0]
 
+    def multiples(self, period: int) -> Indices:
+        """The longer periods that are worth a test. In recordings, the longest is their common course."""
+        longest = self.times.max() if len(self.runs.sizes) == 1 else self.runs.sizes.max()
+        periods = np.arange(2 * period, longest + 1, period)
+        return periods[self.repeats(periods) > FEWEST_REPEATS]
 
-def _evidence(white: Floats, power: Floats, times: Indices, periods: Indices) -> tuple[Floats, Floats]:
-    """For each variable and period: the excess sum of squares of its phases' means, and the z-score of that.
+    def evidence(self, white: Floats, power: Floats, periods: Indices) -> tuple[Floats, Floats]:
+        """For each variable and period: the excess sum of squares of its phases' means, and its z-score.
 
-    The z-score is Wilson and Hilferty's. Its variance comes from the variable's own squares, since some
-    phases may vary more than others.
-    """
-    products, squares = _phase_products(power, times, periods), np.square(white, dtype=np.float32)
-    variances = _phase_products(_periodograms(squares, times), times, periods)
-    variances = np.maximum(variances * (2 / 9 * np.vecdot(squares, squares)[:, None]), 1e-9)
-    z = (np.cbrt(1 + products) - 1 + variances) / np.sqrt(variances)
-    return products * (len(times) / _repeats(times, periods)), z
+        The z-score is Wilson and Hilferty's. Its variance comes from the variable's own squares, since some
+        phases may vary more than others.
+        """
+        products, squares = self._phase_products(power, periods), white**2
+        variances = self._phase_products(self.periodograms(squares), periods)
+        variances = np.maximum(variances * (2 / 9 * np.vecdot(squares, squares)[:, None]), 1e-9)
+        z = (np.cbrt(1 + products) - 1 + variances) / np.sqrt(variances)
+        return products * (len(self.times) / self.repeats(periods)), z
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +115,10 @@ class Deseasoning(Guard):
 
     phases: Indices
     removed: Floats
+    comparable: bool = False
 
-    def deseasoned(self, units: Floats, present: Mask | None) -> Floats:
-        remove_group_means(units, present, self.phases)
+    def deseasoned(self, units: Floats, present: Mask | None = None) -> Floats:
+        remove_group_means(units := units.copy(), present, self.phases)
         centre_groups(regressors := self.removed.T.copy(), None, self.phases)
         residualise(units, present, orthonormal_basis(regressors.T))
         return units
@@ -107,17 +131,22 @@ class Deseasoning(Guard):
 class Season(Guard):
     """Marks the variables whose p-value for a season of this period is at most `level`."""
 
-    times: Indices
-    period: int
+    timeline: Timeline
+    period: int = 1
     level: float = 1
+    comparable = True
+
+    @cached_property
+    def phases(self) -> Indices:
+        return np.unique(self.timeline.times % self.period, return_inverse=True)[1]
 
     @property
-    def phases(self) -> Indices:
-        return np.unique(self.times % self.period, return_inverse=True)[1]
+    def is_short(self) -> bool:
+        return len(self.phases) >= MANY_REPEATS * (self.phases.max() + 1)
 
-    def pvalues(self, units: Floats, present: Mask | None) -> Floats:
-        power = _flat_periodograms(white := _whitened(units, present), self.times)
-        return special.ndtr(-_evidence(white, power, self.times, np.array([self.period]))[1][:, 0])
+    def pvalues(self, units: Floats, present: Mask | None = None) -> Floats:
+        power = self.timeline.periodograms(white := self.timeline.whitened(units, present))
+        return special.ndtr(-self.timeline.evidence(white, power, np.array([self.period]))[1][:, 0])
 
     def apply(self, scores: Scores) -> None:
         scores.seasonal[:] = self.level >= 1 or self.pvalues(scores.units, scores.present) <= self.level
@@ -126,29 +155,40 @@ class Season(Guard):
 
 def _longer_period(exam: Examination, units: Floats, season: Season, removed: Floats) -> int | None:
     """The multiple of the season's period for which these variables have the most evidence, if enough."""
-    times, known = season.times, season.period
-    periods = np.arange(2 * known, int(LONGEST * times[-1]), known)
-    if not len(periods := periods[_repeats(times, periods) > FEWEST_REPEATS]):
+    timeline, deseasoned = season.timeline, Deseasoning(season.phases, removed).deseasoned
+    if not len(periods := timeline.multiples(season.period)):
         return None
-    deseasoned = Deseasoning(season.phases, removed).deseasoned
 
-    def whitened(own: Floats, noise: Floats) -> Floats:
+    def whitened(own: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """Noise takes the place of what is removed, since a hole would count against its multiples."""
-        white = _whitened(deseasoned(own.copy(), None), None)
-        remove_group_means(white, None, season.phases)
-        rest = deseasoned(noise.copy(), None)
-        return noise + (white - rest) * np.vecdot(noise, rest)[:, None]
+        white, rest = deseasoned(timeline.whitened(deseasoned(own)).astype(float)), deseasoned(noise)
+        white = unit_rows(noise + (white - rest) * np.vecdot(noise, rest)[:, None])
+        return white, timeline.periodograms(white)
 
-    white = unit_rows(exam.workers.by_rows(whitened, units, exam.noise[::-1][: len(units)]))
-    power = exam.workers.by_rows(partial(_flat_periodograms, times=times), white)
+    white, power = exam.workers.by_rows(whitened, units, exam.noise[::-1][: len(units)])
     power /= np.maximum(power.mean(0) / STRONGEST, 1)
-    excess, z = exam.workers.by_rows(partial(_evidence, times=times, periods=periods), white, power)
-    shared = z.mean(0) * np.sqrt(independent_variables(white[:JUDGED], exam.n - 1))
-    shared *= excess.mean(0) > max(HARMFUL * np.sqrt(exam.n), ONE_WAVE)
+    excess, z = exam.workers.by_rows(lambda *own: timeline.evidence(*own, periods=periods), white, power)
+    shared = z.mean(0) * (excess.mean(0) > max(HARMFUL * np.sqrt(exam.n), ONE_WAVE))
+    # Linked variables are weaker evidence than as many others, unless the season itself is what links them.
+    phases = replace(season, period=periods[shared.argmax()]).phases
+    remove_group_means(rest := white[:JUDGED].copy(), None, phases)
+    shared *= np.sqrt(independent_variables(rest, exam.n - 1 - phases.max()))
     for who, found, n_tests in [("most variables", shared, len(periods)), ("one variable", z.max(0), z.size)]:
         if exam.check(f"season of {who} (z)", found.max(), -special.ndtri(CHANCE / n_tests)):
             return int(periods[found.argmax()])
     return None
+
+
+def find_season(exam: Examination, removed: Floats) -> Season | None:
+    """Any season that is left beside an orthonormal basis."""
+    season, units = Season(Timeline.of(exam)), exam.filled(exam.scores.tie_loss < SPARSE)
+    while len(units) and (period := _longer_period(exam, units, season, removed)):
+        season = replace(season, period=period)
+        # Those with a day are the ones that may have a week.
+        units = units[exam.workers.by_rows(season.pvalues, units) <= ALWAYS_REMOVED]
+    # A season that leaves nothing is a copy of some rows.
+    is_copy = len(units) and not remove_group_means(units, None, season.phases).any()
+    return None if season.period == 1 or is_copy else season
 
 
 def _added_variance(white: Floats, phases: Indices) -> float:
@@ -167,21 +207,8 @@ def keep_seasons_out(exam: Examination) -> Indices | None:
     """Remove any season that was found, and return its phases."""
     if (season := exam.adjustment.find(Season)) is None:
         return None
-    exam.add(Deseasoning(season.phases, exam.removed))
+    exam.add(Deseasoning(season.phases, exam.removed, season.is_short))
     return season.phases
-
-
-def find_season(exam: Examination, removed: Floats) -> Season | None:
-    """Any season that is left beside an orthonormal basis."""
-    is_regular = exam.n > FILLED * exam.times[-1]
-    season = Season(np.rint(exam.times).astype(int) if is_regular else np.arange(exam.n), 1)
-    units = exam.filled(exam.scores.tie_loss < SPARSE)
-    while len(units) and (period := _longer_period(exam, units, season, removed)):
-        season = replace(season, period=period)
-        # Those with a day are the ones that may have a week.
-        units = units[exam.workers.by_rows(season.pvalues, units, None) <= ALWAYS_REMOVED]
-    # A season that leaves nothing is a copy of some rows.
-    return season if season.period > 1 and remove_group_means(units, None, season.phases).any() else None
 
 
 def remove_season(exam: Examination, season: Season, removed: Floats) -> None:
@@ -189,7 +216,7 @@ def remove_season(exam: Examination, season: Season, removed: Floats) -> None:
     pvalues = exam.workers.by_rows(season.pvalues, exam.scores.units, exam.scores.present)
     residualise(rest := exam.filled(pvalues > ALWAYS_REMOVED)[:JUDGED], None, removed)
     # Seasons that are too faint to see in each variable are removed only if allowing for them costs more.
-    added, n_phases = _added_variance(_whitened(rest, None), season.phases), season.phases.max()
+    added, n_phases = _added_variance(season.timeline.whitened(rest), season.phases), season.phases.max()
     is_shared = exam.check("variance that faint seasons add", added, n_phases / (exam.n - n_phases))
     exam.add(replace(season, level=1 if is_shared else ALWAYS_REMOVED))
     if added > 0 and not is_shared:

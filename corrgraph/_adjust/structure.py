@@ -336,9 +336,8 @@ def decide_structure(exam: Examination) -> Structure:
         return Structure(whole, False, subjects)
     # Replicates in adjacent rows would be mistaken for autocorrelation, and those in blocks for seasons.
     together = int(np.count_nonzero(np.diff(kinship.sets) == 0)) > (1 - SCATTERED) * exam.n / 2
-    if together:  # a rough common factor would hide that the rest of each variable is a series
-        rest = ranks.without(orthonormal_basis(np.c_[exam.covariates, leading_factors(ranks.units, 1)])).units
-        together = not _lie_between(exam, "rows", whole, ranks.units, _outside_modules(ranks), rest)
+    together = together and not exam.has_own_times
+    together = together and not _lie_between(exam, "rows", whole, ranks.units, _outside_modules(ranks))
     if together and kinship.are_replicates and _groups_form_series(exam, kinship.sets):
         is_carried_forward = len(exam.scores.held()) > len(ranks.units) / 2  # as prices are over weekends
         return Structure(whole, True) if is_carried_forward else _with_groups(exam, kinship.sets, whole)

@@ -149,12 +149,13 @@ def _shared_waves(exam: Examination) -> Array:
 
 
 def _examine_seasons(exam: Examination) -> None:
-    """Remove a season unless a few waves can describe it, as those cost less."""
-    line = np.column_stack([exam.removed, exam.times])
-    if find_season(exam, orthonormal_basis(line)):
-        waves = orthonormal_basis(np.column_stack([line, _waves(exam.times, _shared_waves(exam))]))
-        if season := find_season(exam, waves):
-            remove_season(exam, season, waves)
+    """Remove any season, unless it is a long one that a few waves can describe at less cost."""
+    removed = orthonormal_basis(np.column_stack([exam.removed, exam.times]))
+    if (season := find_season(exam, removed)) and not (season.is_short or exam.structure.recordings):
+        removed = orthonormal_basis(np.column_stack([removed, _waves(exam.times, _shared_waves(exam))]))
+        season = find_season(exam, removed)
+    if season:
+        remove_season(exam, season, removed)
 
 
 def _examine_cycles(exam: Examination) -> None:
@@ -211,13 +212,13 @@ def examine_trends(exam: Examination) -> None:
     """Remove what the variables of one series share, or the time course that many short series do."""
     if not exam.structure.ordered:
         return
-    if len((runs := exam.structure.runs).sizes) == 1:
+    if exam.structure.is_series:
         _examine_seasons(exam)  # first, or its pulses and steps would pass for glitches and level shifts
-    _examine_glitches(exam, runs)
+    _examine_glitches(exam, runs := exam.structure.runs)
     if len(runs.sizes) > 1:
         _remove_time_course(exam, runs)
-        return
-    _examine_level_shifts(exam)
-    _examine_cycles(exam)
-    examine_trend(exam)
+    else:
+        _examine_level_shifts(exam)
+        _examine_cycles(exam)
+        examine_trend(exam)
     keep_seasons_out(exam)

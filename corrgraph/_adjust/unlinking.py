@@ -16,6 +16,7 @@ from corrgraph._adjust.examination import FALSE_ALARM, Examination
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.heteroscedasticity import SLOPES, Weights
 from corrgraph._adjust.relatedness import Relatedness
+from corrgraph._adjust.seasons import Season
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._inference.pairs import GuardedNull, PairTest
 from corrgraph._scan import Block, Pairs, pairs_above
@@ -28,8 +29,6 @@ from corrgraph._tail import tail_threshold
 OVERSAMPLING, MOST_VALUES, MOST_PAIRS = 200, 2_500_000, 25_000_000
 COUNTS = np.array([10, 30, 100, 300, 1000])  # the ranks at which p-values are compared with uniform ones
 APART = 2  # rows by which two variables' rotations must differ for their link to be broken
-# Once a season with m repeats is removed, a true link echoes a season later with 1 / (m - 1) of its size.
-ECHOING = 8  # with fewer repeats, rotated copies would keep too much of it
 MODULE = 3  # a variable with so many strong links to earlier ones is left out as redundant
 
 
@@ -181,7 +180,7 @@ def examine_tail(exam: Examination) -> None:
     """Where rotated copies have too many small p-values, divide all log p-values by what that takes."""
     if not exam.structure.is_series or exam.structure.runs.usual_size < 4 * APART:
         return
-    if exam.phases is not None and exam.n < ECHOING * exam.phases.max():
+    if (season := exam.adjustment.find(Season)) and not season.is_short:  # copies would keep a link's echo
         return
     logs, n_pairs = _least_log_pvalues(exam)
     if not len(counts := COUNTS[len(logs) >= COUNTS]):

@@ -20,6 +20,7 @@ from corrgraph._scores.ranks import ranks
 
 MOST_REGRESSORS = 1000  # removing them takes time as their square
 LOOKED_AT = 16  # variables, to find the rows that may be idle
+ROUNDED = 1e-6  # the relative error of a value that was stored in float32, with room to spare
 COMMON, SELDOM = 0.02, 0.1  # shares of the rows; by chance, two variables stand still together in SELDOM ** 2
 LARGEST_CODE = 12  # of a batch that has no telling name
 CODE_NAMES = (
@@ -204,14 +205,17 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
     return None if labels.max() == len(labels) - 1 else labels
 
 
-def _standing_still(values: Floats) -> Mask:
-    still = np.isnan(values) | (values == 0)
-    still[1:] |= values[1:] == values[:-1]
-    return still
+def _add_nothing(values: Floats) -> Mask:
+    """Which values are empty, zero, the same as before, or midway between their neighbours."""
+    idle = np.isnan(values) | (values == 0)
+    idle[1:] |= values[1:] == values[:-1]
+    before, middle, after = values[:-2], values[1:-1], values[2:]
+    idle[1:-1] |= np.isclose(middle, before / 2 + after / 2, ROUNDED, 0)
+    return idle
 
 
 def idle_rows(values: Any, settings: Settings) -> Mask:
-    """The rows in which all variables are empty, zero or the same as before, as on days without trading.
+    """The rows in which no variable adds anything, as on days without trading or in an interpolated outage.
 
     None count unless they are common, and the variables seldom do so in the other rows. Where the `settings`
     name a correlation, only empty rows count, since it is the same without them.
@@ -220,13 +224,13 @@ def idle_rows(values: Any, settings: Settings) -> Mask:
     if sparse.issparse(values) or settings.null != "auto" or "related samples" in settings.skip:
         return idle
     some = values[:, :: values.shape[1] // LOOKED_AT + 1]
-    suspects = np.flatnonzero((still := _standing_still(some)).all(1))
+    suspects = np.flatnonzero((still := _add_nothing(some)).all(1))
     if not max(COMMON * len(idle), 2) < len(suspects) <= len(idle) - MIN_SAMPLES:
         return idle
     if np.median(np.delete(still & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
         for row in suspects:
-            own = values[max(row - 1, 0) : row + 1]
-            idle[row] = (_standing_still(own) if settings.reports_tested else np.isnan(own))[-1].all()
+            own = values[max(row - 1, 0) : row + 2]
+            idle[row] = (_add_nothing(own) if settings.reports_tested else np.isnan(own))[min(row, 1)].all()
     return idle
 
 

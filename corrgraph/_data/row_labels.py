@@ -47,17 +47,22 @@ def _times(index: pd.Index) -> list[pd.Index]:
     return [] if index.inferred_type in ("time", "mixed", "mixed-integer") else [index]  # a clock goes round
 
 
-def row_times(index: pd.Index | None, n_rows: int, rows: Indices | None) -> Floats:
-    """The times of the `rows` in use, in usual steps from the first. Without dates, each row is a step."""
-    for times in [*([] if index is None else _times(index)), pd.RangeIndex(n_rows)]:
+def row_times(index: pd.Index | None, n_rows: int, rows: Indices | None) -> tuple[Floats, bool]:
+    """The times of the `rows` in use, in usual steps from the first, and whether dates set them all apart.
+
+    Without dates, each row is a step.
+    """
+    for times in [*([] if index is None else _times(index)), undated := pd.RangeIndex(n_rows)]:
+        is_dated = times is not undated
         times = pd.to_datetime(times, utc=True) if times.inferred_type in ("date", "datetime") else times
         spans = np.diff(pd.to_numeric(times if rows is None else times[rows], "coerce").to_numpy(float))
         usual = np.quantile(spans, 0.5, method="lower")
         if (spans >= 0).all() and spans.mean() < SPARSEST * usual:
             steps = spans / usual
             is_regular = np.abs(steps - steps.round()).max() < JITTER
-            return np.append(0, np.cumsum(np.maximum(steps.round() if is_regular else steps, 1e-9)))
-    return np.arange(len(spans) + 1.0)
+            steps = np.maximum(steps.round() if is_regular else steps, 1e-9)
+            return np.append(0, np.cumsum(steps)), bool(is_dated and steps.min() >= 1)
+    return np.arange(len(spans) + 1.0), False
 
 
 def time_order(index: pd.Index) -> Indices | None:

@@ -231,7 +231,7 @@ def prepare(
             design.regressors[:, : design.regressors.shape[1] - design.n_size_terms],
             design.groups,
             Rows.DATED if is_dated else row_order(data.index, settings.ordered),
-            row_times(data.index, data.values.shape[0], design.rows),
+            *row_times(data.index, data.values.shape[0], design.rows),
             Request(settings.plain_method != "pearson", settings.remove_factors, features, settings.skip),
             workers=workers,
         )

@@ -108,9 +108,9 @@ def _noisy_samples(weighted: bool) -> Words:
 WORDS: dict[Fault, Callable[..., Words]] = {
     Fault.UNSORTED_DATES: lambda: untransformed("The rows were put in the order of their dates."),
     Fault.IDLE_ROWS: lambda count: untransformed(
-        f"In {count:,} rows, every variable is empty, zero or unchanged, as on days without trading.",
+        f"In {count:,} rows, every variable is empty, zero, unchanged or interpolated.",
         "They were left out.",
-        method=f"We left out {count:,} rows in which every variable was missing, zero or unchanged.",
+        method=f"We left out {count:,} rows in which every variable was missing, zero, unchanged or interpolated.",
     ),
     Fault.DEPTH: partial(_normalised, "sequencing depth"),
     Fault.COMPOSITION: partial(_normalised, "closure"),
