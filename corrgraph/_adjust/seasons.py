@@ -5,7 +5,7 @@ there are phases, so the other variables are left alone.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import fft, ndimage, sparse, special
@@ -167,7 +167,7 @@ def _longer_period(exam: Examination, units: Floats, season: Season, removed: Fl
 
     white, power = exam.workers.by_rows(whitened, units, exam.noise[::-1][: len(units)])
     power /= np.maximum(power.mean(0) / STRONGEST, 1)
-    excess, z = exam.workers.by_rows(lambda *own: timeline.evidence(*own, periods=periods), white, power)
+    excess, z = exam.workers.by_rows(partial(timeline.evidence, periods=periods), white, power)
     shared = z.mean(0) * (excess.mean(0) > max(HARMFUL * np.sqrt(exam.n), ONE_WAVE))
     # Linked variables are weaker evidence than as many others, unless the season itself is what links them.
     phases = replace(season, period=periods[shared.argmax()]).phases

@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from corrgraph._adjust.regression import polynomial
 from corrgraph._base import MIN_SAMPLES, Array, Floats, Indices, Mask
 from corrgraph._data.alignment import aligned, is_one_for_each
+from corrgraph._data.row_labels import stacked_series
 from corrgraph._data.settings import Settings
 from corrgraph._data.table import Data, Normalisation, as_frame
 from corrgraph._messages import parameter, refusal
@@ -209,8 +210,9 @@ def _add_nothing(values: Floats) -> Mask:
     """Which values are empty, zero, the same as before, or midway between their neighbours."""
     idle = np.isnan(values) | (values == 0)
     idle[1:] |= values[1:] == values[:-1]
-    before, middle, after = values[:-2], values[1:-1], values[2:]
-    idle[1:-1] |= np.isclose(middle, before / 2 + after / 2, ROUNDED, 0)
+    before, after = values[:-2] / 2, values[2:] / 2
+    with np.errstate(invalid="ignore"):  # infinity is refused later
+        idle[1:-1] |= np.abs(before + after - values[1:-1]) < ROUNDED * (np.abs(before) + np.abs(after))
     return idle
 
 
@@ -230,14 +232,16 @@ def idle_rows(values: Any, settings: Settings) -> Mask:
     if np.median(np.delete(still & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
         for row in suspects:
             own = values[max(row - 1, 0) : row + 2]
-            idle[row] = (_add_nothing(own) if settings.reports_tested else np.isnan(own))[min(row, 1)].all()
+            idle[row] = (_add_nothing(own) if settings.reports_tested else np.isnan(own))[int(row > 0)].all()
     return idle
 
 
-def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | None = None) -> Design:
+def read_design(
+    data: Data, covariates: Any, groups: Any, settings: Settings | None = None, *, panels: bool = True
+) -> Design:
     """Check the covariates and groups. Rows that lack a covariate, or hold no counts, are left out.
 
-    With `settings`, so are the `idle_rows`.
+    With `settings`, so are the `idle_rows`. With `panels` too, any `stacked_series` are the groups.
     """
     n = data.values.shape[0]
     table = pd.DataFrame(index=range(n)) if covariates is None else read_covariates(covariates, data)
@@ -249,6 +253,8 @@ def read_design(data: Data, covariates: Any, groups: Any, settings: Settings | N
     n_left_out = n - int(used.sum())
     if settings and groups is None:
         used = used & ~idle_rows(data.values, settings)
+        if panels and data.lengths is None and settings.null == "auto" and settings.ordered is not False:
+            groups = stacked_series(data.index)
     coding = Coding(table[used], log_sizes[used])
     regressors = coding.regressors(coding.covariates, coding.log_sizes)
     basis = orthonormal_basis(regressors) if regressors.shape[1] else regressors

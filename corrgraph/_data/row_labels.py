@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from corrgraph._adjust.examination import Rows
+from corrgraph._adjust.structure import MOST_BLOCKS
 from corrgraph._base import Floats, Indices
 from corrgraph._data.dates import CLOCK, TIME_UNITS, date_readings
+from corrgraph._scores.lattice import RECORDING
 
 _UNIT = f"(?:{TIME_UNITS}|t|s|h|d)s?"
 # A number with a unit of time before or after it. One letter before it is a name: S1, or T1 for a tumour.
@@ -77,6 +79,23 @@ def time_order(index: pd.Index) -> Indices | None:
     if times.has_duplicates and n_restarts <= pd.Series(times).value_counts().max():
         return None
     return times.argsort(kind="stable")
+
+
+def stacked_series(index: pd.Index | None) -> Indices | None:
+    """A number for each row's series, where the labels show a panel: many long series over the same times.
+
+    Its times start again for each series, or other levels of the index name them.
+    """
+    if isinstance(index, pd.MultiIndex):
+        clocks = [k for k in range(index.nlevels) if _counts_time(index.get_level_values(k))]
+        if len(clocks) != 1 or not index.is_unique or index.nlevels == 1:
+            return None
+        labels = pd.factorize(index.droplevel(clocks), use_na_sentinel=False)[0]
+    elif index is not None and len(readings := _times(index)) == 1 and time_order(index) is None:
+        labels = np.append(0, np.cumsum(readings[0][1:] < readings[0][:-1]))
+    else:
+        return None
+    return labels if MOST_BLOCKS <= labels.max() < len(labels) // RECORDING else None
 
 
 def _day_or_month(index: pd.Index) -> ValueError:

@@ -110,7 +110,7 @@ WORDS: dict[Fault, Callable[..., Words]] = {
     Fault.IDLE_ROWS: lambda count: untransformed(
         f"In {count:,} rows, every variable is empty, zero, unchanged or interpolated.",
         "They were left out.",
-        method=f"We left out {count:,} rows in which every variable was missing, zero, unchanged or interpolated.",
+        method=f"We left out {count:,} rows in which every value was missing, zero, repeated or filled in.",
     ),
     Fault.DEPTH: partial(_normalised, "sequencing depth"),
     Fault.COMPOSITION: partial(_normalised, "closure"),

@@ -410,6 +410,26 @@ def test_a_named_method_leaves_empty_rows_out_and_no_others(rng):
     assert edge.correlation == pytest.approx(stats.spearmanr(X[:, [int(edge.source), int(edge.target)]])[0])
 
 
+def test_interpolated_outages_are_left_out(rng):
+    X = pd.DataFrame(KINDS["autoregressive"](planted_pairs(300, 100, 5, 0.6, rng), rng))
+    is_lost = np.isin(X.index // 10, [3, 11, 12, 20, 27])
+    filled = X[~is_lost].reindex(X.index).interpolate().astype(np.float32)
+    screen = CorrelationScreen().fit(filled)
+    assert set(screen.edges()["n_samples"]) == {250} and score(screen.edges(), 5) == (5, 0)
+
+
+@pytest.mark.parametrize("layout", ["dates start again", "firm and date", "date and firm"])
+def test_the_series_of_a_panel_are_its_groups(layout, rng):
+    walks = [planted_pairs(40, 60, 5, 0.6, rng).cumsum(0) + 20 * rng.normal(size=60) for _ in range(6)]
+    panel = pd.concat({k: pd.DataFrame(X, pd.date_range("2024", periods=40)) for k, X in enumerate(walks)})
+    panel = {"dates start again": panel.droplevel(0), "date and firm": panel.swaplevel().sort_index()}.get(
+        layout, panel
+    )
+    found, declared = (CorrelationScreen().fit(X).edges() for X in (panel, walks))
+    assert score(found, 5) == (5, 0)
+    np.testing.assert_allclose(found["correlation"], declared["correlation"], atol=0.01)
+
+
 def test_trading_days_give_walks_no_weekly_cycle(rng):
     prices = pd.DataFrame(rng.normal(size=(500, 200)).cumsum(0), pd.bdate_range("2024", periods=500))
     assert "cycles" not in CorrelationScreen().fit(prices).summary()["findings"]

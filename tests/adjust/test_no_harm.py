@@ -232,7 +232,7 @@ def test_prices_that_stand_still_over_weekends_keep_their_links(n_days):
         )
         pd.testing.assert_frame_equal(screen.edges(), clean.edges())
         assert {0, 2, 4} <= {*screen.edges()["source"]} and "idle rows" in screen.summary()["findings"]
-        assert "rows in which every variable was missing, zero or unchanged" in screen.methods()
+        assert "rows in which every value was missing, zero, repeated or filled in" in screen.methods()
     assert screen.audit(table)["n_edges"].gt(0).sum() <= 4
     halves = corrgraph.DifferentialCorrelationScreen().fit(table, table.index > table.index[n_days // 2])
     assert halves.summary()["n_samples"] == len(table[table.index.dayofweek < 5])

@@ -54,6 +54,25 @@ def test_other_series_have_no_season(kind, rng):
     assert "season" not in CorrelationScreen().fit(X).summary()["findings"]
 
 
+def test_recordings_lose_the_task_that_they_share(rng):
+    task = np.resize(np.repeat([0, 2], 15), 150)[:, None] * rng.uniform(0.5, 2, 100)
+    runs = [KINDS["autoregressive"](planted_pairs(150, 100, 5, 0.5, rng), rng) + task for _ in range(6)]
+    assert score(CorrelationScreen().fit(runs).edges(), 5) == (5, 0)
+
+
+def test_the_ends_of_band_passed_recordings_are_no_season(rng):
+    runs = [KINDS["sharply band-passed"](rng.normal(size=(150, 100)), rng) for _ in range(6)]
+    assert "season" not in CorrelationScreen().fit(runs).summary()["findings"]
+
+
+def test_monthly_figures_keep_their_samples(rng):
+    for _ in range(3):
+        months = rng.normal(size=(12, 100)) + 2 * (np.c_[:12] == 11)
+        logs = planted_pairs(180, 100, 5, 0.6, rng).cumsum(0) / 2 + np.tile(months, (15, 1))
+        screen = CorrelationScreen().fit(dated(np.exp(logs / 20)))
+        assert screen.n_effective_samples_ > 150 and score(screen.edges(), 5)[0] == 5
+
+
 def test_a_rough_common_factor_does_not_make_dated_rows_replicates(rng):
     for _ in range(3):
         X = KINDS["autoregressive"](rng.normal(size=(312, 120)), rng)

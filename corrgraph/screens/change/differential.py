@@ -135,7 +135,7 @@ class DifferentialCorrelationScreen(PartsScreen):
         """
         data, settings = self._read(X)
         codes, labels = conditions.read_conditions(y, data)
-        design = read_design(data, covariates, groups, settings)
+        design = read_design(data, covariates, groups, settings, panels=False)  # they may be the conditions
         designs = [design.among(codes == k, f"in condition {own!r}") for k, own in enumerate(labels)]
         shares = len(labels) + 1  # of alpha: one for each condition's edges, and one for the changes
         most = max(settings.max_edges // shares, 1) if settings.automatic else settings.max_edges
