@@ -47,6 +47,7 @@ KINDS = {
     "trends": lambda Z, rng: _plain(Z, rng) + HOURS * rng.normal(0.02, 0.02, VARIABLES),
     "multiplied": lambda Z, rng: np.exp(0.3 * _plain(Z, rng)),
     "gaps": lambda Z, rng: np.where(rng.random(Z.shape) < 0.1, np.nan, _plain(Z, rng)),
+    "lost rows": lambda Z, rng: _dated(_plain(Z, rng))[rng.random(len(Z)) > 0.3],
     "an outage": lambda Z, rng: _dated(_plain(Z, rng)).iloc[np.r_[:300, 337 : len(Z)]],
 }
 

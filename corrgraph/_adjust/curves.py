@@ -4,20 +4,21 @@ A bounded value flattens out at both ends of age, and a hormone may peak in the 
 such curves is shared by all the variables that have them, and would link them.
 """
 
+from collections.abc import Callable
 from itertools import chain, islice
 
 import numpy as np
 from scipy import special
 
 from corrgraph._adjust.examination import LEVELS, Examination
-from corrgraph._adjust.factor_model import independent_variables
+from corrgraph._adjust.factor_model import JUDGED, independent_variables
 from corrgraph._adjust.findings import Fault
 from corrgraph._adjust.regression import CHANCE
 from corrgraph._adjust.trends import EXCESS
 from corrgraph._base import Floats, Indices
-from corrgraph._scores.covariates import residualise
+from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import group_means
-from corrgraph._scores.lattice import NEGLIGIBLE
+from corrgraph._scores.lattice import ANGLES, NEGLIGIBLE, first_lag_likelihoods, innovations
 from corrgraph._scores.ranks import ranks
 from corrgraph._scores.units import standardise
 
@@ -50,24 +51,39 @@ def _chances(squares: Floats, weights: Floats, worth: float, n: int) -> Floats:
     return np.minimum(of_all, of_some)
 
 
+def _whitener(exam: Examination, units: Floats) -> Callable[[Floats], Floats]:
+    """In a series, the typical variable's filter. Without it, any two slow curves would seem related."""
+    if not exam.structure.is_series:
+        return lambda rows: rows
+    runs, nothing = exam.structure.runs, exam.removed[:, :0]
+    typical = np.sin(
+        ANGLES[[first_lag_likelihoods(units[:JUDGED], None, runs, exam.removed).sum(0).argmax()]]
+    )
+    return lambda rows: innovations(rows, None, runs, nothing, typical)
+
+
 def examine_curves(exam: Examination) -> None:
     """Remove powers and products of the covariates, the strongest first, while any holds too much variance.
 
-    They are those of ranks, so that no term rests on one far sample. A series has its own step for trends.
+    They are those of ranks, so that no term rests on one far sample.
     """
     continuous = [column for column in exam.given.T if len(np.unique(column)) > 2]
-    if (structure := exam.structure).is_series or not continuous or not len(units := exam.filled()):
+    if not continuous or not len(units := exam.filled()):
         return
+    structure, whitened = exam.structure, _whitener(exam, units)
     uniform = ranks(np.array(continuous), None) * 2 / exam.n
     powers = ((power, own**power) for power in range(1, HIGHEST_DEGREE + 1) for own in uniform)
     products = ((2, own * other) for other in exam.given.T for own in uniform)
     tried = [*islice(chain(powers, products), MOST_TRIED)]  # each with its degree
     sets = None if structure.recordings else structure.groups
     sets = structure.kinship.sets if structure.kinship else sets
-    known, n_sets = exam.removed, exam.n if sets is None else sets.max() + 1
+    units, known, curves = whitened(units), exam.removed, exam.removed[:, :0]
+    if structure.is_series:
+        residualise(units, None, known := orthonormal_basis(whitened(known.T).T))
+    n_sets = exam.n if sets is None else sets.max() + 1
     bends = np.zeros(len(units))  # further terms are best seen in the variables that followed the first
     for count in range(min((n_sets - known.shape[1]) // SETS_TO_A_TERM, MOST_TERMS)):
-        standardise(terms := np.array([term for _, term in tried[:MOST_TRIED]]))
+        standardise(terms := whitened(np.array([term for _, term in tried[:MOST_TRIED]])))
         residualise(terms, None, known)
         weights = bends / bends.sum() if count else np.full(len(units), 1 / len(units))
         worth = independent_variables(units * np.sqrt(weights)[:, None], exam.n - 1 - known.shape[1])
@@ -85,7 +101,9 @@ def examine_curves(exam: Examination) -> None:
         residualise(units, None, known[:, -1:])
         degree, term = tried[best]
         tried += [(degree + 1, term * own) for own in uniform if degree < HIGHEST_DEGREE]
-    if (curves := known[:, exam.removed.shape[1] :]).size:
-        exam.curves = curves
+        curves = np.column_stack([curves, term])
+    if curves.size:
+        residualise(terms := orthonormal_basis(curves).T.copy(), None, exam.removed)
+        exam.curves = orthonormal_basis(terms.T)
         exam.remove(curves)
         exam.report(Fault.CURVES, count=curves.shape[1])

@@ -28,7 +28,6 @@ FEWEST_REPEATS = 1.99  # two, but for rounding
 # Removing a season with m repeats takes 1 / m of the degrees of freedom, and leaves an echo of each value a
 # period later, with 1 / (m - 1) of its size. From so many repeats, neither matters much.
 MANY_REPEATS = 8
-FILLED = 0.8  # with rows at a smaller share of the time steps, as in working hours, a period is in rows
 LONGEST = 0.8  # lag, as a share of the series; longer ones compare its two ends, which filters make alike
 # A periodogram is divided by its mean over so many frequencies. No single wave can then pass for a season.
 SMOOTHED = 12
@@ -48,7 +47,7 @@ class Timeline:
     @classmethod
     def of(cls, exam: Examination) -> "Timeline":
         runs = exam.structure.runs
-        if len(runs.sizes) == 1 and exam.n > FILLED * exam.times[-1]:
+        if len(runs.sizes) == 1:
             return cls(runs, np.rint(exam.times).astype(int))
         return cls(runs, runs.places + runs.labels * runs.sizes.max())
 
@@ -166,8 +165,8 @@ def _longer_period(exam: Examination, units: Floats, season: Season, removed: Fl
         return white, timeline.periodograms(white)
 
     white, power = exam.workers.by_rows(whitened, units, exam.noise[::-1][: len(units)])
-    power /= np.maximum(power.mean(0) / STRONGEST, 1)
-    excess, z = exam.workers.by_rows(partial(timeline.evidence, periods=periods), white, power)
+    capped = power / np.maximum(power.mean(0) / STRONGEST, 1)
+    excess, z = exam.workers.by_rows(partial(timeline.evidence, periods=periods), white, capped)
     shared = z.mean(0) * (excess.mean(0) > max(HARMFUL * np.sqrt(exam.n), ONE_WAVE))
     # Linked variables are weaker evidence than as many others, unless the season itself is what links them.
     phases = replace(season, period=periods[shared.argmax()]).phases
@@ -175,7 +174,9 @@ def _longer_period(exam: Examination, units: Floats, season: Season, removed: Fl
     shared *= np.sqrt(independent_variables(rest, exam.n - 1 - phases.max()))
     for who, found, n_tests in [("most variables", shared, len(periods)), ("one variable", z.max(0), z.size)]:
         if exam.check(f"season of {who} (z)", found.max(), -special.ndtri(CHANCE / n_tests)):
-            return int(periods[found.argmax()])
+            # The cap favours multiples of the true period.
+            divisors = periods[periods[found.argmax()] % periods == 0]
+            return int(divisors[(timeline.evidence(white, power, divisors)[1].clip(0) ** 2).sum(0).argmax()])
     return None
 
 
@@ -224,4 +225,4 @@ def remove_season(exam: Examination, season: Season, removed: Floats) -> None:
     keep_seasons_out(exam)
     if kinship := exam.structure.kinship:  # rows of one phase may have passed for copies
         exam.structure = exam.structure._replace(kinship=kinship.copies_in(exam.scores.units))
-    exam.report(Fault.SEASON, period=season.period, share=float(exam.scores.seasonal.mean()))
+    exam.report(Fault.SEASON, n_rows=int(n_phases) + 1, share=float(exam.scores.seasonal.mean()))

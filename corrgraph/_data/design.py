@@ -206,18 +206,21 @@ def group_numbers(data: Data, groups: Any, used: Array) -> Array | None:
     return None if labels.max() == len(labels) - 1 else labels
 
 
-def _add_nothing(values: Floats) -> Mask:
-    """Which values are empty, zero, the same as before, or midway between their neighbours."""
-    idle = np.isnan(values) | (values == 0)
-    idle[1:] |= values[1:] == values[:-1]
-    before, after = values[:-2] / 2, values[2:] / 2
+def _standing_still(values: Floats) -> Mask:
+    still = np.isnan(values) | (values == 0)
+    still[1:] |= values[1:] == values[:-1]
+    return still
+
+
+def _interpolated(values: Floats) -> Mask:
+    midway, before, after = np.isnan(values), values[:-2] / 2, values[2:] / 2
     with np.errstate(invalid="ignore"):  # infinity is refused later
-        idle[1:-1] |= np.abs(before + after - values[1:-1]) < ROUNDED * (np.abs(before) + np.abs(after))
-    return idle
+        midway[1:-1] |= np.abs(before + after - values[1:-1]) <= ROUNDED * (np.abs(before) + np.abs(after))
+    return midway
 
 
 def idle_rows(values: Any, settings: Settings) -> Mask:
-    """The rows in which no variable adds anything, as on days without trading or in an interpolated outage.
+    """The rows in which all variables stand still, as on days without trading, or were all interpolated.
 
     None count unless they are common, and the variables seldom do so in the other rows. Where the `settings`
     name a correlation, only empty rows count, since it is the same without them.
@@ -226,13 +229,13 @@ def idle_rows(values: Any, settings: Settings) -> Mask:
     if sparse.issparse(values) or settings.null != "auto" or "related samples" in settings.skip:
         return idle
     some = values[:, :: values.shape[1] // LOOKED_AT + 1]
-    suspects = np.flatnonzero((still := _add_nothing(some)).all(1))
-    if not max(COMMON * len(idle), 2) < len(suspects) <= len(idle) - MIN_SAMPLES:
-        return idle
-    if np.median(np.delete(still & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
-        for row in suspects:
-            own = values[max(row - 1, 0) : row + 2]
-            idle[row] = (_add_nothing(own) if settings.reports_tested else np.isnan(own))[int(row > 0)].all()
+    for is_idle in (_standing_still, _interpolated):
+        suspects = np.flatnonzero((found := is_idle(some)).all(1))
+        is_common = max(COMMON * len(idle), 2) < len(suspects) <= len(idle) - idle.sum() - MIN_SAMPLES
+        if is_common and np.median(np.delete(found & ~np.isnan(some), suspects, axis=0).mean(0)) < SELDOM:
+            for row in suspects:
+                own = values[max(row - 1, 0) : row + 2]
+                idle[row] |= (is_idle if settings.reports_tested else np.isnan)(own)[int(row > 0)].all()
     return idle
 
 

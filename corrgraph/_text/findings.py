@@ -210,11 +210,11 @@ WORDS: dict[Fault, Callable[..., Words]] = {
         name="trend",
     ),
     Fault.CYCLES: _cycles,
-    Fault.SEASON: lambda period, share: Words(
-        f"{'Most' if share > 0.5 else 'Some'} variables repeat a pattern every {period:,} rows.",
+    Fault.SEASON: lambda n_rows, share: Words(
+        f"{'Most' if share > 0.5 else 'Some'} variables repeat a pattern every {n_rows:,} rows.",
         "They lost their mean at each phase of it.",
         "removing a season",
-        f"Series with a season of {period:,} rows had their mean at each of its phases subtracted.",
+        f"Series with a season of {n_rows:,} rows had their mean at each of its phases subtracted.",
     ),
     Fault.LEVEL_SHIFTS: lambda: Words(
         "Variables jump to new levels.",

@@ -418,6 +418,12 @@ def test_interpolated_outages_are_left_out(rng):
     assert set(screen.edges()["n_samples"]) == {250} and score(screen.edges(), 5) == (5, 0)
 
 
+def test_closed_hours_are_left_out_of_counts(rng):
+    counts = rng.poisson(np.exp(2 + 0.4 * KINDS["autoregressive"](rng.normal(size=(240, 40)), rng)))
+    screen = CorrelationScreen().fit(counts * (np.c_[:240] % 24 > 11))
+    assert "idle rows" in screen.summary()["findings"] and not screen.n_edges_
+
+
 @pytest.mark.parametrize("layout", ["dates start again", "firm and date", "date and firm"])
 def test_the_series_of_a_panel_are_its_groups(layout, rng):
     walks = [planted_pairs(40, 60, 5, 0.6, rng).cumsum(0) + 20 * rng.normal(size=60) for _ in range(6)]
