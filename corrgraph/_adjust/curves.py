@@ -24,7 +24,8 @@ from corrgraph._scores.units import standardise
 
 HIGHEST_DEGREE = 8
 SETS_TO_A_TERM, MOST_TERMS = 5, 40  # of independent samples or subjects, so that most are left
-MOST_TRIED = 300  # terms at a time; powers come before products
+MOST_TRIED = 300  # terms at a time; powers come before products and bent lines
+KNOTS = (0.5, 0.3, 0.7, 0.1, 0.9)  # quantiles at which a line may bend, as the use of heating does
 FURTHER = 0.1  # the chance of taking another term without need, once there is a curve
 
 
@@ -56,16 +57,15 @@ def _whitener(exam: Examination, units: Floats) -> Callable[[Floats], Floats]:
     if not exam.structure.is_series:
         return lambda rows: rows
     runs, nothing = exam.structure.runs, exam.removed[:, :0]
-    typical = np.sin(
-        ANGLES[[first_lag_likelihoods(units[:JUDGED], None, runs, exam.removed).sum(0).argmax()]]
-    )
+    likelihoods = first_lag_likelihoods(units[:JUDGED], None, runs, exam.removed)
+    typical = np.sin(ANGLES[[likelihoods.sum(0).argmax()]])
     return lambda rows: innovations(rows, None, runs, nothing, typical)
 
 
 def examine_curves(exam: Examination) -> None:
     """Remove powers and products of the covariates, the strongest first, while any holds too much variance.
 
-    They are those of ranks, so that no term rests on one far sample.
+    They are those of ranks, so that no term rests on one far sample. Bent lines are tried too.
     """
     continuous = [column for column in exam.given.T if len(np.unique(column)) > 2]
     if not continuous or not len(units := exam.filled()):
@@ -74,7 +74,8 @@ def examine_curves(exam: Examination) -> None:
     uniform = ranks(np.array(continuous), None) * 2 / exam.n
     powers = ((power, own**power) for power in range(1, HIGHEST_DEGREE + 1) for own in uniform)
     products = ((2, own * other) for other in exam.given.T for own in uniform)
-    tried = [*islice(chain(powers, products), MOST_TRIED)]  # each with its degree
+    hinges = ((2, np.maximum(own, np.quantile(own, knot))) for knot in KNOTS for own in continuous)
+    tried = [*islice(chain(powers, products, hinges), MOST_TRIED)]  # each with its degree
     sets = None if structure.recordings else structure.groups
     sets = structure.kinship.sets if structure.kinship else sets
     units, known, curves = whitened(units), exam.removed, exam.removed[:, :0]

@@ -418,6 +418,15 @@ def test_interpolated_outages_are_left_out(rng):
     assert set(screen.edges()["n_samples"]) == {250} and score(screen.edges(), 5) == (5, 0)
 
 
+def test_series_that_follow_the_temperature_along_a_bend_are_not_linked(rng):
+    memory = KINDS["autoregressive"]
+    temperature = 2 * memory(rng.normal(size=(730, 1)), rng) - 9 * np.cos(np.c_[:730] * 2 * np.pi / 365)
+    heating = np.maximum(-temperature, 0) * rng.uniform(0.2, 0.6, 100)
+    X = memory(planted_pairs(730, 100, 5, 0.4, rng), rng) + heating
+    n_true, n_false = score(CorrelationScreen().fit(X, covariates=temperature).edges(), 5)
+    assert n_true == 5 and n_false <= 1
+
+
 def test_closed_hours_are_left_out_of_counts(rng):
     counts = rng.poisson(np.exp(2 + 0.4 * KINDS["autoregressive"](rng.normal(size=(240, 40)), rng)))
     screen = CorrelationScreen().fit(counts * (np.c_[:240] % 24 > 11))
