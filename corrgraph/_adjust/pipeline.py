@@ -16,7 +16,7 @@ from corrgraph._adjust.marginals import examine_kinds, examine_shapes, examine_t
 from corrgraph._adjust.regression import examine_limits, examine_scale, remove_covariates
 from corrgraph._adjust.relatedness import examine_relatedness
 from corrgraph._adjust.structure import decide_structure
-from corrgraph._adjust.trends import examine_trends
+from corrgraph._adjust.trends import examine_seasons, examine_trends
 from corrgraph._adjust.unlinking import examine_tail
 
 
@@ -36,6 +36,7 @@ STEPS = (
     Step("curves", examine_curves, follows="covariates"),
     Step("earlier regression", examine_regression),
     Step("detection limits", examine_limits),
+    Step("seasons", examine_seasons, follows="trends"),  # first, or pulses would pass for glitches
     Step("trends", examine_trends),
     Step("passband", examine_band, follows="autocorrelation"),
     Step("autocorrelation", examine_autocorrelation),

@@ -148,8 +148,10 @@ def _shared_waves(exam: Examination) -> Array:
     return _refined(units, exam.times, _peaks(exam, units))
 
 
-def _examine_seasons(exam: Examination) -> None:
+def examine_seasons(exam: Examination) -> None:
     """Remove any season, unless it is a long one that a few waves can describe at less cost."""
+    if not exam.structure.is_series:
+        return
     removed = orthonormal_basis(np.column_stack([exam.removed, exam.times]))
     if (season := find_season(exam, removed)) and not (season.is_short or exam.structure.recordings):
         removed = orthonormal_basis(np.column_stack([removed, _waves(exam.times, _shared_waves(exam))]))
@@ -212,8 +214,6 @@ def examine_trends(exam: Examination) -> None:
     """Remove what the variables of one series share, or the time course that many short series do."""
     if not exam.structure.ordered:
         return
-    if exam.structure.is_series:
-        _examine_seasons(exam)  # first, or its pulses and steps would pass for glitches and level shifts
     _examine_glitches(exam, runs := exam.structure.runs)
     if len(runs.sizes) > 1:
         _remove_time_course(exam, runs)

@@ -29,6 +29,7 @@ from corrgraph._tail import tail_threshold
 OVERSAMPLING, MOST_VALUES, MOST_PAIRS = 200, 2_500_000, 25_000_000
 COUNTS = np.array([10, 30, 100, 300, 1000])  # the ranks at which p-values are compared with uniform ones
 APART = 2  # rows by which two variables' rotations must differ for their link to be broken
+ECHOING = 0.01  # the p-value of a link whose echo could reach the far tail
 MODULE = 3  # a variable with so many strong links to earlier ones is left out as redundant
 
 
@@ -142,7 +143,8 @@ def _least_log_pvalues(exam: Examination) -> tuple[Floats, float]:
     """The least log p-values between rotated copies of two halves of the sample, and the number of pairs."""
     units, period = exam.scores.units.astype(np.float32), exam.structure.runs.usual_size
     # Most of each module is left out, as its copies would pass or fail together.
-    linked = np.tril(np.abs(units @ units.T) > max(tail_threshold(-2 * np.log(len(units)), exam.n), 0.5), -1)
+    sizes = np.abs(units @ units.T)
+    linked = np.tril(sizes > max(tail_threshold(-2 * np.log(len(units)), exam.n), 0.5), -1)
     chosen = np.flatnonzero(units.any(1) & (np.count_nonzero(linked, axis=1) < MODULE))
     if exam.schedules.size:  # rotating would hide them
         chosen = np.setdiff1d(chosen, exam.scores.held())
@@ -158,6 +160,11 @@ def _least_log_pvalues(exam: Examination) -> tuple[Floats, float]:
         for own, stride in zip(variables, (step, count * step), strict=True)
     ]
     total = len(variables[0]) * len(variables[1]) * (1 - (2 * apart - 1) / period)
+    # Once a long season is removed, a true link echoes at its period. Pairs that may have one are left out.
+    season, largest = exam.adjustment.find(Season), np.inf
+    if season and not season.is_short:
+        largest = float(tail_threshold(np.log(ECHOING), exam.n - season.phases.max()))
+        total *= np.count_nonzero(sizes[np.ix_(*halves)] < largest) / n_pairs
     if total < 100 * COUNTS[0]:
         return np.zeros(0), total
     copied, both = np.concatenate(variables), np.concatenate(shifts)
@@ -168,8 +175,9 @@ def _least_log_pvalues(exam: Examination) -> tuple[Floats, float]:
     test = PairTest(exam.n, null.dof_used, null, log_level=np.log(most / total))
 
     def judge(first: Block, second: Block, pairs: Pairs) -> tuple[Pairs, int]:
-        differences = both[first.nodes[pairs.source]] - both[second.nodes[pairs.target]]
-        return test(first, second, pairs.take(far_apart(differences, period, apart)))
+        x, y = first.nodes[pairs.source], second.nodes[pairs.target]
+        is_null = far_apart(both[x] - both[y], period, apart) & (sizes[copied[x], copied[y]] < largest)
+        return test(first, second, pairs.take(is_null))
 
     left, right = blocks[:n_pieces], blocks[n_pieces:]
     found = pairs_above(left, test.floor, exam.workers, others=right, judge=judge, most=100 * most)
@@ -179,8 +187,6 @@ def _least_log_pvalues(exam: Examination) -> tuple[Floats, float]:
 def examine_tail(exam: Examination) -> None:
     """Where rotated copies have too many small p-values, divide all log p-values by what that takes."""
     if not exam.structure.is_series or exam.structure.runs.usual_size < 4 * APART:
-        return
-    if (season := exam.adjustment.find(Season)) and not season.is_short:  # copies would keep a link's echo
         return
     logs, n_pairs = _least_log_pvalues(exam)
     if not len(counts := COUNTS[len(logs) >= COUNTS]):

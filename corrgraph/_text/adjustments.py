@@ -43,6 +43,7 @@ ASSUMED = {
     "curves": "the covariates act along straight lines",
     "earlier regression": "nothing was regressed out of the data before it came",
     "detection limits": "gaps say nothing of the values that a sample keeps",
+    "seasons": "a pattern that repeats counts as correlation",
     "trends": "the variables have no trends, cycles or jumps",
     "passband": "the series were not filtered",
     "autocorrelation": "no variable depends on its own past",

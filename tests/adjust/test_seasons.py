@@ -37,6 +37,15 @@ def test_only_seasonal_variables_lose_their_means_by_phase(rng):
     assert found[8] == pytest.approx(np.corrcoef(X[:, 8:10].T)[0, 1], abs=0.015)
 
 
+def test_a_season_can_be_kept(rng):
+    X = rng.normal(size=(400, 40))
+    X[:, :2] += 2 * np.resize(rng.normal(size=200), 400)[:, None]
+    assert [CorrelationScreen(ordered=True, skip=skip).fit(X).n_edges_ for skip in ([], ["seasons"])] == [
+        0,
+        1,
+    ]
+
+
 def test_a_season_takes_its_degrees_of_freedom(rng):
     X = rng.normal(size=(300, 50)) + np.tile(rng.normal(size=(100, 50)), (3, 1))
     assert CorrelationScreen().fit(dated(X)).n_effective_samples_ == pytest.approx(200, rel=0.05)

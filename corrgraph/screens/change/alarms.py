@@ -148,7 +148,8 @@ class Series:
 
     @cached_property
     def prepared(self) -> Prepared:
-        return prepare(self.data, self.design, self.settings)
+        """All rows. They keep any season, as a window that is shorter than two of it must."""
+        return prepare(self.data, self.design, replace(self.settings, skip=(*self.settings.skip, "seasons")))
 
     @cached_property
     def is_serial(self) -> bool:
