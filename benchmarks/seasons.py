@@ -33,7 +33,7 @@ def _plain(Z, rng):
     return _memory(Z) + _load(rng)
 
 
-def _dated(X):
+def dated(X):
     return pd.DataFrame(X, pd.date_range("2024", periods=len(X), freq="h"))
 
 
@@ -47,8 +47,8 @@ KINDS = {
     "trends": lambda Z, rng: _plain(Z, rng) + HOURS * rng.normal(0.02, 0.02, VARIABLES),
     "multiplied": lambda Z, rng: np.exp(0.3 * _plain(Z, rng)),
     "gaps": lambda Z, rng: np.where(rng.random(Z.shape) < 0.1, np.nan, _plain(Z, rng)),
-    "lost rows": lambda Z, rng: _dated(_plain(Z, rng))[rng.random(len(Z)) > 0.3],
-    "an outage": lambda Z, rng: _dated(_plain(Z, rng)).iloc[np.r_[:300, 337 : len(Z)]],
+    "lost rows": lambda Z, rng: dated(_plain(Z, rng))[rng.random(len(Z)) > 0.3],
+    "an outage": lambda Z, rng: dated(_plain(Z, rng)).iloc[np.r_[:300, 337 : len(Z)]],
 }
 
 

@@ -18,7 +18,7 @@ from corrgraph._adjust.trends import EXCESS
 from corrgraph._base import Floats, Indices
 from corrgraph._scores.covariates import orthonormal_basis, residualise
 from corrgraph._scores.groups import group_means
-from corrgraph._scores.lattice import ANGLES, NEGLIGIBLE, first_lag_likelihoods, innovations
+from corrgraph._scores.lattice import NEGLIGIBLE, common_reflection, innovations
 from corrgraph._scores.ranks import ranks
 from corrgraph._scores.units import standardise
 
@@ -57,8 +57,7 @@ def _whitener(exam: Examination, units: Floats) -> Callable[[Floats], Floats]:
     if not exam.structure.is_series:
         return lambda rows: rows
     runs, nothing = exam.structure.runs, exam.removed[:, :0]
-    likelihoods = first_lag_likelihoods(units[:JUDGED], None, runs, exam.removed)
-    typical = np.sin(ANGLES[[likelihoods.sum(0).argmax()]])
+    typical = common_reflection(units[:JUDGED], None, runs, exam.removed)
     return lambda rows: innovations(rows, None, runs, nothing, typical)
 
 

@@ -116,10 +116,15 @@ class Deseasoning(Guard):
     removed: Floats
     comparable: bool = False
 
+    @cached_property
+    def _basis(self) -> Floats:
+        """Of what the regressors have beside their own means by phase."""
+        centre_groups(regressors := self.removed.T.copy(), None, self.phases)
+        return orthonormal_basis(regressors.T)
+
     def deseasoned(self, units: Floats, present: Mask | None = None) -> Floats:
         remove_group_means(units := units.copy(), present, self.phases)
-        centre_groups(regressors := self.removed.T.copy(), None, self.phases)
-        residualise(units, present, orthonormal_basis(regressors.T))
+        residualise(units, present, self._basis)
         return units
 
     def apply(self, scores: Scores) -> None:
@@ -217,12 +222,12 @@ def remove_season(exam: Examination, season: Season, removed: Floats) -> None:
     pvalues = exam.workers.by_rows(season.pvalues, exam.scores.units, exam.scores.present)
     residualise(rest := exam.filled(pvalues > ALWAYS_REMOVED)[:JUDGED], None, removed)
     # Seasons that are too faint to see in each variable are removed only if allowing for them costs more.
-    added, n_phases = _added_variance(season.timeline.whitened(rest), season.phases), season.phases.max()
-    is_shared = exam.check("variance that faint seasons add", added, n_phases / (exam.n - n_phases))
+    added, dof = _added_variance(season.timeline.whitened(rest), season.phases), season.phases.max()
+    is_shared = exam.check("variance that faint seasons add", added, dof / (exam.n - dof))
     exam.add(replace(season, level=1 if is_shared else ALWAYS_REMOVED))
     if added > 0 and not is_shared:
         exam.add(Inflation(1 + added))
     keep_seasons_out(exam)
     if kinship := exam.structure.kinship:  # rows of one phase may have passed for copies
         exam.structure = exam.structure._replace(kinship=kinship.copies_in(exam.scores.units))
-    exam.report(Fault.SEASON, n_rows=int(n_phases) + 1, share=float(exam.scores.seasonal.mean()))
+    exam.report(Fault.SEASON, n_rows=int(dof) + 1, share=float(exam.scores.seasonal.mean()))

@@ -13,7 +13,7 @@ from corrgraph._adjust.seasons import Season, find_season, keep_seasons_out, rem
 from corrgraph._adjust.structure import SHORTEST_SERIES
 from corrgraph._base import Array, Floats, Indices, Mask
 from corrgraph._scores.covariates import orthonormal_basis, residualise
-from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
+from corrgraph._scores.lattice import Runs, common_reflection, innovations
 from corrgraph._scores.units import as_mask, medians, standardise
 
 LAGS = 2  # of the autoregression that a step is compared with
@@ -173,7 +173,7 @@ def examine_trend(exam: Examination) -> None:
     powers = np.polynomial.legendre.legvander(2 * exam.times / exam.times[-1] - 1, highest)[:, 1:]
     everything = orthonormal_basis(np.column_stack([exam.removed, powers]))
     residualise(rest := units.copy(), present, everything)
-    typical = np.sin(ANGLES[[first_lag_likelihoods(rest, present, runs, everything).sum(0).argmax()]])
+    typical = common_reflection(rest, present, runs, everything)
     white = innovations(units, present, runs, exam.removed, typical)
     axes = np.linalg.qr(innovations(powers.T, None, runs, exam.removed, typical).T)[0]
     along, dimensions = white @ axes, exam.n - 1 - everything.shape[1]

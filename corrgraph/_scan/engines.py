@@ -130,11 +130,11 @@ def _longest_half(units: Floats, i: int) -> float:
     """The greatest length that row `i` has in a half of any span; see `tile`."""
     most = 1e-300
     for start in range(0, units.shape[1], 4 * SPAN):
-        span, low, high = units[i, start : start + 4 * SPAN], 0.0, 0.0
+        span, low, both = units[i, start : start + 4 * SPAN], 0.0, 0.0
         for k in range(len(span)):
             low += span[k] * span[k] * IS_LOW[k]
-            high += span[k] * span[k]
-        most = max(most, low, high - low)
+            both += span[k] * span[k]
+        most = max(most, low, both - low)
     return np.sqrt(most)
 
 

@@ -270,6 +270,11 @@ def first_lag_likelihoods(units: Floats, present: Mask | None, runs: Runs, regre
     return constants
 
 
+def common_reflection(units: Floats, present: Mask | None, runs: Runs, regressors: Floats) -> Floats:
+    """The likeliest coefficient at lag 1 for all these variables together, as `innovations` takes it."""
+    return np.sin(ANGLES[[first_lag_likelihoods(units, present, runs, regressors).sum(0).argmax()]])
+
+
 @compiled_sums
 def _project_out(x: Floats, direction: Floats) -> None:
     slope = _dot(x, direction) / (_dot(direction, direction) + 1e-300)

@@ -1,10 +1,10 @@
 """Patterns that repeat, and that take more than a few sine waves."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import seasons
 from scenarios import KINDS, planted_pairs, score
+from seasons import dated
 
 from corrgraph import CorrelationScreen
 
@@ -12,10 +12,6 @@ from corrgraph import CorrelationScreen
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def dated(X):
-    return pd.DataFrame(X, pd.date_range("2024", periods=len(X), freq="h"))
 
 
 @pytest.mark.parametrize("kind", ["two weeks", "in five variables", "random walks", "trends", "an outage"])

@@ -22,7 +22,7 @@ from corrgraph._inference.pairs import SPARSE
 from corrgraph._memory import require_memory
 from corrgraph._scan import Loadable
 from corrgraph._scores.groups import centre_groups, group_means
-from corrgraph._scores.lattice import ANGLES, Runs, first_lag_likelihoods, innovations
+from corrgraph._scores.lattice import Runs, common_reflection, innovations
 from corrgraph._scores.matrix import Matrix, split_gaps
 from corrgraph._scores.units import standardise
 from corrgraph._stages.prepare import prepare
@@ -195,8 +195,8 @@ def whitened_within_groups(
     values = np.hstack([before.values * np.sqrt(sizes[0]), after.values * np.sqrt(sizes[1])], dtype=float)
     present, none = np.hstack([before.present, after.present]), np.zeros((sum(sizes), 0))
     some = np.flatnonzero(values.any(1))[:: len(values) // FITTED + 1]
-    angle = ANGLES[[first_lag_likelihoods(values[some], present[some], runs, none).sum(0).argmax()]]
-    values = innovations(values, present, runs, none, np.sin(angle))
+    typical = common_reflection(values[some], present[some], runs, none)
+    values = innovations(values, present, runs, none, typical)
     return before._replace(values=values[:, : sizes[0]]), after._replace(values=values[:, sizes[0] :])
 
 
